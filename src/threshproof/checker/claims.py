@@ -45,7 +45,8 @@ def verified(
     with _reading():
         if (certificate["format"], certificate["version"]) != ("threshproof-certificate", 1):
             raise Malformed("it is not a version 1 threshproof certificate")
-        require(certificate["model"] == digest(saved), "the certificate is for another model")
+        digests = digest(saved), digest(saved | {"version": 1})
+        require(certificate["model"] in digests, "the certificate is for another model")
         require(certificate["claims"], "the certificate makes no claim")
         yield from map(Reader(saved, tick).verified, certificate["claims"])
 
