@@ -2,7 +2,8 @@
 
 from bisect import bisect_right
 from fractions import Fraction
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
+from operator import add, mul
 
 import threshproof as tp
 from threshproof.model.conditions import Among, Junction, Not
@@ -28,32 +29,78 @@ def allowed(model):
 
 def _term(feature, weight, code):
     scores, slope = weight if isinstance(weight, tp.Table) else (None, weight)
-    if not isinstance(feature, tp.Numeric):
-        return scores[code] if scores else slope * code
-    if feature.value(code) is None:
-        return scores[0] if scores else 0
-    cell = feature.missing + bisect_right(feature.bins, code)
+    if isinstance(feature, tp.Numeric):
+        if feature.value(code) is None:
+            return scores[0] if scores else 0
+        cell = feature.missing + bisect_right(feature.bins, code)
+    elif getattr(feature, "wider", None):  # a 0/1 feature with the weights of a number
+        cell = bisect_right(feature.bins, code)
+    else:
+        cell = code
     return slope * code + (scores[cell] if scores else 0)
 
 
-def decide(model, point):
-    """The position of the class under exact arithmetic."""
-    sums = None
-    for previous, layer in zip((None, *model.layers), model.layers, strict=False):
-        if previous is None:
-            sums = [sum(map(_term, model.features, row, point)) for row in layer.weights]
-        else:
-            on = [s > 0 or (s == 0 and not t) for s, t in zip(sums, previous.strict, strict=True)]
-            sums = [sum(w * x for w, x in zip(row, on, strict=True)) for row in layer.weights]
-        sums = [total + bias for total, bias in zip(sums, layer.biases, strict=True)]
-    scores = [0, *sums] if len(sums) == 1 else sums
+def _sums(model, point):
+    first = model.layers[0]
+    units = zip(first.weights, first.biases, strict=True)
+    return [sum(map(_term, model.features, row, point), bias) for row, bias in units]
+
+
+def _is_on(total, strict):
+    return total > 0 or (total == 0 and not strict)
+
+
+def _winner(model, scores):
     best = [place for place, score in enumerate(scores) if score == max(scores)]
     return best[0] if model.ties == "first" else best[-1]
 
 
+def decide(model, point, errors=None):
+    """The position of the class under exact arithmetic, or with `errors[layer][unit]` added."""
+    sums = _sums(model, point)
+    for depth, layer in enumerate(model.layers):
+        if depth:
+            on = list(map(_is_on, sums, model.layers[depth - 1].strict))
+            units = zip(layer.weights, layer.biases, strict=True)
+            sums = [sum(map(mul, row, on), bias) for row, bias in units]
+        if errors:
+            sums = list(map(add, sums, errors[depth]))
+    return _winner(model, [0, *sums] if len(sums) == 1 else sums)
+
+
 def possible(model, point):
-    """The classes that rounding allows, which the model defines; else the exact one."""
-    return model.possible(point) if model.rounds else [decide(model, point)]
+    """The positions of the classes that the rounding bounds allow.
+
+    A hidden unit has each output that some error, and some outputs of the layer before, give it. A
+    class is allowed if, against each rival in turn, some outputs and errors put it ahead.
+    """
+    if not any(any(layer.rounding) for layer in model.layers):
+        return [decide(model, point)]
+    # For each unit, a sum and an error bound. For each way that the layer before can go, those.
+    ways = [list(zip(_sums(model, point), model.layers[0].rounding, strict=True))]
+    for before, layer in pairwise(model.layers):
+        outputs = [
+            {_is_on(way[unit][0] + sign * way[unit][1], strict) for way in ways for sign in (-1, 1)}
+            for unit, strict in enumerate(before.strict)
+        ]
+        units = list(zip(layer.weights, layer.biases, layer.rounding, strict=True))
+        ways = [
+            [(sum(map(mul, row, on), bias), error) for row, bias, error in units]
+            for on in product(*outputs)
+        ]
+    ways = [[(0, 0), *way] if len(way) == 1 else way for way in ways]
+
+    def can_beat(own, rival, way):
+        scores = {own: way[own][0] + way[own][1], rival: way[rival][0] - way[rival][1]}
+        pair = sorted(scores)
+        return pair[_winner(model, [scores[place] for place in pair])] == own
+
+    places = range(len(model.classes))
+    return [
+        own
+        for own in places
+        if all(any(can_beat(own, rival, way) for way in ways) for rival in places if rival != own)
+    ]
 
 
 def holds(condition, values):
