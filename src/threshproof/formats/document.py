@@ -13,10 +13,17 @@ from threshproof.model.features import Binary, Categorical, Feature, Numeric
 from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
 from threshproof.model.numbers import exact
+from threshproof.model.source import Source
 
 T = TypeVar("T")
 _TYPES = ("binary", "categorical", "int", "float32", "float64")
-_KINDS = {list: "a list", str: "text", bool: "true or false", int: "a whole number"}
+_KINDS = {
+    list: "a list",
+    dict: "an object",
+    str: "text",
+    bool: "true or false",
+    int: "a whole number",
+}
 
 
 def write_json(model: Model) -> str:
@@ -34,20 +41,35 @@ def read_json(text: str) -> Model:
     document = parse_json(text)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'it is not a model: "format": "{FORMAT}" is missing')
-    if document.get("version") != VERSION:
+    if document.get("version") not in range(1, VERSION + 1):  # each version only adds fields
         found = quoted(document.get("version"))
-        raise InputError(f"it has format version {found}; this threshproof reads {VERSION}")
+        raise InputError(f"it has format version {found}; this threshproof reads 1 to {VERSION}")
     fields = _fields(
         document,
         {"format": str, "version": int, "features": list, "layers": list},
         {"name": str, "classes": list, "ties": str, "rules": list, "drift": object}
-        | {"rounds_monotonically": bool},
+        | {"rounds_monotonically": bool, "source": dict},
     )
     del fields["format"], fields["version"]
     for key, read in _READERS.items():
         if key in fields:
             fields[key] = _each(key, fields[key], read)
+    if "source" in fields:
+        with located("source"):
+            fields["source"] = _source(fields["source"])
     return Model(**fields)
+
+
+def _source(item: Any) -> Source:
+    fields = _fields(item, {"dtype": str, "reach": object}, {"columns": list, "unsure": list})
+    spans = fields.get("unsure", [])
+    if not all(isinstance(span, list) and len(span) == 3 for span in spans):
+        raise InputError("unsure must list a name and two ends for each span")
+    if not all(
+        isinstance(text, str) for text in [*fields.get("columns", []), *(s[0] for s in spans)]
+    ):
+        raise InputError("the types of columns and the names of features must be text")
+    return Source(**fields)
 
 
 def _fields(item: Any, required: dict[str, type], optional: dict[str, type]) -> dict[str, Any]:
@@ -78,22 +100,30 @@ def _each(key: str, items: Any, read: Callable[[Any], T]) -> list[T]:
 
 def _label(value: Any) -> Any:
     """Categories and classes that were floats are written as Python prints them."""
+    if isinstance(value, dict):
+        return {key: _label(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_label, value))
     return float(value) if isinstance(value, Decimal) else value
 
 
 def _feature(item: Any) -> Feature:
     if isinstance(item, dict) and item.get("type", "int") not in _TYPES:
         raise no_such("type", item["type"], _TYPES)
-    if isinstance(item, dict) and item.get("type") in ("binary", "categorical"):
-        fields = _fields(item, {"name": str, "type": str}, {"values": list})
-        values = [_label(value) for value in fields.get("values", [])]
-        if fields["type"] == "categorical":
-            return Categorical(fields["name"], values)
-        return Binary(fields["name"], None if repr(values) in ("[]", "[0, 1]") else values)
+    named: dict[str, type] = {"name": str, "type": str}
+    special: dict[str, type] = {"special": list, "absent": list}
+    number: dict[str, type] = {"bins": list, "inferred": bool, "wider": str}
+    kind = item.get("type") if isinstance(item, dict) else None
+    if kind == "categorical":
+        fields = _fields(item, named, special | {"values": list, "unseen": object, "blanks": dict})
+        del fields["type"]
+        return Categorical(**{"values": []} | _label(fields))
+    if kind == "binary":
+        fields = _fields(item, named, number | {"values": list})
+        values, _ = _label(fields.pop("values", [])), fields.pop("type")
+        return Binary(values=None if repr(values) in ("[]", "[0, 1]") else values, **fields)
     fields = _fields(
-        item,
-        {"name": str, "type": str, "low": object, "high": object},
-        {"bins": list, "missing": bool},
+        item, named | {"low": object, "high": object}, special | number | {"missing": bool}
     )
     return Numeric(dtype=fields.pop("type"), **fields)
 

@@ -22,6 +22,7 @@ Box: TypeAlias = Mapping[int, Domain]
 Point: TypeAlias = tuple[Number, ...]
 """One code for each feature."""
 
+LARGEST: dict[str | None, int] = {"float32": 2**128 - 2**104, "float64": 2**1024 - 2**971}
 # Significant bits, and the exponent of the smallest positive value.
 _FLOATS = {"float32": (24, -149), "float64": (53, -1074)}
 
@@ -83,6 +84,12 @@ class Axis:
                     low = self.ceil(cut)
             cells.append((low, high))
         return tuple(cells)
+
+    def without(self, codes: Iterable[Number]) -> Domain:
+        """The domain less some of its codes."""
+        gone = set(codes)
+        cells = self.cells([*gone, *map(self.above, gone)]) if gone else self.domain
+        return tuple(cell for cell in cells if cell[0] not in gone)
 
     @property
     def size(self) -> int | None:

@@ -3,7 +3,7 @@
 import json
 import keyword
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -129,7 +129,7 @@ class Not(Condition):
 
 @dataclass(frozen=True)
 class Among(Condition):
-    """A feature has one of `values`. Once bound, a numeric feature has only None here."""
+    """A feature has one of `values`. Binding turns a numeric feature's numbers into comparisons."""
 
     name: str
     values: tuple[Any, ...]
@@ -149,10 +149,10 @@ class Among(Condition):
 
     def gate(self, space: Space) -> Gate:
         index = space.index(self.name)
-        feature = space.features[index]
-        absent = isinstance(feature, Numeric) and not feature.missing
-        codes = [] if absent else map(feature.code, self.values)
-        return within(index, feature.axis, tuple((code, code) for code in codes))
+        feature, values = space.features[index], self.values
+        if isinstance(feature, Numeric):
+            values = tuple(v for v in values if (feature.missing if v is None else feature.has(v)))
+        return within(index, feature.axis, tuple((c, c) for c in map(feature.code, values)))
 
     def to_json(self) -> list[Any]:
         return ["in", self.name, list(self.values)]
@@ -350,6 +350,19 @@ def count(*parts: Any) -> Linear:
         for operand, factor in part.terms.items():
             terms[operand] = terms.get(operand, 0) + factor
     return Linear(terms, constant)
+
+
+def atoms(condition: Condition) -> Iterator[Among | Compare]:
+    """Every test in a condition, those inside counts included."""
+    parts: Iterable[object] = ()
+    if isinstance(condition, Among | Compare):
+        yield condition
+    if isinstance(condition, Compare):
+        parts = (operand for operand, _ in condition.terms)
+    elif isinstance(condition, Junction | Not):
+        parts = condition.parts if isinstance(condition, Junction) else [condition.part]
+    for part in parts:
+        yield from atoms(part) if isinstance(part, Condition) else ()
 
 
 def from_json(tree: Any, depth: int = 0) -> Condition:

@@ -1,14 +1,17 @@
 """A model as JSON data. It is what a .json file holds, and what a certificate is tied to."""
 
+from collections.abc import Iterable
+from fractions import Fraction
 from typing import Any
 
-from threshproof.model.features import Binary, Feature, Numeric
+from threshproof.model.features import Binary, Categorical, Feature, Numeric
 from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
 from threshproof.model.numbers import to_text
+from threshproof.model.source import Source
 
 FORMAT = "threshproof-model"
-VERSION = 1
+VERSION = 2
 
 
 def to_document(model: Model) -> dict[str, Any]:
@@ -18,18 +21,34 @@ def to_document(model: Model) -> dict[str, Any]:
         "name": model.name,
         "classes": list(model.classes),
         "ties": model.ties,
-        "features": [_feature_document(feature) for feature in model.features],
+        "features": [feature_document(feature) for feature in model.features],
         "layers": [_layer_document(layer) for layer in model.layers],
         "rules": [rule.to_json() for rule in model.rules],
         "drift": to_text(model.drift),
         "rounds_monotonically": model.rounds_monotonically,
+    } | ({"source": _source_document(model.source)} if model.source else {})
+
+
+def _source_document(source: Source) -> dict[str, Any]:
+    return {
+        "dtype": source.dtype,
+        "reach": to_text(source.reach),
+        "columns": list(source.columns),
+        "unsure": [[name, *_texts(ends)] for name, *ends in source.unsure],
     }
 
 
-def _feature_document(feature: Feature) -> dict[str, Any]:
+def _texts(numbers: Iterable[Any]) -> list[Any]:
+    return [to_text(number) if isinstance(number, int | Fraction) else number for number in numbers]
+
+
+def feature_document(feature: Feature) -> dict[str, Any]:
+    options = feature.options
+    for key in (key for key, value in options.items() if isinstance(value, tuple)):
+        options[key] = (list if type(feature) is Categorical else _texts)(options[key])
     if not isinstance(feature, Numeric):
         kind = "binary" if isinstance(feature, Binary) else "categorical"
-        return {"name": feature.name, "type": kind, "values": list(feature.values)}
+        return {"name": feature.name, "type": kind, "values": list(feature.values)} | options
     return {
         "name": feature.name,
         "type": feature.dtype,
@@ -37,7 +56,7 @@ def _feature_document(feature: Feature) -> dict[str, Any]:
         "high": to_text(feature.high),
         "bins": [to_text(start) for start in feature.bins],
         "missing": feature.missing,
-    }
+    } | options
 
 
 def _layer_document(layer: Layer) -> dict[str, Any]:

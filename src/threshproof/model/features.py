@@ -1,106 +1,77 @@
-"""Named features, and the translation between users' values and the engines' codes."""
+"""Named features, and the translation between users' values and the engines' codes.
+
+A *special* value is one that is allowed but is no amount or choice: the missing value, the stand-in
+for unseen categories, or a code such as -999. Proofs cover them, recourse never proposes them, and
+they have no place in a feature's order. Those that are `absent` from the data weigh nothing.
+"""
 
 import math
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from threshproof.model.axes import BIT, Axis, Dtype
-from threshproof.model.errors import InputError, listed, located, quoted
+from threshproof.model.axes import BIT, LARGEST, Axis, Domain, Dtype
+from threshproof.model.errors import InputError, listed, located, no_such, quoted
+from threshproof.model.labels import MISSING_TEXT, TRUTH_TEXT, Labels, Value, is_blank, loose, plain
 from threshproof.model.numbers import Number, Numberlike, exact
 
-Value: TypeAlias = str | int | float | bool | None
-"""A feature's value or a class label. None is the missing value."""
+__all__ = ["MISSING_TEXT", "Labels", "Value", "loose", "plain"]
 
-MISSING_TEXT = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "none", "null"})
-_TRUTH_TEXT = {"true": 1, "false": 0}
-_LARGEST = {"float32": 2**128 - 2**104, "float64": 2**1024 - 2**971}
-
-
-def plain(value: Any) -> Any:
-    """`value` as a built-in object: numpy scalars unwrapped, NaN and pandas' NA as None."""
-    if hasattr(value, "dtype") and getattr(value, "ndim", None) == 0:
-        value = value.item()
-    if (isinstance(value, float) and math.isnan(value)) or type(value).__name__ == "NAType":
-        return None
-    return value
-
-
-def loose(text: str) -> str:
-    """Text without its letter case, its spacing, or its choice among equivalent characters."""
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
-
-
-class Labels:
-    """Distinct values that can be looked up however a table spells them."""
-
-    def __init__(self, values: Iterable[Any]) -> None:
-        self.values: tuple[Value, ...] = tuple(map(plain, values))
-        for value in self.values:
-            if not isinstance(value, Value) or value in (math.inf, -math.inf):
-                raise InputError(f"{quoted(value)} is not text, a finite number or a truth value")
-        self._places = {value: place for place, value in enumerate(self.values)}
-        if len(self._places) < len(self.values):
-            raise InputError(f"a value appears twice among {listed(self.values)}")
-
-    def find(self, value: Any) -> int:
-        """The position of `value`. An exact match wins; then spelling and case are forgiven."""
-        value = plain(value)
-        with suppress(KeyError, TypeError):
-            return self._places[value]
-        places = self._spellings.get(_spelling(value), [])
-        if not places and isinstance(value, str) and value.strip().casefold() in MISSING_TEXT:
-            places = self._spellings.get("", [])
-        if len(places) == 1:
-            if isinstance(value, str) and len(self._places) < 1000 + 2 * len(self.values):
-                self._places[value] = places[0]  # a table repeats its spellings
-            return places[0]
-        if places:
-            raise InputError(f"{quoted(value)} could be {listed(self.values[p] for p in places)}")
-        shown = "a missing value" if _spelling(value) == "" else quoted(value)
-        raise InputError(f"{shown} is not one of {listed(self.values)}")
-
-    @cached_property
-    def _spellings(self) -> dict[object, list[int]]:
-        spellings: dict[object, list[int]] = {}
-        for place, value in enumerate(self.values):
-            spellings.setdefault(_spelling(value), []).append(place)
-        return spellings
-
-
-def _spelling(value: object) -> object:
-    text = "" if value is None else loose(str(value))
-    with suppress(InputError):
-        return _TRUTH_TEXT[text] if text in _TRUTH_TEXT else exact(text)
-    return text
-
+Floats: TypeAlias = Literal["float32", "float64"]
 
 _ZERO_ONE = Labels((0, 1))
+_BLANKS = ("None", "NaN", "NA")
 
 
 class Categorical:
-    """A feature that takes exactly one of `values`. Its code is the value's position."""
+    """A feature that takes exactly one of `values`. Its code is the value's position.
 
-    __slots__ = ("_labels", "axis", "name")
+    `unseen` is the value that stands for all those that are not listed. `blanks` gives the values
+    that the cells "None", "NaN" and "NA" are to an imported model, where that is not "missing".
+    """
 
-    def __init__(self, name: str, values: Iterable[Any]) -> None:
+    special: tuple[Value, ...] = ()
+    absent: tuple[Value, ...] = ()
+    unseen: Value = None
+    blanks: Mapping[str, Value] = {}
+    inferred: bool = False
+    wider: Floats | None = None
+
+    def __init__(
+        self,
+        name: str,
+        values: Iterable[Any],
+        *,
+        special: Iterable[Any] = (),
+        absent: Iterable[Any] = (),
+        unseen: Any = None,
+        blanks: Mapping[str, Any] | None = None,
+    ) -> None:
         self.name = name
         with located(f"feature {quoted(name)}"):
             self._labels = Labels(values)
             if not self.values:
                 raise InputError("it has no values")
-        self.axis = Axis(((0, len(self.values) - 1),))
+            self.axis = Axis(((0, len(self.values) - 1),))
+            self.special, self.absent = (
+                tuple(map(self.value, sorted(set(map(self.code, each)))))
+                for each in (special, absent)
+            )
+            self.unseen = None if unseen is None else self.value(self.code(unseen))
+            self.blanks = {kind: self.value(self.code(v)) for kind, v in (blanks or {}).items()}
+            for kind in self.blanks.keys() - _BLANKS:
+                raise no_such("kind of blank", kind, _BLANKS)
+            _check_absent(self)
 
     @property
     def values(self) -> tuple[Value, ...]:
         return self._labels.values
 
     @property
-    def cuts(self) -> tuple[int, ...]:
+    def cuts(self) -> tuple[Number, ...]:
         """The codes at which a table of scores moves to its next entry."""
         return tuple(range(1, len(self.values)))
 
@@ -109,34 +80,139 @@ class Categorical:
         """A value for each entry of a table of scores."""
         return list(self.values)
 
+    @property
+    def special_codes(self) -> tuple[Number, ...]:
+        marked = {None, self.unseen, *self.special, *self.blanks.values()}
+        return tuple(code for code, value in enumerate(self.values) if value in marked)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The constructor's keywords that do not have their defaults."""
+        given = {key: getattr(self, key) for key in ("special", "absent", "unseen", "blanks")}
+        return {key: value for key, value in given.items() if value not in ((), None, {})}
+
+    def __contains__(self, value: Value) -> bool:
+        return value in self._labels
+
     def code(self, value: Any) -> int:
         return self._labels.find(value)
 
     def value(self, code: Number) -> Value:
         return self._labels.values[int(code)]
 
+    def read(self, cell: Any, *, is_text: bool = False) -> Any:
+        """The value that a cell is to the model's source. It may be new to an open list.
+
+        Spelling is forgiven only where the source would reject the cell. Text from a file or a
+        command has no type, so it is read as pandas would read it.
+        """
+        value = plain(cell)
+        if value is not None and isinstance(value, Value) and value in self._labels:
+            return value
+        if is_text and isinstance(value, str) and (self.unseen is not None or self.blanks):
+            cell = self._from_text(value)
+            value = plain(cell)
+        if value is None:
+            kind = "None" if cell is None else "NA" if type(cell).__name__ == "NAType" else "NaN"
+            return self.blanks[kind] if kind in self.blanks else self.value(self.code(None))
+        if self.unseen is None:
+            return self.value(self.code(value))
+        is_plain = isinstance(value, Value) and value not in (math.inf, -math.inf)
+        return value if is_plain else self.unseen
+
+    def _from_text(self, text: str) -> Any:
+        words = [value for value in self.values if isinstance(value, str)]
+        for word in (word for word in words if word.strip() == text.strip()):
+            return word
+        if is_blank(text):
+            return math.nan
+        if len(words) + (None in self._labels) < len(self.values):
+            with suppress(InputError, OverflowError):
+                number = TRUTH_TEXT[loose(text)] if loose(text) in TRUTH_TEXT else exact(text)
+                return number if isinstance(number, int) else float(number)
+        return text
+
+    def cell(self, code: Number) -> Any:
+        """The value as its source must be given it: NaN, say, where None means something else."""
+        value = self._labels.values[int(code)]
+        if not self.blanks or (value is not None and value == self.unseen):
+            return value
+        kind = next((kind for kind in _BLANKS if self.blanks.get(kind) == value), None)
+        if kind == "NA":
+            import pandas as pd
+
+            return pd.NA
+        return {"None": None, "NaN": math.nan}[kind] if kind else value
+
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and (self.name, self.values) == (other.name, other.values)
+        return self is other or (
+            type(other) is type(self)
+            and (self.name, self.values, self.options) == (other.name, other.values, other.options)
+        )
 
     def __hash__(self) -> int:
         return hash((self.name, self.values))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.name!r}, {list(self.values)})"
+        options = "".join(f", {key}={value!r}" for key, value in self.options.items())
+        return f"{type(self).__name__}({self.name!r}, {list(self.values)}{options})"
 
 
 class Binary(Categorical):
-    """A feature that is off or on: 0 or 1 unless `values` names the two states, as in (-1, 1)."""
+    """A feature that is off or on: 0 or 1 unless `values` names the two states, as in (-1, 1).
 
-    __slots__ = ()
+    With `wider` it is the 0/1 part of a Numeric feature, and takes weights as that one does.
+    """
 
-    def __init__(self, name: str, values: Sequence[Any] | None = None) -> None:
+    bins: tuple[Number, ...] = ()
+
+    def __init__(
+        self,
+        name: str,
+        values: Sequence[Any] | None = None,
+        *,
+        inferred: bool = False,
+        wider: Floats | None = None,
+        bins: Iterable[Numberlike | Number] = (),
+    ) -> None:
         if values is None:  # the common case shares its parts: a model may have a million
             self.name, self._labels, self.axis = name, _ZERO_ONE, BIT
-            return
-        super().__init__(name, values)
-        if len(self.values) != 2:
-            raise InputError(f"binary feature {quoted(name)} has {len(self.values)} values")
+        else:
+            super().__init__(name, values)
+            if len(self.values) != 2:
+                raise InputError(f"binary feature {quoted(name)} has {len(self.values)} values")
+        if inferred or wider or bins != ():
+            if wider not in LARGEST or self.values != (0, 1):
+                raise InputError(f"feature {quoted(name)} needs a wider type, and the values 0, 1")
+            self.inferred, self.wider = bool(inferred), wider
+            if bins != ():
+                self.bins = Numeric(name, 0, 1, "int", bins, wider=wider).bins
+
+    @property
+    def numeric(self) -> "Numeric":
+        """The same feature as a number."""
+        return Numeric(self.name, 0, 1, "int", self.bins, inferred=self.inferred, wider=self.wider)
+
+    @property
+    def cuts(self) -> tuple[Number, ...]:
+        return self.bins if self.wider else (1,)
+
+    @property
+    def examples(self) -> list[Value]:
+        return self.numeric.examples if self.wider else list(self.values)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        given = {"inferred": self.inferred, "wider": self.wider, "bins": self.bins}
+        return {key: value for key, value in given.items() if value}
+
+    def read(self, cell: Any, *, is_text: bool = False) -> Any:
+        try:
+            return self.value(self.code(cell))
+        except InputError:
+            if not self.wider:
+                raise
+        return self.numeric.read(cell)
 
 
 @dataclass(frozen=True, init=False)
@@ -144,7 +220,9 @@ class Numeric:
     """A feature that holds a number of type `dtype` from `low` to `high`. That is also its code.
 
     Each of `bins` is the first value of a bin after the lowest. With `missing` the value may be
-    absent, which has a code of its own below `low`.
+    left out, which has a code of its own below all others. `special` codes may lie outside the
+    range. If the range and type are `inferred` from data, a condition widens them as a row does.
+    `wider` says that the weights and bins of a whole number hold for all floats of that type.
     """
 
     name: str
@@ -153,6 +231,10 @@ class Numeric:
     dtype: Dtype
     bins: tuple[Number, ...]
     missing: bool
+    special: tuple[Number, ...]
+    absent: tuple[Number | None, ...]
+    inferred: bool
+    wider: Floats | None
 
     def __init__(
         self,
@@ -162,49 +244,88 @@ class Numeric:
         dtype: Dtype = "float64",
         bins: Iterable[Numberlike | Number] = (),
         missing: bool = False,
+        *,
+        special: Iterable[Numberlike | Number] = (),
+        absent: Iterable[Numberlike | Number | None] = (),
+        inferred: bool = False,
+        wider: Floats | None = None,
     ) -> None:
         with located(f"feature {quoted(name)}"):
-            if dtype not in ("int", "float32", "float64"):
+            if dtype not in ("int", *LARGEST):
                 raise InputError(f"dtype is int, float32 or float64, not {quoted(dtype)}")
+            if wider is not None and (wider not in LARGEST or dtype != "int"):
+                raise InputError("wider is float32 or float64, for a feature of whole numbers")
             ends = _typed(low, dtype), _typed(high, dtype)
-            starts = tuple(_typed(start, dtype) for start in bins)
+            starts = tuple(_typed(start, wider or dtype) for start in bins)
             if ends[0] > ends[1]:
                 raise InputError(f"its range from {low} to {high} is empty")
             if any(a >= b for a, b in pairwise(starts)):
                 raise InputError("its bins do not start in rising order")
-        vars(self).update(
-            name=name, low=ends[0], high=ends[1], dtype=dtype, bins=starts, missing=bool(missing)
-        )
+            unmet = {None if plain(value) is None else _typed(value, dtype) for value in absent}
+            vars(self).update(
+                name=name,
+                low=ends[0],
+                high=ends[1],
+                dtype=dtype,
+                bins=starts,
+                missing=bool(missing),
+                special=tuple(sorted({_typed(code, dtype) for code in special})),
+                absent=tuple(sorted(unmet, key=lambda code: (code is not None, code))),
+                inferred=bool(inferred),
+                wider=wider,
+            )
+            _check_absent(self)
+
+    @property
+    def _least(self) -> Number:
+        return min((self.low, *self.bins[:1], *self.special[:1]))
 
     @cached_property
     def missing_code(self) -> Number:
-        """The code of an absent value: below the range, and below every bin's start."""
-        return Axis((), self.dtype).floor(math.floor(min((self.low, *self.bins))) - 1)
+        """The code of a missing value: below the range, every special code and every bin."""
+        return Axis((), self.dtype).floor(math.floor(self._least) - 1)
 
     @cached_property
     def axis(self) -> Axis:
-        gap = ((self.missing_code, self.missing_code),) if self.missing else ()
-        return Axis((*gap, (self.low, self.high)), self.dtype)
+        apart = ((code, code) for code in self.special_codes if not self.low <= code <= self.high)
+        return Axis(tuple(sorted([*apart, (self.low, self.high)])), self.dtype)
 
     @property
     def cuts(self) -> tuple[Number, ...]:
         """The codes at which a table of scores moves to its next entry. Missing comes first."""
-        return (min((self.low, *self.bins)), *self.bins) if self.missing else self.bins
+        return (self._least, *self.bins) if self.missing else self.bins
 
-    def number(self, value: Any) -> Number | None:
-        """`value` as the feature's type holds it, in or out of range, or None if it is missing."""
-        value = plain(value)
-        if value is None or (isinstance(value, str) and value.strip().casefold() in MISSING_TEXT):
+    @property
+    def special_codes(self) -> tuple[Number, ...]:
+        return (self.missing_code, *self.special) if self.missing else self.special
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The constructor's keywords that do not have their defaults."""
+        return {f.name: value for f in fields(self)[6:] if (value := getattr(self, f.name))}
+
+    def read(self, cell: Any, *, is_text: bool = False) -> Number | None:
+        """A cell as the source holds it, in or out of the range and type, or None if missing."""
+        value = plain(cell)
+        if is_blank(value):
             if not self.missing:
                 raise InputError("the value is missing, and the model has no rule for that")
             return None
-        return _typed(value, self.dtype)
+        if isinstance(value, str):
+            value = TRUTH_TEXT.get(value.strip().casefold(), value)
+        is_wider = self.wider and not isinstance(exact(value), int)
+        return _typed(value, self.wider if self.wider and is_wider else self.dtype)
+
+    def has(self, number: Number) -> bool:
+        is_typed = self.dtype != "int" or isinstance(number, int)
+        return (is_typed and self.low <= number <= self.high) or number in self.special
 
     def code(self, value: Any) -> Number:
-        number = self.number(value)
+        number = self.read(value)
         if number is None:
             return self.missing_code
-        if not self.low <= number <= self.high:
+        if not self.has(number):
+            _typed(number, self.dtype)
             raise InputError(f"{quoted(value)} is outside the range {self.range_text}")
         return number
 
@@ -213,23 +334,43 @@ class Numeric:
             return None
         return int(code) if self.dtype == "int" else float(code)
 
+    cell = value
+
     @property
     def examples(self) -> list[Value]:
-        """A value for each entry of a table of scores, in or out of range."""
-        starts = [self.axis.below(self.bins[0]), *self.bins] if self.bins else [self.low]
-        kind = int if self.dtype == "int" else float
+        """A value for each entry of a table of scores, in or out of the range and type."""
+        dtype = self.wider or self.dtype
+        starts = [Axis((), dtype).below(self.bins[0]), *self.bins] if self.bins else [self.low]
+        kind = int if dtype == "int" else float
         return [*([None] if self.missing else []), *map(kind, starts)]
 
     @property
     def range_text(self) -> str:
         return f"{self.value(self.low)} to {self.value(self.high)}"
 
-    def widened(self, number: Number) -> "Numeric":
-        """The same feature with a range that holds `number`."""
-        return replace(self, low=min(self.low, number), high=max(self.high, number))
-
 
 Feature: TypeAlias = Categorical | Numeric
+
+
+def ordinary(feature: Feature) -> Domain:
+    """The codes that are not special."""
+    return feature.axis.without(feature.special_codes)
+
+
+def counted(feature: Feature) -> Domain:
+    """The codes that have weight in counts."""
+    if not feature.absent:
+        return feature.axis.domain
+    return feature.axis.without(map(feature.code, feature.absent))
+
+
+def _check_absent(feature: Feature) -> None:
+    if not feature.absent:
+        return
+    if odd := [v for v in feature.absent if feature.code(v) not in feature.special_codes]:
+        raise InputError(f"only special values can be absent, not {listed(odd)}")
+    if not counted(feature):
+        raise InputError("all of its values are absent")
 
 
 def _typed(value: Any, dtype: Dtype) -> Number:
@@ -241,7 +382,7 @@ def _typed(value: Any, dtype: Dtype) -> Number:
         return number
     if dtype == "float64" and isinstance(value, float):
         return number
-    if max(number, -number) > _LARGEST[dtype]:
+    if max(number, -number) > LARGEST[dtype]:
         raise InputError(f"{quoted(value)} is too large for {dtype}")
     return Axis((), dtype).nearest(number)
 

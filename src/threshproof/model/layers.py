@@ -84,10 +84,10 @@ class Layer:
             return Table(scores, Fraction(weight.slope, self.scale))
         return Fraction(weight, self.scale)
 
-    def with_rounding(self, rounding: Iterable[int]) -> "Layer":
-        """The same layer with other rounding bounds, given over `scale`."""
+    def varied(self, **stored: Any) -> "Layer":
+        """The same layer with some of its stored fields changed."""
         layer = object.__new__(Layer)
-        vars(layer).update(vars(self), rounding=tuple(rounding))
+        vars(layer).update(vars(self), **stored)
         return layer
 
     def __len__(self) -> int:

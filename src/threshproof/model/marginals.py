@@ -2,17 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from threshproof.model.axes import BIT, Axis
+from threshproof.model.axes import BIT, Axis, Domain
 from threshproof.model.errors import InputError, located, quoted
-from threshproof.model.features import Binary, Feature, Numeric
+from threshproof.model.features import Binary, Feature, Numeric, counted
 from threshproof.model.gates import Circuit
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, exact, to_integers
 from threshproof.model.rows import Rows
+from threshproof.model.widening import given_values
 
 Piece = tuple[Number, Number, Fraction]
 
@@ -58,6 +59,9 @@ class Marginal(NamedTuple):
         gap = (new.missing_code, new.missing_code)
         return Marginal(tuple((*gap, p[2]) if p[0] == old.missing_code else p for p in self.pieces))
 
+    def has(self, code: Number) -> bool:
+        return any(low <= code <= high for low, high, _ in self.pieces)
+
     def size(self, axis: Axis) -> float:
         """The number of codes that can occur. A range of floats counts as infinite."""
         if axis.dtype != "int" and any(low < high for low, high, _ in self.pieces):
@@ -91,21 +95,21 @@ class Marginal(NamedTuple):
 _FAIR_BIT = Marginal.of({0: 1, 1: 1})
 
 
-def uniform(feature: Feature, is_binned: bool) -> tuple[Marginal, int | None]:
-    """A feature's uniform distribution, and the number of inputs that it counts as.
+def uniform(feature: Feature, is_binned: bool, domain: Domain) -> tuple[Marginal, int | None]:
+    """The uniform distribution on some of a feature's codes, and how many inputs it counts as.
 
     A float feature that acts only through its bins counts one for each bin. One with a slope has no
-    count: it is even over its range, and is missing, where it can be, with probability 0.
+    count: it is even over its range, and has each special value with probability 0.
     """
-    axis = feature.axis
-    if axis is BIT:
+    if domain == BIT.domain and feature.axis.dtype == "int":
         return _FAIR_BIT, 2
+    axis = Axis(domain, feature.axis.dtype)
     if (size := axis.size) is not None:
-        pieces = ((low, high, Fraction(high - low + 1, size)) for low, high in axis.domain)
+        pieces = ((low, high, Fraction(high - low + 1, size)) for low, high in domain)
         return Marginal(tuple(pieces)), size
-    low, high = axis.domain[-1]
-    if low < high and not is_binned:
-        return Marginal(((low, high, Fraction(1)),)), None
+    if not is_binned and (length := sum(high - low for low, high in domain)):
+        spans = ((low, high, Fraction(high - low, length)) for low, high in domain if low < high)
+        return Marginal(tuple(spans)), None
     cells = axis.cells(feature.cuts)
     return Marginal.of({start: 1 for start, _ in cells}), len(cells)
 
@@ -118,17 +122,25 @@ class Population(NamedTuple):
     size: int | None
 
 
+def every_code(feature: Feature) -> Domain:
+    return feature.axis.domain
+
+
 def population(
     model: Model,
     distribution: Any = None,
     given: Mapping[str, Any] | None = None,
     apart: Circuit | None = None,
+    *,
+    domain: Callable[[Feature], Domain] = counted,
 ) -> Population:
-    """The inputs that a bound speaks of. The model's ranges are widened to hold their values.
+    """The inputs that a bound speaks of. The model's scope is widened to hold their values.
 
     `distribution` is None for the uniform one, a table of rows whose columns' frequencies are used,
     or a dict from names to {value: probability}; a binary feature may give P(on) alone.
     `apart` is a circuit that may tell apart values of a float feature within one of its bins.
+    `domain` gives the codes over which a uniform feature is spread. A proof needs `every_code`.
+    The rules are not applied here.
     """
     chosen: dict[int, dict[Any, Number]] = {}
     if isinstance(distribution, Mapping):
@@ -138,16 +150,9 @@ def population(
                 chosen[index] = _stated(model.features[index], masses)
     elif distribution is not None:
         chosen = _fitted(Rows(model, distribution))
-    counted = not chosen
+    is_uniform = not chosen
     chosen |= {model.index(name): {value: 1} for name, value in (given or {}).items()}
-    for index, masses in chosen.items():
-        feature = model.features[index]
-        if isinstance(feature, Numeric):
-            with located(f"feature {quoted(feature.name)}"):
-                numbers = [n for n in map(feature.number, masses) if n is not None]
-            for number in (min(numbers), max(numbers)) if numbers else ():
-                if not feature.low <= number <= feature.high:
-                    model = model.widened({index: number})
+    model, listed = given_values(model, {model.names[i]: masses for i, masses in chosen.items()})
     marginals, sizes = [], Counter[int | None]()
     gates = () if model.is_binary else (*model.sums, *(apart.gates if apart else ()))
     graded = {feature for gate in gates for feature in gate.slopes}
@@ -158,18 +163,17 @@ def population(
         if index in chosen:
             codes: dict[Number, Number] = {}
             with located(f"feature {quoted(feature.name)}"):
-                for value, mass in chosen[index].items():
-                    code = feature.code(value)
+                for code, mass in zip(listed[index], chosen[index].values(), strict=True):
                     codes[code] = codes.get(code, 0) + mass
                 marginals.append(Marginal.of(codes))
         else:
-            marginal, size = uniform(feature, index not in graded)
+            marginal, size = uniform(feature, index not in graded, domain(feature))
             marginals.append(marginal)
             sizes[size] += 1
     total = 1
     for size, times in sizes.items():
         total *= (size or 0) ** times
-    return Population(model, marginals, total if counted and total else None)
+    return Population(model, marginals, total if is_uniform and total else None)
 
 
 def _stated(feature: Feature, masses: Any) -> dict[Any, Number]:
@@ -181,8 +185,11 @@ def _stated(feature: Feature, masses: Any) -> dict[Any, Number]:
         if not all(isinstance(mass, int) for mass in stated.values()) and not 0.999 < total < 1.001:
             raise InputError("the probabilities do not add up to 1; whole counts would do too")
         return stated
-    if isinstance(feature, Binary) and 0 <= exact(masses) <= 1:
-        return {feature.values[0]: 1 - exact(masses), feature.values[1]: exact(masses)}
+    is_bit = isinstance(feature, Binary) or (
+        isinstance(feature, Numeric) and (feature.low, feature.high, feature.dtype) == (0, 1, "int")
+    )
+    if is_bit and 0 <= exact(masses) <= 1:
+        return {feature.value(0): 1 - exact(masses), feature.value(1): exact(masses)}
     raise InputError("give {value: probability}, or for a binary feature a probability")
 
 
@@ -192,5 +199,5 @@ def _fitted(rows: Rows) -> dict[int, dict[Any, Number]]:
     if (bits := rows.bits) is not None:
         ones = bits.sum(axis=0).reshape(1, -1).tolist()[0]
         return {index: {0: len(rows) - on, 1: on} for index, on in enumerate(ones)}
-    values = (row.model.values(row.point).values() for row in rows)
+    values = ([f.value(c) for f, c in zip(r.model.features, r.point, strict=True)] for r in rows)
     return {index: dict(Counter(column)) for index, column in enumerate(zip(*values, strict=True))}

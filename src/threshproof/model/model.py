@@ -1,21 +1,20 @@
 """The one model type: features, layers of step neurons, and a decision."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from fractions import Fraction
 from functools import cached_property
 from typing import Any, Literal, Self, TypeVar
 
 from threshproof.model.axes import BIT, Axis, Point
-from threshproof.model.conditions import Condition
+from threshproof.model.conditions import Condition, Junction
 from threshproof.model.errors import InputError, listed, located, no_such, quoted
-from threshproof.model.features import Binary, Feature, Labels, Numeric, Value
+from threshproof.model.features import Binary, Feature, Labels, Value
 from threshproof.model.gates import Circuit, Gate, all_of, any_of, combined
 from threshproof.model.layers import Layer, Table
 from threshproof.model.numbers import Number, exact
-from threshproof.model.syntax import parse
+from threshproof.model.source import Source
+from threshproof.model.syntax import parsed
 from threshproof.model.units import check_weight, first_unit, linked_unit, sum_span
 
 MAX_FEATURES = 5_000_000
@@ -32,10 +31,10 @@ class Model:
     does. A single score competes against 0 for the first class, so it is a cut-off: `>= 0` under
     "last" and `> 0` under "first". Only inputs that meet the `rules` exist.
 
-    Two fields describe an imported model's arithmetic beside `Layer.rounding`. `drift` is the first
-    layer's rounding bound without credit for exact sums; it is scaled up when a range is widened.
-    `rounds_monotonically` promises that the computed single score never moves against the exact
-    one when a feature that has only a slope changes.
+    Three fields describe an imported model's arithmetic beside `Layer.rounding`. `drift` is the
+    first layer's rounding bound without credit for exact sums; it is scaled up when a range or type
+    is widened. `rounds_monotonically` promises that the computed single score never moves against
+    the exact one when a feature that has only a slope changes. `source` has its types.
     """
 
     features: tuple[Feature, ...]
@@ -46,6 +45,7 @@ class Model:
     rules: tuple[Condition, ...]
     drift: Number
     rounds_monotonically: bool
+    source: Source | None
 
     def __init__(
         self,
@@ -58,6 +58,7 @@ class Model:
         rules: Iterable[Condition | str] = (),
         drift: Any = 0,
         rounds_monotonically: bool = False,
+        source: Source | None = None,
     ) -> None:
         vars(self).update(features=tuple(features), layers=tuple(layers), name=name)
         self._check_shape()
@@ -73,10 +74,18 @@ class Model:
         vars(self).update(
             classes=labels,
             ties=ties or ("last" if scores == 1 else "first"),
-            rules=tuple(map(self.condition, rules)),
+            rules=(),
             drift=exact(drift),
             rounds_monotonically=bool(rounds_monotonically),
+            source=source,
         )
+        if source and len(source.columns) not in (0, len(self.features)):
+            raise InputError("the source must have a column type for each feature, or none")
+        if stated := tuple(map(parsed, rules)):
+            from threshproof.model.widening import closed_for
+
+            vars(self)["features"] = closed_for(self, Junction("and", stated)).features
+            vars(self)["rules"] = tuple(rule.bound(self) for rule in stated)
 
     def _check_shape(self) -> None:
         if not 1 <= len(self.layers) <= MAX_LAYERS or len(self.features) > MAX_FEATURES:
@@ -142,7 +151,7 @@ class Model:
         """The user's names and values for the features `kept` of a point, or for all of them."""
         features = self.features
         places = range(len(features)) if kept is None else kept
-        return {features[i].name: features[i].value(point[i]) for i in places}
+        return {features[i].name: features[i].cell(point[i]) for i in places}
 
     @cached_property
     def is_binary(self) -> bool:
@@ -187,12 +196,15 @@ class Model:
         Model.__init__(model, **given)
         return model
 
+    def varied(self, **stored: Any) -> Self:
+        """The same with some stored fields changed. Unlike `replace`, it checks nothing."""
+        model = object.__new__(type(self))
+        vars(model).update(self.__getstate__(), **stored)
+        return model
+
     def condition(self, condition: Condition | str) -> Condition:
         """`condition`, parsed if it is text, and checked against the features."""
-        parsed = parse(condition) if isinstance(condition, str) else condition
-        if not isinstance(parsed, Condition):
-            raise InputError(f"{quoted(condition)} is not a condition")
-        return parsed.bound(self)
+        return parsed(condition).bound(self)
 
     def with_rules(self, *rules: Condition | str) -> Self:
         """The model with more domain rules, such as "pregnant implies sex == 'female'"."""
@@ -203,29 +215,8 @@ class Model:
         """The model under exact arithmetic."""
         if not self.rounds:
             return self
-        return self.replace(layers=[x.with_rounding([0] * len(x)) for x in self.layers], drift=0)
-
-    def widened(self, numbers: Mapping[int, Number]) -> Self:
-        """The model with ranges that hold `numbers`, and a rounding bound that covers them.
-
-        The bound is linear in the largest magnitudes of the features, each taken as at least 1.
-        """
-        if not numbers:
-            return self
-        features = list(self.features)
-        growth: Number = 1
-        for index, number in numbers.items():
-            feature = features[index]
-            if isinstance(feature, Numeric):
-                growth = max(
-                    growth, Fraction(max(number, -number), max(1, -feature.low, feature.high))
-                )
-                features[index] = feature.widened(number)
-        first = self.layers[0]
-        least = self.drift * first.scale
-        rounding = [math.ceil(max(bound, least) * growth) for bound in first.rounding]
-        layers = (first.with_rounding(rounding), *self.layers[1:])
-        return self.replace(features=features, layers=layers, drift=self.drift * math.ceil(growth))
+        layers = tuple(layer.varied(rounding=(0,) * len(layer)) for layer in self.layers)
+        return self.varied(layers=layers, drift=0)
 
     # Evaluation
 
@@ -241,6 +232,12 @@ class Model:
         """The features that some unit or rule reads."""
         gates = (*self.sums, *Circuit(self.axes, self.allowed).gates)
         return sorted({feature for gate in gates for feature in gate.features})
+
+    def predict(self, rows: Any) -> Any:
+        """An array with each row's class, or None where the source's rounding decides it."""
+        from threshproof.model.rows import Rows
+
+        return Rows(self, rows).classes()
 
     def decide(self, point: Point) -> int:
         """The position of the point's class under exact arithmetic."""

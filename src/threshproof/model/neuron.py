@@ -36,12 +36,12 @@ class Neuron(Model):
 
     @cached_property
     def weights(self) -> tuple[Fraction, ...]:
-        slopes, scale = self.sums[0].slopes, self.layers[0].scale
-        return tuple(Fraction(slopes.get(i, 0), scale) for i in range(len(self.features)))
+        term, scale = self.sums[0].term, self.layers[0].scale
+        return tuple(Fraction(term(i, 1) - term(i, 0), scale) for i in range(len(self.features)))
 
     @property
     def threshold(self) -> Fraction:
-        return Fraction(-self.sums[0].constant, self.layers[0].scale)
+        return Fraction(-self.sums[0].total((0,) * len(self.features)), self.layers[0].scale)
 
     @property
     def strict(self) -> bool:

@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, TypeVar
 
-from threshproof.model.errors import InputError, listed, quoted
+from threshproof.model.document import feature_document
+from threshproof.model.errors import InputError
 from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
 from threshproof.model.numbers import to_text
+from threshproof.model.source import Source
 
 M = TypeVar("M", bound=Model)
 
 
-def _rebuilt(layer: Layer, rows: Sequence[Sequence[Any]], biases: Sequence[Any]) -> Layer:
+def rebuilt(layer: Layer, rows: Sequence[Sequence[Any]], biases: Sequence[Any]) -> Layer:
     """A layer like `layer`, from other numbers over its scale."""
     return Layer(
         [map(layer.unscaled, row) for row in rows],
@@ -30,18 +33,22 @@ def with_value(model: M, name: str, value: Any) -> M:
     first = model.layers[0]
     rows = [row[:index] + row[index + 1 :] for row in first.weights]
     biases = [
-        bias + _score(model.features[index], row[index], model.features[index].value(code))
+        bias + score_of(model.features[index], row[index], model.features[index].value(code))
         for row, bias in zip(first.weights, first.biases, strict=True)
     ]
     features = model.features[:index] + model.features[index + 1 :]
-    return model.replace(
-        features=features, layers=[_rebuilt(first, rows, biases), *model.layers[1:]]
+    source = model.source and replace(
+        model.source, columns=model.source.columns[:index] + model.source.columns[index + 1 :]
     )
+    layers = [rebuilt(first, rows, biases), *model.layers[1:]]
+    return model.replace(features=features, layers=layers, source=source)
 
 
-def _score(feature: Feature, weight: int | Table, value: Any, *, sloped: bool = True) -> Any:
+def score_of(feature: Feature, weight: int | Table, value: Any, *, sloped: bool = True) -> Any:
     """What a weight adds for a value, with or without a numeric feature's slope."""
     scores, slope = weight if isinstance(weight, Table) else ([0] * (len(feature.cuts) + 1), weight)
+    if isinstance(feature, Binary) and feature.wider:
+        feature = feature.numeric
     if not isinstance(feature, Numeric):
         return scores[feature.code(value)] + slope * feature.code(value)
     if value is None:
@@ -63,7 +70,8 @@ def hidden_unit(model: Model, layer: int, unit: int) -> Model:
     score = Layer([map(source.unscaled, source.weights[unit])], [bias], rounding=[error])
     ties: Any = "first" if source.strict[unit] else "last"
     layers = [*model.layers[:layer], score]
-    return Model(model.features, layers, ties=ties, rules=model.rules, drift=model.drift)
+    kept = {"rules": model.rules, "drift": model.drift, "source": model.source}
+    return Model(model.features, layers, ties=ties, **kept)  # type: ignore[arg-type]
 
 
 def rounded(model: M, decimals: int, *, truncate: bool = False) -> M:
@@ -88,54 +96,8 @@ def rounded(model: M, decimals: int, *, truncate: bool = False) -> M:
         )
         for layer in model.layers
     ]
-    return model.replace(layers=layers, drift=0, rounds_monotonically=False)
-
-
-def aligned(first: Model, second: Model) -> tuple[Model, Model]:
-    """Two models over one list of features, with ranges and bins that cover both, and all rules."""
-    if odd := set(first.names) ^ set(second.names):
-        raise InputError(f"only one of the models has the features {listed(sorted(odd))}")
-    features = [_common(f, second.features[second.index(f.name)]) for f in first.features]
-    rules = tuple(dict.fromkeys((*first.rules, *second.rules)))
-    return _over(first, features, rules), _over(second, features, rules)
-
-
-def _common(first: Feature, second: Feature) -> Feature:
-    kinds = [
-        (f.dtype, f.missing) if isinstance(f, Numeric) else set(f.values) for f in (first, second)
-    ]
-    if kinds[0] != kinds[1]:
-        raise InputError(f"the feature {quoted(first.name)} takes other values in each model")
-    if not (isinstance(first, Numeric) and isinstance(second, Numeric)):
-        return first
-    low, high = min(first.low, second.low), max(first.high, second.high)
-    bins = sorted({*first.bins, *second.bins})
-    return Numeric(first.name, low, high, first.dtype, bins, first.missing)
-
-
-def _over(model: Model, features: Sequence[Feature], rules: Any) -> Model:
-    if tuple(features) == model.features:
-        return model.replace(rules=rules)
-    places = [model.index(feature.name) for feature in features]
-    numerics = {p: f for p, f in zip(places, features, strict=True) if isinstance(f, Numeric)}
-    model = model.widened({p: f.low for p, f in numerics.items() if not model.axes[p].has(f.low)})
-    model = model.widened({p: f.high for p, f in numerics.items() if not model.axes[p].has(f.high)})
-
-    def moved(weight: int | Table, old: Feature, new: Feature) -> int | Table:
-        if old == new or (not isinstance(weight, Table) and not isinstance(old, Binary)):
-            return weight
-        if not isinstance(new, Numeric):
-            return Table([_score(old, weight, value) for value in new.values])
-        scores = [_score(old, weight, value, sloped=False) for value in new.examples]
-        return Table(scores, weight.slope if isinstance(weight, Table) else weight)
-
-    first = model.layers[0]
-    rows = [
-        [moved(row[p], model.features[p], new) for p, new in zip(places, features, strict=True)]
-        for row in first.weights
-    ]
-    layers = [_rebuilt(first, rows, first.biases), *model.layers[1:]]
-    return model.replace(features=features, layers=layers, rules=rules)
+    source = model.source and Source("float64", 0)  # its scope is still a choice
+    return model.replace(layers=layers, drift=0, rounds_monotonically=False, source=source)
 
 
 def as_python(model: Model) -> str:
@@ -149,10 +111,13 @@ def as_python(model: Model) -> str:
 
 
 def _feature_source(feature: Feature) -> str:
+    document = feature_document(feature)
+    options = "".join(f", {key}={document[key]!r}" for key in feature.options)
     if not isinstance(feature, Numeric):
-        return f"tp.{feature!r}"
+        return f"tp.{type(feature).__name__}({feature.name!r}, {list(feature.values)}{options})"
     low, high, *bins = map(to_text, (feature.low, feature.high, *feature.bins))
-    return f"tp.Numeric{(feature.name, low, high, feature.dtype, bins, feature.missing)}"
+    given = map(repr, (feature.name, low, high, feature.dtype, bins, feature.missing))
+    return f"tp.Numeric({', '.join(given)}{options})"
 
 
 def _layer_source(layer: Layer) -> str:

@@ -1,17 +1,21 @@
 """Properties of a model, each as the circuit whose points would break it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from threshproof.model.answers.wording import shown
 from threshproof.model.axes import Point
-from threshproof.model.conditions import Among, Condition, Junction
+from threshproof.model.conditions import Condition, Junction
 from threshproof.model.errors import InputError, no_such, quoted
-from threshproof.model.features import Numeric
-from threshproof.model.gates import Circuit, Gate, all_of, any_of, renumbering
+from threshproof.model.features import ordinary
+from threshproof.model.gates import Circuit, Gate, Steps, all_of, any_of, renumbering, within
 from threshproof.model.layers import Table
 from threshproof.model.model import Model
+from threshproof.model.scope import Scope
+from threshproof.model.syntax import parsed
+from threshproof.model.widening import for_condition
 
 ALWAYS = Junction("and", ())
 CLAIMS = ("then", "never", "ignores", "increasing", "decreasing")
@@ -27,6 +31,15 @@ class Property(ABC):
     @property
     def premise(self) -> Gate:
         return all_of([self.model.allowed, self.condition.gate(self.model)])
+
+    @property
+    def cases(self) -> Circuit:
+        """The points that the claim speaks of. With none, it is vacuous."""
+        return Circuit(self.model.axes, self.premise)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.of(self.model)
 
     @abstractmethod
     def breaches(self, *, surely: bool) -> Circuit:
@@ -78,8 +91,8 @@ class Outcome(Property):
 class Effect(Property):
     """How the class can move between two rows that differ in one feature.
 
-    Classes and categories are ordered as the model lists them. The circuit has one more axis, for
-    the feature's value in the second row.
+    Classes and categories are ordered as the model lists them, and special values have no place in
+    that order. The circuit has one more axis, for the feature's value in the second row.
     """
 
     feature: int
@@ -89,28 +102,49 @@ class Effect(Property):
     def is_immune(self) -> bool:
         """Whether rounding cannot break the claim where exact arithmetic keeps it."""
         weights: list[Any] = [row[self.feature] for row in self.model.layers[0].weights]
-        if any(isinstance(weight, Table) for weight in weights):
-            return False
-        agrees = self.kind == ("increasing" if weights[0] > 0 else "decreasing")
-        return not any(weights) or (self.model.rounds_monotonically and agrees)
+        if not any(weights):
+            return True
+        own, weight = self.model.features[self.feature], weights[0]
+        if isinstance(weight, Table):
+            steps = Steps(own.cuts, tuple(weight.scores))
+            scores = {steps.at(low) for low, _ in own.axis.cells(own.cuts, ordinary(own))}
+            weight = weight.slope if len(scores) == 1 else 0
+        agrees = self.kind == ("increasing" if weight > 0 else "decreasing")
+        return self.model.rounds_monotonically and weight != 0 and agrees
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.of(self.model, None if self.kind == "ignores" else self.feature)
+
+    @property
+    def cases(self) -> Circuit:
+        return self._pairs(lambda _: [])
 
     def breaches(self, *, surely: bool) -> Circuit:
         model = self.model.unrounded if self.is_immune else self.model
-        feature, twin = self.feature, len(model.axes)
-        second = renumbering({feature: twin})
         gives = [model.gives(winner, surely=surely) for winner in range(len(model.classes))]
-        falls = any_of(
-            all_of([gives[high], any_of(map(second, gives[:high]))])
-            for high in range(1, len(gives))
-        )
+
+        def falls(second: Callable[[Gate], Gate]) -> list[Gate]:
+            drops = (
+                [gives[high], any_of(map(second, gives[:high]))] for high in range(1, len(gives))
+            )
+            return [any_of(map(all_of, drops))]
+
+        return self._pairs(falls)
+
+    def _pairs(self, also: Callable[[Callable[[Gate], Gate]], list[Gate]]) -> Circuit:
+        """The pairs that are compared. `also` is given a way to move a gate to the second row."""
+        axes, feature, twin = self.model.axes, self.feature, len(self.model.axes)
+        second = renumbering({feature: twin})
         rise, drop = (Gate({feature: -way, twin: way}, strict=True) for way in (1, -1))
         premise, order = self.premise, any_of([rise, drop])
         if self.kind != "ignores":
-            order, own = rise if self.kind == "increasing" else drop, model.features[feature]
-            if own.missing if isinstance(own, Numeric) else None in own.values:
-                premise = all_of([premise, ~Among(own.name, (None,)).gate(model)])
-        output = all_of([premise, second(premise), order, falls])
-        return Circuit((*model.axes, model.axes[feature]), output)
+            order = rise if self.kind == "increasing" else drop
+            if special := self.model.features[feature].special_codes:
+                unordered = within(feature, axes[feature], tuple((c, c) for c in special))
+                premise = all_of([premise, ~unordered])
+        output = all_of([premise, second(premise), order, *also(second)])
+        return Circuit((*axes, axes[feature]), output)
 
     def outcomes(self, point: Point) -> list[tuple[Point, list[Any]]]:
         second = (*point[: self.feature], point[-1], *point[self.feature + 1 : -1])
@@ -182,7 +216,9 @@ def stated_property(
     if len(given) != 1:
         raise InputError(f"state exactly one of {', '.join(CLAIMS)}")
     [(kind, value)] = given
-    bound = ALWAYS if condition is None else model.condition(condition)
+    stated = ALWAYS if condition is None else parsed(condition)
+    model = for_condition(model, stated)
+    bound = stated.bound(model)
     if kind in ("then", "never"):
         return Outcome(model, bound, model.class_index(value), kind == "then")
     if not isinstance(value, str):

@@ -2,13 +2,15 @@
 
 import html
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Generic, TypeVar, overload
 
+from threshproof.model.answers.wording import limit_note
 from threshproof.model.budget import Limit
+from threshproof.model.model import Model
+from threshproof.model.scope import Scope
 
 
 class Status(IntEnum):
@@ -39,11 +41,6 @@ class Result(ABC):
     def status(self) -> Status:
         return Status.STOPPED if self.stopped else Status.ANSWERED
 
-    @property
-    def assumptions(self) -> list[str]:
-        """The lines of the text that say which inputs the answer covers."""
-        return []
-
     @abstractmethod
     def to_json(self) -> dict[str, Any]: ...
 
@@ -59,6 +56,34 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return f'<pre style="white-space: pre-wrap">{html.escape(str(self))}</pre>'
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Scoped(Result):
+    """An answer about a model. Its sentences, its JSON and its table all end with its `scope`."""
+
+    model: Model = field(compare=False)
+
+    @property
+    def scope(self) -> Scope:
+        """The inputs that the answer is about."""
+        return Scope.of(self.model)
+
+    @abstractmethod
+    def _facts(self) -> dict[str, Any]: ...
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [self._facts()]
+
+    def _notes(self) -> list[str]:
+        return [*filter(None, [self.scope.sentence]), *limit_note(self.stopped)]
+
+    def to_json(self) -> dict[str, Any]:
+        return self._facts() | {"scope": self.scope.to_json()}
+
+    def records(self) -> list[dict[str, Any]]:
+        sentence = self.scope.sentence
+        return [line | {"scope": sentence} if sentence else line for line in self._records()]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -142,7 +167,19 @@ class Results(Sequence[R], Generic[R]):
         return worst(item.status for item in self)
 
     def to_json(self) -> dict[str, Any]:
-        return {"results": [item.to_json() for item in self]}
+        """The usual scope is given once. An answer with another has its own."""
+        entries, usual = [item.to_json() for item in self], self.scope
+        if usual is None:
+            return {"results": entries}
+        for entry in (entry for entry in entries if entry.get("scope") == usual.to_json()):
+            del entry["scope"]
+        return {"results": entries, "scope": usual.to_json()}
+
+    @property
+    def scope(self) -> Scope | None:
+        """The usual scope among the first answers. A row's own may have been widened."""
+        scopes = [item.scope for item in self[:_SHOWN] if isinstance(item, Scoped)]
+        return max(scopes, key=scopes.count, default=None)
 
     def records(self) -> list[dict[str, Any]]:
         return [record for item in self for record in item.records()]
@@ -155,10 +192,9 @@ class Results(Sequence[R], Generic[R]):
 
     def __str__(self) -> str:
         """What the answers assume is said once, at the end, except where one assumes otherwise."""
-        common = Counter(tuple(item.assumptions) for item in self[:_SHOWN] if item.assumptions)
-        usual = max(common, key=common.__getitem__, default=())
-        repeated = "".join(f"\n  {line}" for line in usual)
-        return "\n".join([*(str(item).replace(repeated, "") for item in self), *usual])
+        usual = self.scope.sentence if self.scope else ""
+        texts = [str(item).replace(f"\n  {usual}", "") if usual else str(item) for item in self]
+        return "\n".join([*texts, usual] if usual else texts)
 
     def __repr__(self) -> str:
         rest = f"\n... and {len(self) - _SHOWN:,} more" if len(self) > _SHOWN else ""

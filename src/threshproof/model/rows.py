@@ -9,10 +9,12 @@ from typing import Any, TypeVar
 from threshproof.model.axes import Point
 from threshproof.model.budget import Limit
 from threshproof.model.errors import InputError, listed, located, quoted
-from threshproof.model.features import Numeric, loose
+from threshproof.model.features import Numeric
 from threshproof.model.gates import Circuit
+from threshproof.model.labels import loose
 from threshproof.model.model import Model
-from threshproof.model.numbers import Number
+from threshproof.model.source import Source, column_type
+from threshproof.model.widening import holds, in_float32, widened
 
 _FEW_ROWS = 20
 
@@ -33,17 +35,19 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Row:
-    """One input. Its `model` has ranges widened, where need be, to hold it."""
+    """One input. Its `model` has a scope widened, where need be, to hold it."""
 
     model: Model
     point: Point
     number: int | None = None
+    is_unsure: bool = False
+    """Whether its dtypes, which are not those of the import, may move a cell to another bin."""
 
     @cached_property
     def winner(self) -> int | None:
         """The position of the row's class, or None if that depends on rounding."""
         possible = self.model.possible(self.point)
-        return possible[0] if len(possible) == 1 else None
+        return possible[0] if len(possible) == 1 and not self.is_unsure else None
 
     def answer(self, kind: Callable[..., A], /, **fields: Any) -> A:
         """An answer of some kind about this row."""
@@ -65,15 +69,19 @@ class Rows:
         self.single = False
         self._sheet = data if isinstance(data, Sheet) else Sheet((), ())
         self._cells: Any
+        self._is_text, self._is_foreign = isinstance(data, Sheet), False
+        dtypes: Sequence[Any] = ()
         if isinstance(data, Sheet):
             places = self._match(data.columns)
             self._cells = _Picked(data.cells, places)
         elif hasattr(data, "columns"):
             frame = data if hasattr(data, "iloc") else data.to_pandas()
             frame = frame.iloc[:, self._match(list(frame.columns))]
-            self._cells = frame.to_numpy(dtype=None if frame.dtypes.nunique() == 1 else object)
+            self._cells, dtypes = _cells_of(frame), list(frame.dtypes)
         elif isinstance(data, Mapping) or hasattr(data, "to_dict"):
             self.single, self._cells = True, [data]
+            if getattr(getattr(data, "dtype", None), "kind", "O") != "O":
+                dtypes = [data.dtype] * len(model.features)
         elif hasattr(data, "shape"):
             self.single = len(data.shape) == 1
             matrix = data.reshape(1, -1) if self.single else data
@@ -81,7 +89,8 @@ class Rows:
                 raise InputError(
                     f"the rows have shape {data.shape}, for {len(model.features)} features"
                 )
-            self._cells = matrix.tocsr() if _is_sparse(matrix) else matrix
+            self._cells = matrix.tocsr() if _is_sparse(matrix) else self._unmasked(matrix)
+            dtypes = [self._cells.dtype] * len(model.features)
         elif isinstance(data, Iterable) and not isinstance(data, str | bytes):
             items = list(data)
             nested = any(isinstance(x, Iterable) and not isinstance(x, str) for x in items)
@@ -89,6 +98,31 @@ class Rows:
             self._cells = [items] if self.single else items
         else:
             raise InputError(f"{quoted(data)} is not a row or a table of rows")
+        if model.source and model.source.columns and dtypes:
+            self._allow_for(model.source, dtypes)
+
+    def _unmasked(self, matrix: Any) -> Any:
+        """A plain array. Libraries differ on what a masked cell means, so its row is refused."""
+        import numpy as np
+
+        mask = np.ma.getmask(matrix)
+        faults = {
+            number: f"column {quoted(self.model.names[mask[number].argmax()])}: the cell is masked"
+            for number in (np.flatnonzero(mask.any(axis=1)).tolist() if mask.ndim else ())
+        }
+        self._sheet = replace(self._sheet, faults=faults)
+        return np.asarray(matrix)
+
+    def _allow_for(self, source: Source, dtypes: Sequence[Any]) -> None:
+        """The source computes differently on rows whose dtypes are not those of the import."""
+        names = {dtype: column_type(dtype) for dtype in set(dtypes)}
+        if tuple(map(names.__getitem__, dtypes)) == source.columns:
+            return
+        if "float16" in names.values():
+            raise InputError("the model's rounding is not known for float16 rows; convert them")
+        self._is_foreign = bool(source.unsure)
+        if "float32" in names.values():
+            self.model = in_float32(self.model)
 
     def __len__(self) -> int:
         return int(self._cells.shape[0]) if hasattr(self._cells, "shape") else len(self._cells)
@@ -98,14 +132,26 @@ class Rows:
         try:
             if number in self._sheet.faults:
                 raise InputError(self._sheet.faults[number])
-            model, point = self._read(self._ordered(self._cells[number]))
+            cells = self._ordered(self._cells[number])
+            model, point = self._read(cells)
         except InputError as error:
             if self.single:
                 raise
             sheet = self._sheet
             line = f" ({sheet.source}, line {sheet.lines[number]})" if sheet.lines else ""
             raise InputError(f"row {number}{line}: {error}") from None
-        return Row(model, point, None if self.single else number)
+        source = model.source if self._is_foreign else None
+        is_unsure = source is not None and any(map(source.is_unsure, model.names, cells))
+        return Row(model, point, None if self.single else number, is_unsure)
+
+    def classes(self) -> Any:
+        """An array of each row's class, with None where rounding decides it."""
+        import numpy as np
+
+        winners, classes = [row.winner for row in self], self.model.classes
+        is_plain = None not in winners and len(set(map(type, classes))) == 1
+        labels = np.array(classes) if is_plain else np.array([*classes, None], object)
+        return labels[[-1 if winner is None else winner for winner in winners]]
 
     def part(self, numbers: range) -> "Rows":
         """A copy to send to a worker, in which only some rows can be read, by the same numbers."""
@@ -114,6 +160,7 @@ class Rows:
             False,
             {n: self._cells[n] for n in numbers if n not in sheet.faults},
         )
+        part._is_text, part._is_foreign = self._is_text, self._is_foreign
         lines: Any = {number: sheet.lines[number] for number in numbers if sheet.lines}
         part._sheet = replace(sheet, cells=(), lines=lines)
         return part
@@ -126,8 +173,10 @@ class Rows:
         """The rows as uint8 codes, dense or sparse, if all are 0 or 1 for 0/1 features."""
         cells = self._cells
         kind = getattr(getattr(cells, "dtype", None), "kind", "O")
-        is_text = len(self._sheet.cells) > _FEW_ROWS and not self._sheet.faults
-        if not (kind in "biuf" or is_text) or not self.model.takes_bits or self.model.rules:
+        is_text = len(self._sheet.cells) > _FEW_ROWS
+        if not (kind in "biuf" or is_text) or self._sheet.faults or self._is_foreign:
+            return None
+        if not self.model.takes_bits or self.model.rules:
             return None
         import numpy as np
 
@@ -141,7 +190,6 @@ class Rows:
             cells = cells.copy()
             cells.sum_duplicates()
             return cells.astype(np.uint8) if np.isin(cells.data, (0, 1)).all() else None
-        cells = np.asarray(cells)
         if cells.dtype in (np.uint8, np.bool_):
             return cells.view(np.uint8) if cells.max(initial=0) <= 1 else None
         bits = np.empty(cells.shape, np.bool_)
@@ -177,24 +225,19 @@ class Rows:
         return cells
 
     def _read(self, cells: Sequence[Any]) -> tuple[Model, Point]:
-        model = self.model
-        codes: list[Any] = []
-        outside: dict[int, Number] = {}
+        model, is_text = self.model, self._is_text
+        values: list[Any] = []
         try:
             for feature, cell in zip(model.features, cells, strict=True):
-                if isinstance(feature, Numeric):
-                    number = feature.number(cell)
-                    if number is not None and not feature.low <= number <= feature.high:
-                        outside[len(codes)] = number
-                    codes.append(number)
-                else:
-                    codes.append(feature.code(cell))
+                values.append(feature.read(cell, is_text=is_text))
         except InputError as error:
-            raise InputError(f"column {quoted(model.names[len(codes)])}: {error}") from None
-        if outside:
-            model = model.widened(outside)
-        pairs = zip(model.features, codes, strict=True)
-        point = tuple(feature.code(None) if code is None else code for feature, code in pairs)
+            raise InputError(f"column {quoted(model.names[len(values)])}: {error}") from None
+        pairs = enumerate(zip(model.features, values, strict=True))
+        model = widened(model, {i: [value] for i, (f, value) in pairs if not holds(f, value)})
+        point = tuple(
+            value if isinstance(feature, Numeric) and value is not None else feature.code(value)
+            for feature, value in zip(model.features, values, strict=True)
+        )
         for rule in model.rules:
             if not Circuit(model.axes, rule.gate(model)).holds(point):
                 raise InputError(f"it breaks the model's rule: {rule}")
@@ -231,6 +274,21 @@ def match_columns(names: Sequence[str], columns: Sequence[Any]) -> list[int]:
     if twice := [name for name, places in zip(names, found, strict=True) if len(places) > 1]:
         raise InputError(f"more than one column is named {listed(twice)}")
     return [places[0] for places in found]
+
+
+def _cells_of(frame: Any) -> Any:
+    """A DataFrame's cells, unrounded. As to scikit-learn, a gap in a column of numbers is NaN."""
+    import numpy as np
+
+    dtypes = set(frame.dtypes)
+    if len(dtypes) == 1 and isinstance(next(iter(dtypes)), np.dtype):
+        return frame.to_numpy()
+    cells = np.empty(frame.shape, object)
+    for place, (_, column) in enumerate(frame.items()):
+        cells[:, place] = column.astype(object)
+        if column.dtype.kind in "biuf":
+            cells[column.isna().to_numpy(), place] = np.nan
+    return cells
 
 
 def _is_sparse(data: Any) -> bool:

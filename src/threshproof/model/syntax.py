@@ -38,6 +38,13 @@ class _Token(NamedTuple):
     start: int
 
 
+def parsed(condition: Condition | str) -> Condition:
+    found = parse(condition) if isinstance(condition, str) else condition
+    if not isinstance(found, Condition):
+        raise InputError(f"{quoted(condition)} is not a condition")
+    return found
+
+
 def parse(text: str) -> Condition:
     """The condition that `text` states. An error names the column at which it went wrong."""
     if len(text) > MAX_LENGTH:

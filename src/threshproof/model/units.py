@@ -10,7 +10,7 @@ from threshproof.model.layers import Table
 
 
 def check_weight(feature: Feature, weight: int | Table) -> None:
-    numeric = isinstance(feature, Numeric)
+    numeric = isinstance(feature, Numeric) or feature.wider
     if isinstance(weight, Table):
         if len(weight.scores) == len(feature.cuts) + 1 and (numeric or not weight.slope):
             return
@@ -36,6 +36,9 @@ def first_unit(
             if feature.missing:  # the slope must not act on the code that stands for "missing"
                 scores = scores or [0] * (len(feature.cuts) + 1)
                 scores[0] -= slope * int(feature.missing_code)
+        elif feature.wider and scores:  # the bins that 0 and 1 fall in
+            off, on = map(Steps(feature.cuts, tuple(scores)).at, (0, 1))
+            bias, slope, scores = bias + off, slope + on - off, []
         elif len(scores) == 2:  # two categories are one bit
             bias, slope, scores = bias + scores[0], scores[1] - scores[0], []
         if slope:

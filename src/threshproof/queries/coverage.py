@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from threshproof.model.answers.explanations import Coverage
-from threshproof.model.answers.wording import ranges_of
 from threshproof.model.axes import Box, Domain, pinned
 from threshproof.model.budget import Budget, Stopped
 from threshproof.model.errors import InputError
 from threshproof.model.features import Value
 from threshproof.model.model import Model
 from threshproof.model.rows import Rows
+from threshproof.model.scope import Scope
 from threshproof.queries.changes import Changes, Goal
 from threshproof.queries.engines import Replayed
 from threshproof.queries.extents import extents, widened
@@ -46,7 +46,7 @@ def coverage(
     budget, rows = Budget(time_limit), Rows(model, data)
     if not len(rows):
         raise InputError("there are no rows to cover")
-    matches, widen = _Matches(rows, budget), reason is None and bool(ranges_of(model))
+    matches, widen = _Matches(rows, budget), reason is None and bool(Scope.of(model).ranges)
     if reason is None:
         candidates = list(_candidates(rows, widen, budget))
     else:
@@ -69,6 +69,7 @@ def coverage(
         covered=covered,
         together=together,
         rows=len(rows),
+        model=model,
         stopped=budget.spent,
     )
 

@@ -62,6 +62,7 @@ def _summary(audit: Audit, model: Model, arguments: str) -> CrossCheck:
         )
     is_open = any(check.agrees is None for check in audit.checks)
     return CrossCheck(
+        model=model,
         checks=audit.checks,
         complete=audit.complete and not is_open,
         unchecked=list(dict.fromkeys(audit.unchecked)),

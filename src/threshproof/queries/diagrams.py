@@ -5,13 +5,13 @@ from typing import Literal
 
 from threshproof.model.answers.shares import Share
 from threshproof.model.answers.surveys import Diagram
-from threshproof.model.answers.wording import ranges_of
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError, no_such
 from threshproof.model.gates import Gate
 from threshproof.model.marginals import Interval, population
 from threshproof.model.model import Model
 from threshproof.model.parts import rounded
+from threshproof.model.scope import Scope
 from threshproof.queries.verify import diff
 from threshproof.search.diagram import reduced_diagram
 
@@ -35,7 +35,7 @@ def diagram(
     """
     if order not in ("weight", "input"):
         raise no_such("order", order, ("weight", "input"))
-    if not model.is_one_test or ranges_of(model):
+    if not model.is_one_test or Scope.of(model).ranges:
         raise InputError("a diagram needs two classes, no hidden layer and no numeric feature")
     budget, source = Budget(time_limit), model
     model = model.unrounded if decimals is None else rounded(model, decimals, truncate=truncate)

@@ -68,7 +68,7 @@ def profile(model: Model, budget: Budget) -> RobustnessProfile:
                 stop.limit,
             )
     if maximum is None:
-        return RobustnessProfile(shares=[], mean=None, maximum=None)
+        return RobustnessProfile(model=model, shares=[], mean=None, maximum=None)
     safe = [*safe[: maximum.upper], Interval(Fraction(0), Fraction(0))]
     shares = [
         Share.of(
@@ -80,7 +80,9 @@ def profile(model: Model, budget: Budget) -> RobustnessProfile:
     mean = Interval(
         sum((x.lower for x in safe), Fraction()), sum((x.upper for x in safe), Fraction())
     )
-    return RobustnessProfile(shares=shares, mean=mean, maximum=maximum, stopped=stopped)
+    return RobustnessProfile(
+        model=model, shares=shares, mean=mean, maximum=maximum, stopped=stopped
+    )
 
 
 _Profile = tuple[list[Interval], Count | None, Limit | None]

@@ -4,6 +4,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any, Literal
 
+from threshproof.model.alignment import aligned
 from threshproof.model.answers.shares import Share
 from threshproof.model.answers.verdicts import Verdict
 from threshproof.model.axes import Point
@@ -14,7 +15,6 @@ from threshproof.model.gates import Circuit, combined
 from threshproof.model.marginals import Interval, Population, population
 from threshproof.model.model import Model
 from threshproof.model.oracle import Engine
-from threshproof.model.parts import aligned
 from threshproof.model.properties import ALWAYS, Effect, Equality, Property, stated_property
 from threshproof.queries.engines import Replayed, check_engine
 from threshproof.queries.shares import class_share, gate_share, within_gap
@@ -109,10 +109,11 @@ def decide(claim: Property, engine: Choice, budget: Budget) -> Verdict:
     try:
         point, used = find(claim.breaches(surely=False), engine, budget)
         if point is None:
-            is_real = claim.condition == ALWAYS and not model.rules
+            cases = claim.cases  # an empty "and" needs no search
             is_real = (
-                is_real or find(Circuit(model.axes, claim.premise), engine, budget)[0] is not None
+                not (cases.output.features or cases.output.links) and not cases.output.constant
             )
+            is_real = is_real or find(cases, engine, budget)[0] is not None
             return Verdict(verdict="proved" if is_real else "vacuous", claim=claim, engine=used)
         if claim.rounds and not claim.is_broken([labels for _, labels in claim.outcomes(point)]):
             point, used = find(claim.breaches(surely=True), engine, budget)
@@ -148,7 +149,8 @@ def _counted(verdict: Verdict, budget: Budget) -> Verdict:
         for done, circuit in enumerate(circuits)
     ]
     found &= Interval(sides[0].lower, sides[-1].upper)
-    if inputs.size and verdict.verdict == "refuted":
+    example = claim.model.codes(verdict.counterexample or {}).items()
+    if inputs.size and example and all(inputs.marginals[f].has(code) for f, code in example):
         found &= Interval(Fraction(1, inputs.size))
     return (
         replace(verdict, violations=Share.of(found, inputs.size)) if found.gap < 0.99 else verdict

@@ -14,7 +14,7 @@ import numpy as np
 from threshproof.model.axes import Point
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.gates import Ball
-from threshproof.model.marginals import Interval, Marginal, population
+from threshproof.model.marginals import Interval, Marginal, every_code, population
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.search.batched import Array, atoms_of, batched
@@ -150,10 +150,10 @@ def departure(model: Model, ball: Ball, own: int, budget: Budget) -> Point | Non
 
     Deep networks loosen propagation so much that for a few flips it is quicker to try them all.
     """
-    sweep = (
-        Sweep(model, population(model).marginals, ball) if all(a.size for a in model.axes) else None
-    )
-    if sweep is None or sweep.size > QUICK_INPUTS:
+    if not all(axis.size for axis in model.axes):
+        raise Stopped(Limit.SIZE)
+    sweep = Sweep(model, population(model, domain=every_code).marginals, ball)
+    if sweep.size > QUICK_INPUTS:
         raise Stopped(Limit.SIZE)
     for _ in sweep.run(budget):
         for winner in sorted(sweep.examples.keys() - {own}):

@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from threshproof.model.answers.explanations import AboutRow, Values
 from threshproof.model.answers.shares import Count, Share, interval_json
-from threshproof.model.answers.wording import joined, limit_note, plural, shown, span, stated
+from threshproof.model.answers.wording import as_json, joined, plural, shown, span, stated
 from threshproof.model.axes import Box
 from threshproof.model.features import Value
 from threshproof.model.marginals import Interval
-from threshproof.model.results import Result
+from threshproof.model.results import Scoped
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -24,10 +24,12 @@ class Robustness(AboutRow):
     upper: int | None = None
     witness: Values | None = None
 
-    def to_json(self) -> dict[str, Any]:
-        return self._json(flips={"lower": self.lower, "upper": self.upper}, witness=self.witness)
+    def _facts(self) -> dict[str, Any]:
+        return self._json(
+            flips={"lower": self.lower, "upper": self.upper}, witness=as_json(self.witness)
+        )
 
-    def records(self) -> list[dict[str, Any]]:
+    def _records(self) -> list[dict[str, Any]]:
         witness = stated(self.witness, "becomes") if self.witness else ""
         bounds = {"flips lower": self.lower, "flips upper": self.upper}
         return [
@@ -51,7 +53,7 @@ class Robustness(AboutRow):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class RobustnessProfile(Result):
+class RobustnessProfile(Scoped):
     """The distribution, over all inputs, of the fewest feature changes that alter the class.
 
     `shares[k - 1]` is the share of inputs that take exactly `k`. All is empty for a constant model.
@@ -61,12 +63,12 @@ class RobustnessProfile(Result):
     mean: Interval | None
     maximum: Count | None
 
-    def records(self) -> list[dict[str, Any]]:
+    def _records(self) -> list[dict[str, Any]]:
         return [{"flips": flips, **share.to_json()} for flips, share in enumerate(self.shares, 1)]
 
-    def to_json(self) -> dict[str, Any]:
+    def _facts(self) -> dict[str, Any]:
         return {
-            "distribution": self.records(),
+            "distribution": self._records(),
             "mean": self.mean and interval_json(self.mean),
             "maximum": self.maximum and self.maximum._asdict(),
             "stopped": self.stopped,
@@ -74,7 +76,7 @@ class RobustnessProfile(Result):
 
     def __str__(self) -> str:
         if self.mean is None or self.maximum is None:
-            return "The class is the same for every input."
+            return "\n  ".join(["The class is the same for every input.", *self._notes()])
         lines = [
             f"Changes needed to alter the class: "
             f"mean {span(*self.mean)}, maximum {span(*self.maximum)}."
@@ -85,7 +87,7 @@ class RobustnessProfile(Result):
         lines += [f"{len(shares) - len(common)} rarer or less certain lines are in the JSON."] * (
             len(common) < len(shares)
         )
-        return "\n  ".join(lines + limit_note(self.stopped))
+        return "\n  ".join(lines + self._notes())
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -102,7 +104,7 @@ class Recourse(AboutRow):
     box: Box = field(default_factory=dict)
     """The values that the features were allowed."""
 
-    def to_json(self) -> dict[str, Any]:
+    def _facts(self) -> dict[str, Any]:
         return self._json(
             status=self.outcome, changes=self.changes, target=self.target, smallest=self.smallest
         )
@@ -113,7 +115,7 @@ class Recourse(AboutRow):
             f"{shown(n)} from {shown(before[n])} to {shown(v)}" for n, v in self.changes.items()
         )
 
-    def records(self) -> list[dict[str, Any]]:
+    def _records(self) -> list[dict[str, Any]]:
         changes = self._steps() if self.changes else ""
         return [
             {

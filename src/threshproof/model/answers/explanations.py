@@ -6,21 +6,18 @@ from typing import Any, Literal, NamedTuple
 
 from threshproof.model.answers.shares import interval_json
 from threshproof.model.answers.wording import (
+    as_json,
     joined,
-    limit_note,
     opening,
     outward,
     plural,
-    ranges_of,
-    scope_note,
     shown,
     stated,
 )
 from threshproof.model.axes import Point
 from threshproof.model.features import Value
 from threshproof.model.marginals import Interval
-from threshproof.model.model import Model
-from threshproof.model.results import Result
+from threshproof.model.results import Scoped, Status
 
 Values = dict[str, Value]
 
@@ -69,7 +66,7 @@ def _as_json(extents: Widened) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class AboutRow(Result):
+class AboutRow(Scoped):
     """An answer about one row, or about a whole class if `point` is None.
 
     `label` is None when the row's class depends on how the deployed model rounds.
@@ -77,17 +74,12 @@ class AboutRow(Result):
 
     label: Value
     row: int | None = None
-    model: Model = field(compare=False)
     point: Point | None = None
 
     @property
     def ranges(self) -> dict[str, tuple[Value, Value]]:
         """The ranges within which numeric features were allowed to vary."""
-        return ranges_of(self.model)
-
-    @property
-    def assumptions(self) -> list[str]:
-        return scope_note(self.ranges, len(self.model.rules))
+        return self.scope.ranges
 
     def _json(self, **fields: Any) -> dict[str, Any]:
         row = {} if self.row is None else {"row": self.row}
@@ -97,8 +89,8 @@ class AboutRow(Result):
     def _text(self, head: str, lines: list[str]) -> str:
         if self.label is None:
             return opening(self.row, "the class depends on how the deployed model rounds.")
-        notes = [*self.assumptions, *limit_note(self.stopped)]
-        return "\n  ".join([opening(self.row, f"class {shown(self.label)}{head}"), *lines, *notes])
+        first = opening(self.row, f"class {shown(self.label)}{head}")
+        return "\n  ".join([first, *lines, *self._notes()])
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -130,9 +122,9 @@ class Explanation(AboutRow):
         """The first reason, if there is one."""
         return self.reasons[0] if self.reasons else None
 
-    def to_json(self) -> dict[str, Any]:
+    def _facts(self) -> dict[str, Any]:
         optional = {
-            "witnesses": self.witnesses or None,
+            "witnesses": list(map(as_json, self.witnesses)) or None,
             "widened": list(map(_as_json, self.widened)) or None,
             "rather_than": self.rather_than,
             "flips": self.flips,
@@ -141,7 +133,8 @@ class Explanation(AboutRow):
         }
         flags = {"minimal": self.minimal, "shortest": self.shortest, "complete": self.complete}
         given = {key: value for key, value in optional.items() if value is not None}
-        return self._json(kind=self.kind, reasons=self.reasons, **flags, **given)
+        reasons = list(map(as_json, self.reasons))
+        return self._json(kind=self.kind, reasons=reasons, **flags, **given)
 
     def sentence(self, place: int = 0) -> str:
         """One of the reasons in words."""
@@ -154,7 +147,7 @@ class Explanation(AboutRow):
             return "no input" if self.kind == "active" else "no feature needs a particular value"
         return _in_words(self.widened[place]) if self.widened else stated(reason)
 
-    def records(self) -> list[dict[str, Any]]:
+    def _records(self) -> list[dict[str, Any]]:
         flags = {"minimal": self.minimal, "shortest": self.shortest, "complete": self.complete}
         texts = [(self.sentence(place), len(reason)) for place, reason in enumerate(self.reasons)]
         return [
@@ -210,7 +203,7 @@ class Relevance(AboutRow):
     none: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
 
-    def to_json(self) -> dict[str, Any]:
+    def _facts(self) -> dict[str, Any]:
         return self._json(every=self.every, some=self.some, none=self.none, unknown=self.unknown)
 
     def __str__(self) -> str:
@@ -226,7 +219,7 @@ class Relevance(AboutRow):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Coverage(Result):
+class Coverage(Scoped):
     """Reasons with their classes, and how many rows of a data set each one covers."""
 
     reasons: list[Values]
@@ -237,23 +230,30 @@ class Coverage(Result):
     together: list[int]
     """For each reason, the rows that match it or an earlier one."""
     rows: int
+    vacuous: bool = False
+    """Whether the reason that was given is met by no input that the rules allow."""
+
+    @property
+    def status(self) -> Status:
+        return Status.BAD_INPUT if self.vacuous else super().status
 
     @property
     def share(self) -> float:
         """The share of the rows that some reason covers."""
         return self.together[-1] / self.rows if self.together else 0.0
 
-    def records(self) -> list[dict[str, Any]]:
+    def _records(self) -> list[dict[str, Any]]:
         keys = ("class", "reason", "covered", "together", "widened")
-        columns: list[Any] = [self.labels, self.reasons, self.covered, self.together]
+        columns: list[Any] = [self.labels, map(as_json, self.reasons), self.covered, self.together]
         columns += [list(map(_as_json, self.widened))] if self.widened else []
         return [dict(zip(keys, line, strict=False)) for line in zip(*columns, strict=True)]
 
-    def to_json(self) -> dict[str, Any]:
+    def _facts(self) -> dict[str, Any]:
         return {
             "rows": self.rows,
             "share": self.share,
-            "results": self.records(),
+            "results": self._records(),
+            "vacuous": self.vacuous,
             "stopped": self.stopped,
         }
 
@@ -265,5 +265,6 @@ class Coverage(Result):
         texts = list(map(_in_words, self.widened)) or list(map(stated, self.reasons))
         for label, text, covered in zip(self.labels, texts, self.covered, strict=True):
             outcome = "no one class" if label is None else f"class {shown(label)}"
+            outcome = "vacuous: no input meets the rules" if self.vacuous else outcome
             lines.append(f"{covered / self.rows:6.1%}  {outcome} when {text}")
-        return "\n  ".join(lines + limit_note(self.stopped))
+        return "\n  ".join(lines + self._notes())

@@ -6,19 +6,15 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from threshproof.model.answers.wording import (
-    limit_note,
     opening,
-    ranges_of,
-    scope_note,
     shown,
     span,
 )
 from threshproof.model.axes import Point
 from threshproof.model.features import Value
 from threshproof.model.marginals import Interval
-from threshproof.model.model import Model
 from threshproof.model.numbers import float_above, float_below, to_text
-from threshproof.model.results import Result
+from threshproof.model.results import Scoped
 
 
 class Count(NamedTuple):
@@ -66,7 +62,7 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Bounds(Result):
+class Bounds(Scoped):
     """How many of the inputs, or of those within `flips` of a row, have a class."""
 
     label: Value
@@ -76,7 +72,6 @@ class Bounds(Result):
     estimate: Estimate | None = None
     row: int | None = None
     flips: int | None = None
-    model: Model = field(compare=False)
     point: Point | None = None
     given: dict[str, Any] = field(default_factory=dict)
     steps: int | None = None
@@ -86,13 +81,13 @@ class Bounds(Result):
     def exact(self) -> bool:
         return self.probability.gap == 0
 
-    def to_json(self) -> dict[str, Any]:
+    def _facts(self) -> dict[str, Any]:
         optional = {
             "row": self.row,
             "flips": self.flips,
             "steps": self.steps,
             "sampled_estimate": self.estimate and self.estimate._asdict(),
-            "ranges": ranges_of(self.model) or None,
+            "ranges": self.scope.ranges or None,
         }
         return (
             {"class": self.label, **Share(self.probability, self.count).to_json()}
@@ -100,8 +95,8 @@ class Bounds(Result):
             | {key: value for key, value in optional.items() if value is not None}
         )
 
-    def records(self) -> list[dict[str, Any]]:
-        entry = self.to_json()
+    def _records(self) -> list[dict[str, Any]]:
+        entry = self._facts()
         ends = {
             f"{k} {end}": x for k in ("count", "probability") for end, x in (entry[k] or {}).items()
         }
@@ -126,12 +121,7 @@ class Bounds(Result):
                 f"Sampled estimate, not a bound: {low:.4g} to {high:.4g} "
                 f"with {confidence:.0%} confidence, from {samples:,} inputs."
             )
-        if self.label == self.model.classes[-1]:
-            lines += scope_note(ranges_of(self.model))
-            lines += ["Inputs that break the model's rules are counted too."] * bool(
-                self.model.rules
-            )
-        return "\n  ".join(lines + limit_note(self.stopped))
+        return "\n  ".join(lines + self._notes())
 
 
 class Step(NamedTuple):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,20 +10,16 @@ from typing import Any, NamedTuple
 from threshproof.model.answers.shares import Share, interval_json
 from threshproof.model.answers.wording import (
     in_columns,
-    limit_note,
     outward,
     plural,
-    ranges_of,
-    scope_note,
     shown,
     span,
 )
 from threshproof.model.errors import InputError
 from threshproof.model.features import Value
 from threshproof.model.marginals import Interval
-from threshproof.model.model import Model
 from threshproof.model.numbers import to_text
-from threshproof.model.results import Result
+from threshproof.model.results import Scoped
 
 _SHOWN = 25
 
@@ -49,13 +45,12 @@ class FeatureFacts(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Inspection(Result):
+class Inspection(Scoped):
     """`scores` bounds each score, bias included. `reasons` counts the reasons of each class.
 
     `constant_units` lists (hidden layer, unit, output) for the units that no input can change.
     """
 
-    model: Model = field(compare=False)
     scores: list[Interval]
     features: list[FeatureFacts]
     reasons: list[int | None]
@@ -71,22 +66,22 @@ class Inspection(Result):
         live = (facts for facts in self.features if facts.matters is not False)
         return sorted(live, key=lambda facts: -sum(facts.influence or ()))
 
-    def records(self) -> list[dict[str, Any]]:
+    def _records(self) -> list[dict[str, Any]]:
         return [facts.to_json() for facts in self.features]
 
-    def to_json(self) -> dict[str, Any]:
+    def _facts(self) -> dict[str, Any]:
         counts = zip(self.model.classes, self.reasons, strict=True)
         return {
             "scores": list(map(interval_json, self.scores)),
             "never_matter": self.never_matter,
-            "features": self.records(),
+            "features": self._records(),
             "reasons": [
                 {"class": c, "count": None if n is None else to_text(n)} for c, n in counts
             ],
             "constant_units": [
                 dict(zip(("layer", "unit", "output"), u, strict=True)) for u in self.constant_units
             ],
-            "ranges": ranges_of(self.model),
+            "ranges": self.scope.ranges,
             "stopped": self.stopped,
         }
 
@@ -123,7 +118,7 @@ class Inspection(Result):
             table.append((shown(facts.name), facts.direction or "?", influence, marginals or "?"))
         lines += in_columns(table)
         lines += [f"... and {len(ranked) - _SHOWN} more in the JSON."] * (len(ranked) > _SHOWN)
-        return "\n".join(lines + scope_note(ranges_of(model)) + limit_note(self.stopped))
+        return "\n".join(lines + self._notes())
 
 
 def _rough(interval: Interval) -> str:
@@ -135,14 +130,13 @@ def _rough(interval: Interval) -> str:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Diagram(Result):
+class Diagram(Scoped):
     """The reduced ordered decision diagram of a model's second class, in exact arithmetic.
 
     `nodes[i]` is node `i + 2`: its position in `order`, and its child for each of that feature's
     values. Node 0 is the first class and node 1 the second.
     """
 
-    model: Model = field(compare=False)
     order: list[int]
     nodes: list[tuple[int, tuple[int, ...]]]
     root: int
@@ -200,7 +194,7 @@ class Diagram(Result):
         head = [f'"level_of_var": {levels}', f'"roots": [{signed[self.root]}]']
         return "{\n" + ",\n".join(head + lines) + "\n}\n"
 
-    def to_json(self) -> dict[str, Any]:
+    def _facts(self) -> dict[str, Any]:
         changed = self.changed and self.changed.to_json()
         return {"nodes": len(self.nodes), "count": to_text(self.count), "changed": changed}
 

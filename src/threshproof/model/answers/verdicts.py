@@ -6,29 +6,39 @@ from typing import Any, Literal, NamedTuple
 
 from threshproof.model.answers.explanations import Values
 from threshproof.model.answers.shares import Share
-from threshproof.model.answers.wording import limit_note, ranges_of, scope_note, shown, stated
+from threshproof.model.answers.wording import as_json, limit_note, shown, stated
 from threshproof.model.errors import UnknownVerdictError
 from threshproof.model.features import Value
-from threshproof.model.properties import Property
-from threshproof.model.results import Result, Status
+from threshproof.model.model import Model
+from threshproof.model.properties import Effect, Property
+from threshproof.model.results import Result, Scoped, Status
+from threshproof.model.scope import Scope
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Verdict(Result):
+class Verdict(Scoped):
     """Whether a property holds: true if proved, false if refuted, and otherwise `bool` raises.
 
-    "vacuous" means that no input meets the condition, so that nothing was really checked.
+    "vacuous" means that no input, or pair of them, meets the condition, so nothing was checked.
     `other` is the second row of a counterexample that needs two, and `labels` has each one's class.
     """
 
     verdict: Literal["proved", "refuted", "unknown", "vacuous"]
     claim: Property = field(compare=False)
+    model: Model = field(init=False, compare=False)
     counterexample: Values | None = None
     other: Values | None = None
     labels: Sequence[Value] = ()
     violations: Share | None = None
     engine: str | None = None
     name: str = ""
+
+    def __post_init__(self) -> None:
+        vars(self)["model"] = self.claim.model
+
+    @property
+    def scope(self) -> Scope:
+        return self.claim.scope
 
     def __bool__(self) -> bool:
         if self.verdict not in ("proved", "refuted"):
@@ -44,23 +54,23 @@ class Verdict(Result):
         }
         return statuses.get(self.verdict, Status.STOPPED)
 
-    def to_json(self) -> dict[str, Any]:
+    def _facts(self) -> dict[str, Any]:
         optional = {
             "name": self.name,
-            "other": self.other,
+            "other": as_json(self.other),
             "classes": list(self.labels),
             "violations": self.violations and self.violations.to_json(),
-            "ranges": ranges_of(self.claim.model),
+            "ranges": self.scope.ranges,
         }
         return {
             "verdict": self.verdict,
-            "counterexample": self.counterexample,
+            "counterexample": as_json(self.counterexample),
             "property": str(self.claim),
             "engine": self.engine,
             "stopped": self.stopped,
         } | {key: value for key, value in optional.items() if value}
 
-    def records(self) -> list[dict[str, Any]]:
+    def _records(self) -> list[dict[str, Any]]:
         return [
             {
                 "name": self.name,
@@ -80,25 +90,24 @@ class Verdict(Result):
         classes = first if self.other else " against ".join([first, *rest])
         lines = [f"Counterexample, with {classes}: {stated(self.counterexample)}."]
         if self.other is not None:
-            changed = {n: v for n, v in self.other.items() if v != self.counterexample[n]}
+            before, after = as_json(self.counterexample) or {}, as_json(self.other) or {}
+            changed = {n: v for n, v in after.items() if v != before[n]}
             lines.append(f"It has {rest[0]} when {stated(changed, 'becomes')}.")
         return lines
 
     def __str__(self) -> str:
         notes = self._example()
         if self.verdict == "vacuous":
-            notes.append("No input meets the condition, so this says nothing about the model.")
+            subject = "No input meets the condition"
+            if isinstance(self.claim, Effect):
+                subject = "No two allowed inputs differ in that feature alone"
+            notes.append(f"{subject}, so this says nothing about the model.")
         if self.name:
-            return "  ".join(
-                [f"{self.verdict:8} {shown(self.name)}", *notes, *limit_note(self.stopped)]
-            )
+            line = [f"{self.verdict:8} {shown(self.name)}", *notes, *limit_note(self.stopped)]
+            return "\n  ".join(["  ".join(line), *filter(None, [self.scope.sentence])])
         if self.violations:
             notes.append(f"Broken by {self.violations}.")
-        if self.verdict != "refuted":
-            notes += scope_note(ranges_of(self.claim.model), len(self.claim.model.rules))
-        return "\n  ".join(
-            [f"{self.verdict.capitalize()}: {self.claim}.", *notes, *limit_note(self.stopped)]
-        )
+        return "\n  ".join([f"{self.verdict.capitalize()}: {self.claim}.", *notes, *self._notes()])
 
 
 class Check(NamedTuple):
@@ -113,7 +122,7 @@ class Check(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class CrossCheck(Result):
+class CrossCheck(Scoped):
     """What each engine was asked and found. `complete`: all three listed every reason.
 
     After a disagreement, `case` is a small Python program that reproduces it.
@@ -133,13 +142,13 @@ class CrossCheck(Result):
     def status(self) -> Status:
         return super().status if self.agree else Status.REFUTED
 
-    def records(self) -> list[dict[str, Any]]:
+    def _records(self) -> list[dict[str, Any]]:
         """Without the times, so that the same call prints the same."""
         return [dict(zip(Check._fields[:-1], check, strict=False)) for check in self.checks]
 
-    def to_json(self) -> dict[str, Any]:
+    def _facts(self) -> dict[str, Any]:
         summary = {"agree": self.agree, "complete": self.complete, "stopped": self.stopped}
-        return summary | {"checks": self.records(), "unchecked": self.unchecked, "case": self.case}
+        return summary | {"checks": self._records(), "unchecked": self.unchecked, "case": self.case}
 
     @property
     def summary(self) -> str:
@@ -160,7 +169,7 @@ class CrossCheck(Result):
             lines.append(f"  {marks[check.agrees]:5} {check.engine:6} {check.asked}: {check.found}")
             subject = check.subject
         lines += [f"Not checked: {gap}." for gap in self.unchecked]
-        lines += [self.summary, *limit_note(self.stopped)]
+        lines += [self.summary, *self._notes()]
         return "\n".join([*lines, *(["To reproduce it:", self.case] if self.case else [])])
 
 
@@ -171,6 +180,10 @@ class Checked(Result):
     accepted: bool
     claims: list[str]
     objection: str | None = None
+    uncertified: list[str] = field(default_factory=list)
+    """What the certificate says that it leaves out."""
+    scope: str = ""
+    """The inputs that the claims are about, in the checker's own words."""
 
     def __bool__(self) -> bool:
         if self.stopped:
@@ -186,9 +199,13 @@ class Checked(Result):
             "accepted": self.accepted,
             "claims": self.claims,
             "objection": self.objection,
+            "uncertified": self.uncertified,
+            "scope": self.scope,
             "stopped": self.stopped,
         }
 
     def __str__(self) -> str:
         ending = [f"Rejected: {self.objection}."] if self.objection else limit_note(self.stopped)
-        return "\n".join([*(f"Checked: {claim}." for claim in self.claims), *ending])
+        lines = [f"Checked: {claim}." for claim in self.claims]
+        lines += [f"Not certified: {gap}." for gap in self.uncertified]
+        return "\n".join([*lines, *filter(None, [self.scope]), *ending])

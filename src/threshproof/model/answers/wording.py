@@ -6,10 +6,10 @@ from fractions import Fraction
 from typing import Any
 
 from threshproof.model.budget import Limit
-from threshproof.model.features import Numeric, Value
-from threshproof.model.model import Model
+from threshproof.model.labels import Value, plain
 
 _FEW = 10
+_PLAIN = (int, str)
 _LIMITS = {
     Limit.TIME: "Stopped at the time limit.",
     Limit.MEMORY: "Stopped at the memory limit.",
@@ -22,7 +22,7 @@ _LIMITS = {
 
 def shown(value: Any) -> str:
     """A name or value, with any control character spelt out."""
-    text = "missing" if value is None else str(value).strip()
+    text = "missing" if plain(value) is None else str(value).strip()
     return text if text.isprintable() and text else repr(value)
 
 
@@ -55,23 +55,11 @@ def limit_note(limit: Limit | None) -> list[str]:
     return [_LIMITS[limit]] if limit else []
 
 
-def ranges_of(model: Model) -> dict[str, tuple[Value, Value]]:
-    """The numeric ranges on which an answer about the model relies."""
-
-    def build() -> dict[str, tuple[Value, Value]]:
-        numeric = (f for f in model.features if isinstance(f, Numeric))
-        return {f.name: (f.value(f.low), f.value(f.high)) for f in numeric}
-
-    return model.memo("ranges", build)
-
-
-def scope_note(ranges: Mapping[str, tuple[Value, Value]], rules: int = 0) -> list[str]:
-    """The sentence that says which inputs an answer covers."""
-    parts = [f"{shown(name)} from {low} to {high}" for name, (low, high) in ranges.items()]
-    if len(parts) > _FEW:
-        parts = [f"the model's ranges of {len(parts)} numeric features"]
-    parts += [f"the model's {plural(rules, 'rule')}"] * bool(rules)
-    return [f"This assumes {joined(parts)}."] if parts else []
+def as_json(values: Mapping[str, Any] | None) -> dict[str, Value] | None:
+    """Features' values with null for the missing one, whatever its source calls that."""
+    if values is None or not any(type(value) not in _PLAIN for value in values.values()):
+        return values  # type: ignore[return-value]
+    return {name: plain(value) for name, value in values.items()}
 
 
 def outward(value: Fraction | int, *, up: bool, digits: int = 7) -> str:

@@ -1,0 +1,83 @@
+"""Users' values and class labels, and the spellings under which a table may hold them."""
+
+import math
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from threshproof.model.errors import InputError, listed, quoted
+from threshproof.model.numbers import exact
+
+Value: TypeAlias = str | int | float | bool | None
+"""A feature's value or a class label. None is the missing value."""
+
+MISSING_TEXT = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "none", "null"})
+TRUTH_TEXT = {"true": 1, "false": 0}
+
+
+def plain(value: Any) -> Any:
+    """`value` as a built-in object: numpy scalars unwrapped, NaN and pandas' NA as None."""
+    if hasattr(value, "dtype") and getattr(value, "ndim", None) == 0:
+        value = value.item()
+    if (isinstance(value, float) and math.isnan(value)) or type(value).__name__ == "NAType":
+        return None
+    return value
+
+
+def is_blank(value: Any) -> bool:
+    """Whether a plain value is missing, or is text that a table writes for that."""
+    return value is None or (isinstance(value, str) and value.strip().casefold() in MISSING_TEXT)
+
+
+def loose(text: str) -> str:
+    """Text without its letter case, its spacing, or its choice among equivalent characters."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+class Labels:
+    """Distinct values that can be looked up however a table spells them."""
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        self.values: tuple[Value, ...] = tuple(map(plain, values))
+        for value in self.values:
+            if not isinstance(value, Value) or value in (math.inf, -math.inf):
+                raise InputError(f"{quoted(value)} is not text, a finite number or a truth value")
+        self._places = {value: place for place, value in enumerate(self.values)}
+        if len(self._places) < len(self.values):
+            raise InputError(f"a value appears twice among {listed(self.values)}")
+
+    def __contains__(self, value: Value) -> bool:
+        return value in self._places and self.values[self._places[value]] == value
+
+    def find(self, value: Any) -> int:
+        """The position of `value`. An exact match wins; then spelling and case are forgiven."""
+        value = plain(value)
+        with suppress(KeyError, TypeError):
+            return self._places[value]
+        places = self._spellings.get(_spelling(value), [])
+        if not places and is_blank(value):
+            places = self._spellings.get("", [])
+        if len(places) == 1:
+            if isinstance(value, str) and len(self._places) < 1000 + 2 * len(self.values):
+                self._places[value] = places[0]  # a table repeats its spellings
+            return places[0]
+        if places:
+            raise InputError(f"{quoted(value)} could be {listed(self.values[p] for p in places)}")
+        shown = "a missing value" if _spelling(value) == "" else quoted(value)
+        raise InputError(f"{shown} is not one of {listed(self.values)}")
+
+    @cached_property
+    def _spellings(self) -> dict[object, list[int]]:
+        spellings: dict[object, list[int]] = {}
+        for place, value in enumerate(self.values):
+            spellings.setdefault(_spelling(value), []).append(place)
+        return spellings
+
+
+def _spelling(value: object) -> object:
+    text = "" if value is None else loose(str(value))
+    with suppress(InputError):
+        return TRUTH_TEXT[text] if text in TRUTH_TEXT else exact(text)
+    return text

@@ -1,0 +1,68 @@
+"""What an imported model knows of its source's arithmetic, beside the bound on its rounding."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from threshproof.model.axes import LARGEST
+from threshproof.model.errors import InputError, quoted
+from threshproof.model.features import Floats
+from threshproof.model.labels import is_blank, plain
+from threshproof.model.numbers import Number, exact
+
+Unsure: TypeAlias = tuple[str, Any, Any]
+"""A feature's name with two numbers and all between, None twice for missing, or "*" for any."""
+
+
+def column_type(dtype: Any) -> str:
+    """The name of a column's dtype if it is a short number, which changes how a source computes."""
+    name = str(getattr(dtype, "subtype", dtype)).lower().replace("boolean", "bool")
+    is_number = getattr(dtype, "kind", "O") in "biuf" and name != "category"
+    return name.partition("[")[0] if is_number and "64" not in name else ""
+
+
+@dataclass(frozen=True, init=False)
+class Source:
+    """`dtype` is the shortest float that it computes in, and `reach` bounds all that it computes.
+
+    If its arithmetic follows the rows' dtypes, `columns` has each feature's `column_type` at the
+    import, and `unsure` the values that it may treat differently in columns of other types.
+    """
+
+    dtype: Floats
+    reach: Number
+    columns: tuple[str, ...]
+    unsure: tuple[Unsure, ...]
+
+    def __init__(
+        self, dtype: Floats, reach: Any, columns: Iterable[str] = (), unsure: Iterable[Unsure] = ()
+    ) -> None:
+        if dtype not in LARGEST:
+            raise InputError(f"a source computes in float32 or float64, not {quoted(dtype)}")
+        spans = tuple(
+            (name, low, high) if low == high and low in (None, "*") else (name, *map(exact, ends))
+            for name, low, high in unsure
+            for ends in [(low, high)]
+        )
+        vars(self).update(dtype=dtype, reach=exact(reach), columns=tuple(columns), unsure=spans)
+
+    @property
+    def overflows(self) -> bool:
+        return 2 * self.reach > LARGEST[self.dtype]
+
+    @cached_property
+    def _spans(self) -> dict[str, list[tuple[Any, Any]]]:
+        spans: dict[str, list[tuple[Any, Any]]] = {}
+        for name, low, high in self.unsure:
+            spans.setdefault(name, []).append((low, high))
+        return spans
+
+    def is_unsure(self, name: str, cell: Any) -> bool:
+        return any(_holds(low, high, plain(cell)) for low, high in self._spans.get(name, ()))
+
+
+def _holds(low: Any, high: Any, value: Any) -> bool:
+    if low == "*" or low is None or is_blank(value):
+        return low == "*" or (low is None and is_blank(value))
+    return isinstance(value, int | float) and bool(low <= value <= high)
