@@ -2,23 +2,37 @@
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from numbers import Integral
 from typing import Any, Literal
 
-from threshproof.model.errors import InputError, located, no_such
-from threshproof.model.features import Binary, Feature, unnamed
+from threshproof.model.errors import InputError, located, no_such, quoted
+from threshproof.model.features import Binary, Feature, Floats, Numeric, unnamed
 from threshproof.model.layers import Layer
 from threshproof.model.model import Model
 from threshproof.model.neuron import narrowed
 
-Domain = Literal["binary", "sign"]
+Domain = Literal["binary", "sign"] | tuple[float, float]
 
 
-def binary_features(size: int, domain: str, names: Iterable[str] | None) -> Sequence[Feature]:
-    """Inputs that are 0 or 1 ("binary"), or -1 or 1 ("sign")."""
-    if domain not in ("binary", "sign"):
-        raise no_such("domain", domain, ("binary", "sign"))
-    names = [feature.name for feature in unnamed(size)] if names is None else names
-    return [Binary(name, (-1, 1) if domain == "sign" else None) for name in names]
+def stated_features(
+    size: int, domain: Domain, names: Iterable[str] | None, dtype: Floats = "float64"
+) -> Sequence[Feature]:
+    """Inputs that are 0 or 1 ("binary"), -1 or 1 ("sign"), or in the range `(low, high)`.
+
+    A range is of whole numbers if both its ends are ints, and otherwise of floats of `dtype`.
+    """
+    names = [feature.name for feature in unnamed(size)] if names is None else list(names)
+    if len(names) != size:
+        raise InputError(f"there are {len(names)} names for {size} inputs")
+    if isinstance(domain, str):
+        if domain not in ("binary", "sign"):
+            raise no_such("domain", domain, ("binary", "sign"))
+        return [Binary(name, (-1, 1) if domain == "sign" else None) for name in names]
+    if not isinstance(domain, tuple | list) or len(domain) != 2:
+        raise InputError(f"a domain is 'binary', 'sign' or (low, high), not {quoted(domain)}")
+    is_whole = all(isinstance(end, Integral) for end in domain)
+    with located("domain"):
+        return [Numeric(name, *domain, "int" if is_whole else dtype) for name in names]
 
 
 def from_arrays(
@@ -47,7 +61,8 @@ def from_arrays(
             if np.ndim(np.asarray(matrix, object)) != 2:
                 raise InputError("the weights must be a matrix of inputs by units")
             layer = Layer(np.asarray(matrix, object).T, np.ravel(np.asarray(offsets, object)))
-        if (activation if depth else domain) == "sign":  # -1 or 1 is twice a bit, less 1
+        kind = activation if depth else domain
+        if isinstance(kind, str) and kind == "sign":  # -1 or 1 is twice a bit, less 1
             rows: Any = layer.weights
             layer = Layer(
                 [[Fraction(2 * w, layer.scale) for w in row] for row in rows],
@@ -57,5 +72,5 @@ def from_arrays(
                 ],
             )
         layers.append(layer)
-    features = binary_features(len(layers[0].weights[0]), domain, names)
+    features = stated_features(len(layers[0].weights[0]), domain, names)
     return narrowed(Model(features, layers, classes=classes))

@@ -1,0 +1,141 @@
+"""The operators, opsets, attributes and element types that are modelled. All else is refused."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from threshproof.model.errors import InputError, listed, quoted
+
+FLOATS = ("float32", "float64", "float16")
+INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+NUMBERS = (*FLOATS, *INTEGERS)
+ALL = (*NUMBERS, "bool", "string")
+
+ELEMENT_TYPES = {
+    1: "float32",
+    11: "float64",
+    10: "float16",
+    9: "bool",
+    8: "string",
+    3: "int8",
+    5: "int16",
+    6: "int32",
+    7: "int64",
+    2: "uint8",
+    4: "uint16",
+    12: "uint32",
+    13: "uint64",
+}
+"""By ONNX's numbers for them."""
+
+ML = "ai.onnx.ml"
+OPSETS = {"": range(7, 30), ML: range(1, 6)}
+"""Before opset 7 broadcasting had other rules, and a newer opset may change any operator."""
+
+
+class Attribute(NamedTuple):
+    """The value of an attribute that is left out, and those that it may have: None for any."""
+
+    default: Any = None
+    values: Sequence[Any] | None = None
+
+
+class Operator(NamedTuple):
+    """The element types of an operator's computed inputs, and its attributes."""
+
+    types: Sequence[str]
+    attributes: Mapping[str, Attribute] = {}
+    domain: str = ""
+    outputs: int = 1
+
+
+_ANY, _OFF, _FLAG = Attribute(), Attribute(0, (0,)), Attribute(0, (0, 1))
+_ML_TYPES = ("float32", "float64", "int32", "int64")
+_TRANSFORMS = (b"NONE", b"LOGISTIC", b"SOFTMAX", b"SOFTMAX_ZERO", b"PROBIT")
+
+OPERATORS = {
+    "Constant": Operator((), {"value": _ANY}),
+    "Identity": Operator(ALL),
+    # `saturate` and `round_mode` act only on types of 8 bits and fewer, which `to` cannot name.
+    "Cast": Operator(
+        ALL, {"to": Attribute(None, tuple(ELEMENT_TYPES)), "saturate": _ANY, "round_mode": _ANY}
+    ),
+    "Flatten": Operator(ALL, {"axis": Attribute(1)}),
+    "Reshape": Operator(ALL, {"allowzero": _FLAG}),
+    "Concat": Operator((*NUMBERS, "bool"), {"axis": _ANY}),
+    **dict.fromkeys(("Add", "Sub", "Mul", "MatMul", "Sign"), Operator(NUMBERS)),
+    **dict.fromkeys(("Greater", "GreaterOrEqual", "Less", "LessOrEqual"), Operator(NUMBERS)),
+    "Where": Operator(("bool",)),
+    "Gemm": Operator(
+        FLOATS, {"alpha": Attribute(1.0), "beta": Attribute(1.0), "transA": _OFF, "transB": _FLAG}
+    ),
+    "BatchNormalization": Operator(
+        FLOATS,
+        {
+            "epsilon": Attribute(float(np.float32(1e-5))),
+            "momentum": _ANY,  # used only in training
+            "spatial": Attribute(None, (1,)),
+            "training_mode": _OFF,
+        },
+    ),
+    # The default axis was 1 before opset 13. For the flat rows that are modelled, that is the last.
+    "Softmax": Operator(FLOATS, {"axis": Attribute(-1)}),
+    "ArgMax": Operator(
+        NUMBERS,
+        {"axis": Attribute(0), "keepdims": Attribute(1, (0, 1)), "select_last_index": _FLAG},
+    ),
+    "Scaler": Operator(_ML_TYPES, {"offset": Attribute([0.0]), "scale": Attribute([1.0])}, ML),
+    "ArrayFeatureExtractor": Operator(("int64",), {}, ML),
+    # The label comes from the raw scores. `post_transform` shapes only the second output.
+    "LinearClassifier": Operator(
+        _ML_TYPES,
+        {
+            "classlabels_ints": _ANY,
+            "classlabels_strings": _ANY,
+            "coefficients": _ANY,
+            "intercepts": _ANY,
+            "multi_class": _FLAG,
+            "post_transform": Attribute(b"NONE", _TRANSFORMS),
+        },
+        ML,
+        outputs=2,
+    ),
+}
+
+
+def settings(operator: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """An operator's attributes with the defaults filled in, if all are modelled."""
+    attributes = OPERATORS[operator].attributes
+    for name, value in given.items():
+        if name not in attributes:
+            raise InputError(f"the attribute {quoted(name)} is not supported")
+        if name == "to":
+            element_type(value)
+        if (values := attributes[name].values) is not None and value not in values:
+            raise InputError(f"{name}={quoted(value)} is not supported, only {listed(values)}")
+    defaults = {name: a.default for name, a in attributes.items() if a.default is not None}
+    return defaults | dict(given)
+
+
+def element_type(number: int) -> str:
+    """The name of the element type that has this number in a file."""
+    if number not in ELEMENT_TYPES:
+        from onnx import TensorProto
+
+        name = TensorProto.DataType.Name(number).lower()
+        raise InputError(f"the element type {name} is not supported")
+    return ELEMENT_TYPES[number]
+
+
+def type_of(value: Any) -> str:
+    """The element type of a constant, or of anything computed."""
+    return "string" if value.dtype == np.dtype(object) else str(value.dtype)
+
+
+def whole_range(dtype: str) -> tuple[int, int]:
+    """The span in which a type holds every whole number."""
+    if dtype in FLOATS:
+        most = 2 ** (int(np.finfo(dtype).nmant) + 1)
+        return -most, most
+    return (0, 1) if dtype == "bool" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))

@@ -1,0 +1,196 @@
+"""Random ONNX graphs, with onnxruntime as the truth: python tests/fuzz_onnx.py FIRST_SEED CASES
+
+A case imports one graph over a stated or an inferred domain. It asks for classes and reasons on
+rows at the class boundaries, in and out of the domain, and for proofs over boxes. The runtime must
+bear out each class, each reason and proof on its worst completions, and each counterexample.
+"""
+
+import sys
+from decimal import Decimal
+from itertools import product
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+from onnx_graphs import RandomGraph
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
+
+import threshproof as tp
+
+SECONDS = 2
+COLUMNS = {
+    "bits": [0, 1],
+    "dark": [0],
+    "whole": [-2, 0, 1, 3],
+    "long": [0, 2**24 - 1, 2**24 + 1],
+    "float": [-1.5, 0.1, 0.25, 2.0],
+}
+OUTSIDE = [0.1, 0.5, -0.3, 2, -1, 37.5, 1e-30, 2**24 + 1, -1e9]
+
+
+class Runtime:
+    """The class that onnxruntime gives each row, with or without its rewriting of the graph."""
+
+    def __init__(self, graph):
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        if graph.chance(0.3):
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        self.graph = graph
+        self.session = onnxruntime.InferenceSession(graph.proto.SerializeToString(), options)
+
+    def __call__(self, rows):
+        graph = self.graph
+        height = len(rows) if graph.batch == "rows" else graph.batch
+        shape = (-(-len(rows) // height), height, *graph.shape[1:])
+        batches = np.resize(np.array(rows, graph.input_type), shape)
+        outputs = [self.session.run(None, {"x": batch})[0] for batch in batches]
+        values = np.reshape(outputs, (len(batches) * height, -1))[: len(rows)]
+        if graph.cutoff is not None:
+            return [value >= graph.cutoff for value in values[:, 0].tolist()]
+        return (values.argmax(axis=1) if values.shape[1] > 1 else values[:, 0]).tolist()
+
+
+def runnable(random):
+    """A graph for whose element types onnxruntime has every kernel."""
+    while True:
+        graph = RandomGraph(random)
+        try:
+            return graph, Runtime(graph)
+        except (errors.NotImplemented, errors.InvalidGraph):
+            continue
+
+
+def scope(graph):
+    """Options for the import, and for each feature some of its values, with the ends among them."""
+    kind = graph.pick("binary", "binary", "sign", "data", "data", "data", (-2, 3), (-1.5, 2.0))
+    if kind != "data":
+        values = {"binary": [0, 1], "sign": [-1, 1], (-2, 3): COLUMNS["whole"]}
+        return {"domain": kind}, [values.get(kind, COLUMNS["float"])] * graph.size
+    columns = [COLUMNS[graph.pick("bits", *COLUMNS)] for _ in range(graph.size)]
+    data = {f"x{index}": np.resize(values, 4) for index, values in enumerate(columns)}
+    return {"data": pd.DataFrame(data)}, columns
+
+
+def boundary(runtime, first, second, is_whole):
+    """Two rows that bisection cannot bring closer, with the classes of the first and another."""
+    own = runtime([first])
+    for _ in range(60):
+        middle = [a / 2 + b / 2 for a, b in zip(first, second, strict=True)]
+        middle = np.array(middle, runtime.graph.input_type).tolist()
+        middle = [int(v // 1) if whole else v for v, whole in zip(middle, is_whole, strict=True)]
+        if middle in (first, second):
+            break
+        first, second = (middle, second) if runtime([middle]) == own else (first, middle)
+    return [first, second]
+
+
+def rows_to_ask(graph, runtime, options, columns):
+    domain = options.get("domain")
+    rows = [[graph.pick(*values) for values in columns] for _ in range(12)]
+    is_whole = [isinstance(values[0], int) for values in columns]
+    if domain not in ("binary", "sign") and graph.chance(0.6):
+        is_whole = is_whole if domain else [False] * graph.size
+        for row, index in product(rows[::2], range(graph.size)):
+            if graph.chance(0.5):
+                row[index] = graph.pick(*(v for v in OUTSIDE if not is_whole[index] or v % 1 == 0))
+    labels = runtime(rows)
+    others = [row for row, label in zip(rows, labels, strict=True) if label != labels[0]]
+    if not others or domain in ("binary", "sign"):
+        return rows[:2] + others[:2] + rows[-2:]
+    return boundary(runtime, rows[0], others[0], is_whole) + rows[:2] + others[:1]
+
+
+def ends(feature):
+    return [feature.low, feature.high] if isinstance(feature, tp.Numeric) else feature.values
+
+
+def check_reasons(model, runtime, rows, columns):
+    """Returns the classes that the rows were given, and the errors of those that had no answer."""
+    labels, refusals = [], []
+    for row, theirs in zip(rows, runtime(rows), strict=True):
+        try:
+            result = tp.explain(model, row, time_limit=SECONDS)
+        except tp.InputError as error:
+            refusals.append(f"{row}: {error}")
+            continue
+        labels.append(result.label)
+        assert result.label in (None, theirs), f"wrong class: {row} is {theirs}, not {result.label}"
+        for reason in result.reasons:
+            choices = [
+                [cell] if name in reason else {*map(float, ends(feature)), cell, values[-1]}
+                for name, feature, cell, values in zip(
+                    model.names, result.model.features, row, columns, strict=True
+                )
+            ]
+            completions = list(product(*choices))
+            for other, label in zip(completions, runtime(completions), strict=True):
+                assert label == result.label, (
+                    f"false reason: {reason} for {row}; {other} is {label}"
+                )
+    return labels, refusals
+
+
+def check_box(graph, model, runtime, box):
+    """A box is some values for each feature, and stands for the span of them."""
+    spans = [(min(values), max(values)) for values in box]
+    condition = " and ".join(
+        f"{Decimal(low):f} <= {name} <= {Decimal(high):f}"
+        for name, (low, high) in zip(model.names, spans, strict=True)
+    )
+    rows = list(product(*box))
+    labels = runtime(rows)
+    kind = graph.pick("then", "then", "never")
+    label = graph.pick(*model.classes) if kind == "never" else labels[0]
+    if label not in model.classes:  # a Sign that gave 0 by rounding
+        return
+    claim = f"if {condition} {kind} {label}"
+    verdict = tp.verify(model, condition, count=False, time_limit=SECONDS, **{kind: label})
+    assert verdict.verdict != "vacuous", f"false vacuity: {claim}"
+    if verdict.verdict == "proved":
+        for row, theirs in zip(rows, labels, strict=True):
+            assert (theirs == label) == (kind == "then"), f"false proof: {claim}; {row} is {theirs}"
+    if verdict.verdict == "refuted":
+        row = list(verdict.counterexample.values())
+        is_inside = all(low <= v <= high for v, (low, high) in zip(row, spans, strict=True))
+        is_broken = (runtime([row]) == [label]) == (kind == "never")
+        assert is_inside and is_broken, f"false counterexample: {claim}; {row}"
+
+
+def check(graph, runtime, options, columns):
+    try:
+        model = tp.from_onnx(graph.proto, cutoff=graph.cutoff, **options)
+    except tp.InputError as error:
+        assert "onnx package" not in str(error), f"failed self-check: {error}"
+        assert not graph.is_ordinary, f"refused graph: {error}"
+        return
+    rows = rows_to_ask(graph, runtime, options, columns)
+    labels, refusals = check_reasons(model, runtime, rows, columns)
+    inside = [[graph.pick(*values) for values in columns] for _ in range(2)]
+    for corners in (rows[:2], rows[1:3]) if "data" in options else (inside,):
+        floats = np.array(corners, graph.input_type).T.tolist()
+        check_box(graph, model, runtime, [set(values) for values in floats])
+    if graph.chance(0.3):
+        check_box(graph, model, runtime, np.array(inside[:1], graph.input_type).T.tolist())
+    assert not refusals, f"refused row: {refusals[0]}"
+    if graph.is_exact and options.get("domain") in ("binary", "sign"):
+        assert None not in labels, "needless doubt: no sum of this graph rounds"
+
+
+def case(seed: int) -> None:
+    graph, runtime = runnable(np.random.default_rng(seed))
+    options, columns = scope(graph)
+    try:
+        check(graph, runtime, options, columns)
+    except AssertionError as error:
+        text = onnx.printer.to_text(graph.proto)
+        given = f"{options.get('domain', 'data')} {columns}, cut-off {graph.cutoff}"
+        raise AssertionError(f"ONNX case {seed}: {error}\nimported over {given}\n{text}") from None
+
+
+if __name__ == "__main__":
+    first, count = map(int, sys.argv[1:])
+    for seed in range(first, first + count):
+        case(seed)
+    print(f"{count:,} cases passed")
