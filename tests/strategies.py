@@ -35,6 +35,8 @@ def features(draw, name, kinds):
         return tp.Binary(name)
     if kind == "categorical":
         return tp.Categorical(name, "abcd"[: draw(st.integers(1, 4))])
+    if kind == "special":
+        return draw(special_features(name))
     # A float range of a few neighbouring values can be enumerated like any other.
     dtype = "int" if kind == "int" else draw(st.sampled_from(["float32", "float64"]))
     axis = Axis((), dtype)
@@ -45,11 +47,32 @@ def features(draw, name, kinds):
     return tp.Numeric(name, values[0], values[-1], dtype, bins, missing=draw(small) == 3)
 
 
+@st.composite
+def special_features(draw, name):
+    """Features as an import makes them: with special values, and with a type that can widen."""
+
+    def some(values):
+        return [value for value in values if draw(st.booleans())]
+
+    kind, bins = draw(st.sampled_from(["list", "bit", "number"])), some([-0.5, 0.25, 0.5, 1, 2.5])
+    if kind == "bit":
+        return tp.Binary(name, inferred=True, wider="float64", bins=bins)
+    if kind == "list":
+        special = some([None, "<unseen>"])
+        unseen = "<unseen>" if "<unseen>" in special else None
+        values = [*"ab"[: draw(st.integers(1, 2))], *special]
+        return tp.Categorical(name, values, unseen=unseen, absent=some(special))
+    codes, missing = some([-3, 1, 5]), draw(st.booleans())
+    options = {"special": codes, "absent": some(codes + [None] * missing), "wider": "float64"}
+    return tp.Numeric(name, 0, draw(st.integers(0, 2)), "int", bins, missing, **options)
+
+
 def _weight(draw, feature, number):
-    if isinstance(feature, tp.Binary):
+    is_number = isinstance(feature, tp.Numeric) or feature.wider
+    if isinstance(feature, tp.Binary) and not feature.bins:
         return draw(number)
     scores = [draw(number) for _ in range(len(feature.cuts) + 1)]
-    return tp.Table(scores, draw(number) if isinstance(feature, tp.Numeric) else 0)
+    return tp.Table(scores, draw(number) if is_number else 0)
 
 
 @st.composite
@@ -124,6 +147,16 @@ def any_models(draw, rounding=False, rules=True, **options):
         ruled = model.with_rules(draw(conditions(model, 1)))
         return ruled if brute.allowed(ruled) else model
     return model
+
+
+@st.composite
+def often_ruled(draw, **options):
+    """Half of these have a rule that some input meets."""
+    model = draw(any_models(rules=False, **options))
+    if not model.features or draw(st.booleans()):
+        return model
+    ruled = model.with_rules(draw(conditions(model)))
+    return ruled if brute.allowed(ruled) else model
 
 
 def points(model):

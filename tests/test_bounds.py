@@ -21,6 +21,7 @@ from threshproof.search.sweep import Sweep
 from threshproof.search.tree import ORDERS
 
 FINITE = ("binary", "categorical", "int")
+SPECIAL = (*FINITE, "special")
 
 
 def tally(model, distribution=None):
@@ -28,36 +29,51 @@ def tally(model, distribution=None):
     return tally_of(model.beats(1, 0, surely=True), 0, model.axes, marginals, Budget())
 
 
-@given(strategies.any_models(kinds=FINITE, rounding=True, rules=False), st.data())
+def weighing(model, points, row=()):
+    """The points with no absent value, other than those of a row that is asked about."""
+    features = list(enumerate(model.features))
+    return [
+        p
+        for p in points
+        if all(f.value(p[i]) not in f.absent or (i, p[i]) in enumerate(row) for i, f in features)
+    ]
+
+
+@given(strategies.often_ruled(kinds=SPECIAL, rounding=True), st.data())
 def test_counts_are_exact_up_to_rounding(model, data):
     point = data.draw(strategies.points(model))
     fixed = [feature for feature in range(len(point)) if data.draw(st.integers(0, 3)) == 0]
-    inputs = [p for p in brute.points(model) if all(p[f] == point[f] for f in fixed)]
-    outcomes = [brute.possible(model, p) for p in inputs]
+    inputs = [p for p in brute.allowed(model) if all(p[f] == point[f] for f in fixed)]
+    given = [code if feature in fixed else None for feature, code in enumerate(point)]
+    outcomes = [brute.possible(model, p) for p in weighing(model, inputs, given)]
+    if not outcomes:
+        with pytest.raises(tp.InputError, match="no input meets"):
+            tp.bounds(model, given=model.values(point, fixed))
+        return
     for place, result in enumerate(tp.bounds(model, given=model.values(point, fixed))):
         assert result.count == (outcomes.count([place]), sum(place in each for each in outcomes))
-        assert result.probability.lower == Fraction(result.count.lower, len(inputs))
+        assert result.probability.lower == Fraction(result.count.lower, len(outcomes))
 
 
 @pytest.mark.parametrize("table_bytes", [0, 40, 2**26])
-@given(strategies.any_models(kinds=FINITE, rules=False), st.integers(0, 4), st.data())
+@given(strategies.often_ruled(kinds=SPECIAL), st.integers(0, 4), st.data())
 def test_counts_around_a_row(table_bytes, model, flips, data):
     point = data.draw(strategies.points(model))
-    near = Counter(
-        brute.decide(model, p) for p in brute.points(model) if brute.distance(p, point) <= flips
-    )
+    inputs = weighing(model, brute.allowed(model), point)
+    near = Counter(brute.decide(model, p) for p in inputs if brute.distance(p, point) <= flips)
     with pytest.MonkeyPatch.context() as patch:  # small tables make the sweep branch
         patch.setattr(moves, "_TABLE_BYTES", table_bytes)
         results = tp.bounds(model, around=model.values(point), flips=flips)
     assert [result.count for result in results] == [(near[c], near[c]) for c in range(len(results))]
+    assert results[0].probability.lower == Fraction(near[0], near.total())
 
 
 @pytest.mark.parametrize("table_bytes", [0, 2**26])
-@given(strategies.any_models(rules=False), st.data())
+@given(strategies.often_ruled(kinds=(*SPECIAL, "float")), st.data())
 def test_probabilities_under_a_fitted_distribution(table_bytes, model, data):
     rows = data.draw(st.lists(strategies.points(model), min_size=1, max_size=7))
     truth = Counter()
-    for point in brute.points(model):
+    for point in brute.allowed(model):
         shares = (
             Fraction(sum(row[f] == code for row in rows), len(rows)) for f, code in enumerate(point)
         )
@@ -66,8 +82,21 @@ def test_probabilities_under_a_fitted_distribution(table_bytes, model, data):
         patch.setattr(moves, "_TABLE_BYTES", table_bytes)
         results = tp.bounds(model, distribution=[model.values(row) for row in rows])
     assert [result.probability for result in results] == [
-        (truth[c], truth[c]) for c in range(len(results))
+        (Fraction(truth[c], truth.total()),) * 2 for c in range(len(results))
     ]
+
+
+def test_a_rule_over_floats_is_followed_to_the_gap():
+    features = [tp.Numeric("a", 0, 1), tp.Numeric("b", 0, 1)]
+    model = tp.Model(features, [tp.Layer([[1, 0]], [-0.5])], rules=["a >= b"])
+    result = tp.bounds(model, gap=0.05)[1]
+    assert result.probability.lower <= Fraction(3, 4) <= result.probability.upper
+    assert result.probability.gap <= 0.05 and not result.stopped
+
+
+def test_the_tree_refuses_a_rule_that_it_would_ignore():
+    with pytest.raises(tp.InputError, match="no rule"):
+        tp.bounds(tp.Neuron([1, 1], 2).with_rules("not (x0 and x1)"), tree="input")
 
 
 @pytest.mark.parametrize("width", [5, 8, 9, 24, 32, 33, 40])
@@ -90,7 +119,7 @@ def test_a_deep_sweep_merges_inputs_with_the_same_first_layer(width, error, is_f
         classes = brute.possible(model, point)
         for place in classes:
             (sure if len(classes) == 1 else maybe)[place] += Fraction(mass, len(rows) ** 8)
-    sweep = Sweep(model, population(model, rows if is_fitted else None).marginals)
+    sweep = Sweep(model, population(model, rows if is_fitted else None).marginals, None, Budget())
     list(sweep.run(Budget()))
     assert sweep.bounds() == [(sure[c], sure[c] + maybe[c]) for c in range(3)]
     assert len(sweep.examples) > 1

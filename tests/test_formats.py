@@ -75,7 +75,7 @@ def document(**changes):
         ("m.opb", "+1 x99999999999 >= 1 ;", "limit"),
         ("m.json", "[" * 100_000, "nested too deeply"),
         ("m.json", '{"format": 1', "line 1, column 13"),
-        ("m.json", document(version=2), "version 2"),
+        ("m.json", document(version=3), "version 3"),
         (
             "m.json",
             document(layers=[{"weights": [[1, float("nan")]], "biases": [0]}]),

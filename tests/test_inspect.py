@@ -13,37 +13,57 @@ from hypothesis import strategies as st
 import threshproof as tp
 from threshproof.model.budget import Stopped
 from threshproof.model.parts import rounded
-from threshproof.queries import inspection, profiles
+from threshproof.queries import grids, inspection
 
 FINITE = ("binary", "categorical", "int")
 
 
 @pytest.mark.parametrize("most_inputs", [0, 2**22], ids=["by search", "by enumeration"])
-@given(strategies.any_models(kinds=FINITE, rules=False))
+@given(strategies.often_ruled(kinds=(*FINITE, "special")))
 def test_what_each_feature_does(most_inputs, model):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(profiles, "MAX_GRID", most_inputs)
+        patch.setattr(grids, "MAX_GRID", most_inputs)
         result = tp.inspect(model)
-    classes = {point: brute.decide(model, point) for point in brute.points(model)}
+    classes = {point: brute.decide(model, point) for point in brute.allowed(model)}
+    weighed = {point: own for point, own in classes.items() if has_weight(model, point)}
     assert result.reasons == [len(brute.class_reasons(model, c)) for c in range(len(model.classes))]
     for index, (feature, facts) in enumerate(zip(model.features, result.features, strict=True)):
-        moves = [
-            (old, new, classes[(*point[:index], new, *point[index + 1 :])] - own)
-            for old, new in permutations(brute.codes(feature.axis), 2)
-            for point, own in classes.items()
-            if point[index] == old
-        ]
-        rises = [step for old, new, step in moves if old < new and feature.value(old) is not None]
+        moves = list(moves_of(classes, index))
+        if model.rules and not moves and index in model.used:
+            assert (facts.direction, facts.matters) == ("vacuous", None)
+            continue
+        special = (None, "<unseen>", *feature.special)
+        ordered = [m for m in moves if not any(feature.value(code) in special for code in m[:2])]
+        rises = [step for old, new, step in ordered if old < new]
         up, down = any(step > 0 for step in rises), any(step < 0 for step in rises)
         assert facts.direction == [["none", "down"], ["up", "both"]][up][down]
         assert facts.matters == any(step for *_, step in moves)
-        if most_inputs or (model.is_additive and len(model.classes) == 2):
-            assert (
-                facts.influence == (Fraction(sum(bool(m[2]) for m in moves), len(moves) or 1),) * 2
-            )
+        if weighed and (most_inputs or (model.is_one_test and not model.rules)):
+            steps = [bool(step) for *_, step in moves_of(weighed, index)]
+            assert facts.influence == (Fraction(sum(steps), len(steps) or 1),) * 2
             for value, share in facts.marginals:
-                own = [c for point, c in classes.items() if point[index] == feature.code(value)]
+                own = [c for point, c in weighed.items() if point[index] == feature.code(value)]
                 assert share == (Fraction(own.count(len(model.classes) - 1), len(own)),) * 2
+
+
+def has_weight(model, point):
+    return not any(f.value(code) in f.absent for f, code in zip(model.features, point, strict=True))
+
+
+def moves_of(classes, index):
+    """For each two points that differ in one feature: its two codes, and how the class moves."""
+    for old, new in permutations({point[index] for point in classes}, 2):
+        for point, own in classes.items():
+            other = (*point[:index], new, *point[index + 1 :])
+            if point[index] == old and other in classes:
+                yield old, new, classes[other] - own
+
+
+def test_rounding_widens_the_scores_and_leaves_the_reasons_uncounted():
+    tied = tp.Model(tp.Neuron([0, 0], 0).features, [tp.Layer([[2, 2]], [-2], rounding=[1])])
+    assert (tp.inspect(tied).scores, tp.inspect(tied).reasons) == ([(-3, 3)], [None, None])
+    clear = tp.Model(tied.features, [tp.Layer([[4, 4]], [-2], rounding=[1])])
+    assert tp.inspect(clear).reasons == [1, 2]
 
 
 def test_a_weight_that_is_not_zero_may_never_matter():
@@ -84,6 +104,17 @@ def test_a_diagram_is_right_and_reduced(model, order):
     assert diagram.count == sum(brute.decide(model, point) for point in brute.points(model))
 
 
+@given(strategies.models(kinds=FINITE[:2], scores=(1, 2), rounding=True), st.data())
+def test_a_diagram_counts_under_rules_and_rounding(model, data):
+    ruled = model.with_rules(data.draw(strategies.conditions(model)))
+    for each in (model, ruled) if brute.allowed(ruled) else (model,):
+        outcomes = [brute.possible(each, point) for point in brute.allowed(each)]
+        diagram = tp.diagram(each)
+        assert diagram.counts == (outcomes.count([1]), sum(1 in x for x in outcomes))
+        is_doubtful = any(len(brute.possible(model, point)) > 1 for point in brute.points(model))
+        assert diagram.stopped == ("rounding" if is_doubtful else None)
+
+
 @given(neuron=strategies.neurons())
 def test_dd_loads_the_same_function(neuron, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dd")
@@ -118,7 +149,7 @@ def test_the_influence_of_a_wide_range_is_bounded_by_slices(monkeypatch):
     features = [tp.Numeric("a", 0, 299, "int", [100], missing=True), tp.Numeric("b", 0, 199, "int")]
     model = tp.Model(features, [tp.Layer([[tp.Table([90, 0, -50], 1), 2]], [-300])])
     exact = tp.inspect(model).features
-    monkeypatch.setattr(profiles, "MAX_GRID", 0)
+    monkeypatch.setattr(grids, "MAX_GRID", 0)
     for facts, truth in zip(tp.inspect(model).features, exact, strict=True):
         assert facts.influence.lower <= truth.influence.lower <= facts.influence.upper
         assert facts.influence.gap < 0.01
@@ -128,7 +159,7 @@ def test_bins_that_undo_a_slope_do_not_hide_its_influence(monkeypatch):
     features = [tp.Numeric("a", 0, 319, "int", range(10, 320, 10)), tp.Binary("b")]
     model = tp.Model(features, [tp.Layer([[tp.Table(range(0, -320, -10), 1), 1]], [-5])])
     truth = tp.inspect(model).features[0].influence.lower
-    monkeypatch.setattr(profiles, "MAX_GRID", 0)
+    monkeypatch.setattr(grids, "MAX_GRID", 0)
     lower, upper = tp.inspect(model).features[0].influence
     assert lower <= truth <= upper and upper - lower < 0.02
 
@@ -143,7 +174,7 @@ def test_influences_by_bands_hold_the_exact_ones(data):
     model = tp.Model(features, [tp.Layer([weights], [-slope * data.draw(st.integers(0, 9))])])
     truth = tp.inspect(model).features[0].influence.lower
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(profiles, "MAX_GRID", 0)
+        patch.setattr(grids, "MAX_GRID", 0)
         patch.setattr(inspection, "_SLICES", data.draw(st.sampled_from([1, 4, 32])))
         lower, upper = tp.inspect(model).features[0].influence
     assert lower <= truth <= upper
@@ -151,5 +182,5 @@ def test_influences_by_bands_hold_the_exact_ones(data):
 
 def test_a_float_that_acts_through_bins_has_a_marginal_for_each(monkeypatch):
     model = tp.Model([tp.Numeric("a", 0, 1e15, bins=[5])], [tp.Layer([[tp.Table([-1, 1])]], [0])])
-    monkeypatch.setattr(profiles, "MAX_GRID", 0)
+    monkeypatch.setattr(grids, "MAX_GRID", 0)
     assert tp.inspect(model).features[0].marginals == [(0, (0, 0)), (5, (1, 1))]

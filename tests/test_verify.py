@@ -15,6 +15,7 @@ from threshproof.model.oracle import ENGINES
 from threshproof.model.parts import rounded
 from threshproof.search import regions
 
+KINDS = ("binary", "categorical", "int", "float", "special")
 engines = pytest.mark.parametrize("engine", ENGINES)
 
 
@@ -22,12 +23,22 @@ def draw_condition(data, model):
     return model.condition(data.draw(strategies.conditions(model)) if model.features else "True")
 
 
+def weighing(model, points):
+    return [
+        p
+        for p in points
+        if not any(f.value(c) in f.absent for f, c in zip(model.features, p, strict=True))
+    ]
+
+
 def meeting(model, condition):
     return [p for p in brute.allowed(model) if brute.holds(condition, model.values(p))]
 
 
 @engines
-@given(strategies.any_models(rounding=True), st.sampled_from(["then", "never"]), st.data())
+@given(
+    strategies.any_models(kinds=KINDS, rounding=True), st.sampled_from(["then", "never"]), st.data()
+)
 def test_a_claim_about_the_class(engine, model, kind, data):
     condition = draw_condition(data, model)
     winner = data.draw(st.integers(0, len(model.classes) - 1))
@@ -47,11 +58,20 @@ def test_a_claim_about_the_class(engine, model, kind, data):
     if surely:
         assert brute.point_of(model, result.counterexample) in surely
     if surely and result.violations and all(axis.size for axis in model.axes):
-        assert result.violations.count == (len(surely), len(maybe))
+        counts = [len(weighing(model, points)) for points in (surely, maybe)]
+        assert result.violations.count == tuple(counts)
+        total = len(weighing(model, brute.allowed(model)))
+        assert not total or result.violations.probability == tuple(
+            Fraction(n, total) for n in counts
+        )
 
 
 @engines
-@given(strategies.any_models(), st.sampled_from(["ignores", "increasing", "decreasing"]), st.data())
+@given(
+    strategies.any_models(kinds=KINDS),
+    st.sampled_from(["ignores", "increasing", "decreasing"]),
+    st.data(),
+)
 def test_a_claim_about_pairs(engine, model, kind, data):
     if not model.features:
         return
@@ -62,14 +82,21 @@ def test_a_claim_about_pairs(engine, model, kind, data):
         return
     classes = {point: brute.decide(model, point) for point in meeting(model, condition)}
 
-    def breaks(p, q):
-        if brute.distance(p, q) != 1 or p[index] == q[index] or classes[p] <= classes[q]:
-            return False
-        present = None not in (model.features[index].value(x[index]) for x in (p, q))
-        return kind == "ignores" or (present and (p[index] < q[index]) == (kind == "increasing"))
+    feature = model.features[index]
+    special = (None, "<unseen>", *feature.special)
 
-    is_broken = any(breaks(p, q) for p in classes for q in classes)
-    assert result.verdict == ("refuted" if is_broken else "proved" if classes else "vacuous")
+    def compared(p, q):
+        if brute.distance(p, q) != 1 or p[index] == q[index]:
+            return False
+        ordered = not any(feature.value(x[index]) in special for x in (p, q))
+        return kind == "ignores" or (ordered and (p[index] < q[index]) == (kind == "increasing"))
+
+    def breaks(p, q):
+        return compared(p, q) and classes[p] > classes[q]
+
+    pairs = [(p, q) for p in classes for q in classes if compared(p, q)]
+    is_broken = any(breaks(p, q) for p, q in pairs)
+    assert result.verdict == ("refuted" if is_broken else "proved" if pairs else "vacuous")
     if is_broken:
         assert breaks(
             *(brute.point_of(model, row) for row in (result.counterexample, result.other))

@@ -34,7 +34,7 @@ _HOMES = {
     "recourse": "queries.flips",
     # How does the whole model behave?
     "bounds": "queries.bounds",
-    "tighten": "queries.bounds",
+    "tighten": "queries.tighten",
     "inspect": "queries.inspection",
     "diagram": "queries.diagrams",
     "report": "experiments.report",

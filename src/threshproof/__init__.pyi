@@ -23,7 +23,6 @@ from threshproof.model.neuron import Neuron as Neuron
 from threshproof.model.parts import hidden_unit as hidden_unit
 from threshproof.model.parts import rounded as rounded
 from threshproof.queries.bounds import bounds as bounds
-from threshproof.queries.bounds import tighten as tighten
 from threshproof.queries.certificates import certify as certify
 from threshproof.queries.certificates import check as check
 from threshproof.queries.coverage import coverage as coverage
@@ -37,5 +36,6 @@ from threshproof.queries.inspection import inspect as inspect
 from threshproof.queries.relevance import relevance as relevance
 from threshproof.queries.scans import reason_matrix as reason_matrix
 from threshproof.queries.suites import verify_all as verify_all
+from threshproof.queries.tighten import tighten as tighten
 from threshproof.queries.verify import diff as diff
 from threshproof.queries.verify import verify as verify

@@ -2,6 +2,7 @@
 
 import _thread
 import json
+import math
 import os
 import signal
 import sys
@@ -14,15 +15,14 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from threshproof.cli import commands
+from threshproof.cli.printing import complain, show
 from threshproof.display.progress import progress
-from threshproof.formats.files import write
 from threshproof.model.budget import Budget, Limit, Overdue, Stopped, interrupted
 from threshproof.model.errors import InputError
-from threshproof.model.results import BadRow, Results, Status
+from threshproof.model.results import Status
 
 _GRACE_SECONDS = 0.5
 _CLOSED_PIPE = 141  # what a shell reports for a command that a closed pipe ends
-_MOST_ROW_ERRORS = 20
 
 
 def run(options: Namespace) -> int:
@@ -30,28 +30,24 @@ def run(options: Namespace) -> int:
         status = _answer(options)
         sys.stdout.flush()
     except InputError as error:
-        return _fail(f"error: {error}", Status.BAD_INPUT)
+        return complain(f"error: {error}", Status.BAD_INPUT)
     except OSError as error:  # reading and writing files raise InputError, so this is the output
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
             return _CLOSED_PIPE
-        return _fail(f"error: cannot write the result: {error}", Status.BAD_INPUT)
+        return complain(f"error: cannot write the result: {error}", Status.BAD_INPUT)
     except KeyboardInterrupt:
-        return _fail("interrupted", Status.STOPPED)
+        return complain("interrupted", Status.STOPPED)
     except Exception:
-        return _fail(
+        return complain(
             f"{traceback.format_exc()}internal error; no answer is given", Status.INTERNAL_ERROR
         )
     return status
 
 
-def _fail(message: str, status: Status) -> Status:
-    print(f"threshproof: {message}", file=sys.stderr)
-    return status
-
-
 def _answer(options: Namespace) -> Status:
     call = commands.Call(options, Budget(options.time_limit))
+    deadline = time.monotonic() + (math.inf if options.time_limit is None else options.time_limit)
     try:
         with ExitStack() as stack:
             stack.enter_context(_watched(options.time_limit))
@@ -70,33 +66,8 @@ def _answer(options: Namespace) -> Status:
                 {"verdict": "unknown"} if options.command in ("verify", "diff") else {"results": []}
             )
             print(json.dumps(verdict | {"complete": False, "stopped": limit}))
-        return _fail(str(stop) or f"stopped: {limit}", Status.STOPPED)
-    _show(options, result, notes)
-    return Status.ANSWERED if isinstance(result, str) else Status(result.status)
-
-
-def _show(options: Namespace, result: Any, notes: dict[str, Any]) -> None:
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    if isinstance(result, str):
-        print(json.dumps({"text": result}) if options.json else result.removesuffix("\n"))
-        return
-    if isinstance(result, Results):
-        result = Results(list(result))
-        errors = [item.error for item in result if isinstance(item, BadRow)]
-        for error in errors[:_MOST_ROW_ERRORS]:
-            _fail(f"error: {error}", Status.BAD_INPUT)
-    output = options.command in commands.TABULAR and options.output
-    if output:
-        from threshproof.display.tables import as_csv
-
-        is_json = options.json or output.lower().endswith(".json")
-        write(
-            output,
-            json.dumps(result.to_json() | notes) + "\n" if is_json else as_csv(result.records()),
-        )
-    else:
-        print(json.dumps(result.to_json() | notes) if options.json else result)
+        return complain(str(stop) or f"stopped: {limit}", Status.STOPPED)
+    return show(options, result, notes, deadline + _GRACE_SECONDS / 2)
 
 
 @contextmanager

@@ -12,9 +12,10 @@ from threshproof.model.answers.shares import Bounds
 from threshproof.model.answers.surveys import FeatureFacts, Inspection
 from threshproof.model.answers.verdicts import CrossCheck, Verdict
 from threshproof.model.answers.wording import joined, limit_note, plural, shown, span
-from threshproof.model.features import Feature, Numeric
+from threshproof.model.features import Numeric, ordinary
 from threshproof.model.model import Model
-from threshproof.model.results import Result
+from threshproof.model.results import Result, Scoped
+from threshproof.model.scope import Scope, values_text
 
 _MOST_FEATURES = 60
 _TOP_FEATURES = 15
@@ -37,9 +38,11 @@ def about_model(model: Model) -> Section:
             "It was imported from a library that rounds. "
             "Every claim below holds whichever way that rounding goes."
         )
-    paragraphs += [f"Reasons and properties assume the rule: {rule}." for rule in model.rules]
+    paragraphs += filter(None, [Scope.of(model).sentence])
+    paragraphs += [f"Only inputs that meet this rule are considered: {x}." for x in model.rules]
     table = [
-        {"Feature": shown(f.name), "Values": _values(f)} for f in model.features[:_MOST_FEATURES]
+        {"Feature": shown(f.name), "Values": values_text(f, _MOST_FEATURES)}
+        for f in model.features[:_MOST_FEATURES]
     ]
     summary = (
         "The features and their values"
@@ -47,12 +50,6 @@ def about_model(model: Model) -> Section:
         else f"The first {len(table)} features"
     )
     return Section("The model", paragraphs, details=(summary, table))
-
-
-def _values(feature: Feature) -> str:
-    if isinstance(feature, Numeric):
-        return feature.range_text + ", or missing" * feature.missing
-    return ", ".join(map(shown, feature.values))
 
 
 def about_bounds(results: Sequence[Bounds]) -> Section:
@@ -115,18 +112,20 @@ def about_features(inspection: Inspection) -> Section:
 
 def _effect(model: Model, facts: FeatureFacts) -> str:
     feature = model.features[model.index(facts.name)]
+    if facts.direction == "vacuous":
+        return "the rules never let it change alone"
     if facts.direction not in ("up", "down"):
         return "depends on the value" if facts.matters else "not settled"
     favoured = shown(model.classes[-1 if facts.direction == "up" else 0])
     goal = favoured if len(model.classes) == 2 else f"the classes towards {favoured}"
     if isinstance(feature, Numeric):
         return f"more favours {goal}"
-    last = [value for value in feature.values if value is not None][-1]
+    last = feature.value(ordinary(feature)[-1][1])
     return f"{'moving towards ' * (len(feature.values) > 2)}{shown(last)} favours {goal}"
 
 
 def about_rows(
-    pairs: Sequence[tuple[Result, Result]], total: int, image: tuple[int, int] | None
+    model: Model, pairs: Sequence[tuple[Result, Result]], total: int, image: tuple[int, int] | None
 ) -> Section:
     """Each pair is a row's Explanation and Recourse, or what stands in for them."""
     paragraphs = [
@@ -147,7 +146,7 @@ def about_rows(
             {
                 "Row": number,
                 "Class": shown(why.label),
-                "Reason": f"{sentence} (proved {quality})",
+                "Reason": f"{sentence} (proved {quality}){_own_scope(why, model)}",
                 "Smallest change": _change(change, bool(image)),
             }
         )
@@ -172,6 +171,12 @@ def about_rows(
     return Section("Reasons and recourse", paragraphs, drawn, table)
 
 
+def _own_scope(result: Scoped, model: Model) -> str:
+    """What an answer assumes, where that is not what the page has said of the model."""
+    sentence = result.scope.sentence
+    return "" if sentence == Scope.of(model).sentence else f". {sentence}"
+
+
 def _change(result: Result, is_image: bool) -> str:
     if not isinstance(result, Recourse) or result.outcome == "unknown":
         return "not settled"
@@ -181,11 +186,11 @@ def _change(result: Result, is_image: bool) -> str:
     return f"{text}{'' if result.smallest else ' (a smaller one may exist)'}"
 
 
-def about_properties(verdicts: Sequence[Verdict]) -> Section:
+def about_properties(model: Model, verdicts: Sequence[Verdict]) -> Section:
     table = [
         {
             "Name": verdict.name,
-            "Property": record["property"],
+            "Property": record["property"] + _own_scope(verdict, model),
             "Verdict": verdict.verdict,
             "Evidence": record["example"] or " ".join(limit_note(verdict.stopped)),
         }

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from threshproof.display import sections
@@ -43,7 +44,7 @@ def report(
     binary features. The page says where the time limit left an answer partial.
     """
     budget, frozen = Budget(time_limit, _DEFAULT_SECONDS), list(frozen)
-    if image is None and model.features == unnamed(784):
+    if image is None and model.takes_bits and model.names == tuple(f.name for f in unnamed(784)):
         image = (28, 28)
     if image and (math.prod(image) != len(model.features) or not model.is_binary):
         raise InputError(
@@ -59,14 +60,14 @@ def report(
     watcher.get()(0, 4, "rows")
     for number in range(shown):
         try:
-            values = (row := batch[number]).model.values(row.point)
+            row = replace(batch[number], number=None)
         except InputError as error:
             pairs.append((BadRow(row=number, error=str(error)),) * 2)
             continue
-        good.append(values)
+        good.append(row.model.values(row.point))
         seconds = for_rows.remaining / (shown - number) / 2
-        why = explain(model, values, widen=not image and not model.is_binary, time_limit=seconds)
-        pairs.append((why, recourse(model, values, frozen=frozen, time_limit=seconds)))
+        why = explain(model, row, widen=not image and not model.is_binary, time_limit=seconds)
+        pairs.append((why, recourse(model, row, frozen=frozen, time_limit=seconds)))
     watcher.get()(1, 4, "properties and bounds")
     verdicts = verify_all(suite, time_limit=budget.remaining / 3)
     shares = bounds(model, time_limit=min(budget.remaining / 4, 5))
@@ -79,8 +80,8 @@ def report(
         sections.about_bounds(shares),
         sections.about_features(inspection),
     ]
-    page += [sections.about_rows(pairs, len(batch), image)] if pairs else []
-    page += [sections.about_properties(verdicts)] if suite else []
+    page += [sections.about_rows(model, pairs, len(batch), image)] if pairs else []
+    page += [sections.about_properties(model, verdicts)] if suite else []
     lead = "What this model decides, why, and what has been proved about it."
     write(
         path,

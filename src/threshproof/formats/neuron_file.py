@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 from threshproof.model.errors import InputError, located, no_such, quoted
-from threshproof.model.model import Model
+from threshproof.model.model import MAX_FEATURES, Model
 from threshproof.model.neuron import Neuron, narrowed
 from threshproof.model.numbers import Number, exact, to_text
 
@@ -34,14 +34,17 @@ def read_neuron(text: str) -> Model:
             return exact(fields[key][1])
 
     place, listing = fields["weights"]
+    words = listing.split()
+    if len(words) != read("size"):
+        raise InputError(f"{place}: there are {len(words)}, but size is {fields['size'][1]}")
+    if len(words) > MAX_FEATURES:
+        raise InputError(f"{place}: there are {len(words):,}; the limit is {MAX_FEATURES:,}")
     weights: list[Number] = []
     try:
-        for word in listing.split():
+        for word in words:
             weights.append(exact(word.rstrip(",;")))
     except InputError as error:
         raise InputError(f"{place}: number {len(weights) + 1}: {error}") from None
-    if len(weights) != read("size"):
-        raise InputError(f"{place}: there are {len(weights)}, but size is {fields['size'][1]}")
     return Neuron(weights, read("threshold"), name=fields.get("name", ("", ""))[1])
 
 

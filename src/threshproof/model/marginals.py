@@ -63,10 +63,11 @@ class Marginal(NamedTuple):
         return any(low <= code <= high for low, high, _ in self.pieces)
 
     def size(self, axis: Axis) -> float:
-        """The number of codes that can occur. A range of floats counts as infinite."""
+        """The number of codes that can occur. It is infinite for floats, or past any float."""
         if axis.dtype != "int" and any(low < high for low, high, _ in self.pieces):
             return math.inf
-        return sum(int(high - low) + 1 for low, high, _ in self.pieces)
+        size = sum(int(high - low) + 1 for low, high, _ in self.pieces)
+        return size if size < 2**900 else math.inf
 
     def atoms(self) -> dict[Number, int]:
         """Each code, of finitely many, with a whole mass in proportion to its probability."""

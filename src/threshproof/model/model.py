@@ -155,8 +155,8 @@ class Model:
 
     @cached_property
     def is_binary(self) -> bool:
-        """Whether every feature has just the codes 0 and 1."""
-        return all(axis is BIT or axis == BIT for axis in self.axes)
+        """Whether every feature has just the codes 0 and 1, and both count."""
+        return all(f.axis is BIT or (f.axis == BIT and not f.absent) for f in self.features)
 
     @cached_property
     def takes_bits(self) -> bool:
@@ -230,7 +230,7 @@ class Model:
     @cached_property
     def used(self) -> list[int]:
         """The features that some unit or rule reads."""
-        gates = (*self.sums, *Circuit(self.axes, self.allowed).gates)
+        gates = (*self.sums, *self.ruled.gates)
         return sorted({feature for gate in gates for feature in gate.features})
 
     def predict(self, rows: Any) -> Any:
@@ -324,6 +324,11 @@ class Model:
     def allowed(self) -> Gate:
         """The gate that passes when a point meets the domain rules."""
         return all_of(rule.gate(self) for rule in self.rules)
+
+    @cached_property
+    def ruled(self) -> Circuit:
+        """The question whether any input meets the rules."""
+        return Circuit(self.axes, self.allowed)
 
     def circuit(self, gate: Gate) -> Circuit:
         """The question whether any input that meets the rules passes `gate`."""

@@ -2,12 +2,12 @@
 
 import html
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Generic, TypeVar, overload
 
-from threshproof.model.answers.wording import limit_note
+from threshproof.model.answers.wording import limit_note, opening
 from threshproof.model.budget import Limit
 from threshproof.model.model import Model
 from threshproof.model.scope import Scope
@@ -106,15 +106,15 @@ class BadRow(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Unanswered(Result):
-    """Stands in a batch for a row that a limit kept from being looked at."""
+    """Stands for an answer, such as a row's in a batch, of which a limit left nothing."""
 
-    row: int
+    row: int | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {"row": self.row, "complete": False, "stopped": self.stopped}
 
     def __str__(self) -> str:
-        return f"Row {self.row}: not answered ({self.stopped})."
+        return opening(self.row, f"not answered ({self.stopped}).")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -143,11 +143,30 @@ R = TypeVar("R", bound=Result)
 _SHOWN = 10
 
 
+class OnDemand(Sequence[Result]):
+    """Answers that are each built when they are read."""
+
+    def __init__(self, build: Callable[[int], Result], length: int) -> None:
+        self._build, self._length = build, length
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._build(range(self._length)[index])
+
+    def __iter__(self) -> Iterator[Result]:
+        return map(self._build, range(self._length))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
 class Results(Sequence[R], Generic[R]):
     """The answers for several rows or classes, in order. `items` may build each on demand."""
 
-    def __init__(self, items: Sequence[R]) -> None:
-        self._items = items
+    def __init__(self, items: Sequence[R], *, is_by_row: bool = False) -> None:
+        self._items, self.is_by_row = items, is_by_row
 
     def __len__(self) -> int:
         return len(self._items)
@@ -161,6 +180,9 @@ class Results(Sequence[R], Generic[R]):
         if isinstance(places, int):
             return self._items[places]
         return Results([self._items[place] for place in places])
+
+    def __iter__(self) -> Iterator[R]:
+        return iter(self._items)
 
     @property
     def status(self) -> Status:

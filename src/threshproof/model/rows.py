@@ -71,7 +71,9 @@ class Rows:
         self._cells: Any
         self._is_text, self._is_foreign = isinstance(data, Sheet), False
         dtypes: Sequence[Any] = ()
-        if isinstance(data, Sheet):
+        if isinstance(data, Row):
+            self.single, self._cells = True, [data]
+        elif isinstance(data, Sheet):
             places = self._match(data.columns)
             self._cells = _Picked(data.cells, places)
         elif hasattr(data, "columns"):
@@ -132,7 +134,9 @@ class Rows:
         try:
             if number in self._sheet.faults:
                 raise InputError(self._sheet.faults[number])
-            cells = self._ordered(self._cells[number])
+            if isinstance(row := self._cells[number], Row):
+                return row
+            cells = self._ordered(row)
             model, point = self._read(cells)
         except InputError as error:
             if self.single:
@@ -238,7 +242,7 @@ class Rows:
             value if isinstance(feature, Numeric) and value is not None else feature.code(value)
             for feature, value in zip(model.features, values, strict=True)
         )
-        for rule in model.rules:
+        for rule in model.rules if model.rules and not model.ruled.holds(point) else ():
             if not Circuit(model.axes, rule.gate(model)).holds(point):
                 raise InputError(f"it breaks the model's rule: {rule}")
         return model, point

@@ -18,7 +18,7 @@ from threshproof.model.budget import (
     watcher,
 )
 from threshproof.model.errors import InputError
-from threshproof.model.results import BadRow, Result, Results, Unanswered
+from threshproof.model.results import BadRow, OnDemand, Result, Results, Unanswered
 from threshproof.model.rows import Row, Rows
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ U = TypeVar("U")
 _CHUNKS_PER_JOB = 8
 _MOST_IN_A_CHUNK = 200
 _PRINT_SECONDS = 4e-5
-"""The time that is set aside for printing each answer."""
+"""The time that is set aside for printing each answer, and again for each 40 features."""
 
 
 def fan_out(work: Callable[[T], U], items: Iterable[T], jobs: int) -> Iterator[U]:
@@ -47,9 +47,11 @@ def each_row(
 ) -> Any:
     """The answer for a single row, or the Results of a batch."""
     if rows.single:
-        return answer(rows[0], Budget(time_limit))
+        budget = Budget(time_limit)
+        return answer(rows[0], budget)
     allowed = Budget(time_limit, default=math.inf).remaining
-    deadline = time.time() + max(allowed - len(rows) * _PRINT_SECONDS, allowed * 0.7)
+    printing = len(rows) * (_PRINT_SECONDS + len(rows.model.features) * _PRINT_SECONDS / 40)
+    deadline = time.time() + max(allowed - printing, allowed * 0.7)
 
     work = partial(_answers, answer, None if time_limit is None else deadline)
     answers: Iterable[Result] = work(rows, range(len(rows)), 1)
@@ -62,16 +64,23 @@ def each_row(
         tasks = ((rows.part(c), c, min(1, workers * size / (len(rows) - c.start))) for c in chunks)
         answers = chain.from_iterable(fan_out(lambda task: list(work(*task)), tasks, jobs))
     results: list[Result] = []
+    limit = Limit.TIME
     try:
         for result in answers:
             results.append(result)
             watcher.get()(len(results), len(rows))
+            if isinstance(result, Unanswered) and (interrupted.is_set() or time.time() >= deadline):
+                limit = result.stopped or limit
+                break
     except KeyboardInterrupt as stop:
         if not isinstance(stop, Overdue) and not interrupted.is_set():
             raise
         limit = getattr(stop, "limit", Limit.INTERRUPT)  # a worker hears a terminal's Ctrl-C too
-        results += [Unanswered(row=n, stopped=limit) for n in range(len(results), len(rows))]
-    return Results(results)
+
+    def item(number: int) -> Result:
+        return results[number] if number < len(results) else Unanswered(row=number, stopped=limit)
+
+    return Results(OnDemand(item, len(rows)), is_by_row=True)
 
 
 def _answers(

@@ -1,7 +1,6 @@
 """`coverage`: how much of a data set some reasons account for."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from random import Random
 from typing import Any, NamedTuple
 
@@ -9,12 +8,13 @@ import numpy as np
 
 from threshproof.model.answers.explanations import Coverage
 from threshproof.model.axes import Box, Domain, pinned
-from threshproof.model.budget import Budget, Stopped
+from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
 from threshproof.model.features import Value
 from threshproof.model.model import Model
 from threshproof.model.rows import Rows
 from threshproof.model.scope import Scope
+from threshproof.model.widening import given_values
 from threshproof.queries.changes import Changes, Goal
 from threshproof.queries.engines import Replayed
 from threshproof.queries.extents import extents, widened
@@ -43,15 +43,24 @@ def coverage(
     are widened, and the result's `widened` is what the rows are matched against.
     """
     check_count("k", k, 1)
-    budget, rows = Budget(time_limit), Rows(model, data)
+    budget = Budget(time_limit)
+    model, given = given_values(model, {name: [value] for name, value in (reason or {}).items()})
+    rows = Rows(model, data)
     if not len(rows):
         raise InputError("there are no rows to cover")
+    model, vacuous, stopped = rows.model, False, None
     matches, widen = _Matches(rows, budget), reason is None and bool(Scope.of(model).ranges)
     if reason is None:
         candidates = list(_candidates(rows, widen, budget))
     else:
-        codes = model.codes(reason)
-        candidates = [_Candidate(_forced_label(model, codes, budget), codes, pinned(codes, codes))]
+        codes = {feature: code for feature, [code] in given.items()}
+        box, label = pinned(codes, codes), None
+        try:
+            vacuous = Replayed("greedy", model.ruled, budget).find(box, budget) is None
+            label = None if vacuous else _forced_label(model, box, budget)
+        except Stopped as stop:
+            stopped = stop.limit
+        candidates = [_Candidate(label, codes, box)]
     covers = {place: matches.of(candidate.box) for place, candidate in enumerate(candidates)}
     chosen, covered, together, union = list[_Candidate](), [], [], 0
     while covers and len(chosen) < k:
@@ -70,7 +79,8 @@ def coverage(
         together=together,
         rows=len(rows),
         model=model,
-        stopped=budget.spent,
+        vacuous=vacuous,
+        stopped=stopped or budget.spent,
     )
 
 
@@ -89,11 +99,14 @@ def _candidates(rows: Rows, widen: bool, budget: Budget) -> Iterator[_Candidate]
                 yield _Candidate(model.classes[row.winner], codes, box)
 
 
-def _forced_label(model: Model, codes: Mapping[int, Any], budget: Budget) -> Value:
-    for winner, label in enumerate(model.classes):
-        with suppress(Stopped):
-            escapes = Replayed("greedy", model.circuit(model.avoids(winner, surely=False)), budget)
-            if escapes.find(pinned(codes, codes), budget) is None:
+def _forced_label(model: Model, box: Box, budget: Budget) -> Value:
+    """The class of every input in a box, or None if two inputs surely differ."""
+    for surely in model.sides[::-1]:
+        for winner, label in enumerate(model.classes):
+            escapes = model.circuit(model.avoids(winner, surely=surely and model.rounds))
+            if Replayed("greedy", escapes, budget).find(box, budget) is None:
+                if surely and model.rounds:
+                    raise Stopped(Limit.ROUNDING)
                 return label
     return None
 
@@ -110,7 +123,7 @@ class _Matches:
             for row in rows:
                 budget.check()
                 points.append(row.point)
-                flags.append(row.model is rows.model)
+                flags.append(row.model is rows.model and not row.is_unsure)
             self._cells, inside = np.array(points, object), np.array(flags)
         self._inside = _packed(inside)
 

@@ -1,19 +1,20 @@
 """`diagram`: a model as a reduced ordered decision diagram."""
 
 from fractions import Fraction
+from itertools import compress
 from typing import Literal
 
-from threshproof.model.answers.shares import Share
+from threshproof.model.answers.shares import Count, Share
 from threshproof.model.answers.surveys import Diagram
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError, no_such
-from threshproof.model.gates import Gate
 from threshproof.model.marginals import Interval, population
 from threshproof.model.model import Model
 from threshproof.model.parts import rounded
 from threshproof.model.scope import Scope
+from threshproof.queries.bounds import bounds
 from threshproof.queries.verify import diff
-from threshproof.search.diagram import reduced_diagram
+from threshproof.search.diagram import Node, reduced_diagram
 
 MAX_NODES = 1_000_000
 
@@ -35,21 +36,23 @@ def diagram(
     """
     if order not in ("weight", "input"):
         raise no_such("order", order, ("weight", "input"))
-    if not model.is_one_test or Scope.of(model).ranges:
+    ranges = Scope.of(model).ranges.values()
+    if not model.is_one_test or any(ends != (0, 1) or type(ends[0]) is float for ends in ranges):
         raise InputError("a diagram needs two classes, no hidden layer and no numeric feature")
     budget, source = Budget(time_limit), model
-    model = model.unrounded if decimals is None else rounded(model, decimals, truncate=truncate)
-    gate: Gate = model.beats(1, 0, surely=True)
+    model = model if decimals is None else rounded(model, decimals, truncate=truncate)
+    gates = [model.beats(1, 0, surely=surely) for surely in model.sides]
     scores = [
-        [int(gate.term(f, code)) for code in axis.codes()] for f, axis in enumerate(model.axes)
+        [int(gates[0].term(f, code)) for code in axis.codes()] for f, axis in enumerate(model.axes)
     ]
     features = list(range(len(scores)))
     if order == "weight":
         features.sort(key=lambda feature: min(scores[feature]) - max(scores[feature]))
     try:
-        nodes, root = reduced_diagram(
-            [scores[f] for f in features], gate.strict - gate.constant, max_nodes, budget
-        )
+        sides = [
+            reduced_diagram([scores[f] for f in features], g.strict - g.constant, max_nodes, budget)
+            for g in gates
+        ]
     except Stopped as stop:
         size = (
             f"more than {max_nodes:,} nodes"
@@ -59,9 +62,32 @@ def diagram(
         raise Stopped(
             stop.limit, f"the diagram is {size}; round the weights to fewer decimals"
         ) from None
+    is_sure = sides[0] == sides[-1]
+    if model.rules:
+        ruled = bounds(model, gap=0, time_limit=budget.remaining / 2)[1]
+        counts, stopped = ruled.count, ruled.stopped
+    else:
+        counts, stopped = Count(*(_count(model, features, *sides[end]) for end in (0, -1))), None
     changed = None
     if decimals is not None:
         same = diff(source, model, time_limit=budget.remaining)
-        nothing = Share.of(Interval(Fraction(0), Fraction(0)), population(model).size)
-        changed = nothing if same.verdict == "proved" else same.violations
-    return Diagram(model=model, order=features, nodes=nodes, root=root, changed=changed)
+        most = Fraction(same.verdict != "proved")
+        changed = same.violations or Share.of(Interval(upper=most), population(model).size)
+    return Diagram(
+        model=model,
+        order=features,
+        nodes=sides[0][0],
+        root=sides[0][1],
+        counts=counts,
+        changed=changed,
+        stopped=stopped if is_sure else Limit.ROUNDING,
+    )
+
+
+def _count(model: Model, order: list[int], nodes: list[Node], root: int) -> int:
+    inputs, shares = population(model), [Fraction(0), Fraction(1)]
+    weighed = [list(map(inputs.marginals[f].has, model.axes[f].codes())) for f in order]
+    for depth, children in nodes:
+        below = [shares[child] for child in compress(children, weighed[depth])]
+        shares.append(sum(below, Fraction()) / len(below))
+    return int(shares[root] * (inputs.size or 0))

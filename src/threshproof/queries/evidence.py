@@ -18,11 +18,11 @@ from threshproof.model.model import Model
 from threshproof.model.numbers import Number, to_text
 from threshproof.model.properties import Effect, Outcome
 from threshproof.model.results import Result
-from threshproof.queries.bounds import tighten
 from threshproof.queries.changes import Changes, Goal, changed
 from threshproof.queries.engines import Replayed
 from threshproof.queries.forcing import selection
 from threshproof.queries.shrinking import FEW_LITERALS
+from threshproof.queries.tighten import tighten
 from threshproof.search.duality import minimal_hitting_sets
 from threshproof.search.oracle import GreedyOracle
 

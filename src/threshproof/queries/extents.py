@@ -17,6 +17,10 @@ from threshproof.queries.listings import Literals
 _FLOAT_DIGITS = 5
 
 
+def _width(feature: Feature) -> Number:
+    return feature.high - feature.low if isinstance(feature, Numeric) else len(feature.values) - 1
+
+
 def last_good(
     feature: Feature, good: Number, far: Number, holds: Callable[[Number], bool]
 ) -> Number:
@@ -27,9 +31,10 @@ def last_good(
     if good == far or holds(far):
         return far
     axis, step = feature.axis, Fraction(1)
-    low, high = axis.domain[-1]
     if axis.dtype != "int":
-        step = Fraction(10) ** (math.floor(math.log10(Fraction(high - low, 2))) + 1 - _FLOAT_DIGITS)
+        half = Fraction(_width(feature), 2)
+        digits = math.floor(math.log10(half.numerator) - math.log10(half.denominator) + 1e-9)
+        step = Fraction(10) ** (digits + 1 - _FLOAT_DIGITS)
     edges = [edge for cut in feature.cuts for edge in (cut, axis.below(cut))] if step != 1 else []
     while True:
         middle = axis.nearest(round(Fraction(good + far, 2) / step) * step)
@@ -50,11 +55,11 @@ def widened(escapes: Changes, reason: Literals, budget: Budget) -> dict[int, Dom
     def widen(index: int, feature: Feature, code: Number) -> Domain:
         if not isinstance(feature, Numeric):
             return tuple((c, c) for c in feature.axis.codes() if c == code or is_safe(index, c, c))
-        if feature.value(code) is None:
+        if not feature.low <= code <= feature.high:  # a special value stands alone
             return box[index]
         low = last_good(feature, code, feature.low, lambda end: is_safe(index, end, code))
         high = last_good(feature, code, feature.high, lambda end: is_safe(index, code, end))
-        gap = feature.axis.domain[:-1]
+        gap = feature.axis.domain[: feature.missing]
         return (*(span for span in gap if is_safe(index, *span)), (low, high))
 
     with suppress(Stopped):  # what has been widened so far is sound
@@ -86,7 +91,7 @@ def tightened(changes: Changes, witness: Point, budget: Budget) -> Point:
     graded = [
         f
         for f in moved
-        if axes[f].size != 2 and changes.model.features[f].value(point[f]) is not None
+        if axes[f].size != 2 and point[f] not in changes.model.features[f].special_codes
     ]
     best = witness
 
@@ -102,7 +107,7 @@ def tightened(changes: Changes, witness: Point, budget: Budget) -> Point:
 
     def around(feature: int, share: Fraction) -> tuple[Number, Number]:
         axis = axes[feature]
-        reach = share * (axis.domain[-1][1] - axis.domain[-1][0])
+        reach = share * _width(changes.model.features[feature])
         return axis.ceil(point[feature] - reach), axis.floor(point[feature] + reach)
 
     def between(feature: int, code: Number) -> tuple[Number, Number]:

@@ -8,7 +8,7 @@ from typing import Any
 from threshproof.model.answers.changes import Recourse, Robustness
 from threshproof.model.axes import Domain, Point
 from threshproof.model.budget import Budget
-from threshproof.model.features import Numeric
+from threshproof.model.features import ordinary
 from threshproof.model.model import Model
 from threshproof.model.oracle import Engine
 from threshproof.model.rows import Row, Rows
@@ -70,7 +70,7 @@ def recourse(
 
     `label` defaults to the second of two classes, and to any other of more. The smallest change
     moves the fewest features, or the cheapest under `costs`, and no further than it must.
-    Categories rise in the order in which the model lists them. No value becomes missing.
+    Categories rise in the order in which the model lists them. No value becomes a special one.
     """
     check_engine(engine)
     target = (1 if len(model.classes) == 2 else None) if label is None else model.class_index(label)
@@ -87,12 +87,8 @@ def recourse(
 def _allowed(row: Row, cannot_fall: set[int], cannot_rise: set[int]) -> dict[int, Domain]:
     box = {}
     for index, (feature, code) in enumerate(zip(row.model.features, row.point, strict=True)):
-        if isinstance(feature, Numeric):
-            spans = [(feature.low, feature.high)]
-        else:
-            known = (c for c, value in enumerate(feature.values) if value is not None)
-            spans = [(c, c) for c in known] if None in feature.values else list(feature.axis.domain)
-        if feature.value(code) is None:  # a missing value is neither high nor low
+        spans = list(ordinary(feature))
+        if code in feature.special_codes:  # it is neither high nor low
             is_held = index in cannot_fall or index in cannot_rise
             spans = sorted([(code, code), *([] if is_held else spans)])
         else:

@@ -7,32 +7,34 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
-from itertools import pairwise, permutations
+from itertools import permutations
 from typing import Any, Literal
 
 import numpy as np
 
 from threshproof.model.answers.surveys import FeatureFacts, Inspection
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.features import Feature
-from threshproof.model.gates import Circuit, Gate
-from threshproof.model.marginals import Interval, Marginal, Piece, Population, population
+from threshproof.model.errors import InputError
+from threshproof.model.features import Feature, counted
+from threshproof.model.gates import Gate
+from threshproof.model.marginals import Interval, Marginal, Piece, Population, population, uniform
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.model.properties import ALWAYS, Effect
 from threshproof.queries.class_reasons import class_reasons
 from threshproof.queries.engines import Replayed
-from threshproof.queries.profiles import class_grid
+from threshproof.queries.grids import Grid, class_grid
 from threshproof.queries.shares import class_share, within_gap
 from threshproof.queries.verify import decide
 from threshproof.search.counting.graph import count_minimal_sets
-from threshproof.search.reasons import relevant_span
+from threshproof.search.reasons import can_sum_to, relevant_span
 from threshproof.search.threshold import Additive
 
 _MOST_VALUES = 64
 _SLICES = 32
 _MOST_LISTED = 20_000
 _GRAPH_STEPS = 2**22
+_NEVER = Interval(Fraction(0), Fraction(0))
 _DIRECTIONS = {
     (False, False): "none",
     (True, False): "up",
@@ -44,22 +46,27 @@ _DIRECTIONS = {
 def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
     """Bounds on the scores, what each feature does, and the number of reasons of each class.
 
-    Probabilities are over all inputs, equally likely; the model's rules are not applied.
+    Probabilities are over the inputs that meet the rules, all equally likely.
     """
-    budget, model = Budget(time_limit), model.replace(rules=()) if model.rules else model
-    inputs, grid = population(model), None
+    budget, grid = Budget(time_limit), None
+    with suppress(Stopped):
+        if model.rules and Replayed("greedy", model.ruled, budget).find({}, budget) is None:
+            raise InputError("no input meets the model's rules, so there is nothing to inspect")
     reasons = [
         _count_reasons(model, c, budget.share(4 * len(model.classes)))
         for c in range(len(model.classes))
     ]
     constant = list(_constant_units(model, budget.share(4)))
     with suppress(Stopped):
-        grid = class_grid(inputs, budget.share(2))
-    if grid is not None and (grid >= 0).all():
-        facts = _from_grid(inputs, grid)
+        grid = class_grid(model, budget.share(2))
+    if grid is not None and (grid.classes >= 0)[grid.allowed].all():
+        facts = [_from_grid(model, grid, index) for index in range(len(model.features))]
     else:
-        facts = _from_search(inputs, budget)
-    is_settled = all(each.matters is not None and each.direction for each in facts)
+        facts = _from_search(population(model), budget)
+    is_settled = all(
+        each.direction == "vacuous" or (each.matters is not None and each.direction)
+        for each in facts
+    )
     stopped = budget.spent or (
         None if is_settled else Limit.ROUNDING if grid is not None else Limit.TIME
     )
@@ -84,14 +91,20 @@ def _scores(model: Model) -> list[Interval]:
         spans = [
             (b + sum(w for w in row if w < 0), b + sum(w for w in row if w > 0)) for row, b in pairs
         ]
-    return [Interval(Fraction(low, last.scale), Fraction(high, last.scale)) for low, high in spans]
+    return [
+        Interval(Fraction(low - error, last.scale), Fraction(high + error, last.scale))
+        for (low, high), error in zip(spans, last.rounding, strict=True)
+    ]
 
 
 def _count_reasons(model: Model, winner: int, budget: Budget) -> int | None:
-    if model.is_neuron:
+    if model.is_neuron and not model.rules:
         with suppress(Stopped):
-            test = Additive.lead(model, winner, 1 - winner, surely=True).whole
-            return count_minimal_sets(test, _GRAPH_STEPS, budget)
+            sure, maybe = (
+                Additive.lead(model, winner, 1 - winner, surely=s).whole for s in (True, False)
+            )
+            if not can_sum_to(sure.weights, maybe.need, sure.need, budget):  # rounding never counts
+                return count_minimal_sets(sure, _GRAPH_STEPS, budget)
     elif len(model.used) <= 12 and all(model.axes[f].size for f in model.used):
         listing = class_reasons(model, winner, "greedy", _MOST_LISTED, None, budget)
         return len(listing.sets) if listing.complete else None
@@ -106,68 +119,60 @@ def _constant_units(model: Model, budget: Budget) -> Iterator[tuple[int, int, in
             for output, other in ((0, maybe), (1, ~surely)):
                 with suppress(Stopped):
                     share.check()
-                    if (
-                        Replayed("greedy", Circuit(model.axes, other), share).find({}, share)
-                        is None
-                    ):
+                    if Replayed("greedy", model.circuit(other), share).find({}, share) is None:
                         yield depth, unit, output
 
 
-def _from_grid(inputs: Population, grid: Any) -> list[FeatureFacts]:
-    model, facts = inputs.model, []
-    last = len(model.classes) - 1
-    for index, feature in enumerate(model.features):
-        size = inputs.marginals[index].size(feature.axis)
-        codes = (
-            list(inputs.marginals[index].atoms())
-            if index in model.used or size <= _MOST_VALUES
-            else []
+def _from_grid(model: Model, grid: Grid, index: int) -> FeatureFacts:
+    feature, last = model.features[index], len(model.classes) - 1
+    if index not in model.used:
+        given = grid.classes[grid.counted]
+        share = Fraction(int((given == last).sum()), given.size or 1)
+        even = uniform(feature, True, counted(feature))[0]
+        codes = even.atoms() if even.size(feature.axis) <= _MOST_VALUES and given.size else {}
+        same = [(feature.value(code), Interval(share, share)) for code in codes]
+        return FeatureFacts(feature.name, False, "none", same or None, _NEVER)
+    axis = model.used.index(index)
+    classes, allowed, weighed = (
+        np.moveaxis(x, axis, 0) for x in (grid.classes, grid.allowed, grid.counted)
+    )
+    if model.rules and allowed.sum(axis=0).max() < 2:
+        return FeatureFacts(feature.name, None, "vacuous")
+    ordered = ~np.isin(np.array(grid.codes[axis], object), np.array(feature.special_codes, object))
+    highs, lows = np.where(allowed, classes, -1), np.where(allowed, classes, last + 1)
+    rises = (highs[ordered] > np.minimum.accumulate(lows[ordered])).any()
+    falls = (lows[ordered] < np.maximum.accumulate(highs[ordered])).any()
+    values = weighed.sum(axis=0)
+    pairs = int((values * (values - 1)).sum())
+    alike = sum(int((((classes == c) & weighed).sum(axis=0) ** 2).sum()) for c in range(last + 1))
+    influence = 1 - Fraction(alike - int(values.sum()), pairs) if pairs else Fraction(0)
+    marginals = [
+        (feature.value(code), Interval(*[Fraction(int((own[mask] == last).sum()), size)] * 2))
+        for code, own, mask in zip(
+            grid.codes[axis][: _MOST_VALUES + 1], classes, weighed, strict=False
         )
-        planes = (
-            list(np.moveaxis(grid, model.used.index(index), 0)) if index in model.used else [grid]
-        )
-        present = [p for p, c in zip(planes, codes, strict=False) if feature.value(c) is not None]
-        rises, falls = (
-            any((way * (b - a) > 0).any() for a, b in pairwise(present)) for way in (1, -1)
-        )
-        alike = (
-            sum((np.sum([p == c for p in planes], axis=0) ** 2).sum() for c in range(last + 1))
-            if len(planes) > 1
-            else 0
-        )
-        pairs = planes[0].size * len(planes) * (len(planes) - 1)
-        influence = (
-            1 - Fraction(int(alike) - planes[0].size * len(planes), pairs) if pairs else Fraction(0)
-        )
-        shares = [Fraction(int((plane == last).sum()), plane.size) for plane in planes]
-        shares *= len(codes) // len(shares)
-        marginals = [(feature.value(c), Interval(p, p)) for c, p in zip(codes, shares, strict=True)]
-        facts.append(
-            FeatureFacts(
-                feature.name,
-                influence > 0,
-                _DIRECTIONS[rises, falls],
-                marginals if 0 < len(codes) <= _MOST_VALUES else None,
-                Interval(influence, influence),
-            )
-        )
-    return facts
+        if (size := int(mask.sum()))
+    ]
+    return FeatureFacts(
+        feature.name,
+        bool((highs.max(axis=0) > lows.min(axis=0)).any()),
+        _DIRECTIONS[bool(rises), bool(falls)],
+        marginals if len(classes) <= _MOST_VALUES else None,
+        Interval(influence, influence),
+    )
 
 
 def _from_search(inputs: Population, budget: Budget) -> list[FeatureFacts]:
     model = inputs.model
-    known = _neuron_effects(model, budget.share(4)) if model.is_neuron else {}
-    facts = [
-        FeatureFacts(name, False, "none", None, Interval(Fraction(0), Fraction(0)))
-        for name in model.names
-    ]
+    known = _neuron_effects(model, budget.share(4)) if model.is_neuron and not model.rules else {}
+    facts = [FeatureFacts(name, False, "none", None, _NEVER) for name in model.names]
     searches = budget.share(2 if model.is_one_test else 1)
     for done, index in enumerate(model.used):
         effect = known.get(index) or _effect(
             model, index, searches.share(max(1, (len(model.used) - done) / 4))
         )
         facts[index] = FeatureFacts(model.names[index], *effect)
-    return _with_shares(inputs, facts, budget) if model.is_one_test else facts
+    return _with_shares(inputs, facts, budget) if model.is_one_test and not model.rules else facts
 
 
 def _with_shares(
@@ -279,7 +284,10 @@ def _effect(model: Model, index: int, budget: Budget) -> tuple[bool | None, str 
         verdicts.append(
             decide(Effect(model, ALWAYS, index, kind), "greedy", budget.share(2)).verdict
         )
-    matters = True if "refuted" in verdicts else False if verdicts[2:] == ["proved"] else None
+    if model.rules and verdicts[2:] == ["vacuous"]:
+        return None, "vacuous"
+    is_idle = verdicts[2:] in (["proved"], ["vacuous"])
+    matters = True if "refuted" in verdicts else False if is_idle else None
     if len(verdicts) < 2 or "unknown" in verdicts[:2]:
         return matters, None
     return matters, _DIRECTIONS[verdicts[0] == "refuted", verdicts[1] == "refuted"]

@@ -1,6 +1,7 @@
 """Short reasons that hold with a certified probability."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from threshproof.model.marginals import Interval, Marginal, Population, populati
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, exact
 from threshproof.model.rows import Row, Rows
+from threshproof.model.widening import in_float32
 from threshproof.queries.shares import class_share
 
 _FINEST = 200
@@ -33,9 +35,12 @@ def likely_reasons(
 
 def _likely(inputs: Population, level: Number, given: Row, budget: Budget) -> Explanation:
     """Keep the features that do most for the class, and bisect on how many are needed."""
-    values = given.model.values(given.point)
-    own = Rows(inputs.model, values)[0] if inputs.model.features != given.model.features else given
-    row = Row(own.model, own.point, given.number)
+    row = given
+    if inputs.model.features != given.model.features:  # the distribution or the row widened it
+        is_short = given.model.source and given.model.source.dtype == "float32"
+        base = in_float32(inputs.model) if is_short else inputs.model
+        own = Rows(base, given.model.values(given.point))[0]
+        row = replace(given, model=own.model, point=own.point)
     model, point, winner = row.model, row.point, row.winner
     if winner is None:
         return row.answer(Explanation, reasons=[], kind="likely")

@@ -147,6 +147,8 @@ def whole_costs(model: Model, costs: Mapping[str, Any] | None) -> tuple[list[int
             prices[model.index(name)] = exact(cost)
             if exact(cost) < 0:
                 raise InputError("it is negative")
+            if exact(cost) > 10**300:
+                raise InputError("it is above the limit of 1e300")
     return to_integers(prices)
 
 

@@ -1,9 +1,7 @@
 """The distribution, over all inputs, of the fewest changes that alter the class."""
 
-import math
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -11,39 +9,15 @@ from threshproof.model.answers.changes import RobustnessProfile
 from threshproof.model.answers.shares import Count, Share
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
-from threshproof.model.marginals import Interval, Population, population
+from threshproof.model.marginals import Interval, population
 from threshproof.model.model import Model
+from threshproof.queries.grids import MAX_GRID, Grid, class_grid
 from threshproof.queries.shares import within_gap
-from threshproof.search.batched import atoms_of, classify
 from threshproof.search.counting.narrowing import narrowed
 from threshproof.search.counting.tally import Run, Tally, Term
-from threshproof.search.threshold import Additive
+from threshproof.search.threshold import Additive, Threshold
 
-MAX_GRID = 2**22
 _GAP = 1e-5
-
-
-def class_grid(inputs: Population, budget: Budget) -> Any:
-    """The class of every input, with an axis for each used feature, or None if they are too many.
-
-    It is -1 where rounding decides the class.
-    """
-    model = inputs.model
-    sizes = [inputs.marginals[f].size(model.axes[f]) for f in model.used]
-    if len(sizes) > 60 or math.prod(sizes) > MAX_GRID:
-        return None
-    atoms = atoms_of(
-        model, [m if f in model.used else m.first() for f, m in enumerate(inputs.marginals)]
-    )
-    shape = [len(atoms[feature]) for feature in model.used]
-    codes, total = tuple(map(tuple, atoms)), math.prod(shape)
-    classes = np.empty(total, np.int32)
-    for first in range(0, total, step := 2**22 // (len(atoms) + 1) + 1):
-        numbers = np.arange(first, min(total, first + step))
-        picks = np.zeros((len(atoms), len(numbers)), int)
-        picks[model.used] = np.unravel_index(numbers, shape) if shape else 0
-        classes[numbers] = classify(model, codes, picks, budget)
-    return classes.reshape(shape)
 
 
 def profile(model: Model, budget: Budget) -> RobustnessProfile:
@@ -55,7 +29,7 @@ def profile(model: Model, budget: Budget) -> RobustnessProfile:
         safe, maximum, stopped = _of_neuron(model, budget)
     else:
         try:
-            grid = class_grid(inputs, budget)
+            grid = class_grid(model, budget)
             if grid is None:
                 raise InputError(
                     f"the distribution needs a neuron, or at most {MAX_GRID:,} inputs; give rows"
@@ -88,8 +62,9 @@ def profile(model: Model, budget: Budget) -> RobustnessProfile:
 _Profile = tuple[list[Interval], Count | None, Limit | None]
 
 
-def _of_grid(grid: Any, classes: int, budget: Budget) -> _Profile:
+def _of_grid(inputs: Grid, classes: int, budget: Budget) -> _Profile:
     """The distance to another class is found one axis at a time, as Hamming distance allows."""
+    grid = inputs.classes
     far = grid.ndim + 1
     least, most = np.zeros(grid.shape, np.int8), np.full(grid.shape, far, np.int8)
     for winner in range(classes):
@@ -101,9 +76,9 @@ def _of_grid(grid: Any, classes: int, budget: Budget) -> _Profile:
             np.copyto(bound, distance, where=grid == winner)
     if least.min() == far:
         return [], None, None
+    least, most = least[inputs.counted], most[inputs.counted]
     safe = [
-        Interval(*(Fraction(int((x > k).sum()), grid.size) for x in (least, most)))
-        for k in range(far)
+        Interval(*(Fraction(int((x > k).sum()), x.size) for x in (least, most))) for k in range(far)
     ]
     maximum = Count(int(least.max()), int(most.max()))
     return safe, maximum, Limit.ROUNDING if (grid < 0).any() else None
@@ -115,39 +90,47 @@ def _of_neuron(model: Model, budget: Budget) -> _Profile:
     """
     size = len(model.used)
     lower, upper, stopped = [0] * (size + 1), [0] * (size + 1), None
-    depths: list[list[int]] = [[], []]
-    for winner in (0, 1):
-        sure, maybe = (
-            Additive.lead(model, winner, 1 - winner, surely=s).whole for s in (True, False)
-        )
-        if sure.need <= 0:
-            return [], None, None
-        for depth, test in zip(depths, (sure, maybe), strict=True):
-            depth.append(min(size, test.fewest(test.dual().need) or size * (test.need <= 0)))
-        terms = tuple(Term((Run(0, 1), Run(weight, 1))) for weight in sure.weights)
-        ways = [1]  # for each k: C(start - 1, k - 1)
-        for start in range(size + 1):
-            left = sure.total - sure.prefix[start]
-            if left < maybe.need:
-                break
-            tally = Tally(terms[start:], left - sure.need, left - maybe.need)
-            found = narrowed(tally, within_gap(0 if size <= 44 else _GAP), budget)
-            stopped = stopped or (
-                found.stopped if found.interval.gap > _GAP or size <= 44 else None
-            )
-            low, high = Share.of(found.interval, 2 ** (size - start)).count or (0, 0)
-            for k, patterns in enumerate(ways):
-                lower[k] += patterns * low
-                upper[k] += patterns * high
-            ways = (
-                [0, 1]
-                if not start
-                else [a + b for a, b in zip([*ways, 0], [0, *ways], strict=True)]
-            )
+    sides = [
+        [Additive.lead(model, winner, 1 - winner, surely=s).whole for s in (True, False)]
+        for winner in (0, 1)
+    ]
+    if any(sure.need <= 0 for sure, _ in sides):
+        return [], None, None
+    depths = [
+        max(min(size, test.fewest(test.dual().need) or size * (test.need <= 0)) for test in tests)
+        for tests in zip(*sides, strict=True)
+    ]
+    try:
+        for sure, maybe in sides:
+            stopped = _add_safe(sure, maybe, size, lower, upper, budget) or stopped
+    except Stopped as stop:  # what has been added is a lower bound; the rest is unknown
+        upper, stopped = [2**size] * (size + 1), stop.limit
     safe = [
         Interval(Fraction(a, 2**size), Fraction(b, 2**size)) & Interval()
-        for a, b in zip(lower, upper, strict=True)
+        for a, b in zip(lower[: depths[1] + 1], upper, strict=False)
     ]
     if not model.rounds:
         safe[0] = Interval(Fraction(1), Fraction(1))
-    return safe, Count(max(depths[0]), max(depths[1])), stopped
+    return safe, Count(*depths), stopped
+
+
+def _add_safe(
+    sure: Threshold, maybe: Threshold, size: int, lower: list[int], upper: list[int], budget: Budget
+) -> Limit | None:
+    """Add, for each k, bounds on the inputs of one class that withstand k changes."""
+    terms, stopped = tuple(Term((Run(0, 1), Run(weight, 1))) for weight in sure.weights), None
+    ways = [1]  # for each k: C(start - 1, k - 1)
+    for start in range(size + 1):
+        budget.check()
+        left = sure.total - sure.prefix[start]
+        if left < maybe.need:
+            break
+        tally = Tally(terms[start:], left - sure.need, left - maybe.need)
+        found = narrowed(tally, within_gap(0 if size <= 44 else _GAP), budget)
+        stopped = stopped or (found.stopped if found.interval.gap > _GAP or size <= 44 else None)
+        low, high = Share.of(found.interval, 2 ** (size - start)).count or (0, 0)
+        for k, patterns in enumerate(ways):
+            lower[k] += patterns * low
+            upper[k] += patterns * high
+        ways = [a + b for a, b in zip([*ways, 0], [0, *ways], strict=True)] if start else [0, 1]
+    return stopped

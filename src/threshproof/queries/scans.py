@@ -1,6 +1,6 @@
 """Reasons in bulk, as arrays: one for each of many 0/1 rows, or very many for one row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from threshproof.model.answers.explanations import Explanation
 from threshproof.model.budget import Budget, Limit, Stopped, watcher
 from threshproof.model.errors import InputError
 from threshproof.model.model import Model
-from threshproof.model.results import Result, Results, Unanswered
+from threshproof.model.results import OnDemand, Result, Results, Unanswered
 from threshproof.model.rows import Row, Rows
 from threshproof.queries.changes import Changes, Goal
 from threshproof.queries.forcing import single_tests
@@ -61,25 +61,11 @@ def scanned(rows: Rows, exactly: Callable[[Row, Budget], Result], time_limit: fl
             complete=bool(alone),
         )
 
-    return answer(0) if rows.single else Results(_OnDemand(answer, len(rows)))
+    return answer(0) if rows.single else Results(OnDemand(answer, len(rows)), is_by_row=True)
 
 
 def _scanner(model: Model) -> RowScanner:
     return RowScanner(Additive.lead(model, 1, 0, surely=True), 2 * sum(model.layers[0].rounding))
-
-
-class _OnDemand(Sequence[Result]):
-    def __init__(self, build: Callable[[int], Result], length: int) -> None:
-        self._build, self._length = build, length
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._build(range(self._length)[index])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (list(self),)
 
 
 def reason_matrix(

@@ -144,7 +144,11 @@ def _counted(verdict: Verdict, budget: Budget) -> Verdict:
         found = _between_planes(claim, inputs, budget.share(2))
     sides = [
         share_passing(
-            circuit, inputs.marginals, _COUNT_GAP, _COUNT_BOXES, budget.share(len(circuits) - done)
+            circuit,
+            inputs.marginals,
+            _COUNT_GAP,
+            _COUNT_BOXES,
+            budget.share(len(circuits) + 1 - done),
         )
         for done, circuit in enumerate(circuits)
     ]
@@ -152,9 +156,17 @@ def _counted(verdict: Verdict, budget: Budget) -> Verdict:
     example = claim.model.codes(verdict.counterexample or {}).items()
     if inputs.size and example and all(inputs.marginals[f].has(code) for f, code in example):
         found &= Interval(Fraction(1, inputs.size))
-    return (
-        replace(verdict, violations=Share.of(found, inputs.size)) if found.gap < 0.99 else verdict
-    )
+    if found.gap >= 0.99:
+        return verdict
+    share = Share.of(found, inputs.size)
+    if claim.model.rules:  # as in `bounds`, a probability is a share of the allowed inputs
+        least, most = share_passing(
+            claim.model.ruled, inputs.marginals, _COUNT_GAP, _COUNT_BOXES, budget
+        )
+        low, high = share.probability
+        among = Interval(low / most if most else low, high / least if least else Fraction(1))
+        share = Share(among & Interval(), share.count)
+    return replace(verdict, violations=share)
 
 
 def _between_planes(claim: Equality, inputs: Population, budget: Budget) -> Interval:

@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 
 from threshproof.model.axes import Point
+from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.gates import Ball
 from threshproof.model.numbers import Number
 from threshproof.search.batched import Array
 
 _TABLE_BYTES = 2**26
+_SIZE_BITS = 2**32
+"""About how much room the sizes of all the sets may take."""
 
 
 class Moves:
@@ -25,7 +28,7 @@ class Moves:
     """
 
     def __init__(
-        self, terms: Array, atoms: Sequence[Mapping[Number, int]], ball: Ball | None
+        self, terms: Array, atoms: Sequence[Mapping[Number, int]], ball: Ball | None, budget: Budget
     ) -> None:
         """`terms` has a column for each code of each feature, and `atoms` gives their masses."""
         self.centre: Point = ball.centre if ball else tuple(next(iter(each)) for each in atoms)
@@ -54,7 +57,7 @@ class Moves:
             for f in self.order
         ]
         """At each position, the other codes and what each adds to the first layer's sums."""
-        self.sizes = self._sizes()
+        self.sizes = self._sizes(budget)
         self._rest = list(accumulate((sum(m.values()) for m in self.masses[::-1]), mul, initial=1))[
             ::-1
         ]
@@ -65,9 +68,12 @@ class Moves:
         """The most columns that a table has."""
         self._tables: dict[int, Array] = {}
 
-    def _sizes(self) -> list[list[int]]:
+    def _sizes(self, budget: Budget) -> list[list[int]]:
         sizes: list[list[int]] = []
         for radius in range(self.radius + 1):
+            budget.check()
+            if sizes and sizes[-1][0].bit_length() * len(self.options) * radius > _SIZE_BITS:
+                raise Stopped(Limit.SIZE)
             row = [1] * (len(self.options) + 1)
             below = row if not self.cost else sizes[-1] if radius else [0] * len(row)
             for start in reversed(range(len(self.options))):

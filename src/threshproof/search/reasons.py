@@ -72,15 +72,14 @@ def cheapest(test: Threshold, costs: Sequence[int], budget: Budget) -> list[int]
     return [item for position, item in enumerate(test.items) if front[-1][2] >> position & 1]
 
 
-def _can_swing(test: Threshold, position: int, fails: int, passes: int, budget: Budget) -> bool:
-    """Whether some set of other items sums to under `fails`, and with this one to `passes`."""
-    weights = [*test.weights[:position], *test.weights[position + 1 :]]
-    prefix, least = list(accumulate(weights, initial=0)), passes - test.weights[position]
-    stack, seen = [(0, 0)] * (least < fails), set[tuple[int, int]]()
+def can_sum_to(weights: Sequence[int], least: int, beyond: int, budget: Budget) -> bool:
+    """Whether some of the positive weights sum to `least` or more, but under `beyond`."""
+    prefix = list(accumulate(weights, initial=0))
+    stack, seen = [(0, 0)] * (least < beyond), set[tuple[int, int]]()
     while stack:
         budget.check()
         start, total = state = stack.pop()
-        if least <= total < fails:
+        if least <= total < beyond:
             return True
         if total < least <= total + prefix[-1] - prefix[start] and state not in seen:
             if len(seen) > MAX_STATES:
@@ -101,7 +100,8 @@ def relevant_span(test: Threshold, budget: Budget, doubt: int = 0) -> tuple[int,
         with suppress(Stopped):
             while low < high:
                 position = high - 1 if high == len(test.items) else (low + high) // 2
-                swings = _can_swing(test, position, fails, passes, budget)
+                others = [*test.weights[:position], *test.weights[position + 1 :]]
+                swings = can_sum_to(others, passes - test.weights[position], fails, budget)
                 low, high = (position + 1, high) if swings else (low, position)
         return low, high
 

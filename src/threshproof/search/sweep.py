@@ -39,12 +39,12 @@ class Sweep:
     """`bounds` is sound at every moment, and exact once `run` returns, rounding aside."""
 
     def __init__(
-        self, model: Model, marginals: Sequence[Marginal], ball: Ball | None = None
+        self, model: Model, marginals: Sequence[Marginal], ball: Ball | None, budget: Budget
     ) -> None:
         atoms = atoms_of(model, marginals)
         self.codes = tuple(map(tuple, atoms))
         self._model, self._batched = model, batched(model, self.codes)
-        self.moves = moves = Moves(self._batched.layers[0].weights, atoms, ball)
+        self.moves = moves = Moves(self._batched.layers[0].weights, atoms, ball, budget)
         classes = range(len(model.classes))
         self._stack = [_Node(0, moves.radius, moves.base, 1, {}, classes)]
         self.size, self.total = moves.sizes[moves.radius][0], self._mass(self._stack[0])
@@ -152,7 +152,7 @@ def departure(model: Model, ball: Ball, own: int, budget: Budget) -> Point | Non
     """
     if not all(axis.size for axis in model.axes):
         raise Stopped(Limit.SIZE)
-    sweep = Sweep(model, population(model, domain=every_code).marginals, ball)
+    sweep = Sweep(model, population(model, domain=every_code).marginals, ball, budget)
     if sweep.size > QUICK_INPUTS:
         raise Stopped(Limit.SIZE)
     for _ in sweep.run(budget):

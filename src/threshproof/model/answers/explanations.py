@@ -264,7 +264,8 @@ class Coverage(Scoped):
         ]
         texts = list(map(_in_words, self.widened)) or list(map(stated, self.reasons))
         for label, text, covered in zip(self.labels, texts, self.covered, strict=True):
-            outcome = "no one class" if label is None else f"class {shown(label)}"
+            outcome = "not settled" if self.stopped else "no one class"
             outcome = "vacuous: no input meets the rules" if self.vacuous else outcome
+            outcome = outcome if label is None else f"class {shown(label)}"
             lines.append(f"{covered / self.rows:6.1%}  {outcome} when {text}")
         return "\n  ".join(lines + self._notes())

@@ -3,11 +3,9 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
-from functools import cached_property
 from typing import Any, NamedTuple
 
-from threshproof.model.answers.shares import Share, interval_json
+from threshproof.model.answers.shares import Count, Share, interval_json
 from threshproof.model.answers.wording import (
     in_columns,
     outward,
@@ -15,6 +13,7 @@ from threshproof.model.answers.wording import (
     shown,
     span,
 )
+from threshproof.model.budget import Limit
 from threshproof.model.errors import InputError
 from threshproof.model.features import Value
 from threshproof.model.marginals import Interval
@@ -27,7 +26,8 @@ _SHOWN = 25
 class FeatureFacts(NamedTuple):
     """What one feature does. None means that it is not known, or has no meaning for the feature.
 
-    `direction` is how the class moves as the feature rises: "up", "down", "both" or "none".
+    `direction` is how the class moves as the feature rises: "up", "down", "both" or "none". It is
+    "vacuous" if the rules never let the feature change alone.
     `marginals` gives, for each value, the probability of the last class. `influence` is the
     probability that changing the feature to another of its values changes the class.
     """
@@ -131,28 +131,25 @@ def _rough(interval: Interval) -> str:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Diagram(Scoped):
-    """The reduced ordered decision diagram of a model's second class, in exact arithmetic.
+    """The reduced ordered decision diagram of a model's second class.
 
     `nodes[i]` is node `i + 2`: its position in `order`, and its child for each of that feature's
-    values. Node 0 is the first class and node 1 the second.
+    values. Node 1 is the second class. Node 0 is the first, and with `stopped` "rounding" also
+    the inputs whose class depends on that. A path holds whether or not the rules allow it.
     """
 
     order: list[int]
     nodes: list[tuple[int, tuple[int, ...]]]
     root: int
+    counts: Count
+    """Bounds on the number of inputs that meet the rules and have the second class."""
     changed: Share | None = None
     """If the weights were rounded, the Share of the inputs whose class that changed."""
 
-    @cached_property
+    @property
     def count(self) -> int:
-        """The number of inputs of the second class."""
-        shares = [Fraction(0), Fraction(1)]
-        for _, children in self.nodes:
-            shares.append(sum((shares[child] for child in children), Fraction()) / len(children))
-        total = shares[self.root]
-        for axis in self.model.axes:
-            total *= axis.size or 1
-        return int(total)
+        """The number of inputs that meet the rules and surely have the second class."""
+        return self.counts.lower
 
     def to_dot(self) -> str:
         def text(value: Any) -> str:
@@ -163,12 +160,16 @@ class Diagram(Scoped):
             )
 
         ends = [node for node in (0, 1) if self.nodes or node == self.root]
-        lines = [f"{node} [shape=box, label={text(self.model.classes[node])}];" for node in ends]
+        first, second = map(shown, self.model.classes)
+        labels = first + ", or rounding decides" * (self.stopped == Limit.ROUNDING), second
+        lines = [f"label={text(self.scope.sentence)};"] * bool(self.scope.sentence)
+        lines += [f"{node} [shape=box, label={text(labels[node])}];" for node in ends]
         for node, (depth, children) in enumerate(self.nodes, 2):
             feature = self.model.features[self.order[depth]]
             lines.append(f"{node} [label={text(feature.name)}];")
             for child in dict.fromkeys(children):
-                values = (shown(feature.value(c)) for c, own in enumerate(children) if own == child)
+                edges = zip(feature.axis.codes(), children, strict=True)
+                values = (shown(feature.value(code)) for code, own in edges if own == child)
                 lines.append(f"{node} -> {child} [label={text(', '.join(values))}];")
         return "digraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 
@@ -196,10 +197,12 @@ class Diagram(Scoped):
 
     def _facts(self) -> dict[str, Any]:
         changed = self.changed and self.changed.to_json()
-        return {"nodes": len(self.nodes), "count": to_text(self.count), "changed": changed}
+        counts = {"count": to_text(self.count), "count_upper": to_text(self.counts.upper)}
+        return {"nodes": len(self.nodes), **counts, "changed": changed, "stopped": self.stopped}
 
     def __str__(self) -> str:
-        count = span(self.count, self.count)
+        count = span(*self.counts)
         text = f"{plural(len(self.nodes), 'decision node')}; "
         text += f"{count} inputs have class {shown(self.model.classes[1])}."
-        return text + (f"\n  Rounding changed the class of {self.changed}." if self.changed else "")
+        changed = [f"Rounding changed the class of {self.changed}."] * bool(self.changed)
+        return "\n  ".join([text, *changed, *self._notes()])

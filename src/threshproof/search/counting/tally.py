@@ -16,6 +16,8 @@ from threshproof.model.numbers import Number
 
 _SPELLED_OUT = 256
 _FLOAT_SLICES = 2**40
+_LONGEST_RUN = 2**300
+"""A longer range of whole numbers is sliced as floats are, so that its mass fits a float."""
 
 
 class Run(NamedTuple):
@@ -103,13 +105,14 @@ def tally_of(
             width = max(slope, -slope) * (high - low)
             if not width:
                 spread.append((loss, mass, 0, 1))
-            elif axis.dtype == "int":
+            elif axis.dtype == "int" and high - low < _LONGEST_RUN:
                 length = int(high - low) + 1
                 spread.append((loss, mass / length, abs(slope), length))
             else:
-                piece = Fraction(width, _FLOAT_SLICES)
-                spread.append((loss, mass / _FLOAT_SLICES, piece, _FLOAT_SLICES))
-                widest = max(widest, piece)
+                unit = abs(slope) * (axis.dtype == "int")  # a whole number is a real one's floor
+                piece = Fraction(width + unit, _FLOAT_SLICES)
+                spread.append((loss - unit, mass / _FLOAT_SLICES, piece, _FLOAT_SLICES))
+                widest = max(widest, piece + unit)
         slack += widest
         spreads.append(spread)
     scale = math.lcm(*{x.denominator for s in spreads for r in s for x in (r[0], r[2])})
