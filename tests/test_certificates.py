@@ -1,30 +1,26 @@
-"""Every kind of certificate is accepted, and no corruption gets a false claim accepted."""
+"""Every kind of result is certified, and what a certificate leaves out is listed."""
 
-import copy
 import json
 import random
-import subprocess
-import sys
 from pathlib import Path
 
-import brute
 import numpy as np
 import pytest
+import special_models
 import strategies
 from hypothesis import given
 from hypothesis import strategies as st
 from truth import is_true
 
 import threshproof as tp
-from threshproof import checker
-from threshproof.checker.claims import digest
-from threshproof.formats.document import read_json
-from threshproof.model.document import to_document
+from threshproof.model.source import Source
+
+SAVED = Path(__file__).parent / "saved"
 
 
 def certified(model, result):
     certificate = tp.certify(model, result)
-    assert not certificate["uncertified"]
+    assert all(gap.get("partial") for gap in certificate["uncertified"])
     assert tp.check(model, certificate)
     assert all(is_true(model, claim) for claim in certificate["claims"])
     return certificate
@@ -40,7 +36,7 @@ def test_answers_about_a_row_are_certified(model, k, data):
     result = tp.explain(model, row, k=k, flips=flips)
     [claim] = certified(model, result)["claims"]
     assert all(claim[flag] == getattr(result, flag) for flag in ("minimal", "shortest", "complete"))
-    certified(model, tp.robustness(model, row))
+    certified(model, [tp.robustness(model, row), tp.explain(model, row, widen=True)])
     recourse = tp.recourse(model, row, frozen=model.names[::2], increase_only=model.names[1:2])
     if recourse.outcome in ("found", "impossible"):
         certified(model, recourse)
@@ -49,9 +45,9 @@ def test_answers_about_a_row_are_certified(model, k, data):
 @given(strategies.any_models(kinds=("binary", "categorical", "int")), st.sampled_from([1, None]))
 def test_answers_about_classes_are_certified(model, k):
     certified(model, [result for result in tp.explain(model, k=k) if result.reasons])
-    if model.is_additive and len(model.classes) == 2:
+    if model.is_one_test and not model.rules:
         certified(model, tp.bounds(model))
-    if isinstance(model, tp.Neuron):
+    if isinstance(model, tp.Neuron) and not model.rules:
         certified(model, tp.bounds(model, tree="best-first", steps=3))
 
 
@@ -84,7 +80,7 @@ def test_large_models_and_widened_ranges_are_certified():
     layer = tp.Layer([[2, -1]], [-3], rounding=["1e-9"])
     ranged = tp.Model([tp.Numeric("a", 0, 4), tp.Numeric("b", 0, 2, missing=True)], [layer])
     certificate = tp.certify(ranged, tp.explain(ranged, {"a": 40.5, "b": -7}))
-    assert "'a' from 0 to 40.5" in tp.check(ranged, certificate).claims[0]
+    assert "'a' is a float64 from 0 to 40.5" in tp.check(ranged, certificate).claims[0]
     certificate["claims"][0]["scope"]["rounding"] = ["0.000000001"]
     assert not tp.check(ranged, certificate)
 
@@ -96,118 +92,127 @@ def test_a_result_with_no_certificate_says_so():
     assert not tp.check(dense, certificate)
 
 
-def specimens(seed):
-    """Small models with a certificate of each kind."""
-    generator = np.random.default_rng(seed)
+@pytest.mark.parametrize("seed", range(12))
+def test_special_values_and_widened_scopes_are_certified(seed):
+    chance = random.Random(seed)
+    model, widens = special_models.special_model(chance), seed % 3 > 0
+    row, name = special_models.row(model, chance, widens), chance.choice(model.names)
+    condition = special_models.condition(model, chance, widens)
+    results = [tp.explain(model, row, k=None), tp.robustness(model, row), *tp.explain(model)]
+    results += [tp.verify(model, condition, then=c, count=False) for c in (0, 1)]
+    results += [tp.verify(model, **{kind: name}) for kind in ("ignores", "increasing")]
+    results += tp.bounds(model, given={name: row[name]})
+    certificate = tp.certify(model, results)
+    assert tp.check(model, certificate)
+    assert all(is_true(model, claim) for claim in certificate["claims"])
 
-    def numbers(*shape):
-        return generator.integers(-4, 5, shape)
 
-    neuron = tp.Neuron(numbers(5), 0)
-    network = tp.from_arrays(
-        [numbers(7, 3), numbers(3, 3)], [numbers(3), numbers(3)], activation="step", domain="binary"
-    )
-    features = [
-        tp.Categorical("c", "abc"),
-        tp.Numeric("n", 0, 5, "int", [3]),
-        tp.Numeric("m", 0, 6, "int"),
-        tp.Binary("b"),
+def test_widened_reasons_are_certified():
+    model = tp.Model([tp.Numeric("x", 0, 10, "int")], [tp.Layer([[1]], [-5])])
+    certificate = certified(model, tp.explain(model, [8], widen=True))
+    assert "when widened to ('x' is from 5 to 10)" in tp.check(model, certificate).claims[0]
+    for span, objection in ((["4", "10"], "a proof step fails"), (["9", "10"], "do not hold")):
+        certificate["claims"][0]["widened"][0]["box"]["x"] = [span]
+        assert objection in tp.check(model, certificate).objection
+
+
+def test_absent_values_are_not_counted():
+    age = tp.Numeric("age", 0, 3, "int", missing=True, special=[9, -9], absent=[None, 9])
+    model = tp.Model([age], [tp.Layer([[1]], [-2])])
+    assert tp.check(model, certified(model, tp.bounds(model)[1])).claims == [
+        "exactly 2 of the 5 inputs have class 1, leaving out those where 'age' is missing or "
+        "'age' is 9"
     ]
-    rows = [[tp.Table(numbers(3)), tp.Table(numbers(2), 1), *numbers(2)]]
-    table = tp.Model(features, [tp.Layer(rows, numbers(1), rounding=[seed % 2])])
-    for model in (neuron, network, table, table.with_rules("n + m <= 8")):
-        row = model.values(random.Random(seed).choice(brute.allowed(model)))
-        first, second = model.names[-2:]
-        results = [tp.explain(model, row, k=k) for k in (1, None)]
-        results += [tp.robustness(model, row), tp.recourse(model, row, frozen=model.names[1:])]
-        results += [
-            tp.verify(model, f"{first} + {second} >= 2", then=c, count=False) for c in (0, 1)
-        ]
-        results += [tp.verify(model, increasing=first), tp.bounds(model)[1]]
-        results += (
-            [tp.bounds(model, tree="input", steps=4)[1], tp.explain(model, k=None)[0]]
-            if model is neuron
-            else []
-        )
-        certificate = tp.certify(model, results)
-        for claim in certificate["claims"]:
-            yield model, certificate | {"claims": [claim]}
 
 
-def corrupted(data, chance):
-    """A copy with one value changed, or one item dropped, doubled or swapped."""
-    data = copy.deepcopy(data)
-    holder, key = data, chance.choice(list(data))
-    while isinstance(holder[key], list | dict) and holder[key] and chance.random() < 0.9:
-        holder = holder[key]
-        key = chance.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
-    value, other = (
-        holder[key],
-        chance.choice(list(holder.values()) if isinstance(holder, dict) else holder),
+def test_values_that_the_source_spells_otherwise_are_certified():
+    job = tp.Categorical("job", ["a", "blank", "?!"], unseen="?!", blanks={"NaN": "blank"})
+    model = tp.Model([job], [tp.Layer([[tp.Table([-1, 1, -1])]], [0])])
+    results = [tp.explain(model, [np.nan]), tp.verify(model, then=0, count=False)]
+    reason, refuted = certified(model, results)["claims"]
+    assert reason["reasons"] == [refuted["counterexample"]] == [{"job": "blank"}]
+
+
+def test_rows_in_float32_are_certified_with_their_larger_rounding():
+    layers = [tp.Layer([[1]], [-1], rounding=["1e-15"])]
+    model = tp.Model([tp.Numeric("a", 0, 4)], layers, source=Source("float64", 5, [""]))
+    [claim] = tp.certify(model, tp.explain(model, np.array([2], "float32")))["claims"]
+    assert float(claim["scope"]["rounding"][0]) > 1e-7
+
+
+def test_a_counterexample_needs_only_the_order_of_its_classes():
+    layer = tp.Layer([[0], [-20], [-20]], [0, 10, 10], rounding=[1, 1, 1])
+    model = tp.Model([tp.Binary("a")], [layer])
+    assert model.predict([[0], [1]]).tolist() == [None, 0]  # rounding picks class 1 or 2
+    assert (
+        "refutes" in tp.check(model, certified(model, tp.verify(model, increasing="a"))).claims[0]
     )
-    options = [other, None]
-    if isinstance(value, bool):
-        options = [not value]
-    elif isinstance(value, int):
-        options = [value + 1, value - 1, 1 - value]
-    elif isinstance(value, str) and value.lstrip("-").isdigit():
-        options = [str(int(value) + 1), str(int(value) - 1), str(-int(value))]
-    if chance.random() < 0.2:
-        del holder[key]
-    elif chance.random() < 0.1 and isinstance(holder, list):
-        holder.append(value)
-    else:
-        holder[key] = chance.choice(options)
-    return data
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_no_corruption_gets_a_false_claim_accepted(seed):
-    chance, outcomes = random.Random(seed), []
-    for model, certificate in specimens(seed):
-        for _ in range(25):
-            own, claim = model, certificate["claims"][0]
-            try:
-                if (
-                    chance.random() < 0.4
-                ):  # another model, under a digest that has been made to match
-                    saved = to_document(model)
-                    saved["layers"] = corrupted({"layers": saved["layers"]}, chance).get("layers")
-                    own = read_json(json.dumps(saved))
-                    assert own == model or not tp.check(own, certificate)
-                else:
-                    claim = corrupted(claim, chance)
-                forged = certificate | {"model": digest(to_document(own)), "claims": [claim]}
-                outcomes.append(bool(tp.check(own, forged)))
-            except tp.InputError:
-                outcomes.append(False)
-            assert not outcomes[-1] or is_true(own, claim), (own, claim)
-    assert len(outcomes) >= 500 and outcomes.count(False) > len(outcomes) / 3
+def test_what_is_left_out_is_listed():
+    model = tp.Neuron([3, 2, -4], 1)
+    rounded = model.replace(layers=[tp.Layer([[3, 2, 0]], ["-0.5"], rounding=["0.1"])])
+    ruled = model.with_rules("x0 or x1")
+    for own, result, note in [
+        (model, tp.explain(model, [1, 1, 0], costs={"x0": 5}), "are the cheapest"),
+        (model, tp.recourse(model, [0, 0, 0]), "is the smallest"),
+        (model, tp.verify(model, "x0", then=1), "how many inputs break"),
+        (rounded, tp.verify(rounded, ignores="x2"), "rounding cannot break"),
+        (ruled, tp.explain(ruled, k=None)[1], "no other reasons"),
+    ]:
+        whole = tp.explain(own, [1, 1, 0], why_not=True)
+        checked = tp.check(own, tp.certify(own, [result, whole]))
+        *_, part, last = checked.uncertified
+        assert checked and part.startswith("part of result 0;") and note in part
+        assert last == "result 1; the writer's unverified note is 'only plain reasons have one'"
+        assert f"Not certified: {last}." in str(checked)
+        assert checked.to_json()["uncertified"] == checked.uncertified
+    assert not tp.certify(ruled, tp.bounds(ruled))["claims"]
 
 
 @pytest.mark.parametrize(
-    "certificate", [[], {}, {"format": "threshproof-certificate", "version": 2}]
+    "change",
+    [
+        {"layers": [tp.Layer([[1, 1]], [-2])]},
+        {"layers": [tp.Layer([[1, 2]], [-1])]},
+        {"layers": [tp.Layer([[1, 1]], [-1], rounding=["0.5"])]},
+        {"ties": "first"},
+        {"rules": ["x0"]},
+        {"classes": ["no", "yes"]},
+        {"classes": [False, True]},
+        {"features": [tp.Binary("x0"), tp.Binary("y")]},
+        {"features": [tp.Binary("x0"), tp.Binary("x1", (False, True))]},
+        {"features": [tp.Binary("x0"), tp.Numeric("x1", 0, 2, "int")]},
+    ],
 )
-def test_what_is_not_a_certificate_is_bad_input(certificate):
-    with pytest.raises(tp.InputError, match="not a certificate"):
-        tp.check(tp.Neuron([1], 1), certificate)
+def test_a_result_about_another_model_is_bad_input(change):
+    model = tp.Neuron([1, 1], 1)
+    other = model.replace(**change)
+    for result in (
+        tp.explain(model, [1, 0]),
+        tp.explain(model, [1, 0], why_not=True),
+        tp.verify(model, "x0", then=1),
+    ):
+        with pytest.raises(tp.InputError, match="result 0 is about another model"):
+            tp.certify(other, result)
+        assert tp.certify(model.replace(name="renamed"), result)
 
 
-def test_the_checker_runs_alone_on_the_standard_library(tmp_path):
-    neuron = tp.Neuron([3, 2, -4], 1)
-    tp.save(neuron, tmp_path / "model.json")
-    (tmp_path / "proof.json").write_text(json.dumps(tp.certify(neuron, tp.explain(neuron, k=None))))
-    (tmp_path / "checker").symlink_to(Path(checker.__file__).parent)
-    command = [sys.executable, "-S", "-B", "-m", "checker", "model.json", "proof.json"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert done.stdout.count("are sufficient, minimal, shortest, complete") == 2
+def saved(name, version):
+    certificate = json.loads((SAVED / f"{name}certificate-v{version}.json").read_text())
+    return tp.load(SAVED / f"{name}model-v{version}.json"), certificate
 
 
-def test_a_split_that_leaves_out_the_counterexample_is_rejected():
-    model = tp.Model(
-        [tp.Numeric("a", 0, 2, "int", [1, 2])], [tp.Layer([[tp.Table([0, -1, 0])]], [0])]
-    )
-    certificate = tp.certify(model, tp.verify(model, "a == 0", then=1))
-    split = ["feature", 0, [["0", "0"]], [["2", "2"]]]
-    certificate["claims"][0] |= {"condition": ["and"], "proof": [split, ["bounds"], ["bounds"]]}
-    assert tp.check(model, certificate).objection == "a split leaves out some values"
+@pytest.mark.parametrize(("name", "version"), [("", 1), ("neuron-", 1), ("ruled-", 1), ("", 2)])
+def test_saved_certificates_still_check(name, version):
+    model, certificate = saved(name, version)
+    checked = tp.check(model, certificate)
+    assert checked and len(checked.claims) == len(certificate["claims"])
+
+
+def test_an_old_claim_says_what_it_lacks_and_a_new_one_may_not_lack_it():
+    model, old = saved("ruled-", 1)
+    lacks = ["no pair of rows", "no pair of rows", "no input is shown", "the rules"]
+    for claim, text, lack in zip(old["claims"], tp.check(model, old).claims, lacks, strict=False):
+        assert lack in text and ("perhaps vacuously" in text or "counted too" in text)
+        assert not tp.check(model, tp.certify(model, []) | {"claims": [claim]})

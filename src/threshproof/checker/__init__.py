@@ -1,5 +1,7 @@
 """The certificate checker: the standard library alone, exact arithmetic, no code from the engines.
 
-`gates` turns a saved model into threshold gates, `proofs` verifies that no input passes a gate, and
-`claims` says what each kind of claim needs. docs/certificates.md describes the format.
+Start at `claims`. `shapes` says what a file may hold. `features`, `conditions` and `model` turn a
+saved model into threshold `gates`, and `widening` widens it for one claim. `proofs` verifies that
+no input passes a gate. `reasons`, `changes`, `properties` and `counts` say what each kind of claim
+needs. docs/certificates.md describes the format.
 """

@@ -3,16 +3,31 @@
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
-from .claims import verified
-from .gates import Malformed, Rejected
+from .claims import Checker
+from .gates import Rejected
+from .shapes import Malformed
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise Malformed("an object has a key twice")
+    return found
 
 
 def main(arguments: list[str]) -> int:
     try:
-        model, certificate = (json.loads(Path(name).read_bytes()) for name in arguments)
-        for claim in verified(model, certificate):
-            print(f"Checked: {claim}.")
+        saved, certificate = (
+            json.loads(Path(name).read_bytes(), object_pairs_hook=_object) for name in arguments
+        )
+        checker = Checker(saved)
+        claims, gaps = checker.read(certificate)
+        try:
+            for claim in claims:
+                print(f"Checked: {claim}.")
+        finally:
+            print(*(f"Not certified: {gap}." for gap in gaps), checker.scope, sep="\n")
     except Rejected as objection:
         print(f"Rejected: {objection}.")
         return 1

@@ -1,11 +1,13 @@
 """One claim's fields, read against the model."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from .gates import Domain, Model, Number, Rejected, require
+from .gates import Domain, Number, Rejected, require
+from .model import Model
 from .proofs import Region, check_empty, corners, passes
+from .wording import joined
 
 Literals = frozenset[tuple[int, Number]]
 MAX_STATES = 2**22
@@ -16,33 +18,52 @@ class TooLarge(Rejected):
 
 
 class Claim:
-    def __init__(self, model: Model, fields: dict[str, Any], tick: Callable[[], None]) -> None:
-        self.model, self.gates, self.fields, self.tick = model, model.gates, fields, tick
+    def __init__(
+        self, model: Model, fields: dict[str, Any], version: int, tick: Callable[[], None]
+    ) -> None:
+        self.model, self.gates, self.fields = model, model.gates, fields
+        self.version, self.tick = version, tick
 
-    def label(self, key: str) -> int:
-        require(self.fields[key] in self.model.classes, "the model has no such class")
-        return int(self.model.classes.index(self.fields[key]))
+    def label(self, key: str) -> tuple[int, str]:
+        """A class's position, and the class in words."""
+        place = self.model.label(self.fields[key])
+        return place, f"class {self.model.classes[place]!r}"
 
     def whole(self, key: str) -> int:
-        require(type(self.fields[key]) is int and self.fields[key] >= 0, f"{key} is not a count")
+        require(self.fields[key] >= 0, f"{key} is not a count")
         return int(self.fields[key])
 
+    def lacking(self, objection: str, caveat: str) -> str:
+        """Version 1 asked less of some claims. Such a claim stands, and says what it lacks."""
+        require(self.version == 1, objection)
+        return f" ({caveat})"
+
     def codes(self, values: dict[str, Any]) -> dict[int, Number]:
-        return {
-            self.model.index[n]: self.model.code(self.model.index[n], v) for n, v in values.items()
-        }
+        places = zip(map(self.model.index, values), values.values(), strict=True)
+        return {place: self.model.features[place].code(value) for place, value in places}
+
+    def box(self, spans: dict[str, Any]) -> dict[int, Domain]:
+        places = zip(map(self.model.index, spans), spans.values(), strict=True)
+        return {place: self.model.features[place].cut_to(ends) for place, ends in places}
+
+    def box_text(self, box: dict[int, Domain]) -> str:
+        limits = ((self.model.features[place], box[place]) for place in sorted(box))
+        parts = (f"{f.name!r} is {joined(f.words(domain), 'or')}" for f, domain in limits)
+        return f"({'; '.join(parts) or 'no value is fixed'})"
+
+    def text(self, codes: Iterable[tuple[int, Number]]) -> str:
+        return self.box_text({place: [(code, code)] for place, code in codes})
 
     def ruled(self, gate: str) -> str:
-        return (
-            self.gates.at_least([gate, self.model.allowed()]) if self.model.saved["rules"] else gate
-        )
+        return self.gates.at_least([gate, self.model.allowed()]) if self.model.rules else gate
 
     def point(self, values: dict[str, Any], gate: str) -> list[Number]:
         """The row, or the row with some values changed, which must be allowed and pass `gate`."""
         self.tick()
         codes = self.codes(self.fields.get("row", {}) | values)
-        point = [codes[feature] for feature in range(len(self.model.features))]
-        require(passes(self.gates, self.ruled(gate), point), "a row does not have its stated class")
+        require(len(codes) == len(self.model.features), "a row leaves out a feature")
+        point = [code for _, code in sorted(codes.items())]
+        require(passes(self.gates, self.ruled(gate), point), "a row is not as the claim needs")
         return point
 
     def empty(self, gate: str, steps: Any, box: dict[int, Domain], *ball: Any) -> None:
@@ -72,7 +93,7 @@ class Claim:
             if f not in box
             for span in domain
         ]
-        is_finite = not any(self.gates.kinds[f].startswith("float") for f, _ in spans)
+        is_finite = all(self.gates.kinds[f] == "int" for f, _ in spans)
         if not is_finite or sum(b - a for _, (a, b) in spans) > MAX_STATES:
             raise TooLarge("the features have too many values to list")
         return frozenset(

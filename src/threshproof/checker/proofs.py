@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from .gates import Domain, Gates, Number, Sum, above, add, floor, number, require
+from .gates import Domain, Gates, Number, Sum, above, add, floor, holds, number, require
 
 
 class Region(NamedTuple):
@@ -20,7 +20,7 @@ def corners(gates: Gates, total: Sum, feature: int, domain: Domain) -> list[Numb
     kind, codes = gates.kinds[feature], [end for span in domain for end in span]
     for cut in total.tables.get(feature, [()])[0]:
         sides = (-above(-cut, kind), -floor(-cut, kind))
-        codes += [code for code in sides if any(low <= code <= high for low, high in domain)]
+        codes += [code for code in sides if holds(domain, code)]
     return codes
 
 
@@ -33,7 +33,7 @@ def most(gates: Gates, total: Sum, region: Region, sign: int = 1) -> Number:
         best = max(
             sign * total.term(feature, code) for code in corners(gates, total, feature, domain)
         )
-        if region.centre and any(low <= region.centre[feature] <= high for low, high in domain):
+        if region.centre and holds(domain, region.centre[feature]):
             gains.append(best - (best := sign * total.term(feature, region.centre[feature])))
         value += best
     return value + sum(sorted(gains, reverse=True)[: region.radius])
@@ -70,9 +70,9 @@ def check_empty(
         require(stack, "a proof has steps to spare")
         region, assumed, spans = stack.pop()
         match step:
-            case ["gate", str(name), bool(value)] if name in names:
+            case ["gate", name, value] if name in names:
                 stack += [(region, assumed | {name: side}, spans) for side in (not value, value)]
-            case ["feature", int(feature), first, second] if 0 <= feature < len(region.domains):
+            case ["feature", feature, first, second] if 0 <= feature < len(region.domains):
                 halves = [[(number(a), number(b)) for a, b in half] for half in (second, first)]
                 _check_cover(gates.kinds[feature], region.domains[feature], halves)
                 for half in halves:
@@ -80,6 +80,7 @@ def check_empty(
                     stack.append((region._replace(domains=domains), assumed, {}))
             case ["bounds"] | ["mix", _]:
                 mix = step[1] if step[1:] else []
+                require(all(name in names for name, _ in mix), "a mix does not fit the model")
                 require(
                     _is_impossible(gates, names, region, assumed, spans, mix, tick),
                     "a proof step fails",
@@ -112,7 +113,7 @@ def _is_impossible(
 ) -> bool:
     if region.centre:
         pairs = zip(region.centre, region.domains, strict=True)
-        away = sum(not any(a <= code <= b for a, b in domain) for code, domain in pairs)
+        away = sum(not holds(domain, code) for code, domain in pairs)
         if away > region.radius:
             return True
         region = region._replace(radius=region.radius - away)

@@ -1,57 +1,94 @@
 """The claim that some reasons are sufficient, minimal, shortest or complete."""
 
 import math
+from typing import Any
 
 from .context import Claim, Literals
-from .gates import Gates, Sum, require
+from .gates import Gates, Sum, holds, require
 from .proofs import Region, check_empty
+from .wording import joined, plural
 
 
 def check_reasons(claim: Claim) -> str:
-    model, fields, own = claim.model, claim.fields, claim.label("class")
-    rivals = [claim.label("rather_than")] if "rather_than" in fields else model.rivals(own)
+    model, fields, (own, subject) = claim.model, claim.fields, claim.label("class")
+    rivals = model.rivals(own)
+    if "rather_than" in fields:
+        rival, other = claim.label("rather_than")
+        rivals, subject = [rival], f"{subject} rather than {other}"
     require(own not in rivals and fields["reasons"], "there is nothing to explain")
     reasons = [frozenset(claim.codes(reason).items()) for reason in fields["reasons"]]
-    minimal, shortest, complete = (
-        fields[key] is True for key in ("minimal", "shortest", "complete")
-    )
     row = claim.point({}, model.gives(own, True)) if "row" in fields else None
-    ball = (row, claim.whole("flips")) if "flips" in fields and row else ()
+    require(row is not None or "flips" not in fields, "flips need a row")
+    ball = (row, claim.whole("flips")) if "flips" in fields else ()
     universe = frozenset().union(*reasons)
-    if row is not None or shortest or complete:
+    if row is not None or fields["shortest"] or fields["complete"]:
         universe = claim.literals(dict(enumerate(row or ())))
     require(all(reason <= universe for reason in reasons), "a reason is not part of its row")
-    limit = math.inf if complete else max(map(len, reasons)) * shortest  # no other is smaller
+    # No reason that is left out is shorter than this.
+    limit = math.inf if fields["complete"] else max(map(len, reasons)) * fields["shortest"]
     if "proofs" in fields:
-        maybe, surely = (model.outranked(own, rivals, side) for side in (False, True))
-        for reason, steps in zip(reasons, fields["proofs"], strict=True):
-            claim.empty(claim.ruled(maybe), steps, {f: [(code, code)] for f, code in reason}, *ball)
-        others = [claim.point(witness, surely) for witness in fields["witnesses"]]
-        conflicts = [frozenset((f, c) for f, c in universe if other[f] != c) for other in others]
-        require(
-            all(len(conflict) <= ball[1] for conflict in conflicts) if ball else True,
-            "too many flips",
-        )
-        for reason in reasons if minimal else ():
-            needed = {
-                min(reason & conflict) for conflict in conflicts if len(reason & conflict) == 1
-            }
-            require(needed == reason, "a reason is not shown to be minimal")
-        _check_hitting_sets(claim, set(reasons), conflicts, limit)
+        _check_by_proofs(claim, reasons, universe, own, rivals, ball, limit)
     else:
-        require(not model.saved["rules"] and not ball, "the reasons need proofs")
-        _check_by_gains(claim, reasons, universe, own, rivals, minimal, limit)
-    scope = f"the row {fields['row']}" if row is not None else "every input"
-    scope += f" and up to {ball[1]} changes" if ball else ""
-    against = f" rather than {fields['rather_than']!r}" if "rather_than" in fields else ""
-    qualities = [
-        "sufficient",
-        *["minimal"] * minimal,
-        *["shortest"] * shortest,
-        *["complete"] * complete,
-    ]
-    subject = f"the reasons {fields['reasons']} for class {fields['class']!r}{against}"
-    return f"for {scope}, {subject} are {', '.join(qualities)}"
+        require(not model.rules and not ball, "the reasons need proofs")
+        _check_by_gains(claim, reasons, universe, own, rivals, fields["minimal"], limit)
+    scope = "every input" if row is None else f"the row {claim.text(enumerate(row))}"
+    scope += f" and up to {plural(ball[1], 'change')}" if ball else ""
+    listed = joined(map(claim.text, reasons))
+    noun, verb = ("reasons", "are") if reasons[1:] else ("reason", "is")
+    flags = [flag for flag in ("minimal", "shortest", "complete") if fields[flag]]
+    text = f"for {scope}, the {noun} {listed} for {subject} {verb} {joined(['sufficient', *flags])}"
+    if "widened" in fields:
+        text += _check_widened(claim, reasons, model.outranked(own, rivals, False), ball)
+    return text + _check_examples(claim, reasons)
+
+
+def _check_by_proofs(
+    claim: Claim,
+    reasons: list[Literals],
+    universe: Literals,
+    own: int,
+    rivals: list[int],
+    ball: tuple[Any, ...],
+    limit: float,
+) -> None:
+    fields = claim.fields
+    maybe, surely = (claim.model.outranked(own, rivals, side) for side in (False, True))
+    require(len(fields["proofs"]) == len(reasons), "each reason needs a proof")
+    for reason, steps in zip(reasons, fields["proofs"], strict=True):
+        claim.empty(claim.ruled(maybe), steps, {f: [(code, code)] for f, code in reason}, *ball)
+    others = [claim.point(witness, surely) for witness in fields.get("witnesses", ())]
+    conflicts = [frozenset((f, c) for f, c in universe if other[f] != c) for other in others]
+    require(not ball or all(len(conflict) <= ball[1] for conflict in conflicts), "too many flips")
+    for reason in reasons if fields["minimal"] else ():
+        needed = {min(reason & conflict) for conflict in conflicts if len(reason & conflict) == 1}
+        require(needed == reason, "a reason is not shown to be minimal")
+    _check_hitting_sets(claim, set(reasons), conflicts, limit)
+
+
+def _check_widened(claim: Claim, reasons: list[Literals], escape: str, ball: Any) -> str:
+    """Each reason lies in a box, and no input in that box escapes the class."""
+    require(len(claim.fields["widened"]) == len(reasons), "each reason needs its widened ranges")
+    texts = []
+    for reason, widened in zip(reasons, claim.fields["widened"], strict=True):
+        box, codes = claim.box(widened["box"]), dict(reason)
+        is_around = all(f in codes and holds(domain, codes[f]) for f, domain in box.items())
+        require(is_around, "the widened ranges do not hold their reason")
+        claim.empty(claim.ruled(escape), widened["proof"], box, *ball)
+        texts.append(claim.box_text(box))
+    return f", and still sufficient when widened to {joined(texts)}"
+
+
+def _check_examples(claim: Claim, reasons: list[Literals]) -> str:
+    """A reason that no allowed input meets would force every class. A row is its own example."""
+    examples = claim.fields.get("examples", ())
+    points = [set(enumerate(claim.point(each, claim.gates.at_least([])))) for each in examples]
+    is_free = "row" in claim.fields or not claim.model.rules
+    if is_free or all(any(reason <= point for point in points) for reason in reasons):
+        return ""
+    return claim.lacking(
+        "a reason may be vacuous: no input is shown to meet both it and the rules",
+        "perhaps vacuously: no input is shown to meet both a reason and the rules",
+    )
 
 
 def _check_hitting_sets(
@@ -100,7 +137,7 @@ def _check_by_gains(
         require(
             "row" in claim.fields and limit < math.inf, "a selection bounds only a row's reasons"
         )
-        bits = Gates(["binary"] * size, [[(0, 1)]] * size)
+        bits = Gates(["int"] * size, [[(0, 1)]] * size)
         tests = (
             Sum({f: g for (f, _), g in gains.items() if g}, {}, {}, -need) for gains, need in kind
         )

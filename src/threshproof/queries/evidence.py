@@ -1,19 +1,18 @@
 """The claims of a certificate, with the proofs and witnesses that the checker will want."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from threshproof.model.answers.changes import Recourse, Robustness
-from threshproof.model.answers.explanations import AboutRow, Explanation
+from threshproof.model.answers.explanations import AboutRow, Explanation, Range, Widened
 from threshproof.model.answers.shares import Bounds
 from threshproof.model.answers.verdicts import Verdict
 from threshproof.model.axes import Box, Point, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InternalError
-from threshproof.model.features import Numeric
-from threshproof.model.gates import Ball, Circuit, Gate
+from threshproof.model.features import Feature, Numeric
+from threshproof.model.gates import Ball, Circuit, all_of
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, to_text
 from threshproof.model.properties import Effect, Outcome
@@ -21,10 +20,10 @@ from threshproof.model.results import Result
 from threshproof.queries.changes import Changes, Goal, changed
 from threshproof.queries.engines import Replayed
 from threshproof.queries.forcing import selection
+from threshproof.queries.proofs import Prover
 from threshproof.queries.shrinking import FEW_LITERALS
 from threshproof.queries.tighten import tighten
 from threshproof.search.duality import minimal_hitting_sets
-from threshproof.search.oracle import GreedyOracle
 
 Claim = dict[str, Any]
 
@@ -35,36 +34,71 @@ class NoCertificate(Exception):
     """A result has no certificate, for the reason given."""
 
 
-def claim_of(result: Result, budget: Budget) -> tuple[Model, Claim]:
-    """The claim, and the model that it speaks of, whose ranges may have been widened."""
+def claim_of(result: Result, budget: Budget) -> Claim:
+    """The claim, about the result's own model, whose scope may have been widened."""
     if isinstance(result, AboutRow) and result.label is None:
         raise NoCertificate("the class depends on rounding")
     if isinstance(result, Explanation):
-        return result.model, _reasons(result, budget)
+        claim = _reasons(result, budget)
+        return claim | _examples(result, budget) | _widened(result, budget)
     if isinstance(result, Robustness):
-        return result.model, _flips(result, budget)
+        return _flips(result, budget)
     if isinstance(result, Recourse):
-        return result.model, _recourse(result, budget)
+        return _recourse(result, budget)
     if isinstance(result, Verdict):
-        return result.claim.model, _property(result, budget)
+        return _property(result, budget)
     if isinstance(result, Bounds):
-        return result.model, _count(result)
+        return _count(result)
     raise NoCertificate("this kind of result has none")
 
 
+def left_out(result: Result, claim: Claim) -> list[str]:
+    """What a result says that its claim does not."""
+    parts: dict[str, object] = {}
+    if isinstance(result, Explanation):
+        best = "cheapest" if result.costs else "shortest"
+        parts[f"that the reasons are the {best}"] = result.shortest and not claim["shortest"]
+        parts["that there are no other reasons"] = result.complete and not claim["complete"]
+    if isinstance(result, Recourse) and result.outcome == "found":
+        parts["that the change is the smallest"] = result.smallest
+    if isinstance(result, Verdict):
+        parts["that rounding cannot break the property"] = claim.get("exact")
+        parts["how many inputs break the property"] = result.violations
+    return [part for part, is_dropped in parts.items() if is_dropped]
+
+
+def _value(feature: Feature, code: Number) -> Any:
+    """A value as a certificate holds it: a number is exact text, as in a saved model."""
+    value = feature.value(code)
+    return to_text(code) if isinstance(feature, Numeric) and value is not None else value
+
+
 def _written(model: Model, codes: Mapping[int, Number]) -> dict[str, Any]:
-    """Values as a certificate holds them: a number is exact text, as in a saved model."""
-    values = model.values(codes, codes)
+    return {model.names[f]: _value(model.features[f], code) for f, code in codes.items()}
+
+
+def _spans(model: Model, box: Box) -> dict[str, Any]:
     return {
-        name: to_text(code)
-        if isinstance(model.features[f], Numeric) and value is not None
-        else value
-        for (f, code), (name, value) in zip(codes.items(), values.items(), strict=True)
+        model.names[f]: [[_value(model.features[f], end) for end in span] for span in domain]
+        for f, domain in box.items()
     }
 
 
+def _example(circuit: Circuit, box: Box, budget: Budget) -> Point:
+    """A point that shows a claim not to be vacuous."""
+    if (point := Replayed("greedy", circuit, budget).find(box, budget)) is None:
+        raise InternalError("a claim that was made is about no input")
+    return point
+
+
+def _codes(model: Model, cells: Mapping[str, Any]) -> dict[int, Number]:
+    """The codes of a result's values, which are spelt as the model's source takes them."""
+    features = {name: model.features[model.index(name)] for name in cells}
+    return model.codes({name: features[name].read(cell) for name, cell in cells.items()})
+
+
 def _rewritten(model: Model, values: Mapping[str, Any]) -> dict[str, Any]:
-    return _written(model, model.codes(values))
+    return _written(model, _codes(model, values))
 
 
 def _about(kind: str, result: AboutRow) -> Claim:
@@ -76,37 +110,6 @@ def _about(kind: str, result: AboutRow) -> Claim:
     return {"kind": kind, "class": result.label, **row}
 
 
-class _Prover:
-    """Finds proofs that a circuit is empty, naming each gate by a digest of its content."""
-
-    def __init__(self, circuit: Circuit, budget: Budget) -> None:
-        self._oracle, self._budget = GreedyOracle(circuit, budget, recording=True), budget
-        names: dict[Gate, str] = {}
-        for gate in circuit.gates:
-            words = [f"s{feature}:{slope:x}" for feature, slope in gate.slopes.items()]
-            words += [f"l{names[link]}:{weight:x}" for link, weight in gate.links.items()]
-            for feature, (cuts, scores) in gate.tables.items():
-                words.append(
-                    f"t{feature}:" + ",".join([*map(str, cuts), *(f"{s:x}" for s in scores)])
-                )
-            text = " ".join([*sorted(words), f"{gate.constant:x}", str(int(gate.strict))])
-            names[gate] = hashlib.sha256(text.encode()).hexdigest()[:32]
-        self._names = list(names.values())
-
-    def proof(self, box: Box, ball: Ball | None = None) -> list[Any]:
-        if self._oracle.find(box, self._budget, ball) is not None:
-            raise InternalError("a claim that was proved has a counterexample")
-        return [self._step(*step) for step in self._oracle.proof]
-
-    def _step(self, kind: str, *parts: Any) -> list[Any]:
-        if kind == "gate":
-            return [kind, self._names[parts[0]], parts[1]]
-        if kind == "mix":
-            return [kind, [[self._names[gate], f"{factor:x}"] for gate, factor in parts[0]]]
-        spans = ([list(map(to_text, span)) for span in domain] for domain in parts[1:])
-        return [kind, *parts[:1], *spans]
-
-
 def _reasons(result: Explanation, budget: Budget) -> Claim:
     model, point = result.model, result.point
     if result.kind != "reason" or not result.reasons:
@@ -115,7 +118,7 @@ def _reasons(result: Explanation, budget: Budget) -> Claim:
         )
     own = model.class_index(result.label)
     rival = None if result.rather_than is None else model.class_index(result.rather_than)
-    reasons = [model.codes(reason) for reason in result.reasons]
+    reasons = [_codes(model, reason) for reason in result.reasons]
     sizes = [axis.size or _MOST_VALUES for axis in model.axes]
     can_list = point is not None or (not model.rules and max(sizes, default=0) < _MOST_VALUES)
     shortest, complete = (
@@ -132,10 +135,10 @@ def _reasons(result: Explanation, budget: Budget) -> Claim:
         if len(rivals) == 1 or not (shortest or complete):
             return claim
         if point and len(reasons) == 1 and len(model.used) > FEW_LITERALS:
-            prover = _Prover(selection(model, point, own, rivals, surely=False), budget)
+            prover = Prover(selection(model, point, own, rivals, surely=False), budget)
             proof = prover.proof({}, Ball((0,) * len(point), longest - 1))
             return claim | {"complete": False, "selection": proof}
-    prover = _Prover(model.circuit(escapes.goal.gate(model, surely=False)), budget)
+    prover = Prover(model.circuit(escapes.goal.gate(model, surely=False)), budget)
     ball = Ball(point, result.flips) if point and result.flips is not None else None
     claim["proofs"] = [prover.proof(pinned(reason, reason), ball) for reason in reasons]
     if result.flips is not None and len(model.used) > FEW_LITERALS:
@@ -145,6 +148,41 @@ def _reasons(result: Explanation, budget: Budget) -> Claim:
     )
     moves = ({f: w[f] for f in (changed(point, w) if point else range(len(w)))} for w in witnesses)
     return claim | {"witnesses": [_written(model, each) for each in moves]}
+
+
+def _examples(result: Explanation, budget: Budget) -> Claim:
+    """For each of a class's reasons, an input that meets it and the rules."""
+    model = result.model
+    if result.point is not None or not model.rules:
+        return {}
+    allowed, reasons = model.circuit(all_of([])), (_codes(model, r) for r in result.reasons)
+    points = dict.fromkeys(_example(allowed, pinned(each, each), budget) for each in reasons)
+    return {"examples": [_written(model, dict(enumerate(point))) for point in points]}
+
+
+def _widened(result: Explanation, budget: Budget) -> Claim:
+    """For each widened reason, its box with a proof that no input in it escapes the class."""
+    if not result.widened:
+        return {}
+    model, own = result.model, result.model.class_index(result.label)
+    rival = None if result.rather_than is None else model.class_index(result.rather_than)
+    escape = Goal(own, rival, outright=False).gate(model, surely=False)
+    prover, boxes = Prover(model.circuit(escape), budget), (_box(model, x) for x in result.widened)
+    return {"widened": [{"box": _spans(model, box), "proof": prover.proof(box)} for box in boxes]}
+
+
+def _box(model: Model, extents: Widened) -> Box:
+    """The codes that a widened reason names. They are read back from what the user is shown."""
+    box = {}
+    for name, extent in extents.items():
+        feature = model.features[index := model.index(name)]
+        spans, values = [], list[Any](extent)
+        if isinstance(extent, Range) and isinstance(feature, Numeric):
+            low = feature.low if extent.low is None else feature.code(extent.low)
+            high = feature.high if extent.high is None else feature.code(extent.high)
+            spans, values = [(low, high)], [None] * extent.missing
+        box[index] = tuple(sorted([*spans, *((code, code) for code in map(feature.code, values))]))
+    return box
 
 
 def _witnesses(
@@ -192,7 +230,7 @@ def _witnesses(
 
 def _flips(result: Robustness, budget: Budget) -> Claim:
     model, point = result.model, result.point or ()
-    prover = _Prover(
+    prover = Prover(
         model.circuit(model.avoids(model.class_index(result.label), surely=False)), budget
     )
     proof = prover.proof({}, None if result.lower is None else Ball(point, result.lower - 1))
@@ -208,16 +246,8 @@ def _recourse(result: Recourse, budget: Budget) -> Claim:
         raise NoCertificate(f"the recourse is {result.outcome}")
     target = None if result.target is None else model.class_index(result.target)
     goal = Goal(model.class_index(result.label), target).gate(model, surely=False)
-    allowed = {
-        model.names[f]: [
-            [_written(model, {f: end})[model.names[f]] for end in span] for span in domain
-        ]
-        for f, domain in result.box.items()
-    }
-    return claim | {
-        "allowed": allowed,
-        "proof": _Prover(model.circuit(goal), budget).proof(result.box),
-    }
+    proof = Prover(model.circuit(goal), budget).proof(result.box)
+    return claim | {"allowed": _spans(model, result.box), "proof": proof}
 
 
 def _property(result: Verdict, budget: Budget) -> Claim:
@@ -232,15 +262,18 @@ def _property(result: Verdict, budget: Budget) -> Claim:
         }
     elif isinstance(stated, Effect):
         name = model.names[stated.feature]
-        claim |= {"claim": stated.kind, "feature": name, "exact": model.rounds and stated.is_immune}
+        is_exact = result.verdict == "proved" and model.rounds and stated.is_immune
+        claim |= {"claim": stated.kind, "feature": name, "exact": is_exact}
         claim |= {"other": _rewritten(model, result.other)[name]} if result.other else {}
     else:
         raise NoCertificate("a certificate speaks of one model")
     if result.counterexample is not None:
         return claim | {"counterexample": _rewritten(model, result.counterexample)}
-    example = Replayed("greedy", Circuit(model.axes, stated.premise), budget).find({}, budget) or ()
-    proof = _Prover(stated.breaches(surely=False), budget).proof({})
-    return claim | {"example": _written(model, dict(enumerate(example))), "proof": proof}
+    example = dict(enumerate(_example(stated.cases, {}, budget)))
+    if isinstance(stated, Effect):
+        claim["other"] = _value(model.features[stated.feature], example.pop(len(model.features)))
+    proof = Prover(stated.breaches(surely=False), budget).proof({})
+    return claim | {"example": _written(model, example), "proof": proof}
 
 
 def _count(result: Bounds) -> Claim:
@@ -248,6 +281,8 @@ def _count(result: Bounds) -> Claim:
     claim = {"kind": "count", "class": result.label, "given": _rewritten(model, result.given)}
     if result.count is None or not all(axis.size for axis in model.axes):
         raise NoCertificate("only counts over finitely many values have one")
+    if model.rules:
+        raise NoCertificate("a count of the inputs that meet some rules has none")
     claim |= {"lower": to_text(result.count.lower), "upper": to_text(result.count.upper)}
     if result.steps is not None:
         order: Any = result.method

@@ -1,0 +1,41 @@
+"""Numbers and lists in words. Users' text always goes through `repr`, so it cannot forge a line."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from fractions import Fraction
+
+from .gates import LARGEST, Number, nearest
+
+FEW = 8
+
+
+def short(value: Number, kind: str = "int") -> str:
+    """Text that means exactly `value`. For a float of that kind, the shortest that rounds to it."""
+    if kind != "int" and max(value, -value) <= LARGEST[kind]:
+        texts = (f"{float(value):.{digits}g}" for digits in range(1, 18))
+        for text in texts:
+            if nearest(Fraction(text), kind) == value:
+                return repr(float(text)).removesuffix(".0")
+    top, bottom = Decimal(value.numerator), Decimal(value.denominator)
+    if bottom == 1:
+        return str(top)
+    if Fraction(decimal := top / bottom) == value and len(str(decimal)) <= 20:
+        return f"{decimal:f}"
+    if max(value, -value) <= LARGEST["float64"] and nearest(value, "float64") == value:
+        return f"float64({float(value)!r})"
+    return f"{top}/{bottom}"
+
+
+def joined(texts: Iterable[str], word: str = "and") -> str:
+    *most, last = list(texts) or ["nothing"]
+    return f"{', '.join(most)} {word} {last}" if most else last
+
+
+def few(texts: Iterable[str], word: str = "and") -> str:
+    """A list that gives only its start and its length if it is long."""
+    every = list(texts)
+    return joined(every if len(every) <= FEW else [*every[:3], f"{len(every) - 3} more"], word)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
