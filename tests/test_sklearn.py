@@ -175,8 +175,10 @@ def test_missing_values_and_single_precision(dtype):
     words = make_pipeline(SimpleImputer(strategy="constant"), pp.OneHotEncoder(dtype=dtype))
     estimator = make_pipeline(mixed(numbers, words), clone(LOGISTIC)).fit(frame, labels)
     model = tp.from_sklearn(estimator, data=frame)
-    assert model.features[3].values == ("clerk", "cook", "nurse", "pilot", None)
-    assert (model.features[0].dtype, model.features[1].dtype) == ("int", dtype)
+    job = model.features[3]
+    assert job.values == ("clerk", "cook", "missing_value", "nurse", "pilot", None)
+    assert job.special == job.absent == ("missing_value",)
+    assert [feature.dtype for feature in model.features[:3]] == [dtype, dtype, "int"]
     hold_to_predict(model, estimator.predict, frame.sort_values("age", na_position="first"), 30)
 
 
@@ -201,7 +203,7 @@ def test_features_come_from_the_data_unless_given():
         "int",
         18,
         "float64",
-        tp.Binary("owns"),
+        tp.Binary("owns", inferred=True, wider="float64"),
         "clerk",
     )
     assert tp.from_sklearn(estimator, data=frame, ranges={"age": (0, 120)}).features[0].high == 120
@@ -256,7 +258,7 @@ def test_weights_in_tenths_never_get_a_claim_that_predict_breaks(dtype):
 
 
 def test_exact_sums_have_no_rounding_and_ties_go_as_in_scikit_learn():
-    neuron = tp.from_sklearn(by_hand([1, 0.5, -1], -0.5))
+    neuron = tp.from_sklearn(by_hand([1, 0.5, -1], -0.5), domain="binary")
     assert isinstance(neuron, tp.Neuron) and neuron.strict and not neuron.rounds
     assert tp.explain(neuron, [0, 1, 0]).label == 0
 
@@ -287,7 +289,7 @@ def test_an_unused_column_is_ignored_and_a_scaled_float_is_monotone():
         ([mixed(pp.MinMaxScaler(clip=True)), LOGISTIC], "clip=True"),
         ([mixed(pp.FunctionTransformer(np.log1p)), LOGISTIC], "FunctionTransformer"),
         ([mixed(), DecisionTreeClassifier()], "DecisionTreeClassifier"),
-        ([mixed(), SVC()], "kernel='linear'"),
+        ([mixed(), SVC()], "SVC with kernel='rbf'"),
         ([mixed(), nb.BernoulliNB(alpha=0, binarize=50)], "alpha > 0"),
     ],
 )
@@ -297,10 +299,12 @@ def test_anything_else_is_refused_by_name(steps, message):
         tp.from_sklearn(clone(make_pipeline(*steps)).fit(frame, labels), data=frame)
 
 
-def test_the_import_checks_itself_against_predict():
+def test_the_import_checks_itself_against_predict(monkeypatch):
     estimator = by_hand([1, -2], 0.5)
-    estimator.predict = lambda rows: np.zeros(len(rows), int)
-    with pytest.raises(tp.InputError, match="differs from the estimator's own predict on row 1"):
+    monkeypatch.setattr(type(estimator), "predict", lambda _, rows: np.zeros(len(rows), int))
+    with pytest.raises(
+        tp.InputError, match="differs from the estimator when 'x1' goes from 1 to 0"
+    ):
         tp.from_sklearn(estimator, data=[[0, 1], [1, 0]])
 
 

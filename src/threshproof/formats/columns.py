@@ -1,6 +1,9 @@
 """A sample of data, as importers see it: named columns, and the features that they suggest."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
@@ -10,118 +13,178 @@ from scipy import sparse
 
 from threshproof.formats.tables import read_table
 from threshproof.model.errors import InputError, located, quoted
-from threshproof.model.features import MISSING_TEXT, Binary, Categorical, Feature, Numeric, plain
+from threshproof.model.features import Binary, Categorical, Feature, Floats, Numeric
+from threshproof.model.labels import MISSING_TEXT, TRUTH_TEXT, plain
 from threshproof.model.rows import match_columns
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "boolean")
 
 
 def read_frame(path: str | PathLike[str], names: Sequence[str] | None) -> pd.DataFrame:
-    """A table file with its columns in the order of `names`, and numbers where all cells are."""
+    """A table file with its columns in the order of `names`, and the dtypes that pandas gives."""
     sheet = read_table(path, names)
     with located(path):
         for number, fault in sheet.faults.items():
             raise InputError(f"line {sheet.lines[number]}: {fault}")
         names = [name for name in sheet.columns if name] if names is None else names
-        places = match_columns(names, sheet.columns)
-    columns = {}
-    for name, place in zip(names, places, strict=True):
-        cells = [row[place] for row in sheet.cells]
-        numbers = ["nan" if cell.casefold() in MISSING_TEXT else cell for cell in cells]
-        try:
-            columns[name] = pd.Series(np.array(numbers, float))
-        except ValueError:
-            columns[name] = pd.Series([cell or np.nan for cell in cells], dtype=object)
-    return pd.DataFrame(columns)
+        places = zip(names, match_columns(names, sheet.columns), strict=True)
+    return pd.DataFrame({name: _parsed([row[i] for row in sheet.cells]) for name, i in places})
+
+
+def _parsed(cells: list[str]) -> "pd.Series[Any]":
+    with suppress(ValueError, OverflowError):
+        return pd.Series(np.array(cells, np.int64))
+    words = ["nan" if cell.casefold() in MISSING_TEXT else cell.casefold() for cell in cells]
+    with suppress(ValueError):
+        return pd.Series(np.array(words, float))
+    if {*TRUTH_TEXT, "nan"}.issuperset(words):
+        return pd.Series([np.nan if word == "nan" else bool(TRUTH_TEXT[word]) for word in words])
+    return pd.Series([cell or np.nan for cell in cells], dtype=object)
+
+
+def numpy_type(dtype: Any) -> "np.dtype[Any]":
+    """The numpy dtype behind a nullable, sparse or categorical one, or else object."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        dtype = dtype.categories.dtype
+    dtype = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+    return dtype if isinstance(dtype, np.dtype) else np.dtype(object)
 
 
 class Sample:
-    """A DataFrame, an array or a sparse matrix, read by column."""
+    """A DataFrame, an array, a sparse matrix or a table file, read by column.
 
-    def __init__(self, data: Any, names: Sequence[str] | None, width: int) -> None:
+    `wider` is the float type of every number, for a source that converts its input to one.
+    """
+
+    def __init__(
+        self, data: Any, names: Sequence[str] | None, width: int, *, wider: Floats | None = None
+    ) -> None:
         if isinstance(data, str | PathLike):
             data = read_frame(data, names)
         elif hasattr(data, "to_pandas"):
             data = data.to_pandas()
         self.is_frame = isinstance(data, pd.DataFrame)
-        if self.is_frame and names is not None:
+        if self.is_frame and names is not None and list(data.columns) != list(names):
             data = data.iloc[:, match_columns(names, list(data.columns))].set_axis(names, axis=1)
         self.is_sparse = sparse.issparse(data)
-        self.data: Any = (
-            data.tocsc() if self.is_sparse else data if self.is_frame else np.asarray(data)
-        )
+        if self.is_sparse and data.ndim == 2:
+            data = data.tocsc(copy=True)
+            data.sum_duplicates()
+        elif isinstance(data, list | tuple):  # numpy would turn the numbers beside text into text
+            data = np.array(data, object)
+            if pd.api.types.infer_dtype(data.ravel(), skipna=False) in _NUMBERS:
+                data = np.array(data.tolist())
+        self.data: Any = data if self.is_frame or self.is_sparse else np.asarray(data)
         if self.data.ndim != 2 or self.data.shape[1] != width or not self.data.shape[0]:
             raise InputError(f"its shape is {self.data.shape}; the model takes rows of {width}")
         if self.is_frame and list(data.columns) != list(range(width)):
             names = list(map(str, data.columns))
         self.names = [f"x{index}" for index in range(width)] if names is None else list(names)
-        self.dtypes = set(data.dtypes) if self.is_frame else {self.data.dtype}
+        self.dtypes: list[Any] = list(data.dtypes) if self.is_frame else [self.data.dtype] * width
+        self._wider = wider
 
     def __len__(self) -> int:
         return int(self.data.shape[0])
 
-    def column(self, index: int) -> "pd.Series[Any]":
+    def column(self, index: int) -> Any:
+        """A column as a numpy array. One of pandas' own dtypes gives objects, blanks and all."""
         if self.is_frame:
-            column: pd.Series[Any] = self.data.iloc[:, index]
-            return column
-        cells = self.data[:, [index]].toarray() if self.is_sparse else self.data[:, index]
-        return pd.Series(cells.ravel())
-
-    def is_bits(self) -> Any:
-        """For each column, whether it holds the numbers 0 and 1 alone."""
-        if self.is_sparse:
-            odd = self.data.copy()
-            odd.data = (odd.data != 0) & (odd.data != 1)
-            return np.ravel(odd.sum(axis=0)) == 0
-        if self.is_frame:
-            numeric = [getattr(dtype, "kind", "O") in "iuf" for dtype in self.data.dtypes]
-            return self.data.isin([0, 1]).all().to_numpy() & numeric
-        return ((self.data == 0) | (self.data == 1)).all(axis=0)
+            is_numpy = isinstance(self.dtypes[index], np.dtype)
+            column = self.data.iloc[:, index]
+            return (column if is_numpy else column.astype(object)).to_numpy()
+        if not self.is_sparse:
+            return self.data[:, index]
+        cells, own = np.zeros(len(self), self.data.dtype), slice(*self.data.indptr[index:][:2])
+        cells[self.data.indices[own]] = self.data.data[own]
+        return cells
 
     def values(self, index: int) -> list[Any]:
         """A column's distinct values in order, with None last if any is missing."""
         column = self.column(index)
-        found = sorted(map(plain, column.dropna().unique()), key=lambda v: (isinstance(v, str), v))
-        return found + [None] * bool(column.isna().any())
+        blank = pd.isna(column)
+        found = list(map(plain, pd.unique(column[~blank].astype(object))))
+        order = self.order(index)
+        found.sort(key=lambda value: (order.get(value, 0), isinstance(value, str), value))
+        return found + [None] * bool(blank.any())
 
-    def feature(self, index: int) -> Feature:
-        """Binary for 0 and 1, integer for whole numbers, else float; categorical for text."""
-        name, column = self.names[index], self.column(index).infer_objects()
-        present, missing = column.dropna(), bool(column.isna().any())
-        if column.dtype.kind not in "iuf" or present.empty:
-            values = self.values(index)
-            if values and all(isinstance(value, bool) for value in values):
-                return Binary(name, (False, True))
-            return Categorical(name, values)
-        if present.isin([0, 1]).all():
-            return Categorical(name, (0, 1, None)) if missing else Binary(name)
-        low, high = plain(present.min()), plain(present.max())
-        if not np.isfinite([low, high]).all():
+    def order(self, index: int) -> dict[Any, int]:
+        """The rank of each category, if the column is an ordered Categorical."""
+        dtype = self.dtypes[index]
+        ranked = dtype.categories if getattr(dtype, "ordered", False) else ()
+        return {plain(value): rank for rank, value in enumerate(ranked)}
+
+    def floats(self, index: int) -> Floats:
+        """The float type that holds a column's numbers, or would if they were not whole."""
+        dtype = self.dtypes[index]
+        is_single = (dtype if self._is_matrix else numpy_type(dtype)).char == "f"
+        return self._wider or ("float32" if is_single else "float64")
+
+    def kind(self, index: int) -> str:
+        """numpy's letter for the type of a column's numbers: b, i or f. It is empty for others."""
+        kind = (self.dtypes[index] if self._is_matrix else numpy_type(self.dtypes[index])).kind
+        if kind == "O":
+            column = self.column(index)
+            found = pd.api.types.infer_dtype(column[~pd.isna(column)])
+            kind = dict(zip(_NUMBERS, "iffb", strict=True)).get(found, "O")
+        return kind.replace("u", "i") if kind in "biuf" else ""
+
+    def feature(self, index: int, special: Sequence[Any] = ()) -> Feature:
+        """The feature that a column suggests, with the codes in `special` left out of its range.
+
+        It is binary if it holds just 0 and 1, else a number of the column's type, or categorical.
+        """
+        name, kind, wider = self.names[index], self.kind(index), self.floats(index)
+        low, high, is_bits, missing = self._span(index, special) if special else self._spans[index]
+        if not kind:
+            return Categorical(name, self.values(index))
+        if math.isinf(low) or math.isinf(high):
             raise InputError(f"column {quoted(name)} holds an infinite value")
-        if (present % 1 == 0).all() and max(-low, high) < 2**53:
-            return Numeric(name, low, high, "int", missing=missing)
-        is_single = str(column.dtype).lower() == "float32"
-        return Numeric(name, low, high, "float32" if is_single else "float64", missing=missing)
+        if is_bits and (low < high or kind == "b" or self._is_all_bits):
+            if missing:
+                return Numeric(name, 0, 1, "int", missing=True, inferred=True, wider=wider)
+            values = (False, True) if kind == "b" and not self._is_matrix else None
+            return Binary(name, values, inferred=True, wider=wider)
+        if kind == "f":
+            return Numeric(name, low, high, wider, missing=missing, inferred=True)
+        return Numeric(name, low, high, "int", missing=missing, inferred=True, wider=wider)
 
-    def like(self, columns: Sequence[Sequence[Any]]) -> Any:
-        """Data of the same kind with the given columns. A short one repeats its last value."""
-        height = max(map(len, columns))
-        padded = [[*column, *[column[-1]] * (height - len(column))] for column in columns]
-        if self.is_frame:
-            series = [self._series(index, values) for index, values in enumerate(padded)]
-            return pd.concat(series, axis=1).set_axis(self.data.columns, axis=1)
-        kind = self.data.dtype.kind
-        cells = [[np.nan if value is None else value for value in column] for column in padded]
-        matrix = np.array(
-            cells, self.data.dtype if kind == "f" else float if kind in "biu" else object
+    @cached_property
+    def _is_matrix(self) -> bool:
+        return not self.is_frame and self.data.dtype.kind in "biuf"
+
+    @cached_property
+    def _is_all_bits(self) -> bool:
+        return all(is_bits for _, _, is_bits, _ in self._spans)
+
+    @cached_property
+    def _spans(self) -> list[tuple[Any, Any, bool, bool]]:
+        """`_span` for every column, found at once for those of a matrix with nothing missing."""
+        data, width = self.data, len(self.names)
+        if not self._is_matrix:
+            return [self._span(index) for index in range(width)]
+        lows, highs = data.min(axis=0), data.max(axis=0)
+        if self.is_sparse:
+            lows, highs, odd = lows.toarray().ravel(), highs.toarray().ravel(), data.copy()
+            odd.data = (odd.data != 0) & (odd.data != 1)
+        else:
+            odd = (data != 0) & (data != 1)
+        bits = np.ravel(odd.sum(axis=0)) == 0
+        spans = list(
+            zip(lows.tolist(), highs.tolist(), bits.tolist(), [False] * width, strict=True)
         )
-        return sparse.csr_matrix(matrix.T) if self.is_sparse else matrix.T
+        for index in np.flatnonzero(np.isnan(lows)).tolist():
+            spans[index] = self._span(index)
+        return spans
 
-    def _series(self, index: int, values: list[Any]) -> "pd.Series[Any]":
+    def _span(self, index: int, special: Sequence[Any] = ()) -> tuple[Any, Any, bool, bool]:
+        """A column's least and greatest numbers, whether all are 0 or 1, and if any is missing."""
+        if not self.kind(index):
+            return 0, 0, False, False
         column = self.column(index)
-        if None in values:  # steps tell None, NaN and NA apart, so use what the data uses
-            blank = next(iter(column[column.isna()]), np.nan)
-            values = [blank if value is None else value for value in values]
-        dtype: Any = column.dtype
-        if dtype.kind in "iub" or dtype == "category":  # too narrow for some bins and categories
-            dtype = "Int64" if dtype.kind in "iu" and not isinstance(dtype, np.dtype) else None
-        series: pd.Series[Any] = pd.Series(values, dtype=dtype)
-        return series
+        blank = pd.isna(column)
+        numbers = column[~blank]
+        if special:
+            codes = np.array(special, self.floats(index) if self.kind(index) == "f" else object)
+            numbers = numbers[~np.isin(numbers, codes)]
+        low, high = (plain(numbers.min()), plain(numbers.max())) if len(numbers) else (0, 0)
+        return low, high, bool(((numbers == 0) | (numbers == 1)).all()), bool(blank.any())

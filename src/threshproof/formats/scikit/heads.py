@@ -8,29 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
-from sklearn import discriminant_analysis, linear_model, model_selection, naive_bayes, svm
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
+from sklearn import preprocessing
 
-from threshproof.formats.scikit.tracing import Column, Trace
+from threshproof.formats.scikit.options import checked_role
+from threshproof.formats.scikit.tracing import Column, Route, Trace
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.numbers import Number, exact
 
-_LOGISTIC = (
-    linear_model.LogisticRegression,
-    linear_model.LogisticRegressionCV,
-    discriminant_analysis.LinearDiscriminantAnalysis,
-)
-_LINEAR = (
-    *_LOGISTIC,
-    linear_model.Perceptron,
-    linear_model.RidgeClassifier,
-    linear_model.RidgeClassifierCV,
-    linear_model.SGDClassifier,
-    svm.LinearSVC,
-)
-_BAYES = (naive_bayes.BernoulliNB, naive_bayes.CategoricalNB, naive_bayes.MultinomialNB)
-_THRESHOLDS = (model_selection.FixedThresholdClassifier, model_selection.TunedThresholdClassifierCV)
+_LOGISTIC = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
 
 
 @dataclass(frozen=True)
@@ -56,51 +41,50 @@ class Head:
     sizes: Any
     ties: Literal["first", "last"] = "first"
     additions: int = 0
-    finish: Callable[[Any], Any] = np.asarray
+    finish: Callable[[Any], Any] = lambda matrix: matrix
 
 
 def unwrap(estimator: Any) -> tuple[list[tuple[str, Any]], Any, Cutoff | None]:
     """The named preprocessing steps, the classifier, and the cut-off that a wrapper applies."""
-    kind = type(estimator)
-    if kind is Pipeline:
+    role = checked_role(
+        estimator, "classifier", "linear", "bayes", "search", "threshold", "container"
+    )
+    kind = type(estimator).__name__
+    if kind == "Pipeline":
         steps, final, cutoff = unwrap(estimator.steps[-1][1])
         return [*estimator.steps[:-1], *steps], final, cutoff
-    if kind is FrozenEstimator:
+    if kind == "FrozenEstimator":
         return unwrap(estimator.estimator)
-    if kind.__module__.startswith("sklearn.model_selection") and hasattr(
-        estimator, "best_estimator_"
-    ):
+    if not hasattr(estimator, "best_estimator_" if role == "search" else "classes_"):
+        raise InputError(f"the {kind} is not fitted")
+    if role == "search":
         return unwrap(estimator.best_estimator_)
-    if kind in _THRESHOLDS:
+    if role == "threshold":
         inner = getattr(estimator, "estimator_", estimator.estimator)
         steps, final, _ = unwrap(inner)
         method = estimator.response_method
         on_probability = method == "predict_proba" or (
             method == "auto" and hasattr(inner, "predict_proba")
         )
-        if kind is model_selection.FixedThresholdClassifier:
+        if kind == "FixedThresholdClassifier":
             level, label = estimator.threshold, estimator.pos_label
             level = on_probability / 2 if isinstance(level, str) else level
         else:
             level, label = estimator.best_threshold_, estimator._curve_scorer._get_pos_label()
         side = 1 if label is None else list(inner.classes_).index(label)
         return steps, final, Cutoff(exact(level), side, on_probability)
-    if kind not in (*_LINEAR, *_BAYES, svm.SVC):
-        raise InputError(f"{kind.__name__} is not a supported classifier, or it is not fitted")
-    if not hasattr(estimator, "classes_"):
-        raise InputError(f"the {kind.__name__} is not fitted")
     return [], estimator, None
 
 
-def head_of(final: Any, columns: list[Column], trace: Trace) -> Head:
-    kind = type(final)
+def head_of(final: Any, columns: list[Column], trace: Trace, route: Route) -> Head:
+    kind = type(final).__name__
     if np.ndim(final.classes_) != 1 or len(final.classes_) < 2 or _is_multilabel(final):
-        raise InputError(f"the {kind.__name__} must choose one of two or more classes")
-    if kind in _BAYES:
-        head = _bayes(final, columns, trace)
-    elif kind is svm.SVC:
-        if final.kernel != "linear" or len(final.classes_) != 2:
-            raise InputError("SVC is supported with kernel='linear' and two classes")
+        raise InputError(f"the {kind} must choose one of two or more classes")
+    if is_bayes(final):
+        head = _bayes(final, columns, trace, route)
+    elif kind == "SVC":
+        if len(final.classes_) != 2:
+            raise InputError("SVC is supported with two classes")
         # It predicts from its support vectors, whose terms can be far larger than its weights.
         sizes = abs(_dense(final.dual_coef_)) @ abs(_dense(final.support_vectors_)) * 2
         additions = len(final.support_) + 2
@@ -109,10 +93,12 @@ def head_of(final: Any, columns: list[Column], trace: Trace) -> Head:
         weights = np.atleast_2d(_dense(final.coef_))
         head = Head(columns, weights, np.broadcast_to(final.intercept_, len(weights)), abs(weights))
     if not (np.isfinite(head.weights).all() and np.isfinite(head.biases).all()):
-        raise InputError(
-            f"the {kind.__name__} has infinite or NaN scores; for naive Bayes, use alpha > 0"
-        )
+        raise InputError(f"the {kind} has infinite or NaN scores; for naive Bayes, use alpha > 0")
     return head
+
+
+def is_bayes(final: Any) -> bool:
+    return hasattr(final, "predict_joint_log_proba")
 
 
 def _is_multilabel(final: Any) -> bool:
@@ -125,24 +111,24 @@ def _dense(matrix: Any) -> Any:
     return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
 
 
-def _bayes(final: Any, columns: list[Column], trace: Trace) -> Head:
+def _bayes(final: Any, columns: list[Column], trace: Trace, route: Route) -> Head:
     logs, priors = final.feature_log_prob_, final.class_log_prior_
-    if type(final) is naive_bayes.CategoricalNB:
+    if type(final).__name__ == "CategoricalNB":
         counts = [table.shape[1] for table in logs]
         owners = np.repeat(np.arange(len(counts)), counts)
         values = np.concatenate([np.arange(count) for count in counts])
-        listed = [trace.listed(column, range(n)) for column, n in zip(columns, counts, strict=True)]
+        listed = [trace.listed(c, np.arange(n)) for c, n in zip(columns, counts, strict=True)]
+        for column in columns:  # it truncates a number before it looks it up
+            trace.close(column)
 
         def one_hot(matrix: Any) -> Any:
-            if (matrix < 0).any() or (matrix >= counts).any():
-                raise InputError("a value is not among the categories that CategoricalNB knows")
-            return matrix.astype(int)[:, owners] == values
+            return np.asarray(matrix).astype(int)[:, owners] == values
 
         weights = np.hstack(logs)
         return Head(
             [listed[owner] for owner in owners], weights, priors, abs(weights), finish=one_hot
         )
-    if type(final) is naive_bayes.MultinomialNB:
+    if type(final).__name__ == "MultinomialNB":
         return Head(columns, logs, priors, abs(logs))
     with np.errstate(divide="ignore", invalid="ignore"):
         absent = np.log(1 - np.exp(logs))
@@ -151,8 +137,12 @@ def _bayes(final: Any, columns: list[Column], trace: Trace) -> Head:
         )
     if final.binarize is None:
         return head
-    cut = [trace.cut(column, [final.binarize]) for column in columns]
-    return replace(head, columns=cut, finish=lambda matrix: matrix > final.binarize)
+
+    def binarized(matrix: Any) -> Any:
+        return preprocessing.binarize(matrix, threshold=final.binarize)
+
+    cut = trace.binarized(columns, final.binarize, lambda table: binarized(route(table)))
+    return replace(head, columns=cut, finish=binarized)
 
 
 def score_level(final: Any, cutoff: Cutoff) -> tuple[Number, Number]:
@@ -160,7 +150,7 @@ def score_level(final: Any, cutoff: Cutoff) -> tuple[Number, Number]:
 
     The sensitivity is how far the score moves for each unit of error in the probability.
     """
-    kind, level = type(final), cutoff.level
+    kind, level = type(final).__name__, cutoff.level
     if len(final.classes_) != 2:
         raise InputError("a cut-off needs two classes")
     if not cutoff.on_probability:
@@ -169,13 +159,11 @@ def score_level(final: Any, cutoff: Cutoff) -> tuple[Number, Number]:
         raise InputError(
             f"a probability cut-off must be well between 0 and 1, not {quoted(float(level))}"
         )
-    loss = getattr(final, "loss", None) if kind is linear_model.SGDClassifier else None
+    loss = final.loss if kind == "SGDClassifier" else None
     if loss == "modified_huber":
         return 2 * level - 1, 2
-    if kind not in (*_LOGISTIC, *_BAYES) and loss != "log_loss":
-        raise InputError(
-            f"the probabilities of this {kind.__name__} are not a function of its score"
-        )
+    if kind not in _LOGISTIC and not is_bayes(final) and loss != "log_loss":
+        raise InputError(f"the probabilities of this {kind} are not a function of its score")
     context, odds = Context(prec=40), Fraction(level) / (1 - level)
     log_odds = context.ln(context.divide(Decimal(odds.numerator), Decimal(odds.denominator)))
     return exact(log_odds), 1 / (Fraction(level) * (1 - level))

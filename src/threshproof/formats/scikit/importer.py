@@ -1,192 +1,180 @@
-"""`from_sklearn`: features from the data, weights from the steps, and a check against `predict`."""
+"""`from_sklearn`: features from the data, weights from the steps, and a check of the two."""
 
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
-from threshproof.formats.columns import Sample
+from threshproof.formats.columns import Sample, numpy_type
 from threshproof.formats.rounding import FLOAT32, FLOAT64
-from threshproof.formats.scikit.heads import Cutoff, Head, head_of, score_level, unwrap
-from threshproof.formats.scikit.probing import Probe
-from threshproof.formats.scikit.scores import decision, scores_of
+from threshproof.formats.scikit.checking import Check
+from threshproof.formats.scikit.cuts import point_edge, unsure_spans, wrapping_spans
+from threshproof.formats.scikit.features import Features, Stated
+from threshproof.formats.scikit.heads import Cutoff, head_of, is_bayes, score_level, unwrap
+from threshproof.formats.scikit.probing import REJECTIONS, Probe, run
+from threshproof.formats.scikit.scores import decision, is_number, magnitude, scores_of
 from threshproof.formats.scikit.tracing import Column, Trace
 from threshproof.model.errors import InputError, located, no_such, quoted
-from threshproof.model.features import Binary, Categorical, Feature, Numeric
-from threshproof.model.layers import Table
+from threshproof.model.features import Feature, Floats
+from threshproof.model.labels import plain
 from threshproof.model.model import Model
 from threshproof.model.neuron import narrowed
 from threshproof.model.numbers import exact
-from threshproof.model.rows import Rows
-
-_MOST_UNUSED_CATEGORIES = 200
+from threshproof.model.source import Source, Unsure, column_type
 
 
 def from_sklearn(
     estimator: Any,
     *,
     data: Any = None,
+    domain: Literal["binary", "sign"] | tuple[Any, Any] | None = None,
     cutoff: Any = None,
     ranges: Mapping[str, tuple[Any, Any]] | None = None,
+    special: Mapping[str, Iterable[Any]] | None = None,
     features: Iterable[Feature] = (),
 ) -> Model:
     """The model of a fitted linear or naive Bayes classifier, with its preprocessing.
 
-    Names, categories and ranges come from `data`; without it, every input is 0 or 1. `ranges` and
-    `features` override what the data suggests. With `cutoff`, the second class is given when its
-    probability is at least that. The result carries a bound on the estimator's own rounding.
+    Names, types, categories and ranges come from `data`. `domain` states the values of every
+    number, and `ranges` and `features` those of some. `special` lists codes, such as -999, that
+    are no amounts. Missing and unseen values are in the scope wherever the estimator takes them.
+    With `cutoff`, the second class is given when its probability is at least that. The result
+    carries a bound on the estimator's own rounding.
     """
     steps, final, wrapped = unwrap(estimator)
     if cutoff is not None and wrapped:
         raise InputError("the estimator already has a cut-off of its own")
     applied = wrapped if cutoff is None else Cutoff(exact(cutoff), 1, True)
+    level = (applied.side, *score_level(final, applied)) if applied else None
     first = next((s for _, s in steps if hasattr(s, "n_features_in_")), final)
     names = getattr(first, "feature_names_in_", None)
     width = first.n_features_in_ if hasattr(first, "n_features_in_") else np.shape(final.coef_)[-1]
     trace = Trace()
-    columns = trace.through(Pipeline(steps), [Column(index) for index in range(width)])
-    head = head_of(final, columns, trace)
+    columns, route = trace.chain(steps, list(map(Column, range(width))), lambda table: table)
+    head = head_of(final, columns, trace, route)
+    stated = _stated(features, ranges or {}, special or {}, domain)
     if data is None:
-        if steps:
-            raise InputError("pass data=X, so that the features' categories and ranges are known")
-        data = np.repeat([[0], [1]], width, axis=1)
-        data = data if names is None else pd.DataFrame(data, columns=names)
+        data = _row_of(stated.domain, width, names, bool(steps))
+    score = final.predict_joint_log_proba if is_bayes(final) else final.decision_function
+
+    def predict(table: Any) -> Any:
+        if cutoff is not None:
+            return estimator.predict_proba(table)[:, 1] >= float(exact(cutoff))
+        return pd.Index(final.classes_).get_indexer(estimator.predict(table))
+
+    def finished(table: Any) -> Any:
+        return head.finish(route(table))
+
     with located("data"):
         sample = Sample(data, None if names is None else list(names), width)
-        chosen = _features(sample, trace, head, ranges or {}, features)
-    probe = Probe(sample, steps, head)
-    unit = _roundoff([*sample.dtypes, head.weights.dtype])
-    binned = {i: f for i, f in chosen.items() if isinstance(f, Numeric) and i in trace.edges}
-    bins = probe.bins(binned, trace.edges, unit) if binned else {}
-    for index in {*bins, *trace.sentinels}:
-        if isinstance(feature := chosen.get(index), Numeric):
-            holes = [h for h in trace.sentinels[index] if feature.axis.floor(h) == h]
-            starts = {*bins.get(index, ()), *holes, *map(feature.axis.above, holes)}
-            chosen[index] = replace(feature, bins=tuple(sorted(starts)))
-    scores = scores_of(head, chosen, probe)
-    unit = _roundoff([*sample.dtypes, head.weights.dtype, *probe.dtypes])
-    level = (applied.side, *score_level(final, applied)) if applied else None
-    model = decision(list(chosen.values()), scores, head, final.classes_, unit, level)
-    predicted = _predictions(estimator, sample, names is not None, cutoff)
-    _check(model, sample, list(chosen), predicted)
+        dtypes = [*map(numpy_type, set(sample.dtypes)), head.weights.dtype, *trace.dtypes]
+        _shortest(dtypes)
+        _refuse_wrapping(sample, trace)
+        try:
+            run(estimator.predict, sample.data)
+        except REJECTIONS as error:
+            raise InputError(f"the estimator cannot predict it: {error}") from None
+    probe = Probe(sample, lambda table: score(route(table)))
+    chooser = Features(probe, trace, finished, head.columns)
+    chosen = chooser.chosen(stated)
+
+    def read(values: Mapping[int, Sequence[Any]]) -> Mapping[int, Any]:
+        cells = {index: chooser.cells(index, own, chosen[index]) for index, own in values.items()}
+        return probe.read(finished, head.columns, cells)
+
+    scores = scores_of(head, chosen, read, chooser.points)
+    peaks = (a * magnitude(chosen[i]) + b for i, (a, b) in trace.peaks.items() if i in chosen)
+    reach = max(*(s.size for s in scores), *peaks, *map(magnitude, chosen.values()))
+    source = Source(_shortest([*dtypes, *probe.dtypes]), math.ceil(reach))
+    if source.overflows:
+        raise InputError(f"within its ranges, the estimator's {source.dtype} may overflow")
+    unsure = tuple(_unsure(sample, trace, chosen, chooser.points))
+    if steps or unsure or head.weights.dtype != np.float64:
+        types = {dtype: column_type(dtype) for dtype in set(sample.dtypes)}
+        source = replace(
+            source, columns=tuple(types[sample.dtypes[i]] for i in chosen), unsure=unsure
+        )
+    unit = FLOAT32 if source.dtype == "float32" else FLOAT64
+    model = decision(list(chosen.values()), scores, head, final.classes_, unit, level, source)
+    shift = float(level[1] if level[0] else -level[1]) if level else 0
+    check = Check(model, list(chosen), probe, predict, shift)
+    check.on_made_rows(chooser)
+    check.on_data()
     return narrowed(model)
 
 
-def _roundoff(dtypes: Iterable[Any]) -> Fraction:
-    names = {str(dtype).lower() for dtype in dtypes}
-    if "float16" in names:
-        raise InputError("float16 arithmetic is not supported")
-    return FLOAT32 if "float32" in names else FLOAT64
+def _stated(
+    features: Iterable[Feature], ranges: Mapping[str, Any], special: Mapping[str, Any], domain: Any
+) -> Stated:
+    if isinstance(domain, str) and domain not in ("binary", "sign"):
+        raise no_such("domain", domain, ("binary", "sign"))
+    for name, codes in special.items():
+        if isinstance(codes, str) or not isinstance(codes, Iterable):
+            raise InputError(f"special: {quoted(name)} needs a list of values, not {quoted(codes)}")
+    return Stated(
+        {feature.name: feature for feature in features},
+        {name: _ends(ends, f"the range of {quoted(name)}") for name, ends in ranges.items()},
+        {name: list(codes) for name, codes in special.items()},
+        domain if domain is None or isinstance(domain, str) else _ends(domain, "domain"),
+    )
 
 
-def _features(
-    sample: Sample,
-    trace: Trace,
-    head: Head,
-    ranges: Mapping[str, tuple[Any, Any]],
-    given: Iterable[Feature],
-) -> dict[int, Feature]:
-    """The features by column. An unused column of free text or dates is left out."""
-    stated = {feature.name: feature for feature in given}
-    for name in {*stated, *ranges}.difference(sample.names):
-        raise no_such("column", name, sample.names)
-    used = {column.source for column in head.columns}
-    features: dict[int, Feature] = {}
-    for index, (name, is_bit) in enumerate(zip(sample.names, sample.is_bits(), strict=True)):
-        feature: Feature
-        if name in stated:
-            feature = stated[name]
-        elif index in trace.categories:
-            values = list(dict.fromkeys([*trace.categories[index], *sample.values(index)]))
-            is_bit = set(values) == {0, 1} and not isinstance(values[0], bool)
-            feature = Binary(name) if is_bit else Categorical(name, values)
-        elif is_bit:
-            feature = Binary(name)
-        elif index in used or _is_modest(sample.column(index)):
-            feature = sample.feature(index)
-        else:
-            continue
-        if name in ranges:
-            feature = _ranged(feature, *ranges[name], is_listed=index in trace.categories)
-        if isinstance(feature, Numeric) and index in trace.categories:
-            raise InputError(f"{quoted(name)} is encoded by category, so it cannot be numeric")
-        features[index] = feature
-    return features
+def _ends(given: Any, what: str) -> tuple[Any, Any]:
+    ends = tuple(map(plain, given)) if isinstance(given, Iterable) else ()
+    if len(ends) != 2 or isinstance(given, str):
+        raise InputError(f"{what} must be a pair (low, high), not {quoted(given)}")
+    with located(what):
+        low, high = (float(exact(end)) if exact(end) % 1 else end for end in ends)
+    return low, high
 
 
-def _is_modest(column: "pd.Series[Any]") -> bool:
-    is_text = pd.api.types.infer_dtype(column) in ("string", "categorical", "boolean")
-    return column.dtype.kind in "biuf" or (is_text and column.nunique() <= _MOST_UNUSED_CATEGORIES)
-
-
-def _ranged(feature: Feature, low: Any, high: Any, is_listed: bool) -> Numeric:
-    """A range with a float at either end makes the feature a float."""
-    has_floats = isinstance(low, float) or isinstance(high, float)
-    if isinstance(feature, Numeric):
-        dtype = "float64" if feature.dtype == "int" and has_floats else feature.dtype
-        return Numeric(feature.name, low, high, dtype, missing=feature.missing)
-    if is_listed or not set(feature.values) <= {0, 1, None}:
-        raise InputError(f"{quoted(feature.name)} is categorical, so it has no range")
-    dtype = "float64" if has_floats else "int"
-    return Numeric(feature.name, low, high, dtype, missing=None in feature.values)
-
-
-def _predictions(estimator: Any, sample: Sample, is_named: bool, cutoff: Any) -> Any:
-    """The position of the class that the estimator itself gives each row."""
-    data = sample.data.to_numpy() if sample.is_frame and not is_named else sample.data
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            if cutoff is not None:
-                return (estimator.predict_proba(data)[:, 1] >= float(exact(cutoff))).astype(int)
-            return pd.Index(estimator.classes_).get_indexer(estimator.predict(data))
-    except (ValueError, TypeError, IndexError) as error:
-        raise InputError(f"data: the estimator cannot predict it: {error}") from None
-
-
-def _check(model: Model, sample: Sample, columns: Sequence[int], predicted: Any) -> None:
-    """Score every row in floats, and replay exactly those that then differ from `predict`."""
-    layer: Any = model.layers[0]
-    totals = np.tile([bias / layer.scale for bias in layer.biases], (len(sample), 1))
-    if not sample.is_frame and model.takes_bits and all(type(w) is int for w in layer.weights[0]):
-        totals += (
-            sample.data @ np.array([[w / layer.scale for w in row] for row in layer.weights]).T
+def _row_of(domain: Any, width: int, names: Any, has_steps: bool) -> Any:
+    """A row that stands in for data, of which only the dtype and the names matter."""
+    if domain is None and has_steps:
+        raise InputError("pass data=X, so that the features' categories and ranges are known")
+    if domain is None:
+        raise InputError(
+            'say what the inputs can be: pass data=X, or domain="binary", "sign" or (low, high)'
         )
-    else:
-        for place, (index, feature) in enumerate(zip(columns, model.features, strict=True)):
-            with located(f"data: column {quoted(feature.name)}"):
-                cells, amounts = _cells(feature, sample.column(index))
-            for unit, row in enumerate(layer.weights):
-                weight = row[place]
-                scores, slope = weight if isinstance(weight, Table) else (None, weight)
-                totals[:, unit] += amounts * (slope / layer.scale)
-                if scores:
-                    totals[:, unit] += np.array([score / layer.scale for score in scores])[cells]
-    rough = totals[:, 0] > 0 if len(layer) == 1 else totals.argmax(axis=1)
-    for number in np.flatnonzero(rough != predicted):
-        cells = (
-            sample.data.iloc[[number], columns]
-            if sample.is_frame
-            else sample.data[[number]][:, columns]
-        )
-        row = Rows(model, cells)[0]
-        if predicted[number] not in row.model.possible(row.point):
+    row = np.full((1, width), 1 if isinstance(domain, str) else float(exact(domain[0])))
+    return row if names is None else pd.DataFrame(row, columns=names)
+
+
+def _shortest(dtypes: Iterable[Any]) -> Floats:
+    floats = {dtype.name for dtype in dtypes if dtype.kind in "fc"}
+    for name in sorted(floats - {"float32", "float64"}):
+        raise InputError(f"{name} arithmetic is not supported")
+    return "float32" if "float32" in floats else "float64"
+
+
+def _refuse_wrapping(sample: Sample, trace: Trace) -> None:
+    for index, factors in trace.factors.items():
+        dtype = numpy_type(sample.dtypes[index])
+        if dtype.kind in "iu" and (dtype.itemsize < 8 or (dtype.kind == "u" and min(factors) < 0)):
             raise InputError(
-                f"the import differs from the estimator's own predict on row {number} of the data, "
-                "so something in this estimator is not supported"
+                f"a whole number in transformer_weights can make the {dtype} column "
+                f"{quoted(sample.names[index])} wrap around; write it as a float, as in 2.0"
             )
 
 
-def _cells(feature: Feature, column: "pd.Series[Any]") -> tuple[Any, Any]:
-    """For each row, its entry in a feature's table, and the number that a slope multiplies."""
-    if isinstance(feature, Numeric):
-        numbers = column.to_numpy(float, na_value=np.nan)
-        cells = np.searchsorted(list(map(float, feature.bins)), numbers, "right") + feature.missing
-        return np.where(np.isnan(numbers), 0, cells), np.nan_to_num(numbers)
-    places, values = pd.factorize(column, use_na_sentinel=False)
-    codes = np.array([feature.code(value) for value in values])[places]
-    return codes, codes
+def _unsure(
+    sample: Sample, trace: Trace, features: Mapping[int, Feature], points: Mapping[int, Any]
+) -> Iterator[Unsure]:
+    """The values that the estimator may treat differently in columns of other dtypes."""
+    for index in sorted({*trace.paths, *trace.edges, *trace.unsure}.intersection(features)):
+        name = features[index].name
+        if index in trace.unsure:
+            yield name, "*", "*"
+            continue
+        markers = [m for m in trace.markers.get(index, ()) if not isinstance(m, str)]
+        edges = [*trace.edges.get(index, ()), *map(point_edge, [*markers, *points.get(index, ())])]
+        is_single = is_number(features[index]) and sample.floats(index) == "float32"
+        spans: list[tuple[Any, Any]] = [*unsure_spans(tuple(edges), is_single)]
+        for factor in trace.factors.get(index, ()):
+            spans += wrapping_spans(factor)
+        if index in trace.unsure_holes:
+            spans += [(None, None), *((marker, marker) for marker in markers)]
+        yield from ((name, low, high) for low, high in spans)

@@ -1,7 +1,7 @@
 """An estimator's scores in terms of the features, with a bound on how it rounds them."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -10,13 +10,13 @@ import numpy as np
 
 from threshproof.formats.rounding import error_bound, grain, is_exact
 from threshproof.formats.scikit.heads import Head
-from threshproof.formats.scikit.probing import Probe
 from threshproof.formats.scikit.tracing import Column
 from threshproof.model.errors import InputError, quoted
-from threshproof.model.features import Binary, Feature, Numeric
+from threshproof.model.features import Feature, Numeric
 from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, exact
+from threshproof.model.source import Source
 
 
 @dataclass
@@ -34,74 +34,124 @@ class Score:
     is_monotone: bool = True
 
 
-def scores_of(head: Head, features: Mapping[int, Feature], probe: Probe) -> list[Score]:
+def is_number(feature: Feature) -> bool:
+    """Whether a feature's weights are a slope and a table over bins."""
+    return feature.wider is not None or isinstance(feature, Numeric)
+
+
+def magnitude(feature: Feature) -> Number:
+    """A bound on the size of a feature's numbers, which is at least 1."""
+    if isinstance(feature, Numeric):
+        return max(1, -min((feature.low, *feature.special)), feature.high, *feature.special)
+    numbers = () if feature.wider else (v for v in feature.values if isinstance(v, int | float))
+    return max([1, *(exact(abs(number)) for number in numbers)])
+
+
+def scores_of(
+    head: Head,
+    features: Mapping[int, Feature],
+    read: Callable[[Mapping[int, Sequence[Any]]], Mapping[int, Any]],
+    points: Mapping[int, Sequence[Any]],
+) -> list[Score]:
+    """`read` gives the head's columns for features' values. An imputer may replace `points`."""
     owned = defaultdict(list)
     for place, column in enumerate(head.columns):
         owned[column.source].append(place)
-    # A 0/1 feature that reaches the classifier untouched needs no table, and there may be millions.
-    bits = {
+    # A number that reaches the classifier untouched needs no table, and there may be millions.
+    direct = {
         index: places[0]
         for index, places in owned.items()
-        if isinstance(feature := features[index], Binary)
-        and feature.values == (0, 1)
-        and [head.columns[place] for place in places] == [Column(index)]
+        if len(places) == 1 and head.columns[places[0]].is_untouched and is_number(features[index])
     }
-    values = {index: features[index].examples for index in owned if index not in bits}
-    probed = probe.columns(values).T if values else []
+    places = np.fromiter(direct.values(), int)
+    numbers = {i: f for i in direct if isinstance(f := features[i], Numeric)}
+    largest = np.array([float(magnitude(numbers[i])) if i in numbers else 1.0 for i in direct])
+    is_float = np.array([i in numbers and numbers[i].dtype != "int" for i in direct], bool)
+    values = {index: features[index].examples for index in owned if index not in direct}
+    probed = read(
+        {
+            index: examples
+            for index, examples in values.items()
+            if not is_number(features[index])
+            or any(head.columns[p].is_step or head.columns[p].holes for p in owned[index])
+        }
+    )
     scores = []
-    for weights, sizes, bias in zip(head.weights.tolist(), head.sizes, head.biases, strict=True):
-        size = abs(float(bias)) + float(sizes[list(bits.values())].sum(dtype=float))
-        parts: list[Number | None] = [exact(bias), *(exact(weights[p]) for p in bits.values())]
-        score = Score([], exact(bias), exact(size * (1 + len(bits) * 2.0**-52)), parts)
+    for row, sizes, bias in zip(head.weights, head.sizes, head.biases, strict=True):
+        size = (abs(float(bias)) + float(sizes[places] @ largest)) * (
+            1 + (len(direct) + 2) * 2**-52
+        )
+        step = None if row[places][is_float].any() else _grain(row[places])
+        score, weights = Score([], exact(bias), exact(size), [exact(bias), step]), row.tolist()
         for index, feature in features.items():
             if index in values:
                 terms = [
-                    (head.columns[p], exact(weights[p]), exact(sizes[p]), probed[p])
-                    for p in owned[index]
+                    (head.columns[p], exact(weights[p]), exact(sizes[p])) for p in owned[index]
                 ]
-                _add_feature(score, feature, values[index], terms)
+                holes = {None, *points.get(index, ())}
+                _add_feature(score, feature, terms, values[index], probed.get(index), holes)
             else:
-                score.weights.append(weights[bits[index]] if index in bits else 0)
+                score.weights.append(weights[direct[index]] if index in direct else 0)
         scores.append(score)
     return scores
+
+
+def _grain(weights: Any) -> Number:
+    """The largest power of two that divides all of an array's floats, or 0 if they are all 0."""
+    shares, twos = np.frexp(weights[weights != 0].astype(float))
+    whole = np.ldexp(shares, 53).astype(np.int64)
+    return exact(np.ldexp(whole & -whole, twos - 53).min()) if len(whole) else 0
 
 
 def _add_feature(
     score: Score,
     feature: Feature,
+    terms: Sequence[tuple[Column, Number, Number]],
     values: Sequence[Any],
-    terms: Sequence[tuple[Column, Number, Number, Any]],
+    probed: Any,
+    holes: set[Any],
 ) -> None:
-    """Add a feature's table and slope, from its columns, their weights, sizes and probed values."""
-    numeric = isinstance(feature, Numeric)
+    """Add a feature's table and slope, from its columns with their weights and sizes.
+
+    `probed` has those columns for each of `values`, one for each entry of the table.
+    """
+    if probed is not None and not np.isfinite(probed).all():
+        raise InputError(f"a value of {quoted(feature.name)} reaches the classifier as NaN")
     table: list[Number] = [0] * len(values)
     sizes: list[Number] = [0] * len(values)
-    slopes: list[Number] = [w * c.slope for c, w, _, _ in terms if c.slope is not None and numeric]
-    for column, weight, size, probed in terms:
-        if not np.isfinite(probed[: len(values)]).all():
-            raise InputError(f"a value of {quoted(feature.name)} reaches the classifier as NaN")
-        if column.slope is None or not isinstance(feature, Numeric):
-            for place in np.flatnonzero(probed[: len(values)]).tolist():
-                table[place] += weight * exact(probed[place])
-                sizes[place] += size * (exact(abs(probed[place])) + 2 * column.reach)
-                score.parts.append(weight * exact(probed[place]))
+    slopes: list[Number] = []
+    stepwise = []
+    for number, (column, weight, size) in enumerate(terms):
+        if column.is_step or not is_number(feature):
+            stepwise += [number] * bool(size)
+            for place in range(len(values)) if column.reach else np.flatnonzero(probed[:, number]):
+                cell = exact(probed[place, number])
+                table[place] += weight * cell
+                sizes[place] += size * (max(cell, -cell) + 2 * column.reach)
+                score.parts.append(weight * cell if not column.roundings else None)
             continue
+        slopes.append(weight * column.slope)
         score.size += size * (
-            max(column.slope, -column.slope) * max(1, -feature.low, feature.high) + column.reach
+            max(column.slope, -column.slope) * magnitude(feature) + 2 * column.reach
         )
-        score.parts.append(weight if column.is_raw and feature.dtype == "int" else None)
+        score.parts.append(weight if column.is_raw and feature.axis.dtype == "int" else None)
         for place, value in enumerate(values):
-            if value is None or value in column.holes:
-                sloped = 0 if value is None else column.slope * exact(value)
-                table[place] += weight * (exact(probed[place]) - sloped)
-                sizes[place] += size * exact(abs(probed[place]))
-                score.parts.append(weight * exact(probed[place]))
+            if column.holes and value in holes:
+                cell = exact(probed[place, number])
+                table[place] += weight * (cell - column.slope * exact(value or 0))
+                sizes[place] += size * max(cell, -cell)
+                score.parts.append(weight * cell)
             else:
                 table[place] += weight * column.offset
     score.size += max(sizes)
     score.is_monotone &= min(slopes, default=0) * max(slopes, default=0) >= 0
+    if stepwise and sum(slopes):
+        # Equal entries count as no step at all, but columns that cancel still round differently.
+        usual = [place for place, value in enumerate(values) if value not in holes]
+        ways = {(table[place], *probed[place, stepwise]) for place in usual}
+        score.is_monotone &= len(ways) == len({table[place] for place in usual})
     # A plain weight of 0 promises that the feature cannot even change how the score rounds.
-    if len(set(table)) == 1 and (sum(slopes) != 0 or not any(size for _, _, size, _ in terms)):
+    if len(set(table)) == 1 and (sum(slopes) != 0 or not any(size for _, _, size in terms)):
         score.bias += table[0]
         score.weights.append(sum(slopes))
     else:
@@ -115,6 +165,7 @@ def decision(
     classes: Sequence[Any],
     unit: Fraction,
     level: tuple[int, Number, Number] | None,
+    source: Source,
 ) -> Model:
     """The model that decides as the estimator does. Two scores become their difference.
 
@@ -149,6 +200,7 @@ def decision(
         ties=ties,
         drift=max(bounds),
         rounds_monotonically=monotone and not (level and level[2]),
+        source=source,
     )
 
 

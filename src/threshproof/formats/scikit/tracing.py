@@ -5,48 +5,67 @@ in one feature, and is tracked exactly, or constant on that feature's categories
 places where it may jump are tracked then: its values are read off the real steps by `probing`.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn import compose, impute, pipeline, preprocessing
-from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import _safe_indexing
 
+from threshproof.formats.rounding import FLOAT32
+from threshproof.formats.scikit.options import checked_role
+from threshproof.model.axes import Axis
 from threshproof.model.errors import InputError, located
-from threshproof.model.features import plain
+from threshproof.model.labels import plain
 from threshproof.model.numbers import Number, exact
+
+Route = Callable[[Any], Any]
+"""The real steps that take a table of inputs to some place in the estimator."""
+
+SINGLE = Axis((), "float32")
+_UNDERFLOW = Fraction(1, 2**146)
 
 
 class Column(NamedTuple):
-    """`slope * x + offset` for the feature `source`, or a step function of it if slope is None.
+    """`slope * x + offset`, where x is the feature `source`, or a whole number if `is_step`.
 
-    `reach` is the offset that would result if no signs cancelled, which bounds the rounding.
-    `holes` are the values, None among them, that an imputer has replaced.
+    `reach` is the offset that would result if no signs cancelled, which bounds the rounding, and
+    `gain` is the most that an earlier error has been multiplied by. `holes` are the values, None
+    among them, that an imputer has replaced. `may_wrap` says that it may have an integer dtype.
     """
 
     source: int
-    slope: Number | None = 1
+    is_step: bool = False
+    slope: Number = 1
     offset: Number = 0
     reach: Number = 0
+    gain: Number = 1
     roundings: int = 0
     holes: frozenset[Any] = frozenset()
+    may_wrap: bool = True
 
     @property
     def is_raw(self) -> bool:
-        return self.slope == 1 and not self.roundings
+        return not self.is_step and not self.roundings
 
-    def scaled(self, factor: Number, shift: Number = 0) -> "Column":
-        """The column times `factor`, plus `shift`."""
-        return self._replace(
-            slope=None if self.slope is None else self.slope * factor,
-            offset=self.offset * factor + shift,
-            reach=self.reach * max(factor, -factor) + max(shift, -shift),
-            roundings=self.roundings + 4,
-        )
+    @property
+    def is_untouched(self) -> bool:
+        return not (self.is_step or self.roundings or self.holes)
+
+
+class Edge(NamedTuple):
+    """A value at which a column jumps in exact arithmetic. In floats, it does within `doubt`.
+
+    If it `is_sharp`, the value itself is on the same side of the jump in every dtype.
+    """
+
+    place: Number
+    doubt: Number
+    is_sharp: bool
 
 
 class Trace:
@@ -54,115 +73,251 @@ class Trace:
 
     def __init__(self) -> None:
         self.categories: dict[int, list[Any]] = {}
-        self.edges: dict[int, list[tuple[Number, Number]]] = defaultdict(list)
-        """Where a column may jump, each place with the size of the numbers that decide it."""
-        self.sentinels: dict[int, set[Number]] = defaultdict(set)
-        self._fills: dict[int, set[Any]] = defaultdict(set)
+        """The values that a feature is looked up among."""
+        self.measured: set[int] = set()
+        """The features whose amounts matter, and not only which category they are."""
+        self.closed: set[int] = set()
+        """Those that are looked up in a way that the import follows only for listed values."""
+        self.edges: dict[int, list[Edge]] = defaultdict(list)
+        self.cutters: list[tuple[Route, list[Column]]] = []
+        """The steps that cut numbers into bins, each with the columns that it gives."""
+        self.markers: dict[int, list[Any]] = defaultdict(list)
+        """The values that an imputer replaces, but for the missing one."""
+        self.fills: dict[int, list[Any]] = defaultdict(list)
+        self.invented: dict[int, list[Any]] = defaultdict(list)
+        """The values that an imputer puts in, and those that it did not find in the data."""
+        self.paths: dict[int, list[Hashable]] = defaultdict(list)
+        """All that decides whether a feature's missing or unseen value is rejected."""
+        self.factors: dict[int, list[Number]] = defaultdict(list)
+        """What a feature is multiplied by in its own dtype."""
+        self.peaks: dict[int, tuple[Number, Number]] = {}
+        """A slope and an offset that bound all that the steps compute from a feature."""
+        self.unsure: set[int] = set()
+        """The features whose bins or categories may be scored differently in another dtype."""
+        self.unsure_holes: set[int] = set()
+        """Those whose imputed values may be."""
+        self.dtypes: set[Any] = set()
+        """The types that steps convert to, or keep their own numbers in."""
+        self.groups: list[tuple[set[int], bool]] = []
+        """Features that are converted to one dtype, and whether that is as steps' outputs."""
+        self._joins: list[tuple[set[int], bool]] = []
 
-    def through(self, step: Any, columns: list[Column]) -> list[Column]:
-        """The columns that come out of a fitted step."""
-        kind = type(step)
+    def through(self, step: Any, columns: list[Column], route: Route) -> list[Column]:
+        """The columns that come out of a fitted step, which `route` leads to."""
         if step is None or (isinstance(step, str) and step == "passthrough"):
             return columns
         if isinstance(step, str) or not columns:
             return []
-        if kind is pipeline.Pipeline:
-            for name, inner in step.steps:
-                with located(f"step {name!r}"):
-                    columns = self.through(inner, columns)
-            return columns
-        if kind is compose.ColumnTransformer:
-            return self._side_by_side(step, columns)
-        if kind is preprocessing.FunctionTransformer and step.func is None:
-            return columns
-        if isinstance(step, SelectorMixin) and kind.__module__.startswith("sklearn."):
+        role = checked_role(step, "preprocessing step", "step", "selector", "container")
+        for column in columns:
+            self.paths[column.source].append((id(step), column.is_step, column.holes))
+        if role != "container" and type(step).__name__ != "ColumnTransformer":
+            self._convert(columns)
+        if role == "selector":
             return [columns[index] for index in step.get_support(indices=True)]
-        if kind is impute.SimpleImputer:
-            return self._imputed(step, columns)
-        if kind in (preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder):
-            pairs = zip(columns, step.categories_, _encoded_widths(step), strict=True)
-            return [c for column, values, n in pairs for c in [self.listed(column, values)] * n]
-        if kind is preprocessing.KBinsDiscretizer:
-            widths = [1] * len(columns) if step.encode == "ordinal" else step.n_bins_
-            pairs = zip(columns, step.bin_edges_, widths, strict=True)
-            return [c for column, edges, n in pairs for c in [self.cut(column, edges[1:-1])] * n]
-        if kind is preprocessing.Binarizer:
-            return [self.cut(column, [step.threshold]) for column in columns]
-        return [c.scaled(*affine) for c, affine in zip(columns, _scaling(step), strict=True)]
+        match type(step).__name__:
+            case "Pipeline":
+                return self.chain(step.steps, columns, route)[0]
+            case "FrozenEstimator":
+                return self.through(step.estimator, columns, route)
+            case "ColumnTransformer":
+                return self._side_by_side(step, columns, route)
+            case "FunctionTransformer":
+                return columns
+            case "SimpleImputer":
+                return self._imputed(step, columns)
+            case "OneHotEncoder" | "OrdinalEncoder":
+                return self._encoded(step, columns)
+            case "KBinsDiscretizer":
+                return self._binned(step, columns, route)
+            case "Binarizer":
+                return self.binarized(columns, step.threshold, _then(route, step))
+        return self._rescaled(step, columns)
 
-    def listed(self, column: Column, values: Iterable[Any]) -> Column:
-        """A column that is looked up by value, so that its feature must be categorical."""
-        if column.slope is not None:
-            known = self.categories.setdefault(column.source, [])
-            if column.is_raw:
-                known += [v for v in map(plain, values) if v not in self._fills[column.source]]
-        return Column(column.source, None, holes=column.holes)
+    def chain(
+        self, steps: Iterable[tuple[str, Any]], columns: list[Column], route: Route
+    ) -> tuple[list[Column], Route]:
+        """The columns that come out of some named steps in turn, and the route to them."""
+        for name, step in steps:
+            with located(f"step {name!r}"):
+                columns = self.through(step, columns, route)
+            route = route if step is None or isinstance(step, str) else _then(route, step)
+        return columns, route
 
-    def cut(self, column: Column, edges: Iterable[float]) -> Column:
-        """A column that is compared with `edges`."""
-        if column.slope:
-            for edge in map(exact, edges):
-                size = Fraction(max(edge, -edge) + column.reach) / max(column.slope, -column.slope)
-                place = Fraction(edge - column.offset) / column.slope
-                self.edges[column.source].append((place, size * (column.roundings + 1)))
-        return Column(column.source, None, holes=column.holes)
+    def _convert(self, columns: list[Column]) -> None:
+        """Note a step that reads some columns as one array. A join matters only before one."""
+        self.groups += [*self._joins, ({column.source for column in columns}, False)]
+        self._joins = []
 
-    def _side_by_side(self, step: Any, columns: list[Column]) -> list[Column]:
+    def listed(self, column: Column, values: Any) -> Column:
+        """A column that is looked up among `values`."""
+        source, known = column.source, list(map(plain, values))
+        if not column.is_step:
+            self.categories.setdefault(source, []).extend(known if column.is_raw else ())
+        if column.is_raw:
+            blanks = frozenset(map(type, values[pd.isna(values)]))
+            is_filled = all(fill in known for fill in self.fills.get(source, ()))
+            self.paths[source].append((values.dtype.kind, blanks, is_filled))
+        else:
+            self.paths[source].append(source)
+        if column.roundings:
+            self.unsure.add(source)
+            self.close(column)
+        if column.holes and not all(map(_is_single, self.fills.get(source, ()))):
+            self.unsure_holes.add(source)
+        return Column(source, True, may_wrap=False)
+
+    def close(self, column: Column) -> None:
+        """Note a lookup under which the values that are not listed are not all alike."""
+        if not column.is_step:
+            self.measured.add(column.source)
+            self.closed.add(column.source)
+
+    def binarized(self, columns: list[Column], threshold: Any, route: Route) -> list[Column]:
+        """Columns that are compared with one threshold, at the end of `route`."""
+        self._convert(columns)
+        edge = exact(threshold)
+        is_kept = SINGLE.floor(edge) == edge  # beside float32, the threshold becomes one
+        made = [self._cut(column, [edge], is_kept) for column in columns]
+        self.cutters.append((route, made))
+        return made
+
+    def _cut(self, column: Column, edges: Iterable[Number], is_kept: bool) -> Column:
+        """A column that is compared with `edges`, which are never rounded if `is_kept`."""
+        source, slope = column.source, max(column.slope, -column.slope)
+        if column.holes:
+            (self.unsure if column.is_step else self.unsure_holes).add(source)
+        is_exact = is_kept and not column.roundings
+        for edge in edges if slope else ():
+            size = 0 if is_exact else (max(edge, -edge) + column.reach) * (column.roundings + 1)
+            doubt = 0 if is_exact else (2 * FLOAT32 * size + _UNDERFLOW * column.gain) / slope
+            place = edge if not column.roundings else Fraction(edge - column.offset) / column.slope
+            if not column.is_step:
+                self.edges[source].append(Edge(place, doubt, not size and _is_single(place)))
+            elif size and math.floor(place + doubt) >= place - doubt:
+                self.unsure.add(source)
+        self.measured.update(() if column.is_step else [source])
+        return Column(source, True, may_wrap=column.may_wrap)
+
+    def _binned(self, step: Any, columns: list[Column], route: Route) -> list[Column]:
+        self.dtypes.add(np.dtype(step.dtype))
+        rounds = int(np.dtype(step.dtype) == np.float32)
+        made = []
+        for column, edges, count in zip(columns, step.bin_edges_, step.n_bins_, strict=True):
+            cast = column._replace(roundings=column.roundings + rounds, may_wrap=False)
+            cut = self._cut(cast, map(exact, edges[1:-1]), is_kept=True)
+            made += [cut] * (1 if step.encode == "ordinal" else count)
+        self.cutters.append((_then(route, step), made))
+        return made
+
+    def _encoded(self, step: Any, columns: list[Column]) -> list[Column]:
+        self.dtypes.add(dtype := np.dtype(step.dtype))
+        rare = getattr(step, "infrequent_categories_", None) or [None] * len(columns)
+        dropped = getattr(step, "drop_idx_", None)
+        made = []
+        for column, values, merged in zip(columns, step.categories_, rare, strict=True):
+            made.append(self.listed(column, values)._replace(may_wrap=dtype.kind != "f"))
+            self.paths[column.source].append(merged is None)
+        if type(step).__name__ == "OrdinalEncoder":
+            return made
+        widths = [
+            len(values)
+            - (0 if merged is None else len(merged) - 1)
+            - (dropped is not None and dropped[place] is not None)
+            for place, (values, merged) in enumerate(zip(step.categories_, rare, strict=True))
+        ]
+        return [column for column, width in zip(made, widths, strict=True) for _ in range(width)]
+
+    def _side_by_side(self, step: Any, columns: list[Column], route: Route) -> list[Column]:
         names = getattr(step, "feature_names_in_", None)
         positions = pd.DataFrame([range(len(columns))], columns=names)
         joined: list[Column] = []
         for name, inner, selection in step.transformers_:
-            picked = np.ravel(_safe_indexing(positions, selection, axis=1))
+            picked = np.ravel(_safe_indexing(positions, selection, axis=1)).tolist()
             with located(f"step {name!r}"):
-                made = self.through(inner, [columns[index] for index in picked])
+                made = self.through(inner, [columns[i] for i in picked], _pick(route, picked))
             weight = (step.transformer_weights or {}).get(name)
-            joined += made if weight is None else [column.scaled(exact(weight)) for column in made]
+            joined += made if weight is None else [self._weighted(c, weight) for c in made]
+        self._joins.append(({column.source for column in joined}, True))
         return joined
+
+    def _weighted(self, column: Column, weight: Any) -> Column:
+        self.dtypes.add(np.asarray(weight).dtype)
+        may_wrap = column.may_wrap and isinstance(plain(weight), int)
+        if may_wrap and weight not in (0, 1):
+            if column.is_step:
+                self.unsure.add(column.source)
+            else:
+                self.factors[column.source].append(column.slope * exact(weight))
+                self.unsure_holes.update([column.source] if column.holes else ())
+        return self._scaled(column, exact(weight), 0)._replace(may_wrap=may_wrap)
 
     def _imputed(self, step: Any, columns: list[Column]) -> list[Column]:
         marker = plain(step.missing_values)
+        keeps_dtype = step.strategy in ("most_frequent", "constant")
         filled = []
-        for column, fill in zip(columns, step.statistics_, strict=True):
-            if marker is not None and column.slope is not None and not isinstance(marker, str):
-                if not column.is_raw or column.holes:
-                    raise InputError("an imputer with a numeric marker must come first")
-                self.sentinels[column.source].add(exact(marker))
-            if step.strategy == "constant":
-                self._fills[column.source].add(plain(fill))
-            if plain(fill) is not None or step.keep_empty_features:
-                filled.append(column._replace(holes=column.holes | {marker}))
+        for column, fill in zip(columns, map(plain, step.statistics_), strict=True):
+            source = column.source
+            if marker is not None and (column.roundings or (column.holes and not column.is_step)):
+                raise InputError("an imputer with a marker must come before any other, or a scaler")
+            if not column.is_step:
+                self.markers[source] += [] if marker is None else [marker]
+                self.fills[source] += [] if fill is None else [fill]
+                self.invented[source] += [] if step.strategy == "most_frequent" else [fill]
+            if marker is not None and keeps_dtype and fill not in range(128):
+                (self.unsure if column.is_step else self.unsure_holes).add(source)
+            if fill is not None or step.keep_empty_features:
+                holes, may_wrap = column.holes | {marker}, column.may_wrap and keeps_dtype
+                filled.append(column._replace(holes=holes, may_wrap=may_wrap))
         marked = step.indicator_.features_ if step.add_indicator else []
-        return filled + [Column(columns[i].source, None, holes=frozenset([marker])) for i in marked]
+        return filled + [Column(columns[i].source, True, may_wrap=keeps_dtype) for i in marked]
+
+    def _rescaled(self, step: Any, columns: list[Column]) -> list[Column]:
+        self.dtypes.add(np.asarray(1.0 if step.scale_ is None else step.scale_).dtype)
+        return [self._scaled(c, *affine) for c, affine in zip(columns, _scaling(step), strict=True)]
+
+    def _scaled(self, column: Column, factor: Number, shift: Number) -> Column:
+        size = max(factor, -factor)
+        scaled = column._replace(
+            slope=column.slope * factor,
+            offset=column.offset * factor + shift,
+            reach=column.reach * size + max(shift, -shift),
+            gain=max(1, column.gain * size, size),
+            roundings=column.roundings + 4,
+            may_wrap=False,
+        )
+        # A scaler that subtracts first holds the result over `factor` on the way.
+        offset = max(scaled.reach, Fraction(scaled.reach) / (size or 1))
+        most = self.peaks.get(column.source, (1, 0))
+        self.peaks[column.source] = max(most[0], scaled.gain), max(most[1], offset)
+        return scaled
 
 
-def _encoded_widths(step: Any) -> list[int]:
-    count = len(step.categories_)
-    if type(step) is preprocessing.OrdinalEncoder:
-        return [1] * count
-    rare = getattr(step, "infrequent_categories_", [None] * count)
-    dropped = [None] * count if step.drop_idx_ is None else step.drop_idx_
-    return [
-        len(values) - (0 if merged is None else len(merged) - 1) - (drop is not None)
-        for values, merged, drop in zip(step.categories_, rare, dropped, strict=True)
-    ]
+@lru_cache(maxsize=64)
+def _is_single(value: Any) -> bool:
+    return isinstance(value, str) or SINGLE.floor(exact(value)) == exact(value)
+
+
+def _then(route: Route, step: Any) -> Route:
+    return lambda table: step.transform(route(table))
+
+
+def _pick(route: Route, places: list[int]) -> Route:
+    return lambda table: _safe_indexing(route(table), places, axis=1)
 
 
 def _scaling(step: Any) -> Sequence[tuple[Number, Number]]:
     """For each column of an affine scaler, its factor and shift."""
-    kind = type(step)
-    centres = divisors = None
-    if getattr(step, "clip", False) is True:
-        raise InputError(f"{kind.__name__} with clip=True is not affine, so it is not supported")
-    if kind is preprocessing.MinMaxScaler:
-        return [(exact(a), exact(b)) for a, b in zip(step.scale_, step.min_, strict=True)]
-    if kind is preprocessing.StandardScaler:
-        centres, divisors = step.mean_ if step.with_mean else None, step.scale_
-    elif kind is preprocessing.RobustScaler:
-        centres, divisors = step.center_, step.scale_
-    elif kind is preprocessing.MaxAbsScaler:
-        divisors = step.scale_
-    else:
-        raise InputError(f"{kind.__name__} is not a supported preprocessing step")
+    centres, divisors = None, step.scale_
+    match type(step).__name__:
+        case "MinMaxScaler":
+            return [(exact(a), exact(b)) for a, b in zip(step.scale_, step.min_, strict=True)]
+        case "StandardScaler":
+            centres = step.mean_ if step.with_mean else None
+            divisors = step.scale_ if step.with_std else None
+        case "RobustScaler":
+            centres = step.center_ if step.with_centering else None
+            divisors = step.scale_ if step.with_scaling else None
     count = step.n_features_in_
     factors = [Fraction(1, exact(d)) for d in ([1] * count if divisors is None else divisors)]
     shifts = [0] * count if centres is None else map(exact, centres)
