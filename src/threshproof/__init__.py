@@ -46,7 +46,7 @@ _HOMES = {
     "load_suite": "formats.suites",
     "verify_all": "queries.suites",
     # Is the answer right?
-    "crosscheck": "queries.crosscheck",
+    "crosscheck": "crosschecker.run",
     "certify": "queries.certificates",
     "check": "queries.certificates",
     "compare": "experiments.comparison.race",

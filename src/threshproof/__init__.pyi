@@ -1,4 +1,5 @@
 # What __init__.py imports lazily, for type checkers and editors.
+from threshproof.crosschecker.run import crosscheck as crosscheck
 from threshproof.display.progress import progress as progress
 from threshproof.experiments.comparison.race import compare as compare
 from threshproof.experiments.report import report as report
@@ -26,7 +27,6 @@ from threshproof.queries.bounds import bounds as bounds
 from threshproof.queries.certificates import certify as certify
 from threshproof.queries.certificates import check as check
 from threshproof.queries.coverage import coverage as coverage
-from threshproof.queries.crosscheck import crosscheck as crosscheck
 from threshproof.queries.diagrams import diagram as diagram
 from threshproof.queries.encode import encode as encode
 from threshproof.queries.explain import explain as explain

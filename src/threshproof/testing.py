@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from threshproof.crosschecker.run import crosscheck
 from threshproof.model.answers.verdicts import Verdict
 from threshproof.model.conditions import Condition
 from threshproof.model.model import Model
-from threshproof.queries.crosscheck import crosscheck
 from threshproof.queries.verify import diff, verify
 
 __all__ = ["assert_engines_agree", "assert_equivalent", "assert_proved", "assert_refuted"]

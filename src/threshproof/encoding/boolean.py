@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from threshproof.encoding.constraints import Constraint, System
+from threshproof.encoding.terms import term_at
 from threshproof.model.axes import BIT, Box, Domain, Point, contains, corners
 from threshproof.model.budget import Budget
 from threshproof.model.gates import Ball, Circuit, Gate
@@ -79,7 +80,7 @@ class Encoding:
         constant: Number = gate.constant
         for feature in gate.features:
             cells, literals, digits = self.variables[feature]
-            scores = [gate.term(feature, low) for low, _ in cells]
+            scores = [term_at(gate, feature, low) for low, _ in cells]
             if self._solving and len(cells) > 2:
                 constant += min(scores)
                 terms += self._ladder(literals, scores)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from threshproof.encoding.terms import score_at, term_at
 from threshproof.model.axes import BIT, Domain
 from threshproof.model.budget import Budget
 from threshproof.model.gates import Ball, Circuit, Gate
@@ -77,7 +78,7 @@ class Script:
         for feature in gate.features:
             name, own, table = f"x{feature}", self.sort(feature), gate.tables.get(feature)
             if own == "Bool":
-                off, on = (_numeral(gate.term(feature, code), sort) for code in (0, 1))
+                off, on = (_numeral(term_at(gate, feature, code), sort) for code in (0, 1))
                 terms.append(f"(ite {name} {on} {off})")
                 continue
             if slope := gate.slopes.get(feature):
@@ -85,17 +86,19 @@ class Script:
                     f"(* {_numeral(slope, sort)} {name if own == sort else f'(to_real {name})'})"
                 )
             if table and feature in self._cells:
-                scores = enumerate(table.at(low) for low, _ in self._cells[feature])
+                scores = enumerate(score_at(table, low) for low, _ in self._cells[feature])
                 terms += [
                     self._selected(feature, place, score, sort) for place, score in scores if score
                 ]
             elif table:
-                constant += table.at(self.circuit.axes[feature].domain[0][0])
+                constant += score_at(table, self.circuit.axes[feature].domain[0][0])
         for link, weight in gate.links.items():
             terms.append(f"(ite g{self.circuit.index[link]} {_numeral(weight, sort)} {zero})")
         total, limit = _sum(terms, sort), _numeral(-constant, sort)
         if whole:
-            return f"(>= {total} {limit})", f"(<= {total} {_numeral(-constant - 1, sort)})"
+            least = gate.strict - constant
+            on, off = _numeral(least, sort), _numeral(least - 1, sort)
+            return f"(>= {total} {on})", f"(<= {total} {off})"
         passes, fails = (">", "<=") if gate.strict else (">=", "<")
         return f"({passes} {total} {limit})", f"({fails} {total} {limit})"
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from threshproof.crosschecker.run import crosscheck
 from threshproof.display import pictures
 from threshproof.display.page import Picture, Section
 from threshproof.display.pictures import Panel, Tile
@@ -25,7 +26,6 @@ from threshproof.model.model import Model
 from threshproof.model.neuron import Neuron
 from threshproof.model.results import Status, Written
 from threshproof.queries.bounds import bounds
-from threshproof.queries.crosscheck import crosscheck
 from threshproof.queries.explain import explain
 from threshproof.search.threshold import Additive
 from threshproof.search.tree import ORDERS, leaves

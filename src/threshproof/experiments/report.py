@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from threshproof.crosschecker.run import crosscheck
 from threshproof.display import sections
 from threshproof.display.page import as_html
 from threshproof.formats.files import PathLike, write
@@ -16,7 +17,6 @@ from threshproof.model.properties import NamedProperty
 from threshproof.model.results import BadRow, Result, Status, Written
 from threshproof.model.rows import Rows
 from threshproof.queries.bounds import bounds
-from threshproof.queries.crosscheck import crosscheck
 from threshproof.queries.explain import explain
 from threshproof.queries.flips import recourse
 from threshproof.queries.inspection import inspect

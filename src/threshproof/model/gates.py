@@ -143,14 +143,15 @@ class Circuit:
     """A question for an engine: is there a point of `axes` at which the `output` gate passes?
 
     `gates` holds each distinct gate once, after the gates that it reads, and `output` is the last.
-    A gate whose sum is always whole is reduced to lowest terms and is never strict.
+    A gate whose sum is always whole is reduced to lowest terms and is never strict. Without
+    `reduce`, the gates are kept just as they are given.
     """
 
-    def __init__(self, axes: Sequence[Axis], output: Gate) -> None:
+    def __init__(self, axes: Sequence[Axis], output: Gate, *, reduce: bool = True) -> None:
         self.axes = tuple(axes)
         self._merged: dict[Gate, Gate] = {}
         self._distinct: dict[object, Gate] = {}
-        self.output = self._add(output)
+        self.output = self._add(output) if reduce else self._keep(output)
         gates = tuple(self._distinct.values())
         self.gates = gates[: gates.index(self.output) + 1]
         self.index = {gate: place for place, gate in enumerate(self.gates)}
@@ -180,6 +181,13 @@ class Circuit:
             linked = sum(weight for link, weight in gate.links.items() if passed[link])
             passed[gate] = gate.passes(gate.total(point) + linked)
         return passed[self.output] and (ball is None or ball.holds(point))
+
+    def _keep(self, gate: Gate) -> Gate:
+        if gate not in self._distinct:
+            for link in gate.links:
+                self._keep(link)
+            self._distinct[gate] = gate
+        return gate
 
     def _add(self, gate: Gate) -> Gate:
         if gate not in self._merged:

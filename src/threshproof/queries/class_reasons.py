@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from threshproof.model.axes import Point, corners, pinned
+from threshproof.model.axes import Point, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.features import Feature
 from threshproof.model.gates import all_of
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
@@ -20,26 +21,37 @@ from threshproof.search.threshold import Additive
 _FEW_VALUES = 256
 
 
-def literals_of(model: Model) -> tuple[list[tuple[int, Number]], bool]:
+def _literals(model: Model, depth: int) -> tuple[list[tuple[int, Number]], bool]:
     """The values that a reason may give each feature, and whether those are all that there are.
 
-    A numeric feature with many values is tried at the ends of its range and bins.
+    A numeric feature with many values is tried at the `depth` values nearest to each end of its
+    range and bins.
     """
     literals: list[tuple[int, Number]] = []
     are_all = True
     for index in model.used:
         feature = model.features[index]
         is_small = (feature.axis.size or _FEW_VALUES + 1) <= max(_FEW_VALUES, len(feature.cuts) + 1)
-        codes = feature.axis.codes() if is_small else corners(feature.axis.cells(feature.cuts))
+        codes = feature.axis.codes() if is_small else _near_ends(feature, depth)
         literals += [(index, code) for code in codes]
         are_all &= is_small
     return literals, are_all
 
 
-def best_row(neuron: Model, winner: int) -> Point:
+def _near_ends(feature: Feature, depth: int) -> list[Number]:
+    axis, codes = feature.axis, set[Number]()
+    for low, high in axis.cells(feature.cuts):
+        for _ in range(depth):
+            if low <= high:
+                codes |= {low, high}
+                low, high = axis.above(low), axis.below(high)
+    return sorted(codes)
+
+
+def _best_row(neuron: Model, winner: int) -> Point:
     """The row that is best for a class. Its reasons are all those of the class."""
-    slopes = neuron.beats(winner, 1 - winner, surely=True).slopes
-    return tuple(int(slopes.get(feature, 0) > 0) for feature in range(len(neuron.axes)))
+    lead = neuron.beats(winner, 1 - winner, surely=True)
+    return tuple(int(lead.term(f, 1) > lead.term(f, 0)) for f in range(len(neuron.axes)))
 
 
 def class_reasons(
@@ -55,9 +67,33 @@ def class_reasons(
         if engine == "greedy":
             leads = [Additive.lead(model, winner, 1 - winner, surely=s) for s in model.sides]
             return from_tests([lead.whole for lead in leads], leads[0].best, k, costs, budget)
-        helpful = best_row(model, winner)
+        helpful = _best_row(model, winner)
         return by_solvers(Changes(model, helpful, Goal(winner), engine), k, budget)
-    literals, are_all = literals_of(model)
+    listing = _near(model, winner, engine, 1, k, costs, budget)
+    is_settled = listing.shortest and (listing.complete or len(listing.sets) == k)
+    if is_one_test and k and 1 < k <= _FEW_VALUES and not is_settled and not budget.spent:
+        deeper = _near(model, winner, engine, k, k, costs, budget)
+        return deeper if deeper.stopped in (None, Limit.ROUNDING) else listing
+    return listing
+
+
+def _near(
+    model: Model,
+    winner: int,
+    engine: Engine,
+    depth: int,
+    k: int | None,
+    costs: Sequence[int] | None,
+    budget: Budget,
+) -> Listing:
+    """The reasons among the values that are within `depth` of an end.
+
+    Under one test, a reason with a value further in can swap it for each of `depth` better ones.
+    That gives `depth` reasons that are no longer and cost no more. So the first `depth` of the list
+    are the best of all, and a list that ends before then has every reason.
+    """
+    is_one_test = model.is_one_test and not model.rules
+    literals, are_all = _literals(model, depth)
     if is_one_test and engine == "greedy" and costs is None:
         listing, *kinder = (
             take(
@@ -72,10 +108,13 @@ def class_reasons(
         listing.complete &= all(other.complete for other in kinder)
     else:
         listing = _any_model(model, winner, engine, literals, k, costs, budget)
-    if listing.complete and listing.sets not in ([], [{}]) and not are_all:
+    if are_all or listing.sets in ([], [{}]) or (is_one_test and len(listing.sets) < depth):
+        return listing
+    prices = [sum(costs[feature] if costs else 1 for feature in each) for each in listing.sets]
+    # Under any other model, a value inside a range might force the class with fewer.
+    listing.shortest &= is_one_test and prices[-1] == prices[depth - 1]
+    if listing.complete:
         listing.complete, listing.stopped = False, None if len(listing.sets) == k else Limit.METHOD
-    if not are_all and not is_one_test and listing.sets not in ([], [{}]):
-        listing.shortest = False  # a value inside a range might force the class with fewer
     return listing
 
 

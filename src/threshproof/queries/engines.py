@@ -5,24 +5,12 @@ from threshproof.model.budget import Budget
 from threshproof.model.errors import InternalError, no_such
 from threshproof.model.gates import Ball, Circuit
 from threshproof.model.oracle import ENGINES, Engine, Oracle
-from threshproof.solvers.compact import Compact
-from threshproof.solvers.implicants import Blocking
+from threshproof.solvers.oracles import solver
 
 
 def check_engine(engine: str) -> None:
     if engine not in ENGINES:
         raise no_such("engine", engine, ENGINES)
-
-
-def solver(engine: Engine, circuit: Circuit, budget: Budget) -> Blocking:
-    """The SAT or SMT engine's oracle for a circuit."""
-    if engine == "sat":
-        from threshproof.solvers.sat import SatOracle
-
-        return Compact(SatOracle, circuit, budget)
-    from threshproof.solvers.smt import SmtOracle
-
-    return Compact(SmtOracle, circuit, budget)
 
 
 class Replayed:

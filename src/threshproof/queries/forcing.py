@@ -8,12 +8,13 @@ from threshproof.model.gates import Circuit, Gate, all_of
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, to_integers
 from threshproof.queries.changes import Changes, Nearest, changed, nearest
-from threshproof.queries.engines import Replayed, solver
+from threshproof.queries.engines import Replayed
 from threshproof.queries.listings import Listing, Literals, by_duality, from_tests, take
 from threshproof.queries.shrinking import FEW_LITERALS, shrink
 from threshproof.search.reasons import shortest_within
 from threshproof.search.threshold import Additive, Threshold
 from threshproof.solvers.implicants import Implicants
+from threshproof.solvers.oracles import solver
 
 
 def single_tests(escapes: Changes) -> list[Threshold]:

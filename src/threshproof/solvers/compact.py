@@ -1,10 +1,11 @@
 """Keeps from a solver the features that no gate reads, such as most pixels of a sparse neuron."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from threshproof.model.axes import Box, Point, contains
 from threshproof.model.budget import Budget
-from threshproof.model.gates import Ball, Circuit, renumbering
+from threshproof.model.gates import Ball, Circuit, Gate
 from threshproof.solvers.implicants import Blocking
 
 
@@ -17,8 +18,16 @@ class Compact:
         read = sorted({feature for gate in circuit.gates for feature in gate.features})
         self._places = {feature: place for place, feature in enumerate(read)}
         self._first = [axis.domain[0][0] for axis in circuit.axes]
-        output = renumbering(self._places)(circuit.output)
-        self._solver = make(Circuit([circuit.axes[feature] for feature in read], output), budget)
+        copies: dict[Gate, Gate] = {}
+        for gate in circuit.gates:
+            copies[gate] = replace(
+                gate,
+                slopes={self._places[feature]: slope for feature, slope in gate.slopes.items()},
+                tables={self._places[feature]: table for feature, table in gate.tables.items()},
+                links={copies[link]: weight for link, weight in gate.links.items()},
+            )
+        axes = [circuit.axes[feature] for feature in read]
+        self._solver = make(Circuit(axes, copies[circuit.output], reduce=False), budget)
 
     def block(self, box: Box) -> None:
         self._solver.block({self._places[feature]: domain for feature, domain in box.items()})

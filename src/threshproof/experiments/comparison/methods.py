@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from threshproof.crosschecker.counts import covered_count
 from threshproof.experiments.comparison import peers
 from threshproof.experiments.comparison.peers import Counts
 from threshproof.model.answers.shares import Share
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.marginals import population
 from threshproof.model.model import Model
-from threshproof.queries.audit import covered_share
 from threshproof.queries.class_reasons import class_reasons
 from threshproof.queries.shares import within_gap
 from threshproof.search.counting.narrowing import narrow
@@ -55,7 +55,7 @@ def _by_reasons(engine: Any, neuron: Model, gap: float, budget: Budget) -> Count
     listing = class_reasons(neuron, 1, engine, None, None, budget)
     if not listing.complete:
         raise Stopped(listing.stopped or Limit.TIME)
-    count = int(covered_share(neuron, listing.sets) * 2 ** len(neuron.features))
+    count = covered_count(neuron, listing.sets)
     yield count, count
 
 

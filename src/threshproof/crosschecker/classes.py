@@ -1,0 +1,116 @@
+"""The checks of a whole class: its reasons, its count, and the features that matter to it."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from threshproof.crosschecker.counts import MOST_COUNTED, covered_count
+from threshproof.crosschecker.reasons import MOST_LISTED, ReasonCheck
+from threshproof.crosschecker.record import Answer, Record
+from threshproof.model.answers.explanations import Relevance
+from threshproof.model.answers.wording import shown, span
+from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.marginals import population
+from threshproof.model.model import Model
+from threshproof.queries.bounds import bounds
+from threshproof.queries.explain import explain
+from threshproof.queries.relevance import relevance
+from threshproof.queries.shares import within_gap
+from threshproof.search.counting.narrowing import narrowed
+from threshproof.search.counting.tally import tally_of
+from threshproof.solvers.reference.gates import Gates
+from threshproof.solvers.reference.questions import Literals
+from threshproof.solvers.reference.reasons import Reasons
+
+_FEW_LITERALS = 25
+_OVERLAP_GAP = 2e-3
+_OVERLAP_SECONDS = 5
+
+
+def has_listable_classes(model: Model) -> bool:
+    """Whether the solvers can be asked about whole classes, with no row."""
+    literals = sum(model.axes[feature].size or math.inf for feature in model.used)
+    return (model.is_neuron and not model.rules) or literals <= _FEW_LITERALS
+
+
+class ClassChecks:
+    def __init__(self, record: Record, model: Model, budget: Budget) -> None:
+        self._record, self._model, self._gates = record, model, Gates(model)
+        self._budget = budget
+        record.subject = "The classes"
+        self._answers = record.search(
+            "list the reasons",
+            lambda: [
+                explain(model, k=k, time_limit=budget.remaining / 4) for k in (1, MOST_LISTED)
+            ],
+        )
+
+    def check(self, own: int, budget: Budget) -> None:
+        record, model = self._record, self._model
+        if self._answers is None:
+            record.complete = False
+            return
+        record.subject = f"Class {shown(model.classes[own])}"
+        default, full = (answers[own] for answers in self._answers)
+        reasons = ReasonCheck(record, self._gates, own, None, default, full)
+        reasons.run(budget.share(1.1))
+        is_last_of_a_neuron = model.is_neuron and not model.rules and own == 1
+        size = math.prod(model.axes[feature].size or math.inf for feature in model.used[:64])
+        if reasons.lists and size <= MOST_COUNTED and all(axis.size for axis in model.axes):
+            for engine, found in reasons.lists.items():
+                solver = reasons.solvers[engine]
+                record.ask(engine, "the count of inputs", self._count, solver, own, found, budget)
+        else:
+            record.unchecked.append("the counts, by a solver")
+            if is_last_of_a_neuron:
+                asked = "the probability, by the grid and by the default method"
+                record.ask("greedy", asked, _overlap, model, budget)
+        for engine, found in reasons.lists.items() if is_last_of_a_neuron else ():
+            if found:
+                record.ask(engine, "the features that matter", _matter, model, found, budget)
+
+    @cached_property
+    def _bounds(self) -> Any:
+        return bounds(self._model, gap=0, time_limit=self._budget.remaining / 2)
+
+    def _count(
+        self, solver: Reasons, own: int, reasons: Sequence[Literals], budget: Budget
+    ) -> Answer:
+        """The allowed inputs that a solver's reasons cover are those that surely have the class."""
+        share = self._bounds[own]
+        if share.stopped not in (None, Limit.ROUNDING):
+            raise Stopped(share.stopped)
+        found = covered_count(self._model, reasons, solver.allowing(budget))
+        if found == share.count.lower and (self._model.rounds or found == share.count.upper):
+            return span(found, found), True
+        return f"{span(found, found)}, but the search has {span(*share.count)}", False
+
+
+def _matter(neuron: Model, reasons: Sequence[Literals], budget: Budget) -> Answer:
+    """A neuron's reasons agree on each feature, so one row has them all."""
+    codes = {feature: code for reason in reasons for feature, code in reason.items()}
+    row = neuron.values([codes.get(feature, 0) for feature in range(len(neuron.features))])
+    claim: Relevance = relevance(neuron, row, time_limit=budget.remaining)
+    if claim.stopped not in (None, Limit.ROUNDING):
+        raise Stopped(claim.stopped)
+    seen = {neuron.names[feature] for feature in codes}
+    always = {neuron.names[f] for f in codes if all(f in reason for reason in reasons)}
+    agrees = (
+        always >= {*claim.every} and seen - always >= {*claim.some} and not seen & {*claim.none}
+    )
+    return str(len(seen)), agrees
+
+
+def _overlap(model: Model, budget: Budget) -> Answer:
+    """Two of the search's own methods, where the solvers cannot count."""
+    tally = tally_of(
+        model.unrounded.beats(1, 0, surely=True), 0, model.axes, population(model).marginals, budget
+    )
+    grid = narrowed(tally, within_gap(_OVERLAP_GAP), budget.within(_OVERLAP_SECONDS), "grid")
+    seconds = min(budget.remaining, _OVERLAP_SECONDS)
+    default = bounds(model.unrounded, gap=_OVERLAP_GAP, time_limit=seconds)[1]
+    if limit := grid.stopped or default.stopped:  # wide bounds would overlap whatever was true
+        raise Stopped(limit)
+    text = f"{span(*grid.interval)}, and {span(*default.probability)}"
+    return text, (grid.interval & default.probability).gap >= 0

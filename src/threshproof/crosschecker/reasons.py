@@ -1,0 +1,190 @@
+"""The reasons that `explain` gave, against the solvers' lists or else claim by claim."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from threshproof.crosschecker.record import SOLVERS, Answer, Record
+from threshproof.model.answers.explanations import Explanation
+from threshproof.model.answers.wording import plural, shown
+from threshproof.model.axes import Point
+from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.gates import Ball
+from threshproof.model.model import Model
+from threshproof.model.oracle import Engine
+from threshproof.solvers.reference.gates import Gates
+from threshproof.solvers.reference.questions import Literals, Question
+from threshproof.solvers.reference.reasons import Reasons
+
+MOST_LISTED = 5000
+_CLAIMED = 3
+_FEW_FEATURES = 16
+
+
+def can_list(model: Model) -> bool:
+    """Whether it is worth asking the search for more than one reason."""
+    return model.is_one_test or len(model.used) <= _FEW_FEATURES
+
+
+class ReasonCheck:
+    """`default` is what `explain` gives with no options, and `full` with `k=MOST_LISTED`."""
+
+    def __init__(
+        self,
+        record: Record,
+        gates: Gates,
+        own: int,
+        point: Point | None,
+        default: Explanation,
+        full: Explanation | None,
+    ) -> None:
+        self._record, self._model, self._point = record, gates.model, point
+        self._default, self._full = default, full or default
+        # Rounding takes away the claim to be complete, but every reason that clears it is listed.
+        is_cut = len(self._full.reasons) == (MOST_LISTED if full else 1)
+        self._is_whole = self._full.complete or (
+            self._full.stopped == Limit.ROUNDING and not is_cut
+        )
+        self.solvers = {engine: Reasons(engine, gates, own, point) for engine in SOLVERS}
+        self.lists: dict[Engine, list[Literals]] = {}
+        """The reasons of each solver that found them all."""
+
+    def run(self, budget: Budget) -> None:
+        record = self._record
+        if not record.ask("greedy", "list the reasons", self._listed_by_search):
+            record.complete = False
+            return
+        for left, engine in zip((3, 1.3), SOLVERS, strict=True) if self._is_whole else ():
+            record.ask(engine, "list the reasons", self._listed_by, engine, budget.share(left))
+        if len(self.lists) < len(SOLVERS):
+            record.complete = False
+            if not self._is_whole:
+                record.unchecked.append("the full lists of reasons, which are too long")
+            self._confirm(budget)
+
+    def _listed_by_search(self) -> Answer:
+        full = self._full
+        if not full.reasons and not self._is_whole:
+            raise Stopped(full.stopped or Limit.METHOD)
+        sizes = list(map(len, full.reasons))
+        if full.shortest and sizes != sorted(sizes):
+            return "the shortest do not come first", False
+        for reason in self._claims if self._point is not None else ():
+            if any(code != (self._point or ())[feature] for feature, code in reason.items()):
+                return f"{self._named(reason)} is not true of the row", False
+        return "the first " * (not self._is_whole) + plural(len(sizes), "reason"), True
+
+    def _listed_by(self, engine: Engine, budget: Budget) -> Answer:
+        solver, default = self.solvers[engine], self._default
+        reasons = solver.listed(budget)
+        found = {frozenset(self._named(reason).items()) for reason in reasons}
+        theirs = {frozenset(reason.items()) for reason in self._full.reasons}
+        counted = plural(len(found), "reason")
+        if odd := found ^ theirs:
+            first = min((self._model.codes(dict(each)) for each in odd), key=_order)
+            answer = f"{counted}; only one engine has {self._named(first)}", False
+        elif len(theirs) < len(self._full.reasons):
+            answer = f"{counted}; the search lists one twice", False
+        elif fault := _fault(default, reasons):
+            answer = f"{counted}; the default answer, {default.reason}, {fault}", False
+        else:
+            answer = f"the same {counted}", True
+            # Under rounding, "minimal" says more than that no part of a reason is one.
+            if self._model.rounds and (minimal := self._minimal_claims):
+                needed = self._needed(solver.sure_escapes, minimal, budget)
+                answer = answer if needed[1] else needed
+        self.lists[engine] = reasons
+        return answer
+
+    @cached_property
+    def _claims(self) -> list[Literals]:
+        """The default answer's reason, and the next ones of the list."""
+        default = self._default.reasons
+        reasons = [*default, *(r for r in self._full.reasons[:_CLAIMED] if r not in default)]
+        return list(map(self._model.codes, reasons[:_CLAIMED]))
+
+    @cached_property
+    def _minimal_claims(self) -> list[Literals]:
+        called = [r for each in (self._default, self._full) if each.minimal for r in each.reasons]
+        return [reason for reason in self._claims if self._named(reason) in called]
+
+    def _confirm(self, budget: Budget) -> None:
+        record, claims, answers = self._record, self._claims, (self._default, self._full)
+        if not claims:
+            return
+        first = "the first reason"
+        if len(claims) > 1:
+            first = f"each of the first {len(claims)} reasons"
+        is_rounded = all(each.minimal or each.stopped == Limit.ROUNDING for each in answers)
+        for left, (engine, solver) in zip((3, 1.4), self.solvers.items(), strict=True):
+            share, asked = budget.share(left), f"{first} needs all its features"
+            record.ask(engine, f"{first} forces the class", self._force, solver, share)
+            if is_rounded and len(self._minimal_claims) < len(claims):
+                record.ask(engine, asked, self._needed, solver.escapes, claims, share)
+            elif minimal := self._minimal_claims:
+                record.ask(engine, asked, self._needed, solver.sure_escapes, minimal, share)
+        is_unate = self.solvers["smt"].is_unate
+        sizes = [
+            len(each.reasons[0])
+            for each in answers
+            if each.reasons and (each.shortest or (is_unate and each.stopped == Limit.ROUNDING))
+        ]
+        if sizes and is_unate:
+            for engine in record.counters(self._model, "that no reason is shorter"):
+                solver = self.solvers[engine]
+                record.ask(engine, "no reason is shorter", _shortest, solver, max(sizes), budget)
+        elif sizes:
+            record.unchecked.append("that no reason is shorter")
+
+    def _force(self, solver: Reasons, budget: Budget) -> Answer:
+        for reason in self._claims if self._model.rules else ():
+            if not solver.inputs.admits(reason, budget):
+                return f"no: no allowed input meets {self._named(reason)}", False
+        return suffice(self._model, solver.escapes, self._claims, budget)
+
+    def _needed(self, escapes: Question, reasons: Sequence[Literals], budget: Budget) -> Answer:
+        for reason in reasons:
+            for feature in reason:
+                if not escapes.admits({f: c for f, c in reason.items() if f != feature}, budget):
+                    name = shown(self._model.names[feature])
+                    return f"no: {name} is not surely needed in {self._named(reason)}", False
+        return f"yes, all {sum(map(len, reasons)):,}", True
+
+    def _named(self, reason: Literals) -> Mapping[str, object]:
+        return self._model.values(reason, sorted(reason))
+
+
+def suffice(
+    model: Model,
+    escapes: Question,
+    reasons: Sequence[Literals],
+    budget: Budget,
+    ball: Ball | None = None,
+) -> Answer:
+    for reason in reasons:
+        if escapes.admits(reason, budget, ball):
+            return f"no: {model.values(reason, reason)} does not", False
+    return "yes", True
+
+
+def _order(reason: Literals) -> tuple[int, list[object]]:
+    return len(reason), sorted(reason.items())
+
+
+def _fault(default: Explanation, reasons: Sequence[Literals]) -> str:
+    """What is false in an answer of at most one reason, given them all."""
+    if default.complete and len(default.reasons) < len(reasons):
+        return "is not all"
+    for reason in map(default.model.codes, default.reasons):
+        if not any(each.items() <= reason.items() for each in reasons):
+            return "does not force the class"
+        if default.minimal and reason not in reasons:
+            return "has a feature to spare"
+        if default.shortest and len(reason) > min(map(len, reasons)):
+            return "is not a shortest reason"
+    return ""
+
+
+def _shortest(solver: Reasons, size: int, budget: Budget) -> Answer:
+    if solver.has_shorter(size, budget):
+        return f"no: one has fewer than {size} features", False
+    return f"yes, none has fewer than {size}", True

@@ -1,0 +1,72 @@
+"""The record of what each engine was asked in a cross-check, and what it answered."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from threshproof.model.answers.verdicts import Check
+from threshproof.model.budget import Limit, Stopped
+from threshproof.model.errors import InternalError
+from threshproof.model.model import Model
+from threshproof.model.oracle import Engine
+
+SOLVERS: tuple[Engine, ...] = ("sat", "smt")
+_FEW_FOR_SAT = 30
+"""Clause learning is poor at counting, so with more features only SMT is asked about sizes."""
+
+T = TypeVar("T")
+Answer = tuple[str, bool]
+"""What an engine found, in words, and whether that agrees with the search."""
+
+
+class Record:
+    def __init__(self) -> None:
+        self.checks: list[Check] = []
+        self.unchecked: list[str] = []
+        self.complete = True
+        self.stopped: Limit | None = None
+        self.subject = ""
+        """What the next questions are about."""
+
+    @property
+    def disagrees(self) -> bool:
+        return any(check.agrees is False for check in self.checks)
+
+    def ask(
+        self, engine: str, asked: str, answer: Callable[..., Answer], *arguments: Any
+    ) -> bool | None:
+        """Add a check. A limit leaves it open, and a witness that fails its replay is wrong."""
+        started = time.perf_counter()
+        agrees: bool | None
+        try:
+            found, agrees = answer(*arguments)
+        except (Stopped, InternalError) as error:
+            found, agrees = self._failure(error)
+        self._add(engine, asked, found, agrees, started)
+        return agrees
+
+    def search(self, asked: str, call: Callable[[], T]) -> T | None:
+        """What a public function returns. If it raises, that is added as a check."""
+        started = time.perf_counter()
+        try:
+            return call()
+        except (Stopped, InternalError) as error:
+            self._add("greedy", asked, *self._failure(error), started)
+            return None
+
+    def counters(self, model: Model, asked: str) -> Sequence[Engine]:
+        """The solvers to ask a question about sizes."""
+        if len(model.used) <= _FEW_FOR_SAT:
+            return SOLVERS
+        self.unchecked.append(f"{asked}, by SAT, which is poor at counting")
+        return ("smt",)
+
+    def _failure(self, error: Stopped | InternalError) -> tuple[str, bool | None]:
+        if isinstance(error, InternalError):
+            return str(error), False
+        self.stopped = error.limit
+        return f"no answer ({error.limit})", None
+
+    def _add(self, engine: str, asked: str, found: str, ok: bool | None, started: float) -> None:
+        seconds = time.perf_counter() - started
+        self.checks.append(Check(self.subject, engine, asked, found, ok, seconds))

@@ -1,0 +1,97 @@
+"""`crosscheck`: the two solver engines check the greedy engine's public answers."""
+
+from contextlib import suppress
+from random import Random
+from typing import Any
+
+from threshproof.crosschecker.cases import Case
+from threshproof.crosschecker.classes import ClassChecks, has_listable_classes
+from threshproof.crosschecker.properties import PropertyCheck
+from threshproof.crosschecker.record import Record
+from threshproof.crosschecker.rows import RowChecks
+from threshproof.model.answers.verdicts import CrossCheck
+from threshproof.model.axes import corners
+from threshproof.model.budget import Budget, Limit, watcher
+from threshproof.model.conditions import Condition
+from threshproof.model.errors import InputError
+from threshproof.model.model import Model
+from threshproof.model.rows import Rows
+
+_DEFAULT_SECONDS = 100
+_SAMPLED_ROWS = 3
+_SHRINK_SECONDS = 20
+
+
+def crosscheck(
+    model: Model,
+    rows: Any = None,
+    *,
+    condition: Condition | str | None = None,
+    time_limit: float | None = None,
+    **claim: Any,
+) -> CrossCheck:
+    """Compare the three engines on each class's reasons and count, or on the given rows.
+
+    Where the reasons are too many to list, the solvers confirm the greedy engine's claims one by
+    one. A model too large to explain without rows is checked on a few seeded ones. With the
+    arguments of `verify`, such as `condition` and `then`, each engine decides that property.
+    """
+    budget, record, program = Budget(time_limit, _DEFAULT_SECONDS), Record(), None
+    if condition is not None or any(value is not None for value in claim.values()):
+        check = PropertyCheck(record, model, condition, claim)
+        check.run(budget)
+        if record.disagrees:
+            stated = {"condition": None if condition is None else str(check.claim.condition)}
+            program = Case(model).program(stated | claim)
+    elif case := _check(record, model, rows, budget):
+        program = case.shrunk(_disagrees, budget.within(_SHRINK_SECONDS)).program()
+    is_open = any(check.agrees is None for check in record.checks)
+    return CrossCheck(
+        checks=record.checks,
+        complete=record.complete and not is_open,
+        unchecked=list(dict.fromkeys(record.unchecked)),
+        case=program,
+        stopped=record.stopped or (Limit.METHOD if is_open else None),
+    )
+
+
+def _check(record: Record, model: Model, rows: Any, budget: Budget) -> Case | None:
+    """Check each class or row in turn. Returns the first on which the engines disagree."""
+    if rows is None and not has_listable_classes(model):
+        rows, record.complete = _sampled(model), False
+        record.unchecked.append(f"the reasons of whole classes; {len(rows)} seeded rows stand in")
+    checks: ClassChecks | RowChecks
+    if rows is None:
+        checks, total = ClassChecks(record, model, budget), len(model.classes)
+    else:
+        checks = RowChecks(record, model, rows, budget)
+        total = len(checks.rows)
+    if not total:
+        raise InputError("there are no rows to check")
+    case = None
+    for done in range(total):
+        checks.check(done, budget.share(min(total - done, 20)))
+        watcher.get()(done + 1, total)
+        if case is None and record.disagrees:
+            case = Case.of_row(checks.rows, done) if isinstance(checks, RowChecks) else Case(model)
+        if budget.spent and done + 1 < total:
+            record.unchecked.append(f"the last {total - done - 1} of {total} rows or classes")
+            record.stopped, record.complete = budget.spent, False
+            break
+    return case
+
+
+def _disagrees(case: Case, budget: Budget) -> bool:
+    return _check(Record(), case.model, case.rows, budget) is not None
+
+
+def _sampled(model: Model) -> list[dict[str, Any]]:
+    random, rows = Random(0), list[dict[str, Any]]()
+    options = [corners(f.axis.cells(f.cuts)) for f in model.features]
+    for _ in range(100 * _SAMPLED_ROWS):
+        with suppress(InputError):  # it breaks a rule
+            row = Rows(model, model.values(tuple(map(random.choice, options))))[0]
+            rows.append(model.values(row.point))
+        if len(rows) == _SAMPLED_ROWS:
+            break
+    return rows

@@ -1,0 +1,78 @@
+"""A solver's verdict on a property, from the property's statement alone."""
+
+from typing import Any
+
+from threshproof.model.axes import Point
+from threshproof.model.budget import Budget
+from threshproof.model.gates import Gate
+from threshproof.model.layers import Table
+from threshproof.model.oracle import Engine
+from threshproof.model.properties import Effect, Outcome
+from threshproof.solvers.reference.gates import Gates, codes_of, every, negation, some
+from threshproof.solvers.reference.questions import Question
+
+
+class Breaches:
+    """The inputs, or pairs of inputs, that break a claim.
+
+    A pair has one more axis, for the feature's value in its second row.
+    """
+
+    def __init__(self, engine: Engine, claim: Outcome | Effect) -> None:
+        model, self._rounds = claim.model, claim.model.rounds
+        if isinstance(claim, Outcome):
+            axes, row = model.axes, Gates(model)
+            premise = row.allowed(row.meets(claim.condition))
+            breach = row.avoids if claim.always else row.gives
+            breaches = [breach(claim.winner, surely=surely) for surely in (True, False)]
+        else:
+            axes, exact = (*model.axes, model.axes[claim.feature]), _rounds_alike(claim)
+            row = Gates(model, exact=exact)
+            twin = Gates(model, {claim.feature: len(model.axes)}, exact=exact)
+            premise = _pairs(claim, row, twin)
+            breaches = [_falls(row, twin, surely) for surely in (True, False)]
+        self._cases = Question(engine, axes, premise)
+        self._sure, self._maybe = (Question(engine, axes, every(premise, b)) for b in breaches)
+
+    def verdict(self, budget: Budget) -> str:
+        """As a Verdict has it. "unknown" means that rounding decides; a limit raises Stopped."""
+        if not self._maybe.admits({}, budget):
+            return "proved" if self._cases.admits({}, budget) else "vacuous"
+        return "refuted" if not self._rounds or self._sure.admits({}, budget) else "unknown"
+
+    def include(self, point: Point, budget: Budget) -> bool:
+        """Whether a point breaks the claim under every rounding."""
+        return self._sure.admits(dict(enumerate(point)), budget)
+
+
+def _pairs(claim: Effect, row: Gates, twin: Gates) -> Gate:
+    """Both rows are allowed, and the feature moves in the way that must not lower the class."""
+    feature, other = claim.feature, len(claim.model.axes)
+    parts = [each.allowed(each.meets(claim.condition)) for each in (row, twin)]
+    up, down = (Gate({other: sign, feature: -sign}, strict=True) for sign in (1, -1))
+    if claim.kind == "ignores":
+        return every(*parts, some(up, down))
+    unordered = codes_of(claim.model.features[feature], [None])
+    parts += [negation(each.among(feature, unordered)) for each in (row, twin) if unordered]
+    return every(*parts, up if claim.kind == "increasing" else down)
+
+
+def _falls(row: Gates, twin: Gates, surely: bool) -> Gate:
+    """For some level, the first row's class is at it or above, and the second row's is below."""
+    places = range(len(row.model.classes))
+
+    def among(gates: Gates, inside: range) -> Gate:
+        if surely:
+            return every(*(gates.avoids(c, surely=True) for c in places if c not in inside))
+        return some(*(gates.gives(c, surely=False) for c in inside))
+
+    return some(*(every(among(row, places[at:]), among(twin, places[:at])) for at in places[1:]))
+
+
+def _rounds_alike(claim: Effect) -> bool:
+    """Whether the model promises that rounding cannot turn the feature's effect round."""
+    weights: list[Any] = [row[claim.feature] for row in claim.model.layers[0].weights]
+    if any(isinstance(weight, Table) for weight in weights):
+        return False
+    way = "increasing" if weights[0] > 0 else "decreasing"
+    return not any(weights) or (claim.model.rounds_monotonically and claim.kind == way)

@@ -1,0 +1,42 @@
+"""Questions for one solver, each a gate that is given to it unreduced."""
+
+from collections.abc import Mapping, Sequence
+
+from threshproof.model.axes import Axis, Box, Point, pinned
+from threshproof.model.budget import Budget
+from threshproof.model.errors import InternalError
+from threshproof.model.gates import Ball, Circuit, Gate
+from threshproof.model.numbers import Number
+from threshproof.model.oracle import Engine
+from threshproof.solvers.implicants import Blocking
+from threshproof.solvers.oracles import solver
+
+Literals = Mapping[int, Number]
+"""Some features' codes."""
+
+
+class Question:
+    """An oracle for a gate. The solver is made when it is first needed."""
+
+    def __init__(self, engine: Engine, axes: Sequence[Axis], gate: Gate) -> None:
+        self.engine, self.circuit = engine, Circuit(axes, gate, reduce=False)
+        self._solver: Blocking | None = None
+
+    @property
+    def features(self) -> list[int]:
+        """The features that the answer can depend on."""
+        return sorted({feature for gate in self.circuit.gates for feature in gate.features})
+
+    def solver(self, budget: Budget) -> Blocking:
+        self._solver = self._solver or solver(self.engine, self.circuit, budget)
+        return self._solver
+
+    def find(self, box: Box, budget: Budget, ball: Ball | None = None) -> Point | None:
+        point = self.solver(budget).find(box, budget, ball)
+        if point is not None and not self.circuit.holds(point, box, ball):
+            raise InternalError(f"the {self.engine} engine gave a witness that fails its replay")
+        return point
+
+    def admits(self, literals: Literals, budget: Budget, ball: Ball | None = None) -> bool:
+        """Whether some point with these codes passes."""
+        return self.find(pinned(literals, literals), budget, ball) is not None
