@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from fractions import Fraction
 from itertools import combinations, pairwise, product
-from operator import add, mul
+from operator import add, contains, mul
 
 import threshproof as tp
 from threshproof.model.conditions import Among, Junction, Not
@@ -24,7 +24,18 @@ def points(model):
 
 
 def allowed(model):
-    return [p for p in points(model) if all(holds(r, model.values(p)) for r in model.rules)]
+    return [p for p in points(model) if all(holds(r, values(model, p)) for r in model.rules)]
+
+
+def values(model, point):
+    """A point's values by name, with None for the missing one however its source spells that."""
+    return {f.name: f.value(code) for f, code in zip(model.features, point, strict=True)}
+
+
+def counted(model):
+    """The inputs that have weight in counts: those that are allowed, and have no absent value."""
+    absent = [set(map(feature.code, feature.absent)) for feature in model.features]
+    return [point for point in allowed(model) if not any(map(contains, absent, point))]
 
 
 def _term(feature, weight, code):
@@ -33,7 +44,7 @@ def _term(feature, weight, code):
         if feature.value(code) is None:
             return scores[0] if scores else 0
         cell = feature.missing + bisect_right(feature.bins, code)
-    elif getattr(feature, "wider", None):  # a 0/1 feature with the weights of a number
+    elif feature.wider:  # a 0/1 feature with the weights of a number
         cell = bisect_right(feature.bins, code)
     else:
         cell = code

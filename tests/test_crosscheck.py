@@ -93,7 +93,7 @@ def test_a_planted_fault_is_caught_with_a_small_case(plant, monkeypatch):
 @pytest.mark.parametrize("plant", [strict_search, spare_literal, dropped_literal])
 def test_a_planted_fault_is_caught_claim_by_claim(plant, monkeypatch):
     plant(monkeypatch)
-    monkeypatch.setattr("threshproof.queries.crosscheck._SHRINK_SECONDS", 0)
+    monkeypatch.setattr("threshproof.crosschecker.run._SHRINK_SECONDS", 0)
     tied = tp.Neuron(DENSE.weights, sum(sorted(DENSE.weights)[-7:]))
     result = tp.crosscheck(tied, [[1] * 22])
     assert not result.agree and not result.complete
@@ -118,12 +118,12 @@ def test_a_time_out_is_not_agreement():
     ("model", "name", "late", "asked"),
     [
         (TIED, "bounds", lambda model, **_: tp.bounds(model, time_limit=0), "the count"),
-        (TIED, "relevant_span", lambda test, _: reasons.relevant_span(test, Budget(0)), "matter"),
+        (TIED, "relevance", lambda *row, **_: tp.relevance(*row, time_limit=0), "matter"),
         (DENSE, "narrowed", lambda t, e, _, only: narrowed(t, e, Budget(0), only), "probability"),
     ],
 )
 def test_a_time_out_in_the_search_leaves_its_check_open(model, name, late, asked, monkeypatch):
-    monkeypatch.setattr(f"threshproof.queries.audit.{name}", late)
+    monkeypatch.setattr(f"threshproof.crosschecker.classes.{name}", late)
     result = tp.crosscheck(model)
     assert {check.agrees for check in result.checks if asked in check.asked} == {None}
     assert result.agree and not result.complete and result.status == 3

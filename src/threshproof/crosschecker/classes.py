@@ -39,11 +39,10 @@ class ClassChecks:
         self._record, self._model, self._gates = record, model, Gates(model)
         self._budget = budget
         record.subject = "The classes"
+        seconds = budget.remaining / 5
         self._answers = record.search(
             "list the reasons",
-            lambda: [
-                explain(model, k=k, time_limit=budget.remaining / 4) for k in (1, MOST_LISTED)
-            ],
+            lambda: [explain(model, k=k, time_limit=seconds) for k in (1, MOST_LISTED)],
         )
 
     def check(self, own: int, budget: Budget) -> None:
@@ -96,10 +95,8 @@ def _matter(neuron: Model, reasons: Sequence[Literals], budget: Budget) -> Answe
         raise Stopped(claim.stopped)
     seen = {neuron.names[feature] for feature in codes}
     always = {neuron.names[f] for f in codes if all(f in reason for reason in reasons)}
-    agrees = (
-        always >= {*claim.every} and seen - always >= {*claim.some} and not seen & {*claim.none}
-    )
-    return str(len(seen)), agrees
+    is_within = always.issuperset(claim.every) and (seen - always).issuperset(claim.some)
+    return str(len(seen)), is_within and seen.isdisjoint(claim.none)
 
 
 def _overlap(model: Model, budget: Budget) -> Answer:

@@ -19,7 +19,7 @@ def covered_count(model: Model, *lists: Sequence[Literals]) -> int:
 
     No feature may be a float.
     """
-    absent = [set(codes_of(feature, getattr(feature, "absent", ()))) for feature in model.features]
+    absent = [set(codes_of(feature, feature.absent)) for feature in model.features]
     sizes = [(axis.size or 0) - len(codes) for axis, codes in zip(model.axes, absent, strict=True)]
     named = sorted({feature for reasons in lists for reason in reasons for feature in reason})
     if math.prod(sizes[feature] for feature in named) > MOST_COUNTED:

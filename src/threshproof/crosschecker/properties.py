@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from threshproof.crosschecker.record import SOLVERS, Answer, Record
+from threshproof.crosschecker.record import SOLVERS, Answer, Record, read_back
 from threshproof.model.answers.verdicts import Verdict
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.conditions import Condition
@@ -52,10 +52,10 @@ class PropertyCheck:
         found = breaches.verdict(budget)
         self._verdicts.add(found)
         if theirs is not None and theirs.counterexample is not None:
-            point = tuple(code for _, code in sorted(model.codes(theirs.counterexample).items()))
+            codes = read_back(model, theirs.counterexample)
             if theirs.other is not None and isinstance(self.claim, Effect):
-                point += (model.codes(theirs.other)[self.claim.feature],)
-            if not breaches.include(point, budget):
+                codes[len(model.axes)] = read_back(model, theirs.other)[self.claim.feature]
+            if not breaches.include(codes, budget):
                 return f"{found}; the search's counterexample is not one", False
         # The search does not look for a pair whose classes are each in doubt but do not overlap.
         is_weaker = found == "refuted" and len(model.classes) > 2 and isinstance(self.claim, Effect)

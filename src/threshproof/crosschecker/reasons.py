@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from threshproof.crosschecker.record import SOLVERS, Answer, Record
+from threshproof.crosschecker.record import SOLVERS, Answer, Record, read_back
 from threshproof.model.answers.explanations import Explanation
 from threshproof.model.answers.wording import plural, shown
 from threshproof.model.axes import Point
@@ -40,10 +40,8 @@ class ReasonCheck:
         self._record, self._model, self._point = record, gates.model, point
         self._default, self._full = default, full or default
         # Rounding takes away the claim to be complete, but every reason that clears it is listed.
-        is_cut = len(self._full.reasons) == (MOST_LISTED if full else 1)
-        self._is_whole = self._full.complete or (
-            self._full.stopped == Limit.ROUNDING and not is_cut
-        )
+        is_short = len(self._full.reasons) < (MOST_LISTED if full else 1)
+        self._is_whole = self._full.complete or (is_short and self._full.stopped == Limit.ROUNDING)
         self.solvers = {engine: Reasons(engine, gates, own, point) for engine in SOLVERS}
         self.lists: dict[Engine, list[Literals]] = {}
         """The reasons of each solver that found them all."""
@@ -76,11 +74,11 @@ class ReasonCheck:
     def _listed_by(self, engine: Engine, budget: Budget) -> Answer:
         solver, default = self.solvers[engine], self._default
         reasons = solver.listed(budget)
-        found = {frozenset(self._named(reason).items()) for reason in reasons}
-        theirs = {frozenset(reason.items()) for reason in self._full.reasons}
+        found = {frozenset(reason.items()) for reason in reasons}
+        theirs = {frozenset(reason.items()) for reason in _first(self._full, MOST_LISTED)}
         counted = plural(len(found), "reason")
         if odd := found ^ theirs:
-            first = min((self._model.codes(dict(each)) for each in odd), key=_order)
+            first = dict(min(odd, key=lambda each: (len(each), sorted(each))))
             answer = f"{counted}; only one engine has {self._named(first)}", False
         elif len(theirs) < len(self._full.reasons):
             answer = f"{counted}; the search lists one twice", False
@@ -98,14 +96,13 @@ class ReasonCheck:
     @cached_property
     def _claims(self) -> list[Literals]:
         """The default answer's reason, and the next ones of the list."""
-        default = self._default.reasons
-        reasons = [*default, *(r for r in self._full.reasons[:_CLAIMED] if r not in default)]
-        return list(map(self._model.codes, reasons[:_CLAIMED]))
+        default = _first(self._default)
+        return [*default, *(r for r in _first(self._full) if r not in default)][:_CLAIMED]
 
     @cached_property
     def _minimal_claims(self) -> list[Literals]:
-        called = [r for each in (self._default, self._full) if each.minimal for r in each.reasons]
-        return [reason for reason in self._claims if self._named(reason) in called]
+        called = [r for each in (self._default, self._full) if each.minimal for r in _first(each)]
+        return [reason for reason in self._claims if reason in called]
 
     def _confirm(self, budget: Budget) -> None:
         record, claims, answers = self._record, self._claims, (self._default, self._full)
@@ -166,15 +163,15 @@ def suffice(
     return "yes", True
 
 
-def _order(reason: Literals) -> tuple[int, list[object]]:
-    return len(reason), sorted(reason.items())
+def _first(answer: Explanation, count: int = _CLAIMED) -> list[Literals]:
+    return [read_back(answer.model, reason) for reason in answer.reasons[:count]]
 
 
 def _fault(default: Explanation, reasons: Sequence[Literals]) -> str:
     """What is false in an answer of at most one reason, given them all."""
     if default.complete and len(default.reasons) < len(reasons):
         return "is not all"
-    for reason in map(default.model.codes, default.reasons):
+    for reason in _first(default):
         if not any(each.items() <= reason.items() for each in reasons):
             return "does not force the class"
         if default.minimal and reason not in reasons:

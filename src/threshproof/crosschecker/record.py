@@ -1,13 +1,14 @@
 """The record of what each engine was asked in a cross-check, and what it answered."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from threshproof.model.answers.verdicts import Check
 from threshproof.model.budget import Limit, Stopped
 from threshproof.model.errors import InternalError
 from threshproof.model.model import Model
+from threshproof.model.numbers import Number
 from threshproof.model.oracle import Engine
 
 SOLVERS: tuple[Engine, ...] = ("sat", "smt")
@@ -17,6 +18,12 @@ _FEW_FOR_SAT = 30
 T = TypeVar("T")
 Answer = tuple[str, bool]
 """What an engine found, in words, and whether that agrees with the search."""
+
+
+def read_back(model: Model, cells: Mapping[str, Any]) -> dict[int, Number]:
+    """The codes of the values in an answer, read as the cells of a row are."""
+    features = {name: model.features[model.index(name)] for name in cells}
+    return {model.index(name): f.code(f.read(cells[name])) for name, f in features.items()}
 
 
 class Record:

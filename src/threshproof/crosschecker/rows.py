@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 from threshproof.crosschecker.reasons import MOST_LISTED, ReasonCheck, can_list, suffice
-from threshproof.crosschecker.record import SOLVERS, Answer, Record
+from threshproof.crosschecker.record import SOLVERS, Answer, Record, read_back
 from threshproof.model.answers.changes import Robustness
 from threshproof.model.answers.explanations import Explanation
 from threshproof.model.answers.wording import shown
-from threshproof.model.axes import Point, pinned
+from threshproof.model.axes import Box, Point, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InternalError
 from threshproof.model.gates import Ball
@@ -60,7 +60,7 @@ class RowChecks:
         self._distances(number, row, gates, own, reasons, budget)
         asked = "a reason against one flip suffices"
         if local := self._ask(asked, explain, number, budget.share(3), flips=1):
-            kept, ball = list(map(row.model.codes, local.reasons)), Ball(row.point, 1)
+            kept, ball = [read_back(row.model, each) for each in local.reasons], Ball(row.point, 1)
             for engine in SOLVERS:
                 escapes, share = reasons.solvers[engine].escapes, budget.share(1.5)
                 record.ask(engine, asked, suffice, row.model, escapes, kept, share, ball)
@@ -114,7 +114,7 @@ def _one_row(data: Any, number: int) -> Any:
 
 def _flips(solver: Reasons, row: Row, claim: Robustness, budget: Budget) -> Answer:
     if claim.witness is not None:
-        codes = dict(enumerate(row.point)) | row.model.codes(claim.witness)
+        codes = dict(enumerate(row.point)) | read_back(row.model, claim.witness)
         distance = sum(code != codes[feature] for feature, code in enumerate(row.point))
         if distance != claim.upper or not solver.sure_escapes.admits(codes, budget):
             return f"{claim.witness} is not a change of {claim.upper} that alters the class", False
@@ -127,7 +127,7 @@ def _flips(solver: Reasons, row: Row, claim: Robustness, budget: Budget) -> Answ
 def _active(
     sure: Question, maybe: Question, row: Row, claim: Explanation, budget: Budget
 ) -> Answer:
-    on, off = row.model.codes(claim.reasons[0]), (0,) * len(row.point)
+    on, off = read_back(row.model, claim.reasons[0]), (0,) * len(row.point)
     box = pinned(off, [feature for feature, code in enumerate(row.point) if not code])
     if on.keys() & box.keys() or not sure.admits(dict(enumerate(off)) | on, budget):
         return f"{claim.reason} does not keep class {shown(claim.label)}", False
@@ -136,7 +136,7 @@ def _active(
     return _none_nearer(maybe, box, off, len(on), budget)
 
 
-def _none_nearer(goal: Question, box: Any, centre: Point, lower: int, budget: Budget) -> Answer:
+def _none_nearer(goal: Question, box: Box, centre: Point, lower: int, budget: Budget) -> Answer:
     if lower and goal.find(box, budget, Ball(centre, lower - 1)) is not None:
         return f"fewer than {lower}", False
     return f"none below {lower}", True

@@ -36,10 +36,12 @@ def crosscheck(
     one. A model too large to explain without rows is checked on a few seeded ones. With the
     arguments of `verify`, such as `condition` and `then`, each engine decides that property.
     """
-    budget, record, program = Budget(time_limit, _DEFAULT_SECONDS), Record(), None
+    budget, record = Budget(time_limit, _DEFAULT_SECONDS), Record()
+    scoped, program = model, None
     if condition is not None or any(value is not None for value in claim.values()):
         check = PropertyCheck(record, model, condition, claim)
         check.run(budget)
+        scoped = check.claim.model
         if record.disagrees:
             stated = {"condition": None if condition is None else str(check.claim.condition)}
             program = Case(model).program(stated | claim)
@@ -47,6 +49,7 @@ def crosscheck(
         program = case.shrunk(_disagrees, budget.within(_SHRINK_SECONDS)).program()
     is_open = any(check.agrees is None for check in record.checks)
     return CrossCheck(
+        model=scoped,
         checks=record.checks,
         complete=record.complete and not is_open,
         unchecked=list(dict.fromkeys(record.unchecked)),
@@ -90,8 +93,9 @@ def _sampled(model: Model) -> list[dict[str, Any]]:
     options = [corners(f.axis.cells(f.cuts)) for f in model.features]
     for _ in range(100 * _SAMPLED_ROWS):
         with suppress(InputError):  # it breaks a rule
-            row = Rows(model, model.values(tuple(map(random.choice, options))))[0]
-            rows.append(model.values(row.point))
+            row = model.values(tuple(map(random.choice, options)))
+            Rows(model, row)[0]
+            rows.append(row)
         if len(rows) == _SAMPLED_ROWS:
             break
     return rows

@@ -9,7 +9,7 @@ from typing import Any
 from threshproof.model.axes import BIT, Domain
 from threshproof.model.conditions import Among, Compare, Condition, Junction, Not
 from threshproof.model.errors import InternalError
-from threshproof.model.features import Feature, Numeric
+from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.model.gates import Gate, Steps
 from threshproof.model.layers import Table
 from threshproof.model.model import Model
@@ -173,7 +173,7 @@ def _term(feature: Feature, weights: list[tuple[int, Any]]) -> tuple[int, Steps]
     """What some signed weights add for a feature, as a slope and a score for each cell."""
 
     def total(code: Number) -> Number:
-        return sum(sign * _amount(feature, weight, code) for sign, weight in weights)
+        return sum(sign * amount(feature, weight, code) for sign, weight in weights)
 
     if feature.axis == BIT:
         return int(total(1) - total(0)), Steps((), (int(total(0)),))
@@ -183,14 +183,16 @@ def _term(feature: Feature, weights: list[tuple[int, Any]]) -> tuple[int, Steps]
     return slope, _table(cells, [int(total(low) - slope * low) for low, _ in cells])
 
 
-def _amount(feature: Feature, weight: Any, code: Number) -> Number:
+def amount(feature: Feature, weight: Any, code: Number) -> Number:
     """What one stored weight adds for a code. See `Table`."""
     scores, slope = weight if isinstance(weight, Table) else ((), weight)
-    if not isinstance(feature, Numeric):
+    if isinstance(feature, Binary) and feature.wider:
+        entry = bisect_right(feature.bins, code)
+    elif not isinstance(feature, Numeric):
         entry = int(code)
     elif feature.value(code) is None:
         entry, slope = 0, 0
     else:
         entry = feature.missing + bisect_right(feature.bins, code)
-    amount: Number = slope * code + (scores[entry] if scores else 0)
-    return amount
+    total: Number = slope * code + (scores[entry] if scores else 0)
+    return total

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from threshproof.model.axes import Point
+from threshproof.model.axes import corners
 from threshproof.model.budget import Budget
+from threshproof.model.features import ordinary
 from threshproof.model.gates import Gate
 from threshproof.model.layers import Table
 from threshproof.model.oracle import Engine
 from threshproof.model.properties import Effect, Outcome
-from threshproof.solvers.reference.gates import Gates, codes_of, every, negation, some
-from threshproof.solvers.reference.questions import Question
+from threshproof.solvers.reference.gates import Gates, amount, every, negation, some
+from threshproof.solvers.reference.questions import Literals, Question
 
 
 class Breaches:
@@ -40,9 +41,9 @@ class Breaches:
             return "proved" if self._cases.admits({}, budget) else "vacuous"
         return "refuted" if not self._rounds or self._sure.admits({}, budget) else "unknown"
 
-    def include(self, point: Point, budget: Budget) -> bool:
+    def include(self, point: Literals, budget: Budget) -> bool:
         """Whether a point breaks the claim under every rounding."""
-        return self._sure.admits(dict(enumerate(point)), budget)
+        return self._sure.admits(point, budget)
 
 
 def _pairs(claim: Effect, row: Gates, twin: Gates) -> Gate:
@@ -52,7 +53,7 @@ def _pairs(claim: Effect, row: Gates, twin: Gates) -> Gate:
     up, down = (Gate({other: sign, feature: -sign}, strict=True) for sign in (1, -1))
     if claim.kind == "ignores":
         return every(*parts, some(up, down))
-    unordered = codes_of(claim.model.features[feature], [None])
+    unordered = claim.model.features[feature].special_codes
     parts += [negation(each.among(feature, unordered)) for each in (row, twin) if unordered]
     return every(*parts, up if claim.kind == "increasing" else down)
 
@@ -72,7 +73,11 @@ def _falls(row: Gates, twin: Gates, surely: bool) -> Gate:
 def _rounds_alike(claim: Effect) -> bool:
     """Whether the model promises that rounding cannot turn the feature's effect round."""
     weights: list[Any] = [row[claim.feature] for row in claim.model.layers[0].weights]
-    if any(isinstance(weight, Table) for weight in weights):
-        return False
-    way = "increasing" if weights[0] > 0 else "decreasing"
-    return not any(weights) or (claim.model.rounds_monotonically and claim.kind == way)
+    if not any(weights):
+        return True
+    feature, weight = claim.model.features[claim.feature], weights[0]
+    slope = weight.slope if isinstance(weight, Table) else weight
+    ends = corners(feature.axis.cells(feature.cuts, ordinary(feature)))
+    has_steps = len({amount(feature, weight, code) - slope * code for code in ends}) != 1
+    rise = {"increasing": slope, "decreasing": -slope, "ignores": 0}[claim.kind]
+    return claim.model.rounds_monotonically and rise > 0 and not has_steps
