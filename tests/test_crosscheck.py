@@ -13,6 +13,7 @@ from threshproof import testing
 from threshproof.encoding import smtlib
 from threshproof.encoding.constraints import Constraint
 from threshproof.model.budget import Budget
+from threshproof.model.properties import CLAIMS
 from threshproof.queries import listings
 from threshproof.search import reasons, threshold
 from threshproof.search.counting.narrowing import narrowed
@@ -28,6 +29,17 @@ def test_sound_engines_agree(model, data):
     rows = [model.values(data.draw(strategies.points(model)))] if data.draw(st.booleans()) else None
     result = tp.crosscheck(model, rows)
     assert result.agree and result.complete and result.status == 0, str(result)
+
+
+@settings(max_examples=settings.default.max_examples // 2)
+@given(strategies.any_models(rounding=True).filter(lambda model: model.features), st.data())
+def test_sound_engines_agree_on_a_property(model, data):
+    kind = data.draw(st.sampled_from(CLAIMS))
+    value = data.draw(st.sampled_from(model.classes if kind in ("then", "never") else model.names))
+    condition = data.draw(st.none() | strategies.conditions(model))
+    result = tp.crosscheck(model, condition=condition, **{kind: value})
+    assert result.agree, str(result)
+    assert all(check.agrees or check.engine == "sat" for check in result.checks)  # it has no floats
 
 
 def strict_search(patch):

@@ -1,0 +1,266 @@
+"""The two sides of the cross-check share so little that a one-line fault in either is seen."""
+
+import brute
+import numpy as np
+import pandas as pd
+import pytest
+import strategies
+from faults import plant
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+import threshproof as tp
+from threshproof.model import conditions, gates, properties, units
+from threshproof.model.budget import Budget
+from threshproof.model.gates import Circuit, Gate, Steps
+from threshproof.model.properties import stated_property
+from threshproof.queries import changes, scans
+from threshproof.search import bulk, duality
+from threshproof.solvers.reference.gates import Gates
+from threshproof.solvers.reference.properties import Breaches
+from threshproof.solvers.reference.reasons import Reasons
+
+BITS = [tp.Binary(name) for name in "abc"]
+
+
+def neuron():
+    return tp.Neuron([5, 3, -2, 2], 3, strict=True)
+
+
+def network(rounding=0):
+    hidden = tp.Layer(
+        [[1, 1, 0], [0, 1, -1], [1, 0, 1]],
+        [-1, 0, -1],
+        strict=[False, True, False],
+        rounding=[0, 0, rounding],
+    )
+    return tp.Model(BITS, [hidden, tp.Layer([[1, 2, -1]], [-1])])
+
+
+def rounding():
+    return tp.Model(BITS, [tp.Layer([[4, 3, 2]], [-5], rounding=[1])])
+
+
+def three_classes():
+    return tp.Model(BITS, [tp.Layer([[2, 0, 1], [0, 2, 1], [1, 1, 0]], [0, 0, 1])])
+
+
+def scorecard():
+    age = tp.Numeric("age", 3, 6, "int", bins=[5], missing=True)
+    job = tp.Categorical("job", ["cook", "clerk"])
+    return tp.Model([age, job], [tp.Layer([[tp.Table([0, 0, 3], 1), tp.Table([2, 6])]], [-8])])
+
+
+ARRAY = {"rows": np.array([[1, 1, 0, 1], [0, 1, 1, 0]])}
+STRICTNESS = (Circuit._reduced, "(gate.strict and is_whole)", "0")
+SHORT_IN_BULK = (
+    bulk.RowScanner.reason,
+    "self.helpful[:stop]) == side)",
+    "self.helpful[:stop]) == side)[:-1]",
+)
+LOST_REASONS = (duality.minimal_hitting_sets, "_bits(open_, size)", "_bits(open_, 1)")
+
+FAULTS = {
+    "strictness in the reduction": (*STRICTNESS, network, {}),
+    "the same, for a property": (
+        *STRICTNESS,
+        neuron,
+        {"condition": "not x0 and not x3", "never": 1},
+    ),
+    "reasons lost by duality": (*LOST_REASONS, network, {}),
+    "the same, for a row": (*LOST_REASONS, network, {"rows": [0, 0, 1]}),
+    "a reason cut short in bulk": (*SHORT_IN_BULK, neuron, ARRAY),
+    "a reason called the only one": (
+        bulk.RowScanner.scan,
+        "step, alone))",
+        "step, clear))",
+        neuron,
+        ARRAY,
+    ),
+    "a slope on the missing code": (
+        units.first_unit,
+        "scores[0] -= slope",
+        "scores[0] -= 0",
+        scorecard,
+        {},
+    ),
+    "a first category's score": (units.first_unit, "bias + scores[0]", "bias", scorecard, {}),
+    "the side of a cut": (
+        Steps.at,
+        "bisect_right(self.cuts, code)",
+        "sum(c < code for c in self.cuts)",
+        scorecard,
+        {},
+    ),
+    "a hidden unit's doubt": (
+        units.linked_unit,
+        "(w > 0) != surely",
+        "not surely",
+        lambda: network(1),
+        {},
+    ),
+    "ties": (tp.Model._contest, "(winner > loser)", "(winner < loser)", three_classes, {}),
+    "no rounding": (
+        tp.Model._contest,
+        "sum(last.rounding[unit] for unit in factors)",
+        "0",
+        rounding,
+        {},
+    ),
+    "the sign of rounding": (
+        tp.Model.beats,
+        "-error if surely else error",
+        "error if surely else -error",
+        rounding,
+        {},
+    ),
+    "the same sign, for a property": (
+        tp.Model.beats,
+        "-error if surely else error",
+        "error if surely else -error",
+        rounding,
+        {"condition": "b and c", "then": 1},
+    ),
+    "a conjunction": (
+        gates.all_of,
+        "-len(links)",
+        "min(0, 1 - len(links))",
+        neuron,
+        {"condition": "x0 and x1", "then": 1},
+    ),
+    "a condition's strictness": (
+        conditions.Compare.gate,
+        "strict=self.strict",
+        "strict=True",
+        neuron,
+        {"condition": "x0 + x3 >= 1", "then": 1},
+    ),
+    "the order of a pair": (
+        properties.Effect._pairs,
+        '== "increasing"',
+        '!= "increasing"',
+        neuron,
+        {"increasing": "x2"},
+    ),
+    "too many flips": (
+        changes.nearest,
+        "lower = radius + 1",
+        "lower = radius + 2",
+        network,
+        {"rows": [1, 1, 0]},
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_on_the_greedy_side_is_a_disagreement(fault, monkeypatch):
+    function, old, new, build, options = FAULTS[fault]
+    monkeypatch.setattr("threshproof.crosschecker.run._SHRINK_SECONDS", 0)
+    assert tp.crosscheck(build(), **options).status == 0
+    plant(monkeypatch, function, old, new)
+    result = tp.crosscheck(build(), **options)
+    assert not result.agree and result.status == 1
+    program = {}
+    exec(result.case, program)
+    assert not program["result"].agree
+
+
+@pytest.mark.parametrize(
+    "container",
+    [lambda x: x[0], sparse.coo_array, lambda x: pd.DataFrame(x, columns=neuron().names)],
+)
+def test_the_search_is_asked_with_the_users_own_container(container, monkeypatch):
+    plant(monkeypatch, *SHORT_IN_BULK)
+    result = tp.crosscheck(neuron(), container(ARRAY["rows"]))
+    program = {}
+    exec(result.case, program)
+    assert not result.agree and not program["result"].agree and len(program["model"].features) < 4
+
+
+def test_a_table_is_checked_as_a_table(monkeypatch):
+    plant(monkeypatch, scans.scanned, "bits[number] if", "bits[0] if")
+    monkeypatch.setattr("threshproof.crosschecker.run._SHRINK_SECONDS", 0)
+    rows = ARRAY["rows"]
+    assert tp.crosscheck(neuron(), rows[1:]).agree and not tp.crosscheck(neuron(), rows).agree
+
+
+def test_a_wrong_default_reason_is_caught_where_the_reasons_cannot_be_listed(monkeypatch):
+    plant(monkeypatch, *SHORT_IN_BULK)
+    monkeypatch.setattr("threshproof.crosschecker.run._SHRINK_SECONDS", 0)
+    monkeypatch.setattr("threshproof.crosschecker.rows.can_list", lambda model: False)
+    result = tp.crosscheck(neuron(), **ARRAY)
+    assert "the first reason forces the class" in {c.asked for c in result.checks if not c.agrees}
+
+
+def forbid_the_greedy_side(patch):
+    def used(*_, **__):
+        raise AssertionError("the solver side used the greedy side's reading of the model")
+
+    for name in ("sums", "hidden", "allowed", "used"):
+        patch.setattr(tp.Model, name, property(used))
+    for name in ("beats", "possible", "_contest"):
+        patch.setattr(tp.Model, name, used)
+    for kind in (conditions.Among, conditions.Compare, conditions.Junction, conditions.Not):
+        patch.setattr(kind, "gate", used)
+    patch.setattr(Circuit, "_add", used)
+    patch.setattr(Gate, "term", used)
+
+
+few = settings(max_examples=settings.default.max_examples // 2)
+models = strategies.any_models(kinds=("binary", "categorical", "int"), rounding=True)
+engines = st.sampled_from(["sat", "smt"])
+
+
+@few
+@given(models, engines, st.data())
+def test_the_solver_side_alone_lists_the_true_reasons(model, engine, data):
+    point = data.draw(strategies.points(model))
+    own = brute.decide(model, point)
+    with pytest.MonkeyPatch.context() as patch:
+        forbid_the_greedy_side(patch)
+        of_row, of_class = (
+            Reasons(engine, Gates(model), own, place).listed(Budget()) for place in (point, None)
+        )
+    assert sorted(map(sorted, of_row)) == sorted(map(sorted, brute.reasons(model, point)))
+    assert {frozenset(each.items()) for each in of_class} == brute.class_reasons(model, own)
+
+
+@few
+@given(models.filter(lambda model: model.features), engines, st.data())
+def test_the_solver_side_alone_gives_the_true_verdict(model, engine, data):
+    claim = stated_property(model, data.draw(strategies.conditions(model)), {"never": 1})
+    model = claim.model
+    cases = [
+        p for p in brute.allowed(model) if brute.holds(claim.condition, brute.values(model, p))
+    ]
+    classes = [brute.possible(model, point) for point in cases]
+    truth = "unknown" if any(1 in each for each in classes) else "proved" if cases else "vacuous"
+    with pytest.MonkeyPatch.context() as patch:
+        forbid_the_greedy_side(patch)
+        assert Breaches(engine, claim).verdict(Budget()) == ("refuted" if [1] in classes else truth)
+
+
+def special():
+    features = [
+        tp.Numeric("n", 1, 2, "int", [1.5], True, special=[-9], absent=[None], wider="float64"),
+        tp.Binary("b", inferred=True, wider="float64", bins=[0.5, 3]),
+        tp.Categorical("c", ["x", "?!", None], unseen="?!", absent=["?!"], blanks={"None": "?!"}),
+    ]
+    weights = [tp.Table([1, 12, 0], 1), tp.Table([2, 0, 9], 1), tp.Table([0, 3, -2])]
+    return tp.Model(features, [tp.Layer([weights], [-4])])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"rows": [[-9, 1, None], [1.25, 4, "new"], [None, 0, float("nan")]]},
+        {"increasing": "n"},
+        {"condition": "b >= 3 and n > 0", "then": 1},
+        {"ignores": "c"},
+    ],
+)
+def test_the_sides_agree_on_special_values_and_widened_models(options):
+    result = tp.crosscheck(special(), **options)
+    assert result.agree and result.complete and result.status == 0, str(result)
