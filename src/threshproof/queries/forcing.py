@@ -110,7 +110,7 @@ def _fewest_selected(escapes: Changes, known: Listing, budget: Budget) -> Listin
     return Listing(known.sets)
 
 
-def two_valued(
+def _two_valued(
     model: Model, gate: Gate, point: Point
 ) -> tuple[Circuit, Mapping[int, Number], Point]:
     """The gate with each feature as in `point` or at its worst, and those two sets of codes."""
@@ -131,7 +131,7 @@ def by_solvers(escapes: Changes, k: int | None, budget: Budget) -> Listing:
     listings = []
     for surely in model.sides:
         gate = model.beats(escapes.goal.own, rival, surely=surely)
-        circuit, helpful, worst = two_valued(model, gate, point)
+        circuit, helpful, worst = _two_valued(model, gate, point)
         try:
             failing = Replayed(escapes.engine, Circuit(model.axes, gate.opposite()), budget)
             implicants = Implicants(
