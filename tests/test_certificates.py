@@ -101,6 +101,7 @@ def test_special_values_and_widened_scopes_are_certified(seed):
     results = [tp.explain(model, row, k=None), tp.robustness(model, row), *tp.explain(model)]
     results += [tp.verify(model, condition, then=c, count=False) for c in (0, 1)]
     results += [tp.verify(model, **{kind: name}) for kind in ("ignores", "increasing")]
+    results += [tp.explain(model, row, widen=True), tp.recourse(model, row, frozen=[name])]
     results += tp.bounds(model, given={name: row[name]})
     certificate = tp.certify(model, results)
     assert tp.check(model, certificate)

@@ -29,7 +29,7 @@ def _widened(model, scope):
         old = features[place := model.index(name)]
         marks = {"special": [*old.special, *values], "absent": [*old.absent, *values]}
         features[place] = tp.Categorical(name, [*old.values, *values], **old.options | marks)
-        for row in rows:
+        for row in (row for row in rows if isinstance(row[place], tp.Table)):
             scores = row[place].scores
             row[place] = tp.Table([*scores, *[scores[old.code(old.unseen)]] * len(values)])
     bounds = list(map(first.unscaled, first.rounding))

@@ -24,7 +24,7 @@ def require(condition: object, objection: str) -> None:
 
 
 def number(text: str) -> Number:
-    value = Fraction(text)
+    value = int(text) if text.isdigit() else Fraction(text)
     return value.numerator if value.denominator == 1 else value
 
 
