@@ -244,7 +244,8 @@ class RandomGraph:
     def label(self, classes):
         if self.chance(0.3):
             dtype = self.pick("int64", "int32", "float32", "string")
-            table = self.random.choice(np.arange(-3, 30) * 10, max(classes) + 2, self.chance(0.2))
+            count = max(classes) + self.pick(1, 1, 2)
+            table = self.random.choice(np.arange(-3, 30) * 10, count, self.chance(0.2))
             self.is_ordinary &= len(set(table)) == len(table)
             classes = table[classes].tolist()
             table = table.astype(str).astype(object) if dtype == "string" else table.astype(dtype)

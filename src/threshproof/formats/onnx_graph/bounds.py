@@ -122,7 +122,10 @@ class Bound:
         moved = replace(self, sizes=sizes, step=None, reach=max(self.reach, largest))
         scaled = moved.times(scale * inverses, 8)
         underflow = (sizes + inverses) * limits(self.dtype)[1]  # of a product that is taken first
-        new = scaled.rounded(3, sizes=scaled.sizes + abs(shift), errors=scaled.errors + underflow)
+        errors = scaled.errors + underflow
+        if np.any(self.latent):  # folded into the MatMul, the constant joins its sum
+            errors = errors + self._slips(abs(shift) + abs(mean * scale * inverses), self.terms)
+        new = scaled.rounded(3, sizes=scaled.sizes + abs(shift), errors=errors)
         return replace(new, errors=np.where(scale == 0, 0, new.errors))
 
     def blurred(self, dtype: str) -> "Bound":

@@ -76,6 +76,7 @@ def check_import(graph: Graph, known: Mapping[str, Any], model: Model, cutoff: A
     for row in range(0, len(near), -(-len(near) // count)):
         theirs = _class(values[graph.output][0][row], cutoff)
         ours = [model.classes[place] for place in model.possible(tuple(map(exact, near[row])))]
+        # A Sign that gives 0 by rounding gives none of the classes, which is right for a doubt.
         if theirs not in ours and (theirs in model.classes or len(ours) == 1):
             raise _disagreement(f"the class, {quoted(theirs)} against {quoted(ours[0])}")
 
