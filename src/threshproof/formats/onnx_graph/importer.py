@@ -79,21 +79,14 @@ def _features(
     from threshproof.formats.columns import Sample
 
     with located("data"):
-        sample = Sample(data, None if names is None else list(names), size)
+        sample = Sample(data, None if names is None else list(names), size, wider=dtype)
         if len(sample.names) != size:
             raise InputError(f"there are {len(sample.names)} names for {size} inputs")
-        return [_as_input(sample.feature(index), dtype) for index in range(size)]
-
-
-def _as_input(feature: Feature, dtype: Floats) -> Feature:
-    """The runtime sees every column in the type of the graph's input."""
-    if isinstance(feature, Binary) and feature.values == (0, 1):
-        return Binary(feature.name, inferred=True, wider=dtype)
-    if not isinstance(feature, Numeric) or feature.missing:
-        raise InputError(f"column {quoted(feature.name)} must hold a number in every row")
-    if feature.dtype == "int":
-        return replace(feature, inferred=True, wider=dtype)
-    return replace(feature, inferred=True, dtype=dtype)
+        features = [sample.feature(index) for index in range(size)]
+        for feature in features:
+            if feature.special_codes or not isinstance(feature, Binary | Numeric):
+                raise InputError(f"column {quoted(feature.name)} must hold a number in every row")
+    return features
 
 
 def _input(graph: "Graph", features: Sequence[Feature]) -> Tensor:

@@ -27,15 +27,16 @@ _EXACT_TERMS = 200_000
 
 
 class _Sums(NamedTuple):
-    """Weighted sums in float64. Over whole inputs they are exact while they stay below `limit`."""
+    """Weighted sums in float64. If there is a `divisor`, the numbers are integers over it."""
 
     weights: Any
     biases: Any
-    limit: float = 0
+    divisor: int = 0
 
     def slack(self, inputs: Any) -> Any:
         sizes = abs(inputs) @ abs(self.weights.T) + abs(self.biases)
-        is_exact = (sizes < self.limit) & (inputs % 1 == 0).all(axis=1, keepdims=True)
+        limit = 2**52 / self.divisor if self.divisor else 0
+        is_exact = (sizes < limit) & (inputs % 1 == 0).all(axis=1, keepdims=True)
         return np.where(is_exact, 0, (sizes * 2.0**-52 + 2.0**-1022) * (inputs.shape[1] + 4))
 
 
@@ -44,8 +45,7 @@ def check_import(graph: Graph, known: Mapping[str, Any], model: Model, cutoff: A
     constants = {name: value for name, value in known.items() if isinstance(value, np.ndarray)}
     nodes = [node for node in graph.nodes if node.output not in constants]
     graph = graph._replace(constants=constants, nodes=nodes)
-    layers = [_sums(layer) for layer in model.layers]
-    weights, biases, _ = layers[0]
+    weights, biases, _ = _sums(model.layers[0])
     if model.is_additive and len(biases) > 1:  # the thresholds lie between scores
         weights, biases = np.diff(weights, axis=0), np.diff(biases)
     most = min(batch_height(graph) * _MOST_RUNS or _MOST_ROWS, _MOST_ROWS)
@@ -65,14 +65,10 @@ def check_import(graph: Graph, known: Mapping[str, Any], model: Model, cutoff: A
             with located(node.place):
                 if len(x.layers) == len(inputs):
                     inputs.append(_unit_values(x, found))
-                    layer, depth = x.layers[-1], len(x.layers) - 1
-                    bands = np.array([bound / layer.scale for bound in layer.rounding])
-                    if not depth:
-                        wide = np.maximum(bands, float(model.drift)) * growths
-                        bands = np.where(growths > 0, wide, bands)
-                    _check_units(layer, depth, bands, *inputs[-2:])
+                    _check_units(x, inputs[-2], growths, inputs[-1])
                 _check_tensor(x, inputs[len(x.layers)], growths, found)
-    count = max(4, _EXACT_TERMS // sum(sums.weights.size + 2000 for sums in layers))
+    terms = sum(len(layer) * len(layer.weights[0]) + 2000 for layer in model.layers)
+    count = max(4, _EXACT_TERMS // terms)
     for row in range(0, len(near), -(-len(near) // count)):
         theirs = _class(values[graph.output][0][row], cutoff)
         ours = [model.classes[place] for place in model.possible(tuple(map(exact, near[row])))]
@@ -82,9 +78,11 @@ def check_import(graph: Graph, known: Mapping[str, Any], model: Model, cutoff: A
 
 
 def _sums(layer: Layer) -> _Sums:
-    weights, biases = (np.array(p, object) / layer.scale for p in (layer.weights, layer.biases))
-    limit = float(Fraction(2**52, layer.scale)) if layer.scale.bit_count() == 1 else 0
-    return _Sums(weights.astype(float), biases.astype(float), limit)
+    """A layer's integers can be too long for a float, so they are scaled to well below 1."""
+    weights, biases = np.array(layer.weights, object), np.array(layer.biases, object)
+    most = max(abs(weights).max(), *abs(biases), *layer.rounding, layer.scale)
+    divisor = 2 ** (most.bit_length() + 32)
+    return _Sums((weights / divisor).astype(float), (biases / divisor).astype(float), divisor)
 
 
 def _unit_values(activation: Tensor, values: Any) -> Any:
@@ -95,10 +93,16 @@ def _unit_values(activation: Tensor, values: Any) -> Any:
     return np.clip(steps[:, owners] - earlier, 0, 1)
 
 
-def _check_units(layer: Layer, depth: int, bands: Any, inputs: Any, outputs: Any) -> None:
+def _check_units(activation: Tensor, inputs: Any, growths: Any, outputs: Any) -> None:
+    *earlier, layer = activation.layers
     sums = _sums(layer)
-    totals = inputs @ sums.weights.T + sums.biases
-    doubt = bands + sums.slack(inputs) + (inputs % 1 @ abs(sums.weights.T) if depth else 0)
+    bands = np.array([bound / sums.divisor for bound in layer.rounding])
+    if earlier:  # a merged unit that gave 1/2 counts as either 0 or 1
+        bands = bands + inputs % 1 @ abs(sums.weights.T)
+    else:
+        drift = float(Fraction(activation.drift * layer.scale, sums.divisor))
+        bands = np.where(growths > 0, np.maximum(bands, drift) * growths, bands)
+    totals, doubt = inputs @ sums.weights.T + sums.biases, bands + sums.slack(inputs)
     surely = np.where(layer.strict, totals > doubt, totals >= doubt)
     possibly = np.where(layer.strict, totals > -doubt, totals >= -doubt)
     for unit in np.flatnonzero(~((surely <= outputs) & (outputs <= possibly)).all(axis=0)):
