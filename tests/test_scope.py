@@ -65,6 +65,12 @@ def test_a_condition_widens_what_was_inferred(condition, verdict):
     assert verdict == "proved" or truth(**result.counterexample) == 0
 
 
+def test_a_rule_keeps_its_meaning_when_a_bit_widens():
+    features = [tp.Binary("b", (0.0, 1.0), **INFERRED), tp.Binary("c")]
+    model = tp.Model(features, [tp.Layer([[1, 0]], [-2])], rules=["c implies b"])
+    assert tp.verify(model, "b <= 2 and c", then=1).counterexample == {"b": 1, "c": 1}
+
+
 def test_a_stated_range_clips_a_condition_but_not_a_row():
     model = tp.Model([tp.Numeric("age", 18, 90, "int")], [tp.Layer([[1]], [-50])])
     assert tp.verify(model, "age > 95", then=1).verdict == "vacuous"

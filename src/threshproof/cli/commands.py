@@ -113,8 +113,9 @@ def write_certificate(call: Call, result: Any) -> dict[str, Any]:
     certificate = tp.certify(call.model, result, **call.passing())
     gaps = certificate["uncertified"]
     for why in dict.fromkeys(gap["why"] for gap in gaps):
-        count = sum(gap["why"] == why for gap in gaps)
-        print(f"threshproof: no certificate for {count} of the results: {why}", file=sys.stderr)
+        alike = [gap for gap in gaps if gap["why"] == why]
+        which = f"{'part of ' * bool(alike[0].get('partial'))}{len(alike)} of the results"
+        print(f"threshproof: no certificate for {which}: {why}", file=sys.stderr)
     if certificate["claims"]:
         write(path, json.dumps(certificate) + "\n")
     return {"certificate": path if certificate["claims"] else None, "uncertified": gaps}

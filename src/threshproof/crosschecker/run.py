@@ -16,12 +16,14 @@ from threshproof.model.conditions import Condition
 from threshproof.model.errors import InputError
 from threshproof.model.model import Model
 from threshproof.model.rows import Rows
+from threshproof.queries.limits import limited
 
 _DEFAULT_SECONDS = 100
 _SAMPLED_ROWS = 3
 _SHRINK_SECONDS = 20
 
 
+@limited
 def crosscheck(
     model: Model,
     rows: Any = None,

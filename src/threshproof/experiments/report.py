@@ -20,6 +20,7 @@ from threshproof.queries.bounds import bounds
 from threshproof.queries.explain import explain
 from threshproof.queries.flips import recourse
 from threshproof.queries.inspection import inspect
+from threshproof.queries.limits import limited
 from threshproof.queries.suites import verify_all
 
 MOST_ROWS = 200
@@ -28,6 +29,7 @@ _CHECKED_ROWS = 2
 _DEFAULT_SECONDS = 60
 
 
+@limited
 def report(
     model: Model,
     rows: Any = None,

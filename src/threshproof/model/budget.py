@@ -3,10 +3,13 @@
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from itertools import chain, islice
+from typing import Protocol, TypeVar
 
 from threshproof.model.errors import InputError, ThreshproofError
 
@@ -15,6 +18,11 @@ DEFAULT_SECONDS = 30.0
 DEFAULT_ROW_SECONDS = 10.0
 """The same for each row of a batch, which then has no limit as a whole."""
 MAX_MEMORY_GROWTH = 2 * 2**30
+
+_GRACE_SECONDS = 0.2
+_STRIDE = 20_000
+
+T = TypeVar("T")
 
 interrupted = threading.Event()
 """Set by the command line on Ctrl-C, so that the work ends as it would at a time limit."""
@@ -60,6 +68,54 @@ def _ignore(done: int, total: int, step: str = "") -> None:
 
 
 watcher: ContextVar[Watcher] = ContextVar("watcher", default=_ignore)
+
+
+@dataclass
+class _CutOff:
+    deadline: float
+    work: int = 0
+
+
+_cut_off: ContextVar[_CutOff | None] = ContextVar("cut_off", default=None)
+
+
+@contextmanager
+def cut_off_after(seconds: float | None) -> Iterator[bool]:
+    """Within this, work that has no Budget stops soon after the limit that the user gave.
+
+    One question may ask others, and only the outermost limit counts. Yields whether this is it.
+    """
+    outer = _cut_off.get()
+    deadline = math.inf if seconds is None else time.monotonic() + seconds + _GRACE_SECONDS
+    token = _cut_off.set(outer or _CutOff(deadline))
+    try:
+        yield outer is None
+    finally:
+        _cut_off.reset(token)
+
+
+def tick(work: int) -> None:
+    """Count so many weights as handled. A small model never has enough to be cut off."""
+    if cut_off := _cut_off.get():
+        cut_off.work += work
+        if cut_off.work >= _STRIDE:
+            cut_off.work = 0
+            if time.monotonic() >= cut_off.deadline:
+                raise Stopped(Limit.TIME)
+
+
+def paced(items: Collection[T]) -> Iterable[T]:
+    """The items, with a `tick` for each."""
+    if len(items) <= _STRIDE:
+        tick(len(items))
+        return items
+    stream = iter(items)
+
+    def stride(_: int) -> Iterator[T]:
+        tick(_STRIDE)
+        return islice(stream, _STRIDE)
+
+    return chain.from_iterable(map(stride, range(0, len(items), _STRIDE)))
 
 
 class Budget:

@@ -151,7 +151,9 @@ class Among(Condition):
         index = space.index(self.name)
         feature, values = space.features[index], self.values
         if isinstance(feature, Numeric):
-            values = tuple(v for v in values if (feature.missing if v is None else feature.has(v)))
+            values = tuple(
+                v for v in values if (feature.missing if v is None else feature.has(exact(v)))
+            )
         return within(index, feature.axis, tuple((c, c) for c in map(feature.code, values)))
 
     def to_json(self) -> list[Any]:

@@ -9,6 +9,7 @@ from operator import mul
 from typing import NamedTuple
 
 from threshproof.model.axes import Axis, Box, Domain, Point, contains, corners
+from threshproof.model.budget import paced
 from threshproof.model.numbers import Number
 
 
@@ -76,7 +77,7 @@ def combined(parts: Iterable[tuple[int, Gate]], *, constant: int = 0, strict: bo
     tables: dict[int, list[tuple[int, Steps]]] = {}
     for factor, gate in parts:
         constant += factor * gate.constant
-        for feature, weight in gate.slopes.items():
+        for feature, weight in paced(gate.slopes.items()):
             slopes[feature] = slopes.get(feature, 0) + factor * weight
         for link, weight in gate.links.items():
             links[link] = links.get(link, 0) + factor * weight
@@ -121,7 +122,7 @@ def renumbering(numbers: Mapping[int, int]) -> Callable[[Gate], Gate]:
 
     @cache
     def copy(gate: Gate) -> Gate:
-        slopes = {numbers.get(f, f): slope for f, slope in gate.slopes.items()}
+        slopes = {numbers.get(f, f): slope for f, slope in paced(gate.slopes.items())}
         tables = {numbers.get(f, f): table for f, table in gate.tables.items()}
         links = {copy(link): weight for link, weight in gate.links.items()}
         return Gate(slopes, tables, links, gate.constant, gate.strict)
@@ -192,7 +193,7 @@ class Circuit:
     def _add(self, gate: Gate) -> Gate:
         if gate not in self._merged:
             links: dict[Gate, int] = {}
-            for link, weight in gate.links.items():
+            for link, weight in paced(gate.links.items()):
                 merged = self._add(link)
                 links[merged] = links.get(merged, 0) + weight
             new = self._reduced(gate, {link: weight for link, weight in links.items() if weight})
@@ -209,7 +210,7 @@ class Circuit:
         is_whole = self.whole(gate)
         unit = unit if is_whole else math.gcd(unit, gate.constant)
         return Gate(
-            {feature: weight // unit for feature, weight in gate.slopes.items()},
+            {feature: weight // unit for feature, weight in paced(gate.slopes.items())},
             {f: Steps(t.cuts, tuple(s // unit for s in t.scores)) for f, t in gate.tables.items()},
             {link: weight // unit for link, weight in links.items()},
             (gate.constant - (gate.strict and is_whole)) // unit,

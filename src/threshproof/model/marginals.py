@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from threshproof.model.axes import BIT, Axis, Domain
+from threshproof.model.budget import paced
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Numeric, counted
 from threshproof.model.gates import Circuit
@@ -160,7 +161,7 @@ def population(
     for index, cuts in apart.cuts().items() if apart else ():
         if not cuts <= set(model.features[index].cuts):
             graded.add(index)
-    for index, feature in enumerate(model.features):
+    for index, feature in enumerate(paced(model.features)):
         if index in chosen:
             codes: dict[Number, Number] = {}
             with located(f"feature {quoted(feature.name)}"):

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeVar
 from threshproof.model.axes import BIT, Axis, Point
 from threshproof.model.conditions import Condition, Junction
 from threshproof.model.errors import InputError, listed, located, no_such, quoted
-from threshproof.model.features import Binary, Feature, Labels, Value
+from threshproof.model.features import Binary, Feature, Labels, Value, plain
 from threshproof.model.gates import Circuit, Gate, all_of, any_of, combined
 from threshproof.model.layers import Layer, Table
 from threshproof.model.numbers import Number, exact
@@ -141,8 +141,10 @@ class Model:
         codes = {}
         for name, value in values.items():
             index = self.index(name)
+            feature = self.features[index]
+            is_blank = plain(value) is None and getattr(feature, "blanks", None)
             with located(f"feature {quoted(name)}"):
-                codes[index] = self.features[index].code(value)
+                codes[index] = feature.code(feature.read(value) if is_blank else value)
         return codes
 
     def values(

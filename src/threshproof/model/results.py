@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar, overload
 
 from threshproof.model.answers.wording import limit_note, opening
 from threshproof.model.budget import Limit
+from threshproof.model.errors import UnknownVerdictError
 from threshproof.model.model import Model
 from threshproof.model.scope import Scope
 
@@ -109,6 +110,9 @@ class Unanswered(Result):
     """Stands for an answer, such as a row's in a batch, of which a limit left nothing."""
 
     row: int | None = None
+
+    def __bool__(self) -> bool:
+        raise UnknownVerdictError(f"there is no answer: {self.stopped}")
 
     def to_json(self) -> dict[str, Any]:
         return {"row": self.row, "complete": False, "stopped": self.stopped}

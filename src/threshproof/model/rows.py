@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from threshproof.model.axes import Point
-from threshproof.model.budget import Limit
+from threshproof.model.budget import Limit, paced
 from threshproof.model.errors import InputError, listed, located, quoted
 from threshproof.model.features import Numeric
 from threshproof.model.gates import Circuit
@@ -232,7 +232,7 @@ class Rows:
         model, is_text = self.model, self._is_text
         values: list[Any] = []
         try:
-            for feature, cell in zip(model.features, cells, strict=True):
+            for feature, cell in zip(paced(model.features), cells, strict=True):
                 values.append(feature.read(cell, is_text=is_text))
         except InputError as error:
             raise InputError(f"column {quoted(model.names[len(values)])}: {error}") from None

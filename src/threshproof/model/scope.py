@@ -105,9 +105,10 @@ class Scope:
     def _about_features(self) -> list[str]:
         if all(map(_is_bit, self.features)):
             return ["that every feature is 0 or 1"] * self.is_imported
-        if len(self.features) <= _FEW_FEATURES:
+        texts = Counter(map(values_text, self.features))
+        if len(self.features) <= (_FEW_FEATURES if len(texts) > 1 else 3):
             return [f"{shown(f.name)} {values_text(f)}" for f in self.features]
-        if len(texts := Counter(map(values_text, self.features))) <= 3:
+        if len(texts) <= 3:
             return [f"{plural(times, 'feature')} {text}" for text, times in texts.items()]
         ranges = f"the model's ranges of {plural(len(self.ranges), 'numeric feature')}"
         parts = {

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from threshproof.model.budget import paced
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.model.gates import Gate, Steps
@@ -26,7 +27,7 @@ def first_unit(
     features: Sequence[Feature], row: Sequence[int | Table], bias: int, strict: bool
 ) -> Gate:
     slopes, tables = {}, {}
-    for index, (feature, weight) in enumerate(zip(features, row, strict=True)):
+    for index, (feature, weight) in enumerate(zip(features, paced(row), strict=True)):
         if not weight:
             continue
         slope, scores = (
@@ -50,7 +51,7 @@ def first_unit(
 
 def sum_span(row: Sequence[Any], bias: int, states: Sequence[tuple[bool, bool]]) -> tuple[int, int]:
     low = high = bias
-    for weight, (surely, possibly) in zip(row, states, strict=True):
+    for weight, (surely, possibly) in zip(paced(row), states, strict=True):
         low += weight * (surely if weight > 0 else possibly)
         high += weight * (possibly if weight > 0 else surely)
     return low, high
@@ -65,5 +66,5 @@ def linked_unit(
     surely: bool,
 ) -> Gate:
     """A unit over hidden units, with each doubt settled against it if `surely`, else for it."""
-    links = {rails[(w > 0) != surely]: w for w, rails in zip(row, units, strict=True) if w}
+    links = {rails[(w > 0) != surely]: w for w, rails in zip(paced(row), units, strict=True) if w}
     return Gate(links=links, constant=bias - error if surely else bias + error, strict=strict)

@@ -20,6 +20,7 @@ from threshproof.model.results import Results
 from threshproof.model.rows import Row, Rows
 from threshproof.queries.batches import each_row
 from threshproof.queries.counts import Aim, Counts, class_counts, under_rules
+from threshproof.queries.limits import limited
 from threshproof.queries.listings import check_count
 from threshproof.queries.tighten import tighten
 from threshproof.search.batched import classify
@@ -30,6 +31,7 @@ _CONFIDENCE = 0.99
 _MOST_SAMPLES = 10**7
 
 
+@limited
 def bounds(
     model: Model,
     *,

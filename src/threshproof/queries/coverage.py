@@ -19,6 +19,7 @@ from threshproof.queries.changes import Changes, Goal
 from threshproof.queries.engines import Replayed
 from threshproof.queries.extents import extents, widened
 from threshproof.queries.forcing import row_reasons, single_tests
+from threshproof.queries.limits import limited
 from threshproof.queries.listings import Literals, check_count
 
 
@@ -28,6 +29,7 @@ class _Candidate(NamedTuple):
     box: Box
 
 
+@limited
 def coverage(
     model: Model,
     data: Any,

@@ -6,7 +6,7 @@ from typing import Literal
 
 from threshproof.model.answers.shares import Count, Share
 from threshproof.model.answers.surveys import Diagram
-from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.budget import Budget, Limit, Stopped, cut_off_after
 from threshproof.model.errors import InputError, no_such
 from threshproof.model.marginals import Interval, population
 from threshproof.model.model import Model
@@ -39,8 +39,14 @@ def diagram(
     ranges = Scope.of(model).ranges.values()
     if not model.is_one_test or any(ends != (0, 1) or type(ends[0]) is float for ends in ranges):
         raise InputError("a diagram needs two classes, no hidden layer and no numeric feature")
-    budget, source = Budget(time_limit), model
-    model = model if decimals is None else rounded(model, decimals, truncate=truncate)
+    with cut_off_after(time_limit):
+        return _diagram(model, order, decimals, truncate, max_nodes, Budget(time_limit))
+
+
+def _diagram(
+    source: Model, order: str, decimals: int | None, truncate: bool, max_nodes: int, budget: Budget
+) -> Diagram:
+    model = source if decimals is None else rounded(source, decimals, truncate=truncate)
     gates = [model.beats(1, 0, surely=surely) for surely in model.sides]
     scores = [
         [int(gates[0].term(f, code)) for code in axis.codes()] for f, axis in enumerate(model.axes)

@@ -18,9 +18,11 @@ from threshproof.queries.class_reasons import class_reasons
 from threshproof.queries.engines import check_engine
 from threshproof.queries.extents import extents, widened
 from threshproof.queries.forcing import row_reasons
+from threshproof.queries.limits import limited
 from threshproof.queries.listings import Listing, check_count, whole_costs
 
 
+@limited
 def explain(
     model: Model,
     rows: Any = None,

@@ -16,11 +16,13 @@ from threshproof.queries.batches import each_row
 from threshproof.queries.changes import Changes, Goal, changed
 from threshproof.queries.engines import check_engine
 from threshproof.queries.extents import tightened
+from threshproof.queries.limits import limited
 from threshproof.queries.listings import whole_costs
 
 _CANDIDATES = 12
 
 
+@limited
 def robustness(
     model: Model,
     rows: Any = None,
@@ -53,6 +55,7 @@ def _fewest_flips(engine: Engine, row: Row, budget: Budget) -> Robustness:
     )
 
 
+@limited
 def recourse(
     model: Model,
     rows: Any,

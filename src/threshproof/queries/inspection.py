@@ -24,6 +24,7 @@ from threshproof.model.properties import ALWAYS, Effect
 from threshproof.queries.class_reasons import class_reasons
 from threshproof.queries.engines import Replayed
 from threshproof.queries.grids import Grid, class_grid
+from threshproof.queries.limits import limited
 from threshproof.queries.shares import class_share, within_gap
 from threshproof.queries.verify import decide
 from threshproof.search.counting.graph import count_minimal_sets
@@ -43,6 +44,7 @@ _DIRECTIONS = {
 }
 
 
+@limited
 def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
     """Bounds on the scores, what each feature does, and the number of reasons of each class.
 

@@ -12,9 +12,11 @@ from threshproof.queries.batches import each_row
 from threshproof.queries.changes import Changes, Goal
 from threshproof.queries.engines import check_engine
 from threshproof.queries.forcing import single_tests
+from threshproof.queries.limits import limited
 from threshproof.search.reasons import relevant_span
 
 
+@limited
 def relevance(
     model: Model,
     rows: Any,

@@ -24,11 +24,11 @@ MAX_MATRIX_CELLS = 2**30
 def scanned(rows: Rows, exactly: Callable[[Row, Budget], Result], time_limit: float | None) -> Any:
     """A shortest reason for each row. All are found now; each becomes a dict when it is read."""
     model, budget = rows.model, Budget(time_limit, default=float("inf"))
-    scanner = model.memo("scanner", lambda: _scanner(model))
     found = np.full((len(rows), 3), -1)
     others: dict[int, Result] = {}
     step, done, limit = _BLOCK_CELLS // (len(model.features) + 1) + 1, 0, None
     try:
+        scanner = model.memo("scanner", lambda: _scanner(model))
         while done < len(rows):
             if done:
                 budget.check()

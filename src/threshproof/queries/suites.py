@@ -10,9 +10,11 @@ from threshproof.model.budget import DEFAULT_ROW_SECONDS, Budget, watcher
 from threshproof.model.properties import NamedProperty
 from threshproof.model.results import Results
 from threshproof.queries.batches import fan_out
+from threshproof.queries.limits import limited
 from threshproof.queries.verify import Choice, decide
 
 
+@limited
 def verify_all(
     suite: Sequence[NamedProperty],
     *,

@@ -17,6 +17,7 @@ from threshproof.model.model import Model
 from threshproof.model.oracle import Engine
 from threshproof.model.properties import ALWAYS, Effect, Equality, Property, stated_property
 from threshproof.queries.engines import Replayed, check_engine
+from threshproof.queries.limits import limited
 from threshproof.queries.shares import class_share, gate_share, within_gap
 from threshproof.search.regions import share_passing
 from threshproof.search.threshold import Additive
@@ -36,6 +37,7 @@ _COUNT_SECONDS = 5
 _COUNT_GAP = 1e-3
 
 
+@limited
 def verify(
     model: Model,
     condition: Condition | str | None = None,
@@ -70,6 +72,7 @@ def verify(
     return _counted(verdict, budget) if is_counted else verdict
 
 
+@limited
 def diff(
     first: Model,
     second: Model,
@@ -119,9 +122,9 @@ def decide(claim: Property, engine: Choice, budget: Budget) -> Verdict:
             point, used = find(claim.breaches(surely=True), engine, budget)
             if point is None:
                 raise Stopped(Limit.ROUNDING)
+        rows, labels = zip(*claim.outcomes(point), strict=True)
     except Stopped as stop:
         return Verdict(verdict="unknown", claim=claim, stopped=stop.limit)
-    rows, labels = zip(*claim.outcomes(point), strict=True)
     if not claim.is_broken(list(labels)):
         raise InternalError(f"the {used} engine's counterexample does not break the property")
     return Verdict(
@@ -135,7 +138,14 @@ def decide(claim: Property, engine: Choice, budget: Budget) -> Verdict:
 
 
 def _counted(verdict: Verdict, budget: Budget) -> Verdict:
-    """The verdict with bounds on the inputs that break the claim, if any are of use."""
+    """The verdict with bounds on the inputs that break the claim, if any are of use in time."""
+    try:
+        return _with_violations(verdict, budget)
+    except Stopped:
+        return verdict
+
+
+def _with_violations(verdict: Verdict, budget: Budget) -> Verdict:
     claim, budget = verdict.claim, budget.within(_COUNT_SECONDS)
     circuits = [claim.breaches(surely=surely) for surely in (True, False)[: 1 + claim.rounds]]
     inputs = population(claim.model, apart=circuits[-1])

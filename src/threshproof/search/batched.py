@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.budget import Budget, Limit, Stopped, paced
 from threshproof.model.marginals import Marginal
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
@@ -47,11 +47,12 @@ class Batched:
             biases: Sequence[Number] = layer.biases
             if not depth:
                 rows = [
-                    [u.term(f, c) for f, each in enumerate(codes) for c in each] for u in model.sums
+                    [u.term(f, c) for f, each in enumerate(paced(codes)) for c in each]
+                    for u in model.sums
                 ]
                 biases = [unit.constant for unit in model.sums]
             common = math.lcm(*{weight.denominator for row in rows for weight in row})
-            whole = [[int(weight * common) for weight in row] for row in rows]
+            whole = [[int(weight * common) for weight in paced(row)] for row in rows]
             errors = [error * common for error in layer.rounding]
             layers.append((whole, [bias * common for bias in biases], errors))
         self.layers = [

@@ -12,6 +12,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from threshproof.model.axes import BIT, Axis, Box, Point
+from threshproof.model.budget import paced
 from threshproof.model.gates import Gate
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
@@ -31,7 +32,7 @@ class Threshold:
         scale = math.lcm(need.denominator, *{gain.denominator for gain in gains.values()})
         whole = {
             item: gain.numerator * (scale // gain.denominator)
-            for item, gain in gains.items()
+            for item, gain in paced(gains.items())
             if gain > 0
         }
         items = sorted(whole, key=whole.__getitem__, reverse=True)  # ties keep their order
@@ -64,7 +65,7 @@ class Additive:
         self.worst: dict[int, Number] = {}
         self.best: dict[int, Number] = {}
         self._least: dict[int, Number] = {}
-        for feature in gate.features:
+        for feature in paced(gate.features):
             axis, domain = axes[feature], box.get(feature) if box else None
             if axis is BIT and domain is None and feature not in gate.tables:
                 slope = gate.slopes[feature]
@@ -79,7 +80,7 @@ class Additive:
         return self.gate.term(feature, code) - self._least[feature]
 
     def gains(self, point: Point | Mapping[int, Number]) -> dict[int, Number]:
-        return {feature: self.gain(feature, point[feature]) for feature in self._least}
+        return {feature: self.gain(feature, point[feature]) for feature in paced(self._least)}
 
     def keeping(self, point: Point | Mapping[int, Number]) -> Threshold:
         """The test that the sets of features pass which, kept as in `point`, force the gate."""
@@ -88,7 +89,7 @@ class Additive:
     def changing(self, point: Point) -> Threshold:
         """The test that the sets pass which, moved from `point` to their best, pass the gate."""
         term = self.gate.term
-        gains = {f: term(f, code) - term(f, point[f]) for f, code in self.best.items()}
+        gains = {f: term(f, code) - term(f, point[f]) for f, code in paced(self.best.items())}
         return Threshold.of(gains, -self.gate.total(point), self.gate.strict)
 
     @staticmethod
