@@ -24,7 +24,10 @@ DENSE = tp.Neuron(np.random.default_rng(0).integers(1, 9, 22), 50)
 
 
 @settings(max_examples=settings.default.max_examples // 2)
-@given(strategies.any_models(kinds=("binary", "categorical", "int"), rounding=True), st.data())
+@given(
+    strategies.any_models(kinds=("binary", "categorical", "int", "special"), rounding=True),
+    st.data(),
+)
 def test_sound_engines_agree(model, data):
     rows = [model.values(data.draw(strategies.points(model)))] if data.draw(st.booleans()) else None
     result = tp.crosscheck(model, rows)

@@ -16,7 +16,7 @@ from threshproof.model.budget import Budget
 from threshproof.model.gates import Circuit, Gate, Steps
 from threshproof.model.properties import stated_property
 from threshproof.queries import changes, scans
-from threshproof.search import bulk, duality
+from threshproof.search import bulk, duality, threshold
 from threshproof.solvers.reference.gates import Gates
 from threshproof.solvers.reference.properties import Breaches
 from threshproof.solvers.reference.reasons import Reasons
@@ -38,8 +38,14 @@ def network(rounding=0):
     return tp.Model(BITS, [hidden, tp.Layer([[1, 2, -1]], [-1])])
 
 
-def rounding():
-    return tp.Model(BITS, [tp.Layer([[4, 3, 2]], [-5], rounding=[1])])
+def deep():
+    """With every input off, rounding decides the first unit, and through it the class."""
+    first = tp.Layer([[2, 2, 2]], [0], rounding=[1])
+    return tp.Model(BITS, [first, tp.Layer([[-1]], [0]), tp.Layer([[1]], [-1])])
+
+
+def rounding(bound=1):
+    return tp.Model(BITS, [tp.Layer([[4, 3, 2]], [-5], rounding=[bound])])
 
 
 def three_classes():
@@ -143,6 +149,27 @@ FAULTS = {
         neuron,
         {"increasing": "x2"},
     ),
+    "a tie taken for a change": (
+        threshold.Additive.changing,
+        "self.gate.strict",
+        "False",
+        neuron,
+        {"rows": [0, 0, 1, 0]},
+    ),
+    "a claim that ignores rounding": (
+        properties.Effect.is_immune.fget,
+        "not any(weights)",
+        "True",
+        lambda: rounding(2),
+        {"increasing": "c"},
+    ),
+    "a deep unit's least sum": (
+        units.sum_span,
+        "surely if weight > 0 else possibly",
+        "surely",
+        deep,
+        {"rows": [0, 0, 0]},
+    ),
     "too many flips": (
         changes.nearest,
         "lower = radius + 1",
@@ -208,7 +235,7 @@ def forbid_the_greedy_side(patch):
 
 
 few = settings(max_examples=settings.default.max_examples // 2)
-models = strategies.any_models(kinds=("binary", "categorical", "int"), rounding=True)
+models = strategies.any_models(kinds=("binary", "categorical", "special"), rounding=True)
 engines = st.sampled_from(["sat", "smt"])
 
 

@@ -7,7 +7,12 @@ from hypothesis import strategies as st
 
 import threshproof as tp
 
-rounding_models = strategies.models(hidden=(0, 0, 1, 2), max_features=3, rounding=True)
+rounding_models = strategies.models(
+    kinds=("binary", "categorical", "int", "float", "special"),
+    hidden=(0, 0, 1, 2),
+    max_features=3,
+    rounding=True,
+)
 
 
 @given(rounding_models)

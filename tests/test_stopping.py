@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import threshproof as tp
 from threshproof.model.answers.explanations import Range
 from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.results import Unanswered
 from threshproof.queries import changes, shrinking
 from threshproof.queries.engines import Replayed
 
@@ -83,17 +84,16 @@ def why_nots(model, point, k):
 
 
 def is_inside(model, point, extents):
-    def has(extent, value):
+    def has(feature, extent, value):
         if not isinstance(extent, Range):
             return value in extent
         if value is None:
             return extent.missing
-        return (extent.low is None or extent.low <= value) and (
-            extent.high is None or value <= extent.high
-        )
+        low = feature.low if extent.low is None else extent.low
+        return low <= value <= (feature.high if extent.high is None else extent.high)
 
     values = brute.values(model, point)
-    return all(has(extent, values[name]) for name, extent in extents.items())
+    return all(has(f, extents[f.name], values[f.name]) for f in model.features if f.name in extents)
 
 
 def widened(model, point, k):
@@ -180,6 +180,8 @@ def coverage(model, point, k):
     rows = [model.values(each) for each in [point, *allowed[:: len(allowed) // 3 + 1]]]
     part = dict(list(rows[0].items())[::2])
     for found in (tp.coverage(model, rows), tp.coverage(model, rows, reason=part)):
+        if isinstance(found, Unanswered):
+            continue
         pinned = [{name: [value] for name, value in each.items()} for each in found.reasons]
         for label, extents in zip(found.labels, found.widened or pinned, strict=True):
             inside = [p for p in allowed if is_inside(model, p, extents)]
@@ -194,15 +196,12 @@ QUESTIONS = [
 
 def ask(question, model, point, k, **stops):
     with stopping(**stops):
-        try:
-            question(model, point, k)
-        except Stopped:  # a function with nothing to say may raise, which claims nothing
-            assert question is coverage
+        question(model, point, k)
 
 
 @pytest.mark.parametrize("question", QUESTIONS)
 @settings(max_examples=settings.default.max_examples // 3)
-@given(strategies.any_models(kinds=("binary", "categorical", "int"), rounding=True), st.data())
+@given(strategies.any_models(kinds=("binary", "special", "int"), rounding=True), st.data())
 def test_a_limit_makes_no_claim_stronger(question, model, data):
     point = data.draw(strategies.points(model))
     if len(brute.possible(model, point)) > 1:

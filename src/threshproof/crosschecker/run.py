@@ -11,7 +11,7 @@ from threshproof.crosschecker.record import Record
 from threshproof.crosschecker.rows import RowChecks
 from threshproof.model.answers.verdicts import CrossCheck
 from threshproof.model.axes import corners
-from threshproof.model.budget import Budget, Limit, watcher
+from threshproof.model.budget import Budget, Limit, Stopped, watcher
 from threshproof.model.conditions import Condition
 from threshproof.model.errors import InputError
 from threshproof.model.model import Model
@@ -48,7 +48,9 @@ def crosscheck(
             stated = {"condition": None if condition is None else str(check.claim.condition)}
             program = Case(model).program(stated | claim)
     elif case := _check(record, model, rows, budget):
-        program = case.shrunk(_disagrees, budget.within(_SHRINK_SECONDS)).program()
+        with suppress(Stopped):
+            case = case.shrunk(_disagrees, budget.within(_SHRINK_SECONDS))
+        program = case.program()
     is_open = any(check.agrees is None for check in record.checks)
     return CrossCheck(
         model=scoped,
@@ -75,7 +77,10 @@ def _check(record: Record, model: Model, rows: Any, budget: Budget) -> Case | No
         raise InputError("there are no rows to check")
     case = None
     for done in range(total):
-        checks.check(done, budget.share(min(total - done, 20)))
+        try:
+            checks.check(done, budget.share(min(total - done, 20)))
+        except Stopped as stop:  # a large model can use up the time in being prepared
+            record.stopped, record.complete = stop.limit, False
         watcher.get()(done + 1, total)
         if case is None and record.disagrees:
             case = Case.of_row(checks.rows, done) if isinstance(checks, RowChecks) else Case(model)

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from threshproof.model.axes import BIT, Domain
+from threshproof.model.budget import paced
 from threshproof.model.conditions import Among, Compare, Condition, Junction, Not
 from threshproof.model.errors import InternalError
 from threshproof.model.features import Binary, Feature, Numeric
@@ -136,7 +137,7 @@ class Gates:
         constant = sum(sign * layer.biases[unit] for unit, sign in signs.items())
         constant += -error if surely else error
         slopes, tables, links = {}, {}, {}
-        for index in range(len(layer.weights[0])):
+        for index in paced(range(len(layer.weights[0]))):
             weights: list[tuple[int, Any]] = [
                 (sign, layer.weights[unit][index]) for unit, sign in signs.items()
             ]
