@@ -117,6 +117,8 @@ class Probe:
                 dtype = _promoted(dtype, float if kind is int and pd.isna(cells[0]) else kind)
                 if numpy_type(sample.dtypes[index]).kind in "biuf" and cells[0] is pd.NA:
                     cells = tuple(math.nan if cell is pd.NA else cell for cell in cells)
+            elif numpy_type(dtype).kind == "b":
+                cells = tuple(bool(cell) if isinstance(cell, int) else cell for cell in cells)
             columns[index] = pd.Series(list(cells), dtype=dtype)
         return pd.DataFrame(columns, copy=False).set_axis(data.columns, axis=1)
 
@@ -126,7 +128,13 @@ def _promoted(dtype: Any, kind: type) -> "np.dtype[Any]":
     own = numpy_type(dtype).kind
     if own not in "biuf" or kind not in (int, float):
         return np.dtype(object)
-    return np.dtype(np.int64 if kind is int and own != "f" else np.float64)
+    is_whole = kind is int and own != "f" and not _is_nullable(dtype)
+    return np.dtype(np.int64 if is_whole else np.float64)
+
+
+def _is_nullable(dtype: Any) -> bool:
+    """scikit-learn reads the numbers of such a column as float64, with NaN in the gaps."""
+    return getattr(dtype, "na_value", None) is pd.NA
 
 
 def _is_nan(value: Any) -> bool:
@@ -143,7 +151,7 @@ def _holder(dtype: Any) -> Callable[[Any], bool]:
     own = numpy_type(dtype)
     if own.kind in "biu":
         low, high = (0, 1) if own.kind == "b" else (np.iinfo(own).min, np.iinfo(own).max)
-        has_gaps = getattr(dtype, "na_value", None) is pd.NA
+        has_gaps = _is_nullable(dtype)
         return lambda v: low <= v <= high if isinstance(v, int) else has_gaps and _is_nan(v)
     if own == np.float32:
         return lambda v: isinstance(v, int | float) and _is_single(v)

@@ -6,7 +6,7 @@ places where it may jump are tracked then: its values are read off the real step
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from fractions import Fraction
 from functools import lru_cache
@@ -35,7 +35,8 @@ class Column(NamedTuple):
 
     `reach` is the offset that would result if no signs cancelled, which bounds the rounding, and
     `gain` is the most that an earlier error has been multiplied by. `holes` are the values, None
-    among them, that an imputer has replaced. `may_wrap` says that it may have an integer dtype.
+    among them, that an imputer has replaced. `may_wrap` says that it may have an integer dtype,
+    and `is_shared` that another branch of a ColumnTransformer may read the same memory.
     """
 
     source: int
@@ -47,6 +48,7 @@ class Column(NamedTuple):
     roundings: int = 0
     holes: frozenset[Any] = frozenset()
     may_wrap: bool = True
+    is_shared: bool = False
 
     @property
     def is_raw(self) -> bool:
@@ -106,13 +108,20 @@ class Trace:
         """The columns that come out of a fitted step, which `route` leads to."""
         if step is None or (isinstance(step, str) and step == "passthrough"):
             return columns
-        if isinstance(step, str) or not columns:
+        if not columns:
             return []
         role = checked_role(step, "preprocessing step", "step", "selector", "container")
         for column in columns:
             self.paths[column.source].append((id(step), column.is_step, column.holes))
         if role != "container" and type(step).__name__ != "ColumnTransformer":
             self._convert(columns)
+        if "copy" in vars(step):
+            if not step.copy and any(column.is_shared for column in columns):
+                raise InputError(
+                    f"{type(step).__name__} with copy=False may overwrite a column that another "
+                    "step reads, so it is not supported"
+                )
+            columns = [column._replace(is_shared=False) for column in columns]
         if role == "selector":
             return [columns[index] for index in step.get_support(indices=True)]
         match type(step).__name__:
@@ -232,14 +241,22 @@ class Trace:
         names = getattr(step, "feature_names_in_", None)
         positions = pd.DataFrame([range(len(columns))], columns=names)
         joined: list[Column] = []
-        for name, inner, selection in step.transformers_:
-            picked = np.ravel(_safe_indexing(positions, selection, axis=1)).tolist()
+        branches = [
+            (name, inner, np.ravel(_safe_indexing(positions, selection, axis=1)).tolist())
+            for name, inner, selection in step.transformers_
+            if inner != "drop"
+        ]
+        readers = Counter(place for _, _, picked in branches for place in picked)
+        columns = [
+            c._replace(is_shared=True) if readers[i] > 1 else c for i, c in enumerate(columns)
+        ]
+        for name, inner, picked in branches:
             with located(f"step {name!r}"):
                 made = self.through(inner, [columns[i] for i in picked], _pick(route, picked))
             weight = (step.transformer_weights or {}).get(name)
             joined += made if weight is None else [self._weighted(c, weight) for c in made]
         self._joins.append(({column.source for column in joined}, True))
-        return joined
+        return [column._replace(is_shared=False) for column in joined]
 
     def _weighted(self, column: Column, weight: Any) -> Column:
         self.dtypes.add(np.asarray(weight).dtype)

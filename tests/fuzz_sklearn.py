@@ -1,0 +1,318 @@
+"""Holds the import of a random scikit-learn estimator to that estimator's own `predict`.
+
+The truth is `predict` on a grid: every combination of each column's telling values, which are its
+ends, those around its cuts, and the odd cells that the estimator turns out to take. A score is a
+sum over columns, so the worst completion of any proof is on the grid. Each failure's message
+starts with its kind.
+"""
+
+import math
+import warnings
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from pipelines import WORDS, draw
+from scipy import sparse
+from sklearn import config_context
+
+import threshproof as tp
+
+REJECTED = (ValueError, TypeError, IndexError, OverflowError)
+MOST_ROWS = 3000
+
+
+def case(seed: int) -> None:
+    with warnings.catch_warnings(action="ignore"), config_context(skip_parameter_validation=True):
+        drawn = draw(seed)
+        try:
+            Trial(drawn).run()
+        except (AssertionError, tp.ThreshproofError) as error:
+            dtypes = [str(column.dtype) for column in drawn.columns]
+            raise AssertionError(
+                f"{error}\nseed {seed}: {drawn.form} of {dtypes}\n{drawn.estimator}"
+            ) from error
+
+
+def dense(table):
+    return table.toarray() if sparse.issparse(table) else table
+
+
+def some(table, rows):
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+
+
+def is_same(cell, value):
+    return not pd.isna(cell) and not pd.isna(value) and cell == value
+
+
+def parts(estimator):
+    """An estimator, and all those inside it."""
+    if hasattr(estimator, "get_params"):
+        return [estimator, *parts(list(vars(estimator).values()))]
+    inner = estimator if isinstance(estimator, list | tuple) else ()
+    return [part for each in inner for part in parts(each)]
+
+
+class Trial:
+    def __init__(self, drawn):
+        self.drawn, self.columns, self.names = drawn, drawn.columns, drawn.names
+        self.pick, self.chance = drawn.pick, drawn.chance
+        steps = [vars(part) for part in parts(drawn.estimator)]
+        self.edges = [e for step in steps for own in step.get("bin_edges_", ()) for e in own]
+        self.truncates = any("category_count_" in step for step in steps)
+        types = [(step.get("dtype"), step.get("transformer_weights")) for step in steps]
+        has_singles = "float32" in f"{[c.dtype for c in self.columns]} {types}".lower()
+        # Claims are about the data's own dtypes where others would change the arithmetic.
+        self.is_fixed = [
+            (has_singles and str(c.dtype).lower() in ("int8", "uint8", "int16", "bool", "boolean"))
+            or str(c.dtype).lower() == "float32"
+            for c in self.columns
+        ]
+
+    def run(self):
+        self.model = self.imported()
+        if self.model is None:
+            return
+        self.features = {feature.name: feature for feature in self.model.features}
+        self.options = [self.telling(index) for index in range(len(self.columns))]
+        for _ in range(3):
+            self.odd_cell()
+        self.make_grid()
+        self.other_dtypes()
+        self.reasons()
+        self.proofs()
+
+    def imported(self):
+        drawn, options = self.drawn, {}
+        self.rows = np.arange(len(drawn.labels))[:: self.pick(1, 1, 1, 2, 5)]
+        data = some(drawn.data, self.rows).copy()
+        before, index = dense(data.copy()), self.pick(*range(len(self.columns)))
+        if not self.columns[index].is_text and self.chance(0.25):
+            ends = self.pick((0, 120), (0, 120), (-100.0, 20.0))
+            if "bool" not in str(self.columns[index].dtype):
+                options["ranges"] = {self.names[index]: ends}
+                drawn.excuses += ["so it has no range", "give it a float dtype"]
+        try:
+            model = tp.from_sklearn(drawn.estimator, data=data, **options)
+        except tp.InputError as error:
+            model = None
+            refusal = None if any(words in str(error) for words in drawn.excuses) else error
+        assert pd.DataFrame(dense(data)).equals(pd.DataFrame(before)), "changed data: by the import"
+        assert model or not refusal, f"refused: {refusal}"
+        return model
+
+    def telling(self, index):
+        """Values of a column that are in the model's scope, in the column's own dtype."""
+        column, feature = self.columns[index], self.features[self.names[index]]
+        seen = [column.cells[row] for row in self.rows]
+        if not isinstance(feature, tp.Numeric):
+            seen += [v for v in feature.values if v is not None and self.is_own(index, v)][:6]
+            if set(feature.values) <= {0, 1}:
+                seen = [v for v in seen if not pd.isna(v) and v in (0, 1)]
+            listed = [v for v in seen if not str(v).startswith("<") and v is not None]
+            return self.distinct([*listed, *(column.cells[row] for row in self.rows)])
+        dtype = np.dtype(str(column.dtype).lower().replace("boolean", "bool"))
+        places = [*column.thresholds, *self.edges, *map(float, feature.bins), 0]
+        places += [-99.9, 99] * (column.gap is not False)
+        places = np.array([place for place in places if abs(place) < 1e9])
+        if dtype.kind == "f" and feature.dtype != "int":
+            own = places.astype(dtype)
+            near = [*own, *np.nextafter(own, -np.inf), *np.nextafter(own, np.inf)]
+        else:
+            near = [int(math.ceil(place)) + step for place in places for step in (-1, 0, 1)]
+        ends = [feature.value(feature.low), feature.value(feature.high)]
+        inside = [v for v in np.array(near).tolist() if ends[0] <= v <= ends[1]]
+        inside += [v for v in seen if ends[0] <= v <= ends[1]][:2]
+        self.drawn.random.shuffle(inside)
+        gaps = [v for v in seen if v != v]
+        values = [v for v in (*ends, *gaps[:1], *inside) if self.is_own(index, v)]
+        return self.distinct(values)[: int(MOST_ROWS ** (1 / max(len(self.columns), 3)))]
+
+    def is_own(self, index, value):
+        if isinstance(value, float) and str(self.columns[index].dtype).lower() == "float64":
+            return True
+        return self.columns[index].series([value]).dtype == self.columns[index].dtype
+
+    @staticmethod
+    def distinct(values):
+        return list({(str(v) if pd.isna(v) else v): v for v in values}.values())
+
+    def table(self, rows):
+        cells = zip(self.columns, zip(*rows, strict=True), strict=True)
+        return self.drawn.table([column.series(list(own)) for column, own in cells])
+
+    def compare(self, table, kind, truth=None):
+        """Each row has an answer, and it is `predict`'s class unless rounding decides."""
+        truth = self.drawn.predict(table) if truth is None else truth
+        results = tp.explain(self.model, table)
+        for number, (result, label) in enumerate(zip(results, truth, strict=True)):
+            is_answered = hasattr(result, "label")
+            if not is_answered or result.label not in (None, label):
+                row = np.asarray(dense(some(table, [number])), object)[0].tolist()
+                dtypes = list(map(str, getattr(table, "dtypes", [])))
+                what = f"wrong class, {kind}" if is_answered else f"no answer, {kind}"
+                raise AssertionError(f"{what}: {row} {dtypes} is {label}, but {result}")
+        return results
+
+    def odd_cell(self):
+        """A missing, unseen, respelt or out-of-type cell gets an answer if `predict` takes it."""
+        index = self.pick(*range(len(self.columns)))
+        column, name = self.columns[index], self.names[index]
+        odd = [("missing", math.nan)] * 2 + [("missing", None)] * (self.drawn.form != "sparse")
+        if column.is_text:
+            odd += [("missing", pd.NA), ("unseen", "Lima"), ("unseen", self.pick(*WORDS))]
+            odd += [("respelt", "LOW"), ("respelt", "medium ")]
+        else:
+            odd += [("out of type", 0.5), ("out of type", 2), ("far", 130), ("far", -1000)]
+        kind, cell = self.pick(*odd)
+        rows = [[self.pick(*options) for options in self.options] for _ in range(4)]
+        for row in rows:
+            row[index] = cell
+        table = self.table(rows)
+        try:
+            truth = self.drawn.predict(table)
+        except REJECTED:
+            return
+        if kind in ("out of type", "far") and self.is_closed(index):
+            return
+        self.compare(table, kind, truth)
+        is_usable = self.is_own(index, cell) or not self.is_fixed[index]
+        is_special = kind == "missing" or (column.is_text and name in self.features)
+        if is_special and is_usable and (column.is_text or cell is not None):
+            self.options[index] = self.distinct([*self.options[index], cell])
+
+    def is_closed(self, index):
+        """Whether the manual says that a column has only whole or listed values."""
+        is_short = self.is_fixed[index] and "float" not in str(self.columns[index].dtype).lower()
+        feature = self.features[self.names[index]]
+        return self.truncates or (is_short and not getattr(feature, "wider", None))
+
+    def make_grid(self):
+        counts = [len(options) for options in self.options]
+        self.places = np.indices(counts).reshape(len(counts), -1)
+        series = [c.series(own) for c, own in zip(self.columns, self.options, strict=True)]
+        self.series = [own.take(places) for own, places in zip(series, self.places, strict=True)]
+        self.grid = self.drawn.table(self.series)
+        self.truth = self.drawn.predict(self.grid)
+
+    def sampled(self, count):
+        """Rows of the grid, half of them next to a row of another class."""
+        random = self.drawn.random
+        borders = np.flatnonzero(self.truth != np.roll(self.truth, 1))
+        near = random.choice(borders, count // 2) if len(borders) else []
+        return [*near, *random.choice(len(self.truth), count - len(near))]
+
+    def row(self, number):
+        return [own[place] for own, place in zip(self.options, self.places[:, number], strict=True)]
+
+    def other_dtypes(self):
+        rows, series = self.sampled(8), []
+        shared = self.pick("float32", "float64", "int8")
+        for column, own in zip(self.columns, self.series, strict=True):
+            own = own.iloc[rows]
+            dtype = (
+                self.pick(shared, "float32", "float64") if self.drawn.form == "frame" else shared
+            )
+            if not column.is_text and (dtype != "int8" or own.isin(range(-128, 128)).all()):
+                own = own.astype(float).astype(dtype)
+                if dtype == "float64" and str(column.dtype) == "float32" and self.chance(0.5):
+                    own = own.round(6)
+            series.append(own)
+        table = self.drawn.table(series)
+        try:
+            truth = self.drawn.predict(table)
+        except REJECTED:
+            return
+        if not self.truncates:
+            self.compare(table, "other dtypes", truth)
+
+    def where(self, name, test):
+        index = self.names.index(name)
+        return np.array([bool(test(cell)) for cell in self.options[index]])[self.places[index]]
+
+    def reasons(self):
+        rows = self.sampled(8)
+        results = self.compare(some(self.grid, rows), "boundary", self.truth[rows])
+        for number, result in zip(rows, results, strict=True):
+            if result.label is not None and result.reason is not None:
+                kept = [self.names.index(name) for name in result.reason]
+                alike = (self.places[kept] == self.places[kept][:, [number]]).all(axis=0)
+                self.holds(alike, result.label, f"false reason: {result}")
+        change = tp.recourse(self.model, some(self.grid, rows[:1]))[0]
+        if change.outcome == "found":
+            for value in change.changes.values():
+                is_special = pd.isna(value) or str(value).startswith("<")
+                assert not is_special, f"recourse to a special value: {change}"
+            moved = dict(zip(self.names, self.row(rows[0]), strict=True)) | change.changes
+            label = self.replayed(moved, change, is_literal=True)
+            assert label != change.label, f"false recourse: {moved} is still {label}: {change}"
+
+    def holds(self, rows, label, message):
+        for number in np.flatnonzero(rows & (self.truth != label))[:1]:
+            raise AssertionError(f"{message}\nbut {self.row(number)} is {self.truth[number]}")
+
+    def replayed(self, values, result, is_literal=False):
+        """The class of a witness. Its None is the missing value, in a spelling that is taken."""
+        row = [values[name] for name in self.names]
+        for blank in (None,) if is_literal else (None, math.nan, pd.NA):
+            cells = [
+                (blank if column.is_text else math.nan)
+                if cell is None and not getattr(self.features[name], "blanks", None)
+                else cell
+                for name, column, cell in zip(self.names, self.columns, row, strict=True)
+            ]
+            if any(self.is_fixed[i] and not self.is_own(i, c) for i, c in enumerate(cells)):
+                return None
+            with suppress(*REJECTED):
+                return self.drawn.predict(self.table([cells]))[0]
+        if any(cell is None for cell in row):  # two columns may need two spellings
+            return None
+        raise AssertionError(f"rejected witness: {row}: {result}")
+
+    def proofs(self):
+        for number in self.sampled(3):
+            row, label = self.row(number), self.truth[number]
+            tests, rows = [], np.ones(len(self.truth), bool)
+            for name, cell in zip(self.names, row, strict=True):
+                if pd.isna(cell) or self.chance(0.4):
+                    continue
+                feature = self.features[name]
+                if isinstance(feature, tp.Numeric):
+                    way = self.pick(1, -1)
+                    tests.append(f"{name} {'>=' if way > 0 else '<='} {cell + 0!r}")
+                    rows &= self.where(name, lambda v, c=cell, w=way: w * v >= w * c)
+                elif cell in feature.values:
+                    tests.append(f"{name} == {cell!r}")
+                    rows &= self.where(name, lambda v, c=cell: is_same(v, c))
+            verdict = tp.verify(self.model, " and ".join(tests) or None, then=label, count=False)
+            if verdict.verdict == "proved":
+                self.holds(rows, label, f"false proof: {verdict}")
+            elif verdict.verdict == "refuted":
+                found = self.replayed(verdict.counterexample, verdict)
+                is_right = found != label and verdict.labels[0] in (None, found)
+                assert found is None or is_right, f"false witness: it is {found}: {verdict}"
+        self.pairs(self.pick(*range(len(self.names))))
+
+    def pairs(self, index):
+        column, name = self.columns[index], self.names[index]
+        claim = self.pick("ignores", "increasing", "decreasing")
+        is_ordered = getattr(column.dtype, "ordered", False)
+        if column.is_text and not is_ordered:
+            claim = "ignores"
+        verdict = tp.verify(self.model, **{claim: name})
+        if verdict.verdict != "proved":
+            return
+        options, order = self.options[index], range(len(self.options[index]))
+        if claim != "ignores":
+            feature = self.features[name]
+            special = [*getattr(feature, "special", ()), getattr(feature, "unseen", None)]
+            seen = column.cells if is_ordered else options
+            order = [p for p in order if not pd.isna(options[p]) and options[p] not in special]
+            order = [p for p in order if any(is_same(options[p], cell) for cell in seen)]
+            order.sort(key=lambda p: WORDS.index(options[p]) if is_ordered else options[p])
+        ranks = np.searchsorted(np.unique(self.drawn.labels), self.truth)
+        ranks = ranks.reshape(list(map(len, self.options))).take(np.array(order, int), axis=index)
+        allowed = {"ignores": [0], "increasing": [0, 1, 2], "decreasing": [0, -1, -2]}[claim]
+        is_true = np.isin(np.diff(ranks, axis=index), allowed).all()
+        assert is_true, f"false proof of a pair: {verdict}\nover {[options[p] for p in order]}"

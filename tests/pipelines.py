@@ -1,0 +1,329 @@
+"""Random fitted scikit-learn estimators, over every option and column dtype, with their data."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import feature_selection as fs
+from sklearn import linear_model as lm
+from sklearn import model_selection as ms
+from sklearn import naive_bayes as nb
+from sklearn import preprocessing as pp
+from sklearn.compose import ColumnTransformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, LinearSVC
+
+ROWS = 24
+FLOATS = ["float64", "float64", "float32", "float32", "Float64", "Float32"]
+WHOLE = ["int64", "int64", "int32", "int8", "uint8", "int16", "Int64", "Int8"]
+TRUTHS = ["bool", "boolean"]
+TEXTS = ["object", "object", "str", "string", "category", "ordered"]
+WORDS = ["low", "medium", "high", "Paris", "other"]
+
+
+@dataclass
+class Column:
+    """`gap` is what stands for an unknown value in it, if anything does."""
+
+    cells: list
+    dtype: object
+    is_text: bool
+    gap: object = False
+    thresholds: list = field(default_factory=list)
+
+    def series(self, cells):
+        """The cells in this column's dtype if it holds them all, else as pandas would type them."""
+        with suppress(ValueError, TypeError, OverflowError):
+            own = pd.Series(cells, dtype=self.dtype)
+            if all(map(self._is_kept, cells, own.astype(object))):
+                return own
+        is_numbers = not self.is_text and all(isinstance(cell, int | float) for cell in cells)
+        zero = 0.0 if str(self.dtype) in ("Int64", "Int8", "boolean") else 0
+        return pd.Series(np.array(cells) + zero) if is_numbers else pd.Series(cells, dtype=object)
+
+    def _is_kept(self, cell, kept):
+        if pd.isna(cell) or pd.isna(kept):
+            is_gap = isinstance(cell, float) and pd.isna(cell) and pd.isna(kept)
+            return type(cell) is type(kept) or (is_gap and not self.is_text)
+        return cell == kept
+
+
+class Drawn:
+    """An estimator that has been fitted, its data, and the refusals that it may rightly meet."""
+
+    def __init__(self, random):
+        self.random, self.excuses = random, []
+        self.form = self.pick("frame", "frame", "frame", "frame", "array", "sparse", "objects")
+        shared = self.pick("float64", "float32", "int64", "uint8", "bool")
+        count = self.pick(1, 2, 2, 3, 3, 4)
+        self.columns = [self._column(shared) for _ in range(count)]
+        self.names = [f"x{index}" for index in range(count)]
+        self.data = self.table([column.series(column.cells) for column in self.columns])
+        self.labels = self._labels()
+        self.estimator = self._estimator().fit(self.data.copy(), self.labels)
+        self.predict(self.data)
+
+    def pick(self, *options):
+        return options[self.random.integers(len(options))]
+
+    def chance(self, share):
+        return self.random.random() < share
+
+    def flag(self, share=0.5):
+        """A truth value, as it is typed or as a search over an array gives it."""
+        return self.pick(bool, np.bool_)(self.chance(share))
+
+    def table(self, columns):
+        frame = pd.concat([c.reset_index(drop=True) for c in columns], axis=1, keys=self.names)
+        if self.form == "frame":
+            return frame
+        if self.form == "objects" or any(dtype.kind == "O" for dtype in frame.dtypes):
+            return frame.to_numpy(object, copy=True)
+        matrix = np.array(frame, np.result_type(*frame.dtypes))
+        return sparse.csr_array(matrix) if self.form == "sparse" else matrix
+
+    def predict(self, table):
+        return self.estimator.predict(table.copy())
+
+    def _column(self, shared):
+        dtype = {
+            "frame": self.pick(*FLOATS, *FLOATS, *WHOLE, *TRUTHS, *TEXTS),
+            "objects": self.pick("float64", "int64", "object"),
+        }.get(self.form, shared)
+        if dtype in TEXTS:
+            pool = WORDS[: self.pick(2, 3, 5)]
+            gaps = {"object": [math.nan, None, "?"], "string": [pd.NA]}.get(dtype, [math.nan])
+            if dtype in ("category", "ordered"):
+                dtype = pd.CategoricalDtype(pool, ordered=dtype == "ordered")
+        elif dtype in TRUTHS:
+            pool, gaps = [False, True], [math.nan] * (dtype == "boolean")
+        else:
+            pools = [[0, 1], [0, 1, 2, 3, 5], [2, 3, 4, 6, 10, 60], [0, 0, 7, 21], [0], [1, 2]]
+            pools += [[-3, -1, 0, 2, 4]] * (dtype != "uint8")
+            gaps = [math.nan] * (dtype[0] in "fFI") + [99]
+            if dtype in FLOATS:
+                pools += [
+                    [0, 0.05, 0.1, 0.2, 0.3, 0.7],
+                    [-1.5, 0, 0.25, 0.5, 1],
+                    [0, 2.5, 10.5],
+                ] * 2
+                pools.append([1e6 + 0.1 * step for step in range(6)])
+                gaps += [math.nan, -99.9]
+            pool = np.array(self.pick(*pools), dtype.lower()).tolist()
+        cells = [self.pick(*pool) for _ in range(ROWS)]
+        column = Column(cells, dtype, isinstance(pool[0], str))
+        if gaps and self.chance(0.35):
+            column.gap = gap = self.pick(*gaps)
+            kept = np.array(gap, dtype.lower()).item() if gap is not pd.NA and gap == -99.9 else gap
+            for row in self.random.choice(ROWS, 4):
+                cells[row] = kept
+            if dtype == "object" and self.chance(0.2):
+                cells[-1] = self.pick(None, math.nan)
+        return column
+
+    def _labels(self):
+        merit = self.random.normal(size=ROWS) / 4
+        for column in self.columns:
+            codes = pd.factorize(np.array(list(map(str, column.cells))), sort=True)[0]
+            effects = self.random.normal(size=ROWS)
+            merit += (np.sort(effects)[::3] if self.chance(0.5) else effects)[codes % 8]
+        classes = np.array(self.pick([0, 1], [0, 1], ["no", "yes"], [-1, 1], [0, 1, 2]))
+        return classes[merit.argsort().argsort() * len(classes) // ROWS]
+
+    def _estimator(self):
+        if self.form == "sparse" or self.chance(0.25):
+            steps = self._chain(self.columns)
+        else:
+            steps = [self._side_by_side()]
+        if self.chance(0.15):
+            steps.append(self._selector())
+        if self.chance(0.15):
+            steps.append(self._scaler())
+        if steps and self.chance(0.06):
+            fitted = make_pipeline(*steps).fit(self.data.copy(), self.labels)
+            steps = [FrozenEstimator(fitted if len(steps) > 1 else fitted[0])]
+        final = self._classifier()
+        estimator = make_pipeline(*steps, final) if steps else final
+        if steps and self.chance(0.05):
+            estimator.set_output(transform="pandas")
+        return self._wrapped(estimator) if self.chance(0.15) else estimator
+
+    def _side_by_side(self):
+        branches, places = [], self.random.permutation(len(self.columns)).tolist()
+        while places:
+            group = [places.pop()]
+            first = self.columns[group[0]]
+            while places and self.columns[places[-1]].is_text == first.is_text and self.chance(0.5):
+                group.append(places.pop())
+            for _ in range(readers := self.pick(0, *[1] * 8, 2)):
+                steps = self._chain([self.columns[place] for place in group])
+                if readers > 1 and not all(getattr(step, "copy", True) for step in steps):
+                    self.excuses.append("may overwrite a column")
+                named = [self.names[place] for place in group] if self.form == "frame" else group
+                step = make_pipeline(*steps) if len(steps) > 1 else [*steps, "passthrough"][0]
+                branches.append((f"b{len(branches)}", step, named))
+        weights = {"b0": self.pick(2, -3, 0.3, 2.0, np.float32(0.7))} if self.chance(0.15) else None
+        if weights and isinstance(weights["b0"], int):
+            self.excuses.append("write it as a float")
+        return ColumnTransformer(
+            branches,
+            remainder=self.pick("drop", "drop", "passthrough", pp.MaxAbsScaler()),
+            sparse_threshold=self.pick(0, 0, 0.3, 1),
+            transformer_weights=weights,
+            verbose_feature_names_out=True,
+        )
+
+    def _chain(self, columns):
+        is_text = any(column.is_text for column in columns)
+        gaps = [column.gap for column in columns if column.gap is not False]
+        is_encoded = is_text or self.chance(0.15)
+        steps = []
+        if self.chance(0.25 if not gaps else 0.5 if is_encoded else 1):
+            steps.append(self._imputer(gaps[0] if gaps else math.nan, is_text))
+        if is_encoded:
+            return [*steps, self._encoder(columns if not steps else None)]
+        if self.chance(0.05):
+            steps.append(pp.FunctionTransformer(validate=self.flag(), accept_sparse=True))
+        if self.chance(0.45):
+            steps.append(self._scaler())
+        if self.chance(0.5):
+            steps.append(self._cutter(columns))
+        return steps
+
+    def _imputer(self, marker, is_text):
+        strategies = ["most_frequent", "constant"] + ["mean", "median", np.nanmax] * (not is_text)
+        return SimpleImputer(
+            missing_values=marker,
+            strategy=self.pick(*strategies),
+            fill_value=self.pick(None, "other", "zzz") if is_text else self.pick(None, 1, 50),
+            add_indicator=self.flag(0.3),
+            keep_empty_features=self.flag(),
+            copy=self.flag(0.8),
+        )
+
+    def _encoder(self, columns):
+        options = {"dtype": self.pick(np.float64, np.float64, np.float32, np.int8)}
+        options |= self.pick({}, {}, {}, {"min_frequency": 6}, {"max_categories": 3})
+        if columns and all(c.is_text and c.gap is False for c in columns) and self.chance(0.2):
+            options["categories"] = [WORDS[::-1]] * len(columns)
+        if self.chance(0.3):
+            unknown = {"handle_unknown": "use_encoded_value"}
+            unknown["unknown_value"] = self.pick(-1, 9, math.nan)
+            missing = self.pick(-2, 7, math.nan)
+            return pp.OrdinalEncoder(
+                encoded_missing_value=missing, **options, **self.pick({}, unknown, unknown)
+            )
+        return pp.OneHotEncoder(
+            drop=self.pick(None, None, "first", "if_binary"),
+            sparse_output=self.flag(0.3),
+            handle_unknown=self.pick("error", "ignore", "ignore", "infrequent_if_exist", "warn"),
+            **options,
+        )
+
+    def _scaler(self):
+        copy, centres = self.flag(0.8), self.flag(0 if self.form == "sparse" else 0.7)
+        if clip := self.flag(0.03):
+            self.excuses.append("clip=True")
+        ends = self.pick((0, 1), (0, 1), (-1, 1), (0.1, 0.7))
+        return self.pick(
+            pp.StandardScaler(with_mean=centres, with_std=self.flag(0.8), copy=copy),
+            pp.MinMaxScaler(ends, clip=clip, copy=copy),
+            pp.MaxAbsScaler(clip=clip, copy=copy),
+            pp.RobustScaler(
+                with_centering=centres,
+                with_scaling=self.flag(0.8),
+                quantile_range=self.pick((25, 75), (10, 80)),
+                unit_variance=self.flag(),
+                copy=copy,
+            ),
+        )
+
+    def _threshold(self, columns):
+        threshold = self.pick(0.0, 0.0, 0.1, 0.1, 0.3, 0.5, 1, 3)
+        for column in columns:
+            column.thresholds.append(threshold)
+        return self.pick(threshold, threshold, np.float64(threshold), np.float32(threshold))
+
+    def _cutter(self, columns):
+        if self.form == "sparse" or self.chance(0.5):
+            return pp.Binarizer(threshold=self._threshold(columns), copy=self.flag(0.8))
+        return pp.KBinsDiscretizer(
+            self.pick(2, 3, np.int64(4)),
+            encode=self.pick("onehot", "onehot-dense", "ordinal"),
+            strategy=self.pick("uniform", "uniform", "quantile", "quantile", "kmeans"),
+            quantile_method=self.pick("averaged_inverted_cdf", "linear"),
+            dtype=self.pick(None, None, np.float32, np.float64),
+        )
+
+    def _selector(self):
+        ridge = lm.RidgeClassifier()
+        return self.pick(
+            fs.VarianceThreshold(self.pick(0, 0.2)),
+            fs.SelectKBest(k=2),
+            fs.SelectPercentile(percentile=60),
+            self.pick(fs.SelectFpr, fs.SelectFdr, fs.SelectFwe)(alpha=0.9),
+            fs.GenericUnivariateSelect(mode="k_best", param=2),
+            self.pick(fs.SelectFromModel, fs.RFE)(ridge),
+        )
+
+    def _classifier(self):
+        linear = {"fit_intercept": self.flag(0.8), "class_weight": self.pick(None, "balanced")}
+        descent = linear | {"max_iter": 8, "random_state": 0}
+        priors = {"alpha": self.pick(1, 0.1), "fit_prior": self.flag()}
+        match self.random.integers(14):
+            case 0 | 1 | 2:
+                return lm.LogisticRegression(C=self.pick(1, 30), max_iter=15, **linear)
+            case 3:
+                return lm.LogisticRegression(C=3, l1_ratio=1, solver="liblinear", **descent)
+            case 4:
+                return self.pick(lm.RidgeClassifier, lm.RidgeClassifierCV)(**linear)
+            case 5:
+                return lm.Perceptron(**descent)
+            case 6:
+                loss = self.pick("hinge", "log_loss", "modified_huber")
+                return lm.SGDClassifier(loss, average=self.flag(), **descent)
+            case 7:
+                return LinearSVC(multi_class="ovr", intercept_scaling=self.pick(1, 3), **descent)
+            case 8 if len(set(self.labels)) == 2:
+                return SVC(kernel="linear", max_iter=50)
+            case 9:
+                return LinearDiscriminantAnalysis(solver=self.pick("svd", "lsqr"))
+            case 10:
+                return nb.MultinomialNB(**priors)
+            case 11:
+                return nb.CategoricalNB(min_categories=10, **priors)
+        binarize = self._threshold(self.columns) if self.chance(0.9) else None
+        self.excuses += ["infinite or NaN scores"] * (binarize is None)
+        return nb.BernoulliNB(binarize=binarize, **priors)
+
+    def _wrapped(self, estimator):
+        if self.chance(0.15):
+            return FrozenEstimator(estimator.fit(self.data.copy(), self.labels))
+        if self.chance(0.15):
+            return ms.GridSearchCV(estimator, {}, cv=2, error_score="raise")
+        method = self.pick("auto", "predict_proba", "decision_function")
+        if self.chance(0.15):
+            self.excuses.append("well between 0 and 1")
+            return ms.TunedThresholdClassifierCV(
+                estimator, response_method=method, thresholds=5, cv=0.4, random_state=0
+            )
+        return ms.FixedThresholdClassifier(
+            estimator,
+            threshold=self.pick("auto", 0.3, np.float64(0.8)),
+            pos_label=self.pick(None, *self.labels[:2]),
+            response_method=method,
+        )
+
+
+def draw(seed):
+    """The first estimator from a seed that scikit-learn itself can fit and use."""
+    random = np.random.default_rng(seed)
+    while True:
+        with suppress(ValueError, TypeError, IndexError, AttributeError, ArithmeticError):
+            return Drawn(random)
