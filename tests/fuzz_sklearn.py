@@ -25,13 +25,9 @@ MOST_ROWS = 3000
 def case(seed: int) -> None:
     with warnings.catch_warnings(action="ignore"), config_context(skip_parameter_validation=True):
         drawn = draw(seed)
-        try:
-            Trial(drawn).run()
-        except (AssertionError, tp.ThreshproofError) as error:
-            dtypes = [str(column.dtype) for column in drawn.columns]
-            raise AssertionError(
-                f"{error}\nseed {seed}: {drawn.form} of {dtypes}\n{drawn.estimator}"
-            ) from error
+        failures = "\n".join(Trial(drawn).failures())
+    dtypes = [str(column.dtype) for column in drawn.columns]
+    assert not failures, f"{failures}\nseed {seed}: {drawn.form} of {dtypes}\n{drawn.estimator}"
 
 
 def dense(table):
@@ -70,18 +66,17 @@ class Trial:
             for c in self.columns
         ]
 
-    def run(self):
-        self.model = self.imported()
-        if self.model is None:
-            return
-        self.features = {feature.name: feature for feature in self.model.features}
-        self.options = [self.telling(index) for index in range(len(self.columns))]
-        for _ in range(3):
-            self.odd_cell()
-        self.make_grid()
-        self.other_dtypes()
-        self.reasons()
-        self.proofs()
+    def failures(self):
+        """What each part of the trial finds, so that one fault does not hide another."""
+        self.model = None
+        later = [*[self.odd_cell] * 3, self.make_grid, self.other_dtypes, self.boundary]
+        for part in (self.imported, *later, self.reasons, self.recourse, self.proofs, self.pairs):
+            try:
+                part()
+            except (AssertionError, tp.ThreshproofError) as error:
+                yield str(error)
+            if self.model is None:
+                return
 
     def imported(self):
         drawn, options = self.drawn, {}
@@ -100,7 +95,10 @@ class Trial:
             refusal = None if any(words in str(error) for words in drawn.excuses) else error
         assert pd.DataFrame(dense(data)).equals(pd.DataFrame(before)), "changed data: by the import"
         assert model or not refusal, f"refused: {refusal}"
-        return model
+        if model:
+            assert list(model.names) == self.names, f"lost column: it has only {model.names}"
+            self.model, self.features = model, dict(zip(self.names, model.features, strict=True))
+            self.options = [self.telling(index) for index in range(len(self.columns))]
 
     def telling(self, index):
         """Values of a column that are in the model's scope, in the column's own dtype."""
@@ -120,7 +118,7 @@ class Trial:
             own = places.astype(dtype)
             near = [*own, *np.nextafter(own, -np.inf), *np.nextafter(own, np.inf)]
         else:
-            near = [int(math.ceil(place)) + step for place in places for step in (-1, 0, 1)]
+            near = [math.ceil(place) + step for place in places for step in (-1, 0, 1)]
         ends = [feature.value(feature.low), feature.value(feature.high)]
         inside = [v for v in np.array(near).tolist() if ends[0] <= v <= ends[1]]
         inside += [v for v in seen if ends[0] <= v <= ends[1]][:2]
@@ -142,10 +140,9 @@ class Trial:
         cells = zip(self.columns, zip(*rows, strict=True), strict=True)
         return self.drawn.table([column.series(list(own)) for column, own in cells])
 
-    def compare(self, table, kind, truth=None):
+    def compare(self, table, kind, truth, results=None):
         """Each row has an answer, and it is `predict`'s class unless rounding decides."""
-        truth = self.drawn.predict(table) if truth is None else truth
-        results = tp.explain(self.model, table)
+        results = tp.explain(self.model, table) if results is None else results
         for number, (result, label) in enumerate(zip(results, truth, strict=True)):
             is_answered = hasattr(result, "label")
             if not is_answered or result.label not in (None, label):
@@ -153,12 +150,11 @@ class Trial:
                 dtypes = list(map(str, getattr(table, "dtypes", [])))
                 what = f"wrong class, {kind}" if is_answered else f"no answer, {kind}"
                 raise AssertionError(f"{what}: {row} {dtypes} is {label}, but {result}")
-        return results
 
     def odd_cell(self):
         """A missing, unseen, respelt or out-of-type cell gets an answer if `predict` takes it."""
         index = self.pick(*range(len(self.columns)))
-        column, name = self.columns[index], self.names[index]
+        column = self.columns[index]
         odd = [("missing", math.nan)] * 2 + [("missing", None)] * (self.drawn.form != "sparse")
         if column.is_text:
             odd += [("missing", pd.NA), ("unseen", "Lima"), ("unseen", self.pick(*WORDS))]
@@ -176,11 +172,14 @@ class Trial:
             return
         if kind in ("out of type", "far") and self.is_closed(index):
             return
-        self.compare(table, kind, truth)
+        feature = self.features[self.names[index]]
+        if cell is None and not column.is_text and type(feature) is not tp.Categorical:
+            return  # a missing number is NaN, which a selector rejects where None slips past it
         is_usable = self.is_own(index, cell) or not self.is_fixed[index]
-        is_special = kind == "missing" or (column.is_text and name in self.features)
+        is_special = kind == "missing" or column.is_text
         if is_special and is_usable and (column.is_text or cell is not None):
             self.options[index] = self.distinct([*self.options[index], cell])
+        self.compare(table, kind, truth)
 
     def is_closed(self, index):
         """Whether the manual says that a column has only whole or listed values."""
@@ -231,20 +230,26 @@ class Trial:
         index = self.names.index(name)
         return np.array([bool(test(cell)) for cell in self.options[index]])[self.places[index]]
 
+    def boundary(self):
+        self.asked = self.sampled(8)
+        table = some(self.grid, self.asked)
+        self.results = tp.explain(self.model, table)
+        self.compare(table, "boundary", self.truth[self.asked], self.results)
+
     def reasons(self):
-        rows = self.sampled(8)
-        results = self.compare(some(self.grid, rows), "boundary", self.truth[rows])
-        for number, result in zip(rows, results, strict=True):
-            if result.label is not None and result.reason is not None:
+        for number, result in zip(self.asked, self.results, strict=True):
+            if getattr(result, "label", None) is not None and result.reason is not None:
                 kept = [self.names.index(name) for name in result.reason]
                 alike = (self.places[kept] == self.places[kept][:, [number]]).all(axis=0)
                 self.holds(alike, result.label, f"false reason: {result}")
-        change = tp.recourse(self.model, some(self.grid, rows[:1]))[0]
-        if change.outcome == "found":
+
+    def recourse(self):
+        change = tp.recourse(self.model, some(self.grid, self.asked[:1]))[0]
+        if getattr(change, "outcome", None) == "found":
             for value in change.changes.values():
                 is_special = pd.isna(value) or str(value).startswith("<")
                 assert not is_special, f"recourse to a special value: {change}"
-            moved = dict(zip(self.names, self.row(rows[0]), strict=True)) | change.changes
+            moved = dict(zip(self.names, self.row(self.asked[0]), strict=True)) | change.changes
             label = self.replayed(moved, change, is_literal=True)
             assert label != change.label, f"false recourse: {moved} is still {label}: {change}"
 
@@ -292,9 +297,9 @@ class Trial:
                 found = self.replayed(verdict.counterexample, verdict)
                 is_right = found != label and verdict.labels[0] in (None, found)
                 assert found is None or is_right, f"false witness: it is {found}: {verdict}"
-        self.pairs(self.pick(*range(len(self.names))))
 
-    def pairs(self, index):
+    def pairs(self):
+        index = self.pick(*range(len(self.names)))
         column, name = self.columns[index], self.names[index]
         claim = self.pick("ignores", "increasing", "decreasing")
         is_ordered = getattr(column.dtype, "ordered", False)

@@ -228,7 +228,7 @@ class Drawn:
 
     def _scaler(self):
         copy, centres = self.flag(0.8), self.flag(0 if self.form == "sparse" else 0.7)
-        if clip := self.flag(0.03):
+        if clip := self.flag(0.05):
             self.excuses.append("clip=True")
         ends = self.pick((0, 1), (0, 1), (-1, 1), (0.1, 0.7))
         return self.pick(

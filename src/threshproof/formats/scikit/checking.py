@@ -14,10 +14,10 @@ import pandas as pd
 from scipy import sparse
 
 from threshproof.formats.columns import Sample, numpy_type
-from threshproof.formats.scikit.features import BLANKS, Features
+from threshproof.formats.scikit.affine import Route
+from threshproof.formats.scikit.inputs import BLANKS, Inputs
 from threshproof.formats.scikit.probing import REJECTIONS, Cells, Probe, run
 from threshproof.formats.scikit.scores import is_number
-from threshproof.formats.scikit.tracing import Route
 from threshproof.model.axes import LARGEST
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Categorical, Feature, Numeric
@@ -63,18 +63,18 @@ class Check:
         self._direct, self._slopes = direct, np.reshape(slopes, (-1, len(layer)))
         self._sizes = np.array([_size(self._features[index]) for index in direct], float)
 
-    def on_made_rows(self, chosen: Features) -> None:
+    def on_made_rows(self, inputs: Inputs) -> None:
         source = self._model.source
         far = _FAR if source and 4 * _FAR * source.reach < LARGEST[source.dtype] else 1
         cells, dtypes = {}, self._probe.sample.dtypes
         bits = [0, 1, far + 0.5, -far]
         for index, feature in self._features.items():
             if isinstance(feature, Numeric) or feature.cuts or not feature.wider:
-                values = chosen.cells(index, _telling(feature, far), feature)
+                values = inputs.cells(index, _telling(feature, far), feature)
                 values += [BLANKS[kind] for kind in getattr(feature, "blanks", ())]
             else:
                 values = bits
-            if index in chosen.fragile or dtypes[index] == "float32":
+            if index in inputs.fragile or dtypes[index] == "float32":
                 values = list(filter(self._probe.holds[index], values))
             cells[index] = values
         columns = list(cells)

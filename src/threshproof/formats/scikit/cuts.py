@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from threshproof.formats.columns import Sample, numpy_type
+from threshproof.formats.scikit.affine import SINGLE, Edge
 from threshproof.formats.scikit.probing import Probe
-from threshproof.formats.scikit.tracing import SINGLE, Edge, Trace
+from threshproof.formats.scikit.tracing import Trace
 from threshproof.model.axes import LARGEST, Axis, Dtype
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.numbers import Number, exact, float_above, float_below

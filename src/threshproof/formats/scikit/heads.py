@@ -10,8 +10,9 @@ import numpy as np
 from scipy import sparse
 from sklearn import preprocessing
 
+from threshproof.formats.scikit.affine import Column, Route
 from threshproof.formats.scikit.options import checked_role
-from threshproof.formats.scikit.tracing import Column, Route, Trace
+from threshproof.formats.scikit.tracing import Trace
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.numbers import Number, exact
 

@@ -10,16 +10,19 @@ import pandas as pd
 
 from threshproof.formats.columns import Sample, numpy_type
 from threshproof.formats.rounding import FLOAT32, FLOAT64
+from threshproof.formats.scikit.affine import Column
+from threshproof.formats.scikit.categorical import with_blanks
 from threshproof.formats.scikit.checking import Check
 from threshproof.formats.scikit.cuts import point_edge, unsure_spans, wrapping_spans
-from threshproof.formats.scikit.features import Features, Stated
+from threshproof.formats.scikit.features import Stated, features_of
 from threshproof.formats.scikit.heads import Cutoff, head_of, is_bayes, score_level, unwrap
+from threshproof.formats.scikit.inputs import Inputs
+from threshproof.formats.scikit.numeric import points_of, with_bins
 from threshproof.formats.scikit.probing import REJECTIONS, Probe, run
 from threshproof.formats.scikit.scores import decision, is_number, magnitude, scores_of
-from threshproof.formats.scikit.tracing import Column, Trace
-from threshproof.model.errors import InputError, located, no_such, quoted
+from threshproof.formats.scikit.tracing import Trace
+from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Feature, Floats
-from threshproof.model.labels import plain
 from threshproof.model.model import Model
 from threshproof.model.neuron import narrowed
 from threshproof.model.numbers import exact
@@ -55,9 +58,11 @@ def from_sklearn(
     trace = Trace()
     columns, route = trace.chain(steps, list(map(Column, range(width))), lambda table: table)
     head = head_of(final, columns, trace, route)
-    stated = _stated(features, ranges or {}, special or {}, domain)
+    stated = Stated(features, ranges or {}, special or {}, domain)
     if data is None:
-        data = _row_of(stated.domain, width, names, bool(steps))
+        if steps and (domain is None or trace.categories):
+            raise InputError("pass data=X, so that the features' categories and ranges are known")
+        data = _row_of(stated.domain, width, names)
     score = final.predict_joint_log_proba if is_bayes(final) else final.decision_function
 
     def predict(table: Any) -> Any:
@@ -78,20 +83,21 @@ def from_sklearn(
         except REJECTIONS as error:
             raise InputError(f"the estimator cannot predict it: {error}") from None
     probe = Probe(sample, lambda table: score(route(table)))
-    chooser = Features(probe, trace, finished, head.columns)
-    chosen = chooser.chosen(stated)
+    inputs = Inputs(probe, trace, finished, head.columns)
+    chosen = features_of(inputs, stated)
+    points = points_of(inputs, chosen)
+    chosen |= with_blanks(inputs, chosen) | with_bins(inputs, chosen, points)
 
     def read(values: Mapping[int, Sequence[Any]]) -> Mapping[int, Any]:
-        cells = {index: chooser.cells(index, own, chosen[index]) for index, own in values.items()}
-        return probe.read(finished, head.columns, cells)
+        return inputs.read({i: inputs.cells(i, own, chosen[i]) for i, own in values.items()})
 
-    scores = scores_of(head, chosen, read, chooser.points)
+    scores = scores_of(head, chosen, read, points)
     peaks = (a * magnitude(chosen[i]) + b for i, (a, b) in trace.peaks.items() if i in chosen)
     reach = max(*(s.size for s in scores), *peaks, *map(magnitude, chosen.values()))
     source = Source(_shortest([*dtypes, *probe.dtypes]), math.ceil(reach))
     if source.overflows:
         raise InputError(f"within its ranges, the estimator's {source.dtype} may overflow")
-    unsure = tuple(_unsure(sample, trace, chosen, chooser.points))
+    unsure = tuple(_unsure(sample, trace, chosen, points))
     if steps or unsure or head.weights.dtype != np.float64:
         types = {dtype: column_type(dtype) for dtype in set(sample.dtypes)}
         source = replace(
@@ -101,45 +107,18 @@ def from_sklearn(
     model = decision(list(chosen.values()), scores, head, final.classes_, unit, level, source)
     shift = float(level[1] if level[0] else -level[1]) if level else 0
     check = Check(model, list(chosen), probe, predict, shift)
-    check.on_made_rows(chooser)
+    check.on_made_rows(inputs)
     check.on_data()
     return narrowed(model)
 
 
-def _stated(
-    features: Iterable[Feature], ranges: Mapping[str, Any], special: Mapping[str, Any], domain: Any
-) -> Stated:
-    if isinstance(domain, str) and domain not in ("binary", "sign"):
-        raise no_such("domain", domain, ("binary", "sign"))
-    for name, codes in special.items():
-        if isinstance(codes, str) or not isinstance(codes, Iterable):
-            raise InputError(f"special: {quoted(name)} needs a list of values, not {quoted(codes)}")
-    return Stated(
-        {feature.name: feature for feature in features},
-        {name: _ends(ends, f"the range of {quoted(name)}") for name, ends in ranges.items()},
-        {name: list(codes) for name, codes in special.items()},
-        domain if domain is None or isinstance(domain, str) else _ends(domain, "domain"),
-    )
-
-
-def _ends(given: Any, what: str) -> tuple[Any, Any]:
-    ends = tuple(map(plain, given)) if isinstance(given, Iterable) else ()
-    if len(ends) != 2 or isinstance(given, str):
-        raise InputError(f"{what} must be a pair (low, high), not {quoted(given)}")
-    with located(what):
-        low, high = (float(exact(end)) if exact(end) % 1 else end for end in ends)
-    return low, high
-
-
-def _row_of(domain: Any, width: int, names: Any, has_steps: bool) -> Any:
+def _row_of(domain: Any, width: int, names: Any) -> Any:
     """A row that stands in for data, of which only the dtype and the names matter."""
-    if domain is None and has_steps:
-        raise InputError("pass data=X, so that the features' categories and ranges are known")
     if domain is None:
         raise InputError(
             'say what the inputs can be: pass data=X, or domain="binary", "sign" or (low, high)'
         )
-    row = np.full((1, width), 1 if isinstance(domain, str) else float(exact(domain[0])))
+    row = np.full((1, width), float(domain == "sign" if isinstance(domain, str) else domain[0]))
     return row if names is None else pd.DataFrame(row, columns=names)
 
 

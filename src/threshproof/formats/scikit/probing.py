@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from threshproof.formats.columns import Sample, numpy_type
-from threshproof.formats.scikit.tracing import Column, Route
+from threshproof.formats.scikit.affine import Column, Route
 from threshproof.model.errors import InputError
 
 Cells = Mapping[int, Sequence[Any]]

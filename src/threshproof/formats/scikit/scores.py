@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from threshproof.formats.rounding import error_bound, grain, is_exact
+from threshproof.formats.scikit.affine import Column
 from threshproof.formats.scikit.heads import Head
-from threshproof.formats.scikit.tracing import Column
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.features import Feature, Numeric
 from threshproof.model.layers import Layer, Table
@@ -147,7 +147,8 @@ def _add_feature(
     score.is_monotone &= min(slopes, default=0) * max(slopes, default=0) >= 0
     if stepwise and sum(slopes):
         # Equal entries count as no step at all, but columns that cancel still round differently.
-        usual = [place for place, value in enumerate(values) if value not in holes]
+        special = {None, *feature.special}
+        usual = [place for place, value in enumerate(values) if value not in special]
         ways = {(table[place], *probed[place, stepwise]) for place in usual}
         score.is_monotone &= len(ways) == len({table[place] for place in usual})
     # A plain weight of 0 promises that the feature cannot even change how the score rounds.

@@ -7,67 +7,23 @@ places where it may jump are tracked then: its values are read off the real step
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing
 
 from threshproof.formats.rounding import FLOAT32
+from threshproof.formats.scikit.affine import SINGLE, Column, Edge, Route, scaling
 from threshproof.formats.scikit.options import checked_role
-from threshproof.model.axes import Axis
 from threshproof.model.errors import InputError, located
 from threshproof.model.labels import plain
 from threshproof.model.numbers import Number, exact
 
-Route = Callable[[Any], Any]
-"""The real steps that take a table of inputs to some place in the estimator."""
-
-SINGLE = Axis((), "float32")
 _UNDERFLOW = Fraction(1, 2**146)
-
-
-class Column(NamedTuple):
-    """`slope * x + offset`, where x is the feature `source`, or a whole number if `is_step`.
-
-    `reach` is the offset that would result if no signs cancelled, which bounds the rounding, and
-    `gain` is the most that an earlier error has been multiplied by. `holes` are the values, None
-    among them, that an imputer has replaced. `may_wrap` says that it may have an integer dtype,
-    and `is_shared` that another branch of a ColumnTransformer may read the same memory.
-    """
-
-    source: int
-    is_step: bool = False
-    slope: Number = 1
-    offset: Number = 0
-    reach: Number = 0
-    gain: Number = 1
-    roundings: int = 0
-    holes: frozenset[Any] = frozenset()
-    may_wrap: bool = True
-    is_shared: bool = False
-
-    @property
-    def is_raw(self) -> bool:
-        return not self.is_step and not self.roundings
-
-    @property
-    def is_untouched(self) -> bool:
-        return not (self.is_step or self.roundings or self.holes)
-
-
-class Edge(NamedTuple):
-    """A value at which a column jumps in exact arithmetic. In floats, it does within `doubt`.
-
-    If it `is_sharp`, the value itself is on the same side of the jump in every dtype.
-    """
-
-    place: Number
-    doubt: Number
-    is_sharp: bool
 
 
 class Trace:
@@ -291,20 +247,12 @@ class Trace:
 
     def _rescaled(self, step: Any, columns: list[Column]) -> list[Column]:
         self.dtypes.add(np.asarray(1.0 if step.scale_ is None else step.scale_).dtype)
-        return [self._scaled(c, *affine) for c, affine in zip(columns, _scaling(step), strict=True)]
+        return [self._scaled(c, *affine) for c, affine in zip(columns, scaling(step), strict=True)]
 
     def _scaled(self, column: Column, factor: Number, shift: Number) -> Column:
-        size = max(factor, -factor)
-        scaled = column._replace(
-            slope=column.slope * factor,
-            offset=column.offset * factor + shift,
-            reach=column.reach * size + max(shift, -shift),
-            gain=max(1, column.gain * size, size),
-            roundings=column.roundings + 4,
-            may_wrap=False,
-        )
+        scaled = column.scaled(factor, shift)
         # A scaler that subtracts first holds the result over `factor` on the way.
-        offset = max(scaled.reach, Fraction(scaled.reach) / (size or 1))
+        offset = max(scaled.reach, Fraction(scaled.reach) / (max(factor, -factor) or 1))
         most = self.peaks.get(column.source, (1, 0))
         self.peaks[column.source] = max(most[0], scaled.gain), max(most[1], offset)
         return scaled
@@ -321,21 +269,3 @@ def _then(route: Route, step: Any) -> Route:
 
 def _pick(route: Route, places: list[int]) -> Route:
     return lambda table: _safe_indexing(route(table), places, axis=1)
-
-
-def _scaling(step: Any) -> Sequence[tuple[Number, Number]]:
-    """For each column of an affine scaler, its factor and shift."""
-    centres, divisors = None, step.scale_
-    match type(step).__name__:
-        case "MinMaxScaler":
-            return [(exact(a), exact(b)) for a, b in zip(step.scale_, step.min_, strict=True)]
-        case "StandardScaler":
-            centres = step.mean_ if step.with_mean else None
-            divisors = step.scale_ if step.with_std else None
-        case "RobustScaler":
-            centres = step.center_ if step.with_centering else None
-            divisors = step.scale_ if step.with_scaling else None
-    count = step.n_features_in_
-    factors = [Fraction(1, exact(d)) for d in ([1] * count if divisors is None else divisors)]
-    shifts = [0] * count if centres is None else map(exact, centres)
-    return [(factor, -shift * factor) for factor, shift in zip(factors, shifts, strict=True)]
