@@ -11,7 +11,7 @@ from threshproof.formats.scikit.categorical import categorical
 from threshproof.formats.scikit.inputs import Inputs
 from threshproof.formats.scikit.numeric import numeric
 from threshproof.model.errors import InputError, located, no_such, quoted
-from threshproof.model.features import Binary, Categorical, Feature, Numeric
+from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.model.labels import plain
 from threshproof.model.numbers import exact
 
