@@ -163,7 +163,8 @@ def check(graph, runtime, options, columns):
         model = tp.from_onnx(graph.proto, cutoff=graph.cutoff, **options)
     except tp.InputError as error:
         assert "onnx package" not in str(error), f"failed self-check: {error}"
-        assert not graph.is_ordinary, f"refused graph: {error}"
+        is_fair = not graph.is_ordinary or (graph.can_cancel and "cancel" in str(error))
+        assert is_fair, f"refused graph: {error}"
         return
     rows = rows_to_ask(graph, runtime, options, columns)
     labels, refusals = check_reasons(model, runtime, rows, columns)

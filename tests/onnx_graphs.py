@@ -1,5 +1,7 @@
 """Random ONNX graphs over every supported operator, attribute and element type."""
 
+from itertools import takewhile
+
 import numpy as np
 import onnx
 from onnx import helper
@@ -27,7 +29,7 @@ class RandomGraph:
     def __init__(self, random):
         self.random, self.nodes, self.constants = random, [], []
         self.opset = self.pick(9, 11, 12, 13, 14, 15, 17, 19, 21)
-        self.style = self.pick("small", "small", "tenths", "uneven", "normal")
+        self.style = self.pick(*["small", "uneven", "binarised"] * 2, "tenths", "normal")
         self.is_ordinary, self.is_exact, self.cutoff = True, self.style == "small", None
         self.size = self.width = self.pick(1, 2, 2, 3, 4, 4)
         self.input_type = self.dtype = self.pick("float32", "float32", "float64")
@@ -52,6 +54,13 @@ class RandomGraph:
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("ai.onnx.ml", 1)]
         self.proto = helper.make_model(graph, opset_imports=opsets, ir_version=9)
 
+    @property
+    def can_cancel(self):
+        """Whether an input can reach a first-layer sum by two ways, whose weights may add to 0."""
+        operators = (node.op_type for node in self.nodes)
+        first = takewhile(lambda name: name not in ("Sign", *COMPARISONS), operators)
+        return sum(name in ("MatMul", "Gemm", "LinearClassifier", "Concat") for name in first) > 1
+
     def pick(self, *choices):
         return choices[self.random.integers(len(choices))]
 
@@ -72,6 +81,15 @@ class RandomGraph:
         elif dtype == "float16":
             self.is_ordinary &= self.is_exact
         return np.array(self.random.choice(np.array(pool, dtype), shape))
+
+    def weights(self, units):
+        weights = self.numbers(self.width, units)
+        if self.style == "binarised" and self.dtype not in INTEGERS:
+            weights[:] = self.random.choice([-1, 1], weights.shape)
+        if self.style == "uneven" and self.dtype not in INTEGERS and self.chance(0.6):
+            weights[:-1], weights[-1] = 1, 0  # sums that differ by less than a short type shows
+            weights[-1, -1] = 2.0 ** (-12 if self.dtype == "float16" else -30)
+        return weights
 
     def entries(self, dtype=None):
         """A constant that broadcasts along a row."""
@@ -119,9 +137,8 @@ class RandomGraph:
             self.pick(*steps)()
         if self.chance(0.1):
             self.concat()
-        for count in range(self.pick(0, 1, 1, 1, 1, 1, 1, 1, 1, 2)):
+        for _ in range(self.pick(0, 1, 1, 1, 1, 1, 1, 1, 1, 2)):
             self.product(self.pick(1, 2, 2, 3, 3))
-            self.is_ordinary &= not count  # a feature's weights may cancel
         for _ in range(self.pick(0, 1, 1, 2)):
             self.pick(*steps)()
 
@@ -142,22 +159,18 @@ class RandomGraph:
         start = self.tensor
         self.arithmetic()
         self.add("Concat", start, axis=self.pick(1, -1) if self.opset >= 11 else 1)
-        self.width, self.is_ordinary = 2 * self.width, self.is_ordinary and self.has_units
-
-    @property
-    def has_units(self):
-        return any(node.op_type in ("Sign", *COMPARISONS) for node in self.nodes)
+        self.width *= 2
 
     def product(self, units):
         if self.dtype in INTEGERS and int(self.dtype.partition("t")[2]) < 32:
             return  # onnxruntime has no such MatMul
         if self.dtype in INTEGERS or self.chance(0.5):
-            self.add("MatMul", self.numbers(self.width, units))
+            self.add("MatMul", self.weights(units))
             self.width = units
             return
         scales = {name: float(self.numbers(dtype="float32")) for name in ("alpha", "beta")}
         options = self.some(transA=0, transB=self.pick(0, 1, 1), **scales)
-        weights, self.width = self.numbers(self.width, units), units
+        weights, self.width = self.weights(units), units
         bias = [self.entries()] * (self.opset < 11 or self.chance(0.7))
         self.add("Gemm", weights.T if options.get("transB") else weights, *bias, **options)
 
@@ -203,7 +216,6 @@ class RandomGraph:
         if self.width == 1:
             self.ensure_float()
             self.product(self.pick(2, 3))
-            self.is_ordinary &= self.has_units or self.size == 1
         if self.dtype not in INTEGERS and self.chance(0.35):
             self.add("Softmax", **self.some(axis=self.pick(1, -1) if self.opset >= 11 else 1))
             if self.chance(0.4):
@@ -222,9 +234,6 @@ class RandomGraph:
     def classifier(self):
         if self.dtype not in ("int32", "int64"):
             self.ensure_float()
-        self.is_ordinary &= self.has_units or not any(
-            node.op_type in ("MatMul", "Gemm") for node in self.nodes
-        )
         rows = self.pick(1, 2, 3)
         labels = self.random.permutation(4)[: max(2, rows)].tolist()
         is_text = self.chance(0.3)
@@ -260,9 +269,6 @@ class RandomGraph:
     def single_score(self):
         if self.width > 1:
             self.ensure_float()
-            self.is_ordinary &= self.has_units or not any(
-                node.op_type in ("MatMul", "Gemm") for node in self.nodes
-            )
             self.product(1)
         if self.chance(0.4):
             self.cutoff = float(self.numbers(dtype="float32"))
