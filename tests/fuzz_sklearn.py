@@ -57,6 +57,7 @@ class Trial:
         steps = [vars(part) for part in parts(drawn.estimator)]
         self.edges = [e for step in steps for own in step.get("bin_edges_", ()) for e in own]
         self.truncates = any("category_count_" in step for step in steps)
+        self.centres = any(step.get("with_centering") for step in steps)
         types = [(step.get("dtype"), step.get("transformer_weights")) for step in steps]
         has_singles = "float32" in f"{[c.dtype for c in self.columns]} {types}".lower()
         # Claims are about the data's own dtypes where others would change the arithmetic.
@@ -68,7 +69,7 @@ class Trial:
 
     def failures(self):
         """What each part of the trial finds, so that one fault does not hide another."""
-        self.model = None
+        self.model = self.listed = None
         later = [*[self.odd_cell] * 3, self.make_grid, self.other_dtypes, self.boundary]
         for part in (self.imported, *later, self.reasons, self.recourse, self.proofs, self.pairs):
             try:
@@ -88,6 +89,9 @@ class Trial:
             if "bool" not in str(self.columns[index].dtype):
                 options["ranges"] = {self.names[index]: ends}
                 drawn.excuses += ["so it has no range", "give it a float dtype"]
+        elif self.chance(0.15):
+            options["features"], self.listed = [self.stated(index)], self.names[index]
+            drawn.excuses += ["so it has no range", "give it a float dtype", "is not one of"]
         try:
             model = tp.from_sklearn(drawn.estimator, data=data, **options)
         except tp.InputError as error:
@@ -99,6 +103,14 @@ class Trial:
             assert list(model.names) == self.names, f"lost column: it has only {model.names}"
             self.model, self.features = model, dict(zip(self.names, model.features, strict=True))
             self.options = [self.telling(index) for index in range(len(self.columns))]
+
+    def stated(self, index):
+        """A feature as a user might state it, with no thought for what the estimator does."""
+        column, name = self.columns[index], self.names[index]
+        values = list({column.cells[row]: 0 for row in self.rows if not pd.isna(column.cells[row])})
+        if not column.is_text and "bool" not in str(column.dtype):
+            return tp.Numeric(name, -100, 120, self.pick("float32", "float64"))
+        return tp.Categorical(name, sorted(values, key=column.cells.index) or column.cells[:1])
 
     def telling(self, index):
         """Values of a column that are in the model's scope, in the column's own dtype."""
@@ -185,7 +197,8 @@ class Trial:
         """Whether the manual says that a column has only whole or listed values."""
         is_short = self.is_fixed[index] and "float" not in str(self.columns[index].dtype).lower()
         feature = self.features[self.names[index]]
-        return self.truncates or (is_short and not getattr(feature, "wider", None))
+        is_listed = feature.name == self.listed and type(feature) is tp.Categorical
+        return self.truncates or is_listed or (is_short and not getattr(feature, "wider", None))
 
     def make_grid(self):
         counts = [len(options) for options in self.options]
@@ -219,6 +232,9 @@ class Trial:
                     own = own.round(6)
             series.append(own)
         table = self.drawn.table(series)
+        is_matrix = self.drawn.form in ("array", "sparse") and table.dtype != object
+        if is_matrix and self.chance(0.4) and not self.centres:  # it skips that on sparse rows
+            table = dense(table) if sparse.issparse(table) else sparse.csr_array(table)
         try:
             truth = self.drawn.predict(table)
         except REJECTED:
@@ -303,7 +319,7 @@ class Trial:
         column, name = self.columns[index], self.names[index]
         claim = self.pick("ignores", "increasing", "decreasing")
         is_ordered = getattr(column.dtype, "ordered", False)
-        if column.is_text and not is_ordered:
+        if name == self.listed or (column.is_text and not is_ordered):
             claim = "ignores"
         verdict = tp.verify(self.model, **{claim: name})
         if verdict.verdict != "proved":

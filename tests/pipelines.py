@@ -270,6 +270,7 @@ class Drawn:
             self.pick(fs.SelectFpr, fs.SelectFdr, fs.SelectFwe)(alpha=0.9),
             fs.GenericUnivariateSelect(mode="k_best", param=2),
             self.pick(fs.SelectFromModel, fs.RFE)(ridge),
+            self.pick(fs.RFECV, fs.SequentialFeatureSelector)(ridge, cv=2),
         )
 
     def _classifier(self):
@@ -277,6 +278,8 @@ class Drawn:
         descent = linear | {"max_iter": 8, "random_state": 0}
         priors = {"alpha": self.pick(1, 0.1), "fit_prior": self.flag()}
         match self.random.integers(14):
+            case 0 if self.chance(0.2):
+                return lm.LogisticRegressionCV(Cs=[10], cv=2, max_iter=10, **linear)
             case 0 | 1 | 2:
                 return lm.LogisticRegression(C=self.pick(1, 30), max_iter=15, **linear)
             case 3:
@@ -296,7 +299,7 @@ class Drawn:
                 return LinearDiscriminantAnalysis(solver=self.pick("svd", "lsqr"))
             case 10:
                 return nb.MultinomialNB(**priors)
-            case 11:
+            case 11 if all(c.is_text or np.nanmax(c.cells) < 1000 for c in self.columns):
                 return nb.CategoricalNB(min_categories=10, **priors)
         binarize = self._threshold(self.columns) if self.chance(0.9) else None
         self.excuses += ["infinite or NaN scores"] * (binarize is None)
@@ -306,7 +309,8 @@ class Drawn:
         if self.chance(0.15):
             return FrozenEstimator(estimator.fit(self.data.copy(), self.labels))
         if self.chance(0.15):
-            return ms.GridSearchCV(estimator, {}, cv=2, error_score="raise")
+            search = self.pick(ms.GridSearchCV, ms.RandomizedSearchCV)
+            return search(estimator, {}, cv=2, error_score="raise")
         method = self.pick("auto", "predict_proba", "decision_function")
         if self.chance(0.15):
             self.excuses.append("well between 0 and 1")

@@ -1,5 +1,7 @@
 """What an import says of values that its data does not hold, held to the estimator's `predict`."""
 
+from itertools import permutations
+
 import fuzz_sklearn
 import numpy as np
 import pandas as pd
@@ -163,6 +165,16 @@ def test_rows_in_another_dtype_are_undecided_only_beside_a_cut():
     bayes = BernoulliNB().fit(bits, bits[:, 0])
     for dtype in (bool, np.uint8, np.float32):
         agrees(tp.from_sklearn(bayes, data=bits), bayes, bits.astype(dtype))
+
+
+def test_sparse_and_dense_rows_differ_at_a_scaled_cut():
+    data = np.array([[0.0], [1], [8], [10]])
+    estimator = fitted(data, [0, 0, 1, 1], pp.MaxAbsScaler(), pp.Binarizer(threshold=0.3))
+    rows = np.array([[2.0], [3], [4]])
+    assert estimator.predict(rows)[1] != estimator.predict(sparse.csr_array(rows))[1]
+    for own, other in permutations((np.array, sparse.csr_array)):
+        model = tp.from_sklearn(estimator, data=own(data))
+        assert model.predict(other(rows)).tolist() == [0, None, 1]
 
 
 def test_a_whole_weight_is_undecided_where_a_short_integer_would_wrap():

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from threshproof.formats.columns import Sample, numpy_type
 from threshproof.formats.rounding import FLOAT32, FLOAT64
@@ -100,6 +101,8 @@ def from_sklearn(
     unsure = tuple(_unsure(sample, trace, chosen, points))
     if steps or unsure or head.weights.dtype != np.float64:
         types = {dtype: column_type(dtype) for dtype in set(sample.dtypes)}
+        if _follows_container(probe, trace):  # then no rows are surely computed as the data was
+            types = dict.fromkeys(types, "any")
         source = replace(
             source, columns=tuple(types[sample.dtypes[i]] for i in chosen), unsure=unsure
         )
@@ -137,6 +140,21 @@ def _refuse_wrapping(sample: Sample, trace: Trace) -> None:
                 f"a whole number in transformer_weights can make the {dtype} column "
                 f"{quoted(sample.names[index])} wrap around; write it as a float, as in 2.0"
             )
+
+
+def _follows_container(probe: Probe, trace: Trace) -> bool:
+    """Whether a cut can move between dense rows, which a scaler divides, and sparse ones.
+
+    Those it multiplies by the reciprocal: 3 / 10 is not above 0.3, but 3 * 0.1 is.
+    """
+    if trace.peaks.keys().isdisjoint(trace.edges):
+        return False
+    try:
+        row = np.array([probe.usual], float)
+        run(probe.scores, row if probe.sample.is_sparse else sparse.csr_array(row))
+    except REJECTIONS:
+        return False
+    return True
 
 
 def _unsure(

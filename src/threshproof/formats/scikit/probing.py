@@ -12,12 +12,13 @@ from scipy import sparse
 
 from threshproof.formats.columns import Sample, numpy_type
 from threshproof.formats.scikit.affine import Column, Route
-from threshproof.model.errors import InputError
+from threshproof.model.errors import InputError, quoted
 
 Cells = Mapping[int, Sequence[Any]]
 """Values to try, by column. None, NaN and pd.NA each mean themselves."""
 
 REJECTIONS = (ValueError, TypeError, IndexError, OverflowError)
+_MOST_CELLS = 500_000_000
 
 
 class Trial(NamedTuple):
@@ -64,6 +65,10 @@ class Probe:
         owned = defaultdict(list)
         for place, column in enumerate(columns):
             owned[column.source].append(place)
+        for index, values in cells.items():
+            if len(values) * len(columns) > _MOST_CELLS:
+                name = quoted(self.sample.names[index])
+                raise InputError(f"{name} has too many values to import: {len(values):,}")
         found = {index: np.empty((len(cells[index]), len(owned[index]))) for index in cells}
         for table, rows in self.trials([cells]):
             try:
