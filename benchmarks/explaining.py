@@ -31,7 +31,7 @@ def listing():
 
 def mnist_rows():
     estimator = mnist.fit((0, 1), sparse=False)
-    model = tp.from_sklearn(estimator)
+    model = tp.from_sklearn(estimator, domain="binary")
     for dtype in ("uint8", "float64"):
         rows = mnist.load("test").pixels.astype(dtype)
         theirs, _ = timed(lambda rows=rows: estimator.predict(rows), 15)

@@ -1,8 +1,9 @@
-"""The differential fuzzer: python tests/fuzz.py [--readers] [--cases N] [--seed S]
+"""The differential fuzzer: python tests/fuzz.py [--readers | --importers] [--cases N] [--seed S]
 
 A case is a random model and one question. All three engines answer it, brute force judges them, and
 the checker verifies the certificate. With --readers, damaged files go to every reader instead: each
-must be read or refused with an InputError. A failure is shrunk and printed.
+must be read or refused with an InputError. A failure is shrunk and printed. With --importers,
+random pipelines and graphs take turns, and their own `predict` or onnxruntime judges the answers.
 """
 
 import argparse
@@ -71,9 +72,10 @@ def verdict(model, point, data):
 
 
 def engines_case(data):
-    model = data.draw(strategies.any_models(rounding=data.draw(st.booleans())), label="model")
+    kinds, rounding = ("binary", "categorical", "int", "float", "special"), data.draw(st.booleans())
+    model = data.draw(strategies.any_models(kinds=kinds, rounding=rounding), label="model")
     point = data.draw(strategies.points(model), label="point")
-    is_clear = len(model.possible(point)) == 1
+    is_clear = len(brute.possible(model, point)) == 1
     ask = data.draw(st.sampled_from([reasons, flips_needed, verdict] if is_clear else [verdict]))(
         model, point, data
     )
@@ -84,11 +86,11 @@ def engines_case(data):
     assert all(is_true(model, claim) for claim in certificate["claims"])
     assert not certificate["claims"] or tp.check(model, certificate)
     if all(axis.size for axis in model.axes):
-        outcomes = [brute.possible(model, other) for other in brute.points(model)]
+        outcomes = [brute.possible(model, other) for other in brute.counted(model)]
         counts = [
             (outcomes.count([c]), sum(c in o for o in outcomes)) for c in range(len(model.classes))
         ]
-        assert [each.count for each in tp.bounds(model)] == counts
+        assert not outcomes or [each.count for each in tp.bounds(model)] == counts
 
 
 LOANS = tp.load(SAVED / "model-v1.json")
@@ -249,10 +251,29 @@ def run(case, cases, first_seed):
     return done
 
 
+def run_importers(cases, first_seed):
+    import fuzz_onnx
+    import fuzz_sklearn
+
+    for done in range(cases):
+        case, own = (fuzz_sklearn.case, fuzz_onnx.case)[done % 2], first_seed * 10**6 + done // 2
+        try:
+            case(own)
+        except Exception as error:
+            error.add_note(f"to run it again: {case.__module__}.case({own})")
+            raise
+        if (done + 1) % 1000 == 0 or done + 1 == cases:
+            print(f"{done + 1:,} cases passed", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--readers", action="store_true")
+    parser.add_argument("--importers", action="store_true")
     parser.add_argument("--cases", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    run(readers_case if options.readers else engines_case, options.cases, options.seed)
+    if options.importers:
+        run_importers(options.cases, options.seed)
+    else:
+        run(readers_case if options.readers else engines_case, options.cases, options.seed)

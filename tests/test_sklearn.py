@@ -209,6 +209,17 @@ def test_features_come_from_the_data_unless_given():
     assert tp.from_sklearn(estimator, data=frame, ranges={"age": (0, 120)}).features[0].high == 120
 
 
+def test_the_same_weights_in_another_order_may_round_apart():
+    def imported(order):
+        steps = make_column_transformer(("passthrough", order)).fit(inputs)
+        estimator = make_pipeline(steps, by_hand(np.array([0.1, 0.2, 0.3])[order], -0.6))
+        return tp.from_sklearn(estimator, data=inputs)
+
+    inputs = np.array(list(product((0, 1), repeat=3)))
+    assert tp.diff(imported([0, 1, 2]), imported([0, 1, 2])).verdict == "proved"
+    assert tp.diff(imported([0, 1, 2]), imported([2, 1, 0])).stopped == "rounding"
+
+
 def test_a_probability_cut_off():
     frame, labels = people()
     estimator = clone(FITTED).fit(frame, labels)

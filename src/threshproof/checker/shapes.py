@@ -107,7 +107,13 @@ MODEL = {
     "rules": [_CONDITION],
     "drift": NUMBER,
     "rounds_monotonically": bool,
-    "source?": {"dtype": _FLOAT, "reach": NUMBER, "columns?": [str], "unsure?": [_UNSURE]},
+    "source?": {
+        "dtype": _FLOAT,
+        "reach": NUMBER,
+        "columns?": [str],
+        "unsure?": [_UNSURE],
+        "digest?": str,
+    },
 }
 
 _VALUES = {str: _VALUE}

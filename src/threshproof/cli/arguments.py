@@ -17,6 +17,17 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+def _domain(text: str) -> str | tuple[float, float]:
+    """A range is of whole numbers unless an end is written as a float."""
+    if text in ("binary", "sign"):
+        return text
+    try:
+        low, high = (int(x) if x.lstrip("+-").isdigit() else float(x) for x in text.split(":"))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not binary, sign or LOW:HIGH") from None
+    return low, high
+
+
 def _option(text: str, **settings: Any) -> dict[str, Any]:
     return {"help": text, **settings}
 
@@ -91,7 +102,11 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--increase-only": _repeated("a feature that can only rise", "NAME"),
     "--decrease-only": _repeated("a feature that can only fall", "NAME"),
     "--cutoff": _option("the points, score or probability that class 1 must reach", metavar="C"),
-    "--domain": _option("ONNX inputs are 0 and 1, or -1 and 1", choices=("binary", "sign")),
+    "--domain": _option(
+        "what every input can be: binary, sign, or a range such as 0:255 or 0.0:1.0",
+        type=_domain,
+        metavar="DOMAIN",
+    ),
     "--data": _option("rows that show the features' categories and ranges", metavar="ROWS"),
     "--classes": _option("name the classes, in order", nargs="+", metavar="LABEL"),
     "--rule": _repeated("a condition that every real input meets", "CONDITION"),

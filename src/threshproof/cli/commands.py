@@ -215,10 +215,11 @@ def convert(call: Call) -> Any:
     elif kind == ".skops":
         from threshproof.formats.scikit.skops_file import read_skops
 
-        call.refuse("with a skops file", "domain")
         estimator = read_skops(options.source)
         with located(options.source):
-            model = tp.from_sklearn(estimator, data=options.data, cutoff=options.cutoff)
+            model = tp.from_sklearn(
+                estimator, data=options.data, domain=options.domain, cutoff=options.cutoff
+            )
     elif kind in READERS:
         call.refuse("with a model file", "domain", "data", "cutoff")
         model = tp.load(options.source)

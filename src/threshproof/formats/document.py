@@ -61,7 +61,9 @@ def read_json(text: str) -> Model:
 
 
 def _source(item: Any) -> Source:
-    fields = _fields(item, {"dtype": str, "reach": object}, {"columns": list, "unsure": list})
+    fields = _fields(
+        item, {"dtype": str, "reach": object}, {"columns": list, "unsure": list, "digest": str}
+    )
     spans = fields.get("unsure", [])
     if not all(isinstance(span, list) and len(span) == 3 for span in spans):
         raise InputError("unsure must list a name and two ends for each span")

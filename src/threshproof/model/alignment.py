@@ -12,7 +12,6 @@ from threshproof.model.labels import Value
 from threshproof.model.layers import Table
 from threshproof.model.model import Model
 from threshproof.model.parts import rebuilt, score_of
-from threshproof.model.source import Source
 from threshproof.model.widening import with_features
 
 
@@ -112,7 +111,7 @@ def _over(model: Model, features: Sequence[Feature], rules: Any) -> Model:
         for row in first.weights
     ]
     layers = [rebuilt(first, rows, first.biases), *model.layers[1:]]
-    source = model.source and Source(model.source.dtype, model.source.reach)
+    source = model.source and replace(model.source, columns=(), unsure=())
     return model.replace(features=features, layers=layers, rules=rules, source=source)
 
 

@@ -35,7 +35,7 @@ def _source_document(source: Source) -> dict[str, Any]:
         "reach": to_text(source.reach),
         "columns": list(source.columns),
         "unsure": [[name, *_texts(ends)] for name, *ends in source.unsure],
-    }
+    } | ({"digest": source.digest} if source.digest else {})
 
 
 def _texts(numbers: Iterable[Any]) -> list[Any]:

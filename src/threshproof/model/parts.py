@@ -106,7 +106,8 @@ def as_python(model: Model) -> str:
     layers = ", ".join(map(_layer_source, model.layers))
     return (
         f"tp.Model([{features}], [{layers}], classes={list(model.classes)}, "
-        f"ties={model.ties!r}, rules={list(map(str, model.rules))})"
+        f"ties={model.ties!r}, rules={list(map(str, model.rules))}, "
+        f"rounds_monotonically={model.rounds_monotonically})"
     )
 
 

@@ -175,7 +175,7 @@ class Equality(Property):
 
     def breaches(self, *, surely: bool) -> Circuit:
         first, second = self.model, self.other
-        if first.replace(name="") == second.replace(name=""):  # one model rounds as itself does
+        if first.replace(name="") == second.replace(name=""):  # one source rounds as itself does
             first = second = first.unrounded
         differ = any_of(
             all_of(

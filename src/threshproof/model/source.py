@@ -1,5 +1,6 @@
 """What an imported model knows of its source's arithmetic, beside the bound on its rounding."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,10 @@ Unsure: TypeAlias = tuple[str, Any, Any]
 """A feature's name with two numbers and all between, None twice for missing, or "*" for any."""
 
 
+def digest_of(recipe: bytes) -> str:
+    return hashlib.sha256(recipe).hexdigest()[:32]
+
+
 def column_type(dtype: Any) -> str:
     """The name of a column's dtype if it is a short number, which changes how a source computes."""
     name = str(getattr(dtype, "subtype", dtype)).lower().replace("boolean", "bool")
@@ -28,15 +33,22 @@ class Source:
 
     If its arithmetic follows the rows' dtypes, `columns` has each feature's `column_type` at the
     import, and `unsure` the values that it may treat differently in columns of other types.
+    `digest` tells apart sources that have the same weights but round them in another order.
     """
 
     dtype: Floats
     reach: Number
     columns: tuple[str, ...]
     unsure: tuple[Unsure, ...]
+    digest: str
 
     def __init__(
-        self, dtype: Floats, reach: Any, columns: Iterable[str] = (), unsure: Iterable[Unsure] = ()
+        self,
+        dtype: Floats,
+        reach: Any,
+        columns: Iterable[str] = (),
+        unsure: Iterable[Unsure] = (),
+        digest: str = "",
     ) -> None:
         if dtype not in LARGEST:
             raise InputError(f"a source computes in float32 or float64, not {quoted(dtype)}")
@@ -45,7 +57,9 @@ class Source:
             for name, low, high in unsure
             for ends in [(low, high)]
         )
-        vars(self).update(dtype=dtype, reach=exact(reach), columns=tuple(columns), unsure=spans)
+        vars(self).update(
+            dtype=dtype, reach=exact(reach), columns=tuple(columns), unsure=spans, digest=digest
+        )
 
     @property
     def overflows(self) -> bool:

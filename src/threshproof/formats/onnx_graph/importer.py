@@ -20,7 +20,7 @@ from threshproof.model.layers import Layer
 from threshproof.model.model import Model
 from threshproof.model.neuron import narrowed
 from threshproof.model.numbers import exact, float_above
-from threshproof.model.source import Source
+from threshproof.model.source import Source, digest_of
 
 if TYPE_CHECKING:
     from threshproof.formats.onnx_graph.graph import Graph
@@ -51,9 +51,8 @@ def from_onnx(
     is_proto = isinstance(source, onnx.ModelProto)
     with located("the ONNX model" if is_proto else source):
         with decoding():
-            graph = read_graph(
-                source if is_proto else onnx.load_model_from_string(read_bytes(source))
-            )
+            proto = source if is_proto else onnx.load_model_from_string(read_bytes(source))
+            graph, digest = read_graph(proto), digest_of(proto.graph.SerializeToString())
         features = _features(math.prod(graph.shape), graph.dtype, domain, data, names)
         known: dict[str, Any] = graph.constants | {graph.input: _input(graph, features)}
         for node in graph.nodes:
@@ -62,7 +61,7 @@ def from_onnx(
                 known[node.output] = apply(node.operator, arguments, node.attributes)
         tensors = [value for value in known.values() if isinstance(value, Tensor)]
         label = _decision(known.get(graph.output), cutoff)
-        model = _model(features, label, _source(tensors))
+        model = _model(features, label, replace(_source(tensors), digest=digest))
         check_import(graph, known, model, cutoff)
         return narrowed(model)
 

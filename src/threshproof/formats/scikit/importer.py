@@ -27,7 +27,7 @@ from threshproof.model.features import Feature, Floats
 from threshproof.model.model import Model
 from threshproof.model.neuron import narrowed
 from threshproof.model.numbers import exact
-from threshproof.model.source import Source, Unsure, column_type
+from threshproof.model.source import Source, Unsure, column_type, digest_of
 
 
 def from_sklearn(
@@ -95,7 +95,9 @@ def from_sklearn(
     scores = scores_of(head, chosen, read, points)
     peaks = (a * magnitude(chosen[i]) + b for i, (a, b) in trace.peaks.items() if i in chosen)
     reach = max(*(s.size for s in scores), *peaks, *map(magnitude, chosen.values()))
-    source = Source(_shortest([*dtypes, *probe.dtypes]), math.ceil(reach))
+    order = [type(final).__name__, *((c.source, c.roundings) for c in head.columns)]
+    digest = digest_of(repr(order).encode() + np.ascontiguousarray(head.weights).tobytes())
+    source = Source(_shortest([*dtypes, *probe.dtypes]), math.ceil(reach), digest=digest)
     if source.overflows:
         raise InputError(f"within its ranges, the estimator's {source.dtype} may overflow")
     unsure = tuple(_unsure(sample, trace, chosen, points))

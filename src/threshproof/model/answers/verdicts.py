@@ -105,8 +105,10 @@ class Verdict(Scoped):
         if self.name:
             line = [f"{self.verdict:8} {shown(self.name)}", *notes, *limit_note(self.stopped)]
             return "\n  ".join(["  ".join(line), *filter(None, [self.scope.sentence])])
-        if self.violations:
+        if self.violations and self.violations.probability.upper:
             notes.append(f"Broken by {self.violations}.")
+        elif self.violations:
+            notes.append("Broken only by special values that have no weight in counts.")
         return "\n  ".join([f"{self.verdict.capitalize()}: {self.claim}.", *notes, *self._notes()])
 
 
