@@ -51,7 +51,7 @@ def from_onnx(
     is_proto = isinstance(source, onnx.ModelProto)
     with located("the ONNX model" if is_proto else source):
         with decoding():
-            proto = source if is_proto else onnx.load_model_from_string(read_bytes(source))
+            proto: Any = source if is_proto else onnx.load_model_from_string(read_bytes(source))
             graph, digest = read_graph(proto), digest_of(proto.graph.SerializeToString())
         features = _features(math.prod(graph.shape), graph.dtype, domain, data, names)
         known: dict[str, Any] = graph.constants | {graph.input: _input(graph, features)}
