@@ -147,6 +147,16 @@ def test_a_bin_between_two_that_look_alike():
     assert len(tp.from_sklearn(estimator, data=data).features[0].bins) == 2
 
 
+def test_integers_that_no_float_holds_and_bits_whose_other_bins_are_rejected():
+    times = np.arange(1, 5)[:, None] * 10**17
+    estimator = fitted(times, [0, 0, 1, 1], pp.KBinsDiscretizer(2))
+    rows = 25 * 10**16 + np.arange(-40, 40)[:, None]
+    agrees(tp.from_sklearn(estimator, data=times), estimator, rows)
+    bits, bins = np.array([[0], [1]]), pp.KBinsDiscretizer(4, strategy="uniform", encode="ordinal")
+    estimator = fitted(bits, [0, 1], bins, pp.OneHotEncoder())
+    assert tp.from_sklearn(estimator, data=bits).features == (tp.Binary("x0"),)
+
+
 def test_a_float32_marker_is_special():
     data = pd.DataFrame({"t": np.float32([-99.9, 1.5, 2.5, 3.5, 10.5, 11.5, 12.5, 13.5, 14.5])})
     estimator = fitted(data, [1, 0, 0, 0, 1, 1, 1, 1, 1], SimpleImputer(missing_values=-99.9))

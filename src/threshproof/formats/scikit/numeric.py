@@ -89,6 +89,11 @@ def with_bins(
             binned[index] = Binary(
                 feature.name, _truths(feature), **feature.options, bins=sorted(starts)
             )
+    # An encoder may reject the bins between 0 and 1, which were empty. Then those are all it has.
+    bits = {index: list(map(float, f.cuts)) for index, f in binned.items() if type(f) is Binary}
+    if not inputs.probe.accepts(bits):
+        for index in (i for i in bits if not inputs.probe.accepts({i: bits[i]})):
+            binned[index] = Binary(binned[index].name, _truths(binned[index]))
     return binned
 
 

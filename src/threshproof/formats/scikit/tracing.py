@@ -152,8 +152,9 @@ class Trace:
         source, slope = column.source, max(column.slope, -column.slope)
         if column.holes:
             (self.unsure if column.is_step else self.unsure_holes).add(source)
-        is_exact = is_kept and not column.roundings
         for edge in edges if slope else ():
+            # Larger integers are rounded on their way to a float.
+            is_exact = is_kept and not column.roundings and -(2**53) < edge < 2**53
             size = 0 if is_exact else (max(edge, -edge) + column.reach) * (column.roundings + 1)
             doubt = 0 if is_exact else (2 * FLOAT32 * size + _UNDERFLOW * column.gain) / slope
             place = edge if not column.roundings else Fraction(edge - column.offset) / column.slope
