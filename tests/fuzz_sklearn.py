@@ -118,6 +118,8 @@ class Trial:
         seen = [column.cells[row] for row in self.rows]
         if not isinstance(feature, tp.Numeric):
             seen += [v for v in feature.values if v is not None and self.is_own(index, v)][:6]
+            if column.is_text and feature.name != self.listed:  # known, if not to the import's data
+                seen += [cell for cell in column.cells if isinstance(cell, str)]
             if set(feature.values) <= {0, 1}:
                 seen = [v for v in seen if not pd.isna(v) and v in (0, 1)]
             listed = [v for v in seen if not str(v).startswith("<") and v is not None]

@@ -25,6 +25,12 @@ WHOLE = ["int64", "int64", "int32", "int8", "uint8", "int16", "Int64", "Int8"]
 TRUTHS = ["bool", "boolean"]
 TEXTS = ["object", "object", "str", "string", "category", "ordered"]
 WORDS = ["low", "medium", "high", "Paris", "other"]
+THEMES = {
+    "weights": ["int8", "uint8", "int64"],
+    "singles": ["float32", "float32", "int8", "bool"],
+    "fills": ["object", "str"],
+}
+"""Meetings of options and dtypes that chance alone makes too rarely, each with its dtypes."""
 
 
 @dataclass
@@ -57,9 +63,10 @@ class Column:
 class Drawn:
     """An estimator that has been fitted, its data, and the refusals that it may rightly meet."""
 
-    def __init__(self, random):
-        self.random, self.excuses = random, []
+    def __init__(self, random, theme):
+        self.random, self.theme, self.excuses = random, theme, []
         self.form = self.pick("frame", "frame", "frame", "frame", "array", "sparse", "objects")
+        self.form = "frame" if theme else self.form
         shared = self.pick("float64", "float32", "int64", "uint8", "bool")
         count = self.pick(1, 2, 2, 3, 3, 4)
         self.columns = [self._column(shared) for _ in range(count)]
@@ -96,8 +103,9 @@ class Drawn:
             "frame": self.pick(*FLOATS, *FLOATS, *WHOLE, *TRUTHS, *TEXTS),
             "objects": self.pick("float64", "int64", "object"),
         }.get(self.form, shared)
+        dtype = self.pick(*THEMES[self.theme]) if self.theme else dtype
         if dtype in TEXTS:
-            pool = WORDS[: self.pick(2, 3, 5)]
+            pool = WORDS if self.theme else WORDS[: self.pick(2, 3, 5)]
             gaps = {"object": [math.nan, None, "?"], "string": [pd.NA]}.get(dtype, [math.nan])
             if dtype in ("category", "ordered"):
                 dtype = pd.CategoricalDtype(pool, ordered=dtype == "ordered")
@@ -137,7 +145,9 @@ class Drawn:
         return classes[merit.argsort().argsort() * len(classes) // ROWS]
 
     def _estimator(self):
-        if self.form == "sparse" or self.chance(0.25):
+        if self.theme == "singles":
+            steps = [*[self._scaler()] * self.chance(0.3), self._cutter(self.columns)]
+        elif self.form == "sparse" or self.chance(0.25):
             steps = self._chain(self.columns)
         else:
             steps = [self._side_by_side()]
@@ -169,6 +179,7 @@ class Drawn:
                 step = make_pipeline(*steps) if len(steps) > 1 else [*steps, "passthrough"][0]
                 branches.append((f"b{len(branches)}", step, named))
         weights = {"b0": self.pick(2, -3, 0.3, 2.0, np.float32(0.7))} if self.chance(0.15) else None
+        weights = {"b0": self.pick(2, 3, 40)} if self.theme == "weights" else weights
         if weights and isinstance(weights["b0"], int):
             self.excuses.append("write it as a float")
         return ColumnTransformer(
@@ -184,7 +195,11 @@ class Drawn:
         gaps = [column.gap for column in columns if column.gap is not False]
         is_encoded = is_text or self.chance(0.15)
         steps = []
-        if self.chance(0.25 if not gaps else 0.5 if is_encoded else 1):
+        if self.theme == "weights" and self.chance(0.6):
+            return steps
+        if self.theme == "fills":
+            steps.append(SimpleImputer(strategy="constant", fill_value=self.pick(*WORDS)))
+        elif self.chance(0.25 if not gaps else 0.5 if is_encoded else 1):
             steps.append(self._imputer(gaps[0] if gaps else math.nan, is_text))
         if is_encoded:
             return [*steps, self._encoder(columns if not steps else None)]
@@ -328,6 +343,7 @@ class Drawn:
 def draw(seed):
     """The first estimator from a seed that scikit-learn itself can fit and use."""
     random = np.random.default_rng(seed)
+    theme = dict(enumerate(THEMES, 27)).get(seed % 30)
     while True:
         with suppress(ValueError, TypeError, IndexError, AttributeError, ArithmeticError):
-            return Drawn(random)
+            return Drawn(random, theme)

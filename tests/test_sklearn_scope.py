@@ -42,7 +42,7 @@ def is_refuted(model, estimator, data, condition, label):
     return estimator.predict(pd.DataFrame([row]).astype(data.dtypes))[0] != label
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(30))
 def test_a_random_estimator(seed):
     fuzz_sklearn.case(seed)
 
