@@ -1,13 +1,17 @@
 """Counts, fewest flips and reasons on networks."""
 
-from itertools import combinations
+from fractions import Fraction
+from itertools import combinations, pairwise
 from statistics import median
 
 import numpy as np
-from common import main, reference, row, timed
+from common import main, megabytes, reference, row, timed
 
 import threshproof as tp
 from threshproof.experiments import mnist
+from threshproof.model.budget import Budget
+from threshproof.search.propagation import Region, propagate
+from threshproof.search.stages import Stages
 
 WIDE, DEEP = "mnist-784-100-10", "mnist-784-50-50-50-50-10"
 
@@ -116,5 +120,38 @@ def minimal_reasons():
     )
 
 
+def ten_million_weights():
+    random, widths = np.random.default_rng(0), (784, 2048, 2048, 2048, 10)
+    weights = [random.choice(np.float32([-1, 1]), shape) for shape in pairwise(widths)]
+    biases, pixels = [np.zeros(width) for width in widths[1:]], random.integers(0, 2, 784)
+
+    def ask():
+        model = tp.from_arrays(weights, biases, activation="sign", domain="binary")
+        return tp.robustness(model, pixels, time_limit=10)
+
+    seconds, found = timed(ask, 1)
+    row(
+        "build 784-2048-2048-2048-10, and find a row's fewest flips",
+        f"{seconds:.1f} s, {megabytes(ask):.0f} MB: {found.lower} to {found.upper}",
+    )
+
+
+def propagation():
+    random, times = np.random.default_rng(0), []
+    weights = [random.choice([-1, 1], (784, 100)), random.choice([-1, 1], (100, 10))]
+    for domain, low, high in (("binary", 0, 1), ((0.0, 1.0), Fraction(0.1), Fraction(0.7))):
+        model = tp.from_arrays(weights, [[0] * 100, [0] * 10], activation="sign", domain=domain)
+        stages = Stages(model.circuit(model.avoids(0, surely=False)), Budget())
+        box = {f: ((low, high if f % 8 == 0 else low),) for f in range(784)}
+        seconds, _ = timed(
+            lambda s=stages, box=box: propagate(Region.of(s, box, None), {s.output: True}), 51
+        )
+        times.append(seconds)
+    row(
+        "bounds on every unit of 784-100-10 in a box",
+        f"{times[0] * 1e3:.2f} ms for bits; {times[1] / times[0]:.1f} times that for floats",
+    )
+
+
 if __name__ == "__main__":
-    main(all_inputs, near_rows, fewest_flips, reasons, minimal_reasons)
+    main(all_inputs, near_rows, fewest_flips, reasons, minimal_reasons, ten_million_weights, propagation)

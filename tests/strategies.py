@@ -3,7 +3,9 @@
 from fractions import Fraction
 
 import brute
+import numpy as np
 from hypothesis import strategies as st
+from scipy import sparse
 
 import threshproof as tp
 from threshproof.model.axes import Axis
@@ -17,6 +19,11 @@ numbers = st.one_of(
     st.builds(lambda n, bits, e: n * 2**bits + e, small, st.sampled_from([31, 53, 62, 200]), small),
     st.sampled_from([1e-300, -1e-9, 1e18]),
 )
+_CONTAINERS = [
+    list,
+    lambda rows: np.array(rows, float),
+    lambda rows: sparse.csr_array(rows, dtype=float),
+]
 number_kinds = st.sampled_from([small, numbers])
 
 
@@ -96,6 +103,8 @@ def models(
             else [_weight(draw, feature, number) for feature in inputs]
             for _ in range(width)
         ]
+        if all(type(w) in (int, float) and float(w) == w for row in weights for w in row):
+            weights = draw(st.sampled_from(_CONTAINERS))(weights)
         errors = st.sampled_from([0, Fraction(1, 2**40), 1] if rounding else [0])
         layers.append(
             tp.Layer(

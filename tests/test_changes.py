@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import threshproof as tp
 from threshproof.model.budget import Budget, Stopped
-from threshproof.model.gates import Ball
+from threshproof.model.circuits import Ball
 from threshproof.model.oracle import ENGINES
 from threshproof.queries import changes
 from threshproof.search.sweep import departure

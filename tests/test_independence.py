@@ -13,7 +13,8 @@ from scipy import sparse
 import threshproof as tp
 from threshproof.model import conditions, gates, properties, units
 from threshproof.model.budget import Budget
-from threshproof.model.gates import Circuit, Gate, Steps
+from threshproof.model.circuits import Circuit
+from threshproof.model.gates import Gate, Steps
 from threshproof.model.properties import stated_property
 from threshproof.queries import changes, scans
 from threshproof.search import bulk, duality, threshold
@@ -68,7 +69,7 @@ SHORT_IN_BULK = (
 LOST_REASONS = (duality.minimal_hitting_sets, "_bits(open_, size)", "_bits(open_, 1)")
 
 FAULTS = {
-    "strictness in the reduction": (*STRICTNESS, network, {}),
+    "strictness in the reduction": (*STRICTNESS, lambda: network().replace(ties="first"), {}),
     "the same, for a property": (
         *STRICTNESS,
         neuron,
@@ -100,15 +101,15 @@ FAULTS = {
         {},
     ),
     "a hidden unit's doubt": (
-        units.linked_unit,
+        units.linked,
         "(w > 0) != surely",
         "not surely",
         lambda: network(1),
         {},
     ),
-    "ties": (tp.Model._contest, "(winner > loser)", "(winner < loser)", three_classes, {}),
+    "ties": (tp.Model.contest, "(winner > loser)", "(winner < loser)", three_classes, {}),
     "no rounding": (
-        tp.Model._contest,
+        tp.Model.contest,
         "sum(last.rounding[unit] for unit in factors)",
         "0",
         rounding,
@@ -226,7 +227,7 @@ def forbid_the_greedy_side(patch):
 
     for name in ("sums", "hidden", "allowed", "used"):
         patch.setattr(tp.Model, name, property(used))
-    for name in ("beats", "possible", "_contest"):
+    for name in ("beats", "possible", "contest", "first_sum"):
         patch.setattr(tp.Model, name, used)
     for kind in (conditions.Among, conditions.Compare, conditions.Junction, conditions.Not):
         patch.setattr(kind, "gate", used)

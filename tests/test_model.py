@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import threshproof as tp
 from threshproof.model.axes import Axis
-from threshproof.model.gates import Circuit
+from threshproof.model.circuits import Circuit
 from threshproof.model.numbers import exact, float_above, float_below, to_text
 
 

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.gates import Ball, Circuit, all_of
+from threshproof.model.circuits import Ball, Circuit
+from threshproof.model.gates import all_of
 from threshproof.model.oracle import ENGINES
 from threshproof.queries.engines import Replayed
 

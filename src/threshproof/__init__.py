@@ -12,6 +12,7 @@ _HOMES = {
     "Model": "model.model",
     "Layer": "model.layers",
     "Table": "model.layers",
+    "Convolution": "model.matrices",
     "Binary": "model.features",
     "Categorical": "model.features",
     "Numeric": "model.features",

@@ -19,6 +19,7 @@ from threshproof.model.features import Categorical as Categorical
 from threshproof.model.features import Numeric as Numeric
 from threshproof.model.layers import Layer as Layer
 from threshproof.model.layers import Table as Table
+from threshproof.model.matrices import Convolution as Convolution
 from threshproof.model.model import Model as Model
 from threshproof.model.neuron import Neuron as Neuron
 from threshproof.model.parts import hidden_unit as hidden_unit

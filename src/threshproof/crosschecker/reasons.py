@@ -8,7 +8,7 @@ from threshproof.model.answers.explanations import Explanation
 from threshproof.model.answers.wording import plural, shown
 from threshproof.model.axes import Point
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.gates import Ball
+from threshproof.model.circuits import Ball
 from threshproof.model.model import Model
 from threshproof.model.oracle import Engine
 from threshproof.solvers.reference.gates import Gates

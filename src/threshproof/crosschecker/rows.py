@@ -10,8 +10,8 @@ from threshproof.model.answers.explanations import Explanation
 from threshproof.model.answers.wording import shown
 from threshproof.model.axes import Box, Point, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.circuits import Ball
 from threshproof.model.errors import InternalError
-from threshproof.model.gates import Ball
 from threshproof.model.model import Model
 from threshproof.model.results import Result, Results, Unanswered
 from threshproof.model.rows import Row, Rows, Sheet

@@ -8,7 +8,8 @@ from threshproof.encoding.constraints import Constraint, System
 from threshproof.encoding.terms import term_at
 from threshproof.model.axes import BIT, Box, Domain, Point, contains, corners
 from threshproof.model.budget import Budget
-from threshproof.model.gates import Ball, Circuit, Gate
+from threshproof.model.circuits import Ball, Circuit
+from threshproof.model.gates import Gate
 from threshproof.model.numbers import Number
 
 

@@ -21,7 +21,7 @@ FORMATS: tuple[Format, ...] = ("opb", "cnf", "smt2")
 def write_encoding(model: Model, winner: int, to: Format, budget: Budget) -> str:
     """Names and values appear only in comments, as JSON strings, so they cannot end a line."""
     exact = model.unrounded
-    circuit = exact.circuit(exact.gives(winner, surely=True))
+    circuit = exact.circuit(exact.gives(winner, surely=True)).expanded
     notes = [f"The solutions are the inputs of class {json.dumps(model.classes[winner])}."]
     notes += ["This is exact arithmetic: the source's rounding is left out."] * model.rounds
     if to == "smt2":

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.numbers import to_integers
+
+if TYPE_CHECKING:
+    from threshproof.model.matrices import Matrix
 
 
 class Table(NamedTuple):
@@ -27,11 +30,12 @@ class Layer:
     """Units that each compute `weights·inputs + bias`. Every stored number is over `scale`.
 
     `weights` has one row for each unit; an entry is a number, or in the first layer a `Table`.
+    An array, a sparse matrix or a `Convolution` is kept as one, and gives rows when they are read.
     In a hidden layer a unit outputs 1 when its sum is at least 0 (above 0 where `strict`), else 0.
     `rounding` bounds how far the deployed model's own sum can be from each exact one.
     """
 
-    weights: tuple[tuple[int | Table, ...], ...]
+    weights: Sequence[tuple[int | Table, ...]]
     biases: tuple[int, ...]
     strict: tuple[bool, ...]
     rounding: tuple[int, ...]
@@ -45,7 +49,12 @@ class Layer:
         strict: Iterable[bool] | None = None,
         rounding: Iterable[Any] | None = None,
     ) -> None:
-        rows = [_entries(row) for row in weights]
+        matrix = None
+        if hasattr(weights, "shape"):
+            from threshproof.model.matrices import as_matrix
+
+            matrix = as_matrix(weights)
+        rows = [[]] * len(matrix) if matrix is not None else [_entries(row) for row in weights]
         offsets = list(biases)
         errors = [0] * len(rows) if rounding is None else list(rounding)
         stricts = (False,) * len(rows) if strict is None else tuple(map(bool, strict))
@@ -58,7 +67,7 @@ class Layer:
         for row in rows:
             for weight in row:
                 flat += (weight.slope, *weight.scores) if isinstance(weight, Table) else (weight,)
-        integers, scale = to_integers(flat)
+        integers, scale = to_integers([*flat, *([] if matrix is None else [matrix.grain()])])
         stream = iter(integers)
 
         def scaled(weight: Any) -> int | Table:
@@ -70,7 +79,9 @@ class Layer:
         vars(self).update(
             biases=tuple(islice(stream, len(rows))),
             rounding=tuple(islice(stream, len(rows))),
-            weights=tuple(tuple(map(scaled, row)) for row in rows),
+            weights=tuple(tuple(map(scaled, row)) for row in rows)
+            if matrix is None
+            else matrix.mapped(lambda values: values, matrix.factor * scale),
             strict=stricts,
             scale=scale,
         )
@@ -90,11 +101,30 @@ class Layer:
         vars(layer).update(vars(self), **stored)
         return layer
 
+    @property
+    def matrix(self) -> "Matrix | None":
+        """The weights, if they are kept as an array."""
+        return None if isinstance(self.weights, tuple) else cast("Matrix", self.weights)
+
+    @property
+    def width(self) -> int:
+        """The number of inputs."""
+        return len(self.weights[0]) if self.matrix is None else self.matrix.shape[1]
+
+    def entries(self, unit: int) -> dict[int, Any]:
+        """One unit's weights that are not 0, by input."""
+        if self.matrix is not None:
+            return self.matrix.entries(unit)
+        return {place: weight for place, weight in enumerate(self.weights[unit]) if weight}
+
+    def __hash__(self) -> int:
+        return hash(self.biases)
+
     def __len__(self) -> int:
         return len(self.weights)
 
     def __repr__(self) -> str:
-        return f"<Layer of {len(self)} units over {len(self.weights[0])} inputs>"
+        return f"<Layer of {len(self)} units over {self.width} inputs>"
 
 
 def _entries(row: Any) -> list[Any]:

@@ -2,21 +2,24 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from threshproof.model.axes import BIT, Axis, Domain
-from threshproof.model.budget import paced
+from threshproof.model.budget import Limit, Stopped, paced
+from threshproof.model.circuits import Circuit
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Numeric, counted
-from threshproof.model.gates import Circuit
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, exact, to_integers
 from threshproof.model.rows import Rows
 from threshproof.model.widening import given_values
 
 Piece = tuple[Number, Number, Fraction]
+
+_MOST_CELLS = 2**24
+_MOST_CODES = 2**19
 
 
 class Interval(NamedTuple):
@@ -124,6 +127,14 @@ class Population(NamedTuple):
     size: int | None
 
 
+def atoms_of(model: Model, marginals: Sequence[Marginal]) -> list[dict[Number, int]]:
+    """Each feature's codes with whole masses, if they are few enough to list."""
+    size = sum(marginal.size(axis) for marginal, axis in zip(marginals, model.axes, strict=True))
+    if size * len(model.layers[0]) > _MOST_CELLS or size > _MOST_CODES:
+        raise Stopped(Limit.SIZE)
+    return [marginal.atoms() for marginal in marginals]
+
+
 def every_code(feature: Feature) -> Domain:
     return feature.axis.domain
 
@@ -156,8 +167,9 @@ def population(
     chosen |= {model.index(name): {value: 1} for name, value in (given or {}).items()}
     model, listed = given_values(model, {model.names[i]: masses for i, masses in chosen.items()})
     marginals, sizes = [], Counter[int | None]()
-    gates = () if model.is_binary else (*model.sums, *(apart.gates if apart else ()))
-    graded = {feature for gate in gates for feature in gate.slopes}
+    matrix = model.layers[0].matrix
+    gates = (*(() if matrix else model.sums), *(apart.gates if apart else ()))
+    graded = {*(matrix.inputs() if matrix else ()), *(f for gate in gates for f in gate.slopes)}
     for index, cuts in apart.cuts().items() if apart else ():
         if not cuts <= set(model.features[index].cuts):
             graded.add(index)

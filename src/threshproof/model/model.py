@@ -4,18 +4,23 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from threshproof.model.axes import BIT, Axis, Point
+from threshproof.model.circuits import Circuit
 from threshproof.model.conditions import Condition, Junction
 from threshproof.model.errors import InputError, listed, located, no_such, quoted
-from threshproof.model.features import Binary, Feature, Labels, Value, plain
-from threshproof.model.gates import Circuit, Gate, all_of, any_of, combined
+from threshproof.model.evaluation import contests
+from threshproof.model.features import Binary, Categorical, Feature, Labels, Numeric, Value, plain
+from threshproof.model.gates import Gate, all_of, any_of, combined
 from threshproof.model.layers import Layer, Table
 from threshproof.model.numbers import Number, exact
 from threshproof.model.source import Source
 from threshproof.model.syntax import parsed
-from threshproof.model.units import check_weight, first_unit, linked_unit, sum_span
+from threshproof.model.units import Unit, check_weight, first_unit, linked
+
+if TYPE_CHECKING:
+    from threshproof.model.network import Network
 
 MAX_FEATURES = 5_000_000
 MAX_LAYERS = 100
@@ -99,15 +104,17 @@ class Model:
             raise InputError(f"two features are named {listed(twice)}")
         width = len(self.features)
         for depth, layer in enumerate(self.layers):
-            for row in layer.weights:
+            for row in [[0] * layer.width] if layer.matrix else layer.weights:
                 if len(row) != width:
                     raise InputError(f"layer {depth} has {len(row)} weights for {width} inputs")
-                if depth and any(isinstance(weight, Table) for weight in row):
+                if depth and Table in map(type, row):
                     raise InputError(f"layer {depth} has a table; only the first layer can")
             width = len(layer)
         if any(self.layers[-1].strict):
             raise InputError("the last layer holds scores, which are not strict; set ties instead")
-        for row in self.layers[0].weights:
+        rows = self.layers[0].weights
+        is_plain = self.layers[0].matrix and Categorical not in set(map(type, self.features))
+        for row in () if is_plain else rows:
             for feature, weight in zip(self.features, row, strict=True):
                 if type(feature) is not Binary or type(weight) is not int:
                     check_weight(feature, weight)
@@ -223,17 +230,48 @@ class Model:
     # Evaluation
 
     @cached_property
+    def has_missing(self) -> bool:
+        """Whether a numeric feature can be missing, so that even a plain weight needs a table."""
+        return any(isinstance(feature, Numeric) and feature.missing for feature in self.features)
+
+    def first_sum(self, unit: int) -> Gate:
+        """A unit of the first layer, as a gate over the features' codes."""
+
+        def build() -> Gate:
+            layer = self.layers[0]
+            row, bias, strict = layer.entries(unit), layer.biases[unit], layer.strict[unit]
+            if layer.matrix and not self.has_missing:
+                return Gate(row, constant=bias, strict=strict)
+            return first_unit(self.features, row, bias, strict)
+
+        return self.memo(("sum", unit), build)
+
+    @cached_property
     def sums(self) -> tuple[Gate, ...]:
-        """The first layer's units, as gates over the features' codes."""
-        layer = self.layers[0]
-        units = zip(layer.weights, layer.biases, layer.strict, strict=True)
-        return tuple(first_unit(self.features, *unit) for unit in units)
+        return tuple(map(self.first_sum, range(len(self.layers[0]))))
+
+    def biases(self, depth: int) -> Sequence[int]:
+        """A layer's constants. The first layer's take in the scores of features' first values."""
+        layer = self.layers[depth]
+        if depth or layer.matrix:
+            return layer.biases
+        return self.memo("biases", lambda: [gate.constant for gate in self.sums])
+
+    @cached_property
+    def network(self) -> "Network":
+        """The layers on machine arithmetic."""
+        from threshproof.model.network import Network
+
+        return Network(self)
 
     @cached_property
     def used(self) -> list[int]:
         """The features that some unit or rule reads."""
-        gates = (*self.sums, *self.ruled.gates)
-        return sorted({feature for gate in gates for feature in gate.features})
+        matrix = self.layers[0].matrix
+        read, gates = (matrix.inputs(), ()) if matrix else ([], self.sums)
+        return sorted(
+            {*read, *(feature for gate in (*gates, *self.ruled.gates) for feature in gate.features)}
+        )
 
     def predict(self, rows: Any) -> Any:
         """An array with each row's class, or None where the source's rounding decides it."""
@@ -248,52 +286,17 @@ class Model:
     def possible(self, point: Point) -> list[int]:
         """The positions of the classes that the deployed model could give the point.
 
-        There is one, unless rounding matters. Every witness is replayed through this method, which
-        shares nothing with the gates that the engines search but the first layer's sums.
+        There is one, unless rounding matters.
         """
-        can_beat, places = self.contests(point), range(len(self.classes))
+        can_beat, places = contests(self, point), range(len(self.classes))
         return [c for c in places if all(can_beat(c, d) for d in places if d != c)]
 
-    def contests(self, point: Point) -> Callable[[int, int], bool]:
-        """A function that says whether one class may rank above another at the point."""
-        sums = [gate.total(point) for gate in self.sums]
-        states: list[tuple[bool, bool]] = []  # for each unit: surely on, possibly on
-        for depth, layer in enumerate(self.layers[:-1]):
-            spans: Sequence[tuple[Number, Number]]
-            if depth:
-                pairs = zip(layer.weights, layer.biases, strict=True)
-                spans = [sum_span(row, bias, states) for row, bias in pairs]
-            else:
-                spans = [(total, total) for total in sums]
-            states = [
-                (low > error, high > -error) if strict else (low >= error, high >= -error)
-                for (low, high), error, strict in zip(
-                    spans, layer.rounding, layer.strict, strict=True
-                )
-            ]
-
-        def can_beat(winner: int, loser: int) -> bool:
-            factors, error, strict = self._contest(winner, loser)
-            if self.is_additive:
-                lead = sum(factor * sums[unit] for unit, factor in factors.items())
-            else:
-                lead = sum_span(*self._difference(factors), states)[1]
-            return lead > -error if strict else lead >= -error
-
-        return can_beat
-
-    def _contest(self, winner: int, loser: int) -> tuple[dict[int, int], int, bool]:
+    def contest(self, winner: int, loser: int) -> tuple[dict[int, int], int, bool]:
         """The scores whose sum is the winner's lead, its rounding, and whether a tie loses."""
         last = self.layers[-1]
         factors = {0: winner - loser} if len(last) == 1 else {winner: 1, loser: -1}
         error = sum(last.rounding[unit] for unit in factors)
         return factors, error, (winner > loser) == (self.ties == "first")
-
-    def _difference(self, factors: Mapping[int, int]) -> tuple[list[int], int]:
-        last = self.layers[-1]
-        rows = [[factor * w for w in last.weights[unit]] for unit, factor in factors.items()]
-        bias = sum(factor * last.biases[unit] for unit, factor in factors.items())
-        return list(map(sum, zip(*rows, strict=True))), bias
 
     # Gates for the engines. With `surely`, a gate passes only if it does under every rounding;
     # without, it passes if it may under some rounding. They are the same for an exact model.
@@ -302,11 +305,18 @@ class Model:
         """The gate that passes when one class ranks above another."""
 
         def build() -> Gate:
-            factors, error, strict = self._contest(winner, loser)
+            factors, error, strict = self.contest(winner, loser)
             if self.is_additive:
                 parts = [(factor, self.sums[unit]) for unit, factor in factors.items()]
                 return combined(parts, constant=-error if surely else error, strict=strict)
-            return linked_unit(*self._difference(factors), error, strict, self.hidden[-1], surely)
+            last, row = self.layers[-1], Counter[int]()
+            for unit, factor in factors.items():
+                row.update({place: factor * w for place, w in last.entries(unit).items()})
+            lead = sum(factor * last.biases[unit] for unit, factor in factors.items())
+            links = linked(row, self.hidden(len(self.layers) - 2), surely)
+            return Gate(
+                links=links, constant=lead - error if surely else lead + error, strict=strict
+            )
 
         return self.memo(("beats", winner, loser, surely and self.rounds), build)
 
@@ -334,27 +344,25 @@ class Model:
 
     def circuit(self, gate: Gate) -> Circuit:
         """The question whether any input that meets the rules passes `gate`."""
-        return Circuit(self.axes, all_of([gate, self.allowed]) if self.rules else gate)
+        return Circuit(self.axes, all_of([gate, self.allowed]) if self.rules else gate, self)
 
-    @cached_property
-    def hidden(self) -> tuple[tuple[tuple[Gate, Gate], ...], ...]:
-        """For each hidden layer and unit, the gates "surely on" and "possibly on"."""
-        layers: list[tuple[tuple[Gate, Gate], ...]] = []
-        for depth, layer in enumerate(self.layers[:-1]):
-            doubtful = depth > 0 and any(sure is not maybe for sure, maybe in layers[-1])
-            units = []
-            for unit, (error, strict) in enumerate(zip(layer.rounding, layer.strict, strict=True)):
-                rails = [
-                    linked_unit(
-                        layer.weights[unit], layer.biases[unit], error, strict, layers[-1], surely
-                    )
-                    if depth
-                    else combined([(1, self.sums[unit])], constant=sign * error, strict=strict)
-                    for surely, sign in [(True, -1), (False, 1)][: 2 if error or doubtful else 1]
-                ]
-                units.append((rails[0], rails[-1]))
-            layers.append(tuple(units))
-        return tuple(layers)
+    def doubtful(self, depth: int) -> Sequence[int]:
+        """The units of a hidden layer that rounding, there or before it, might switch."""
+        if any(any(layer.rounding) for layer in self.layers[:depth]):
+            return range(len(self.layers[depth]))
+        return [unit for unit, error in enumerate(self.layers[depth].rounding) if error]
+
+    def hidden(self, depth: int) -> list[tuple[Gate, Gate]]:
+        """For each unit of a hidden layer, the gates "surely on" and "possibly on"."""
+
+        def build() -> list[tuple[Gate, Gate]]:
+            sure = [Unit(self, depth, unit, True) for unit in range(len(self.layers[depth]))]
+            maybe = list(sure)
+            for unit in self.doubtful(depth):
+                maybe[unit] = Unit(self, depth, unit, False)
+            return list(zip(sure, maybe, strict=True))
+
+        return self.memo(("hidden", depth), build)
 
     def memo(self, key: Hashable, build: Callable[[], T]) -> T:
         """What `build` makes from this model, kept for the next call with the same key."""

@@ -29,8 +29,9 @@ class Neuron(Model):
         with located("threshold"):
             bias = -exact(threshold)
         with located("weights"):
-            layer = Layer([weights], [bias])
-        features = unnamed(len(layer.weights[0])) if names is None else map(Binary, names)
+            is_array = getattr(weights, "ndim", 0) == 1 and hasattr(weights, "reshape")
+            layer = Layer(weights.reshape(1, -1) if is_array else [weights], [bias])  # type: ignore[attr-defined]
+        features = unnamed(layer.width) if names is None else map(Binary, names)
         ties = "first" if strict else "last"
         super().__init__(features, [layer], classes=classes, ties=ties, name=name)  # type: ignore[arg-type]
 

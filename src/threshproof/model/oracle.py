@@ -4,7 +4,7 @@ from typing import Literal, Protocol, TypeAlias
 
 from threshproof.model.axes import Box, Point
 from threshproof.model.budget import Budget
-from threshproof.model.gates import Ball
+from threshproof.model.circuits import Ball
 
 Engine: TypeAlias = Literal["greedy", "sat", "smt"]
 ENGINES: tuple[Engine, ...] = ("greedy", "sat", "smt")

@@ -123,5 +123,5 @@ def _feature_source(feature: Feature) -> str:
 
 def _layer_source(layer: Layer) -> str:
     """The stored integers, since a layer's common denominator changes no decision."""
-    weights = repr(layer.weights).replace("Table(", "tp.Table(")
+    weights = repr(tuple(layer.weights)).replace("Table(", "tp.Table(")
     return f"tp.Layer({weights}, {layer.biases}, strict={layer.strict}, rounding={layer.rounding})"

@@ -7,10 +7,11 @@ from typing import Any, Literal, NamedTuple
 
 from threshproof.model.answers.wording import shown
 from threshproof.model.axes import Point
+from threshproof.model.circuits import Circuit
 from threshproof.model.conditions import Condition, Junction
 from threshproof.model.errors import InputError, no_such, quoted
 from threshproof.model.features import ordinary
-from threshproof.model.gates import Circuit, Gate, Steps, all_of, any_of, renumbering, within
+from threshproof.model.gates import Gate, Steps, all_of, any_of, renumbering, within
 from threshproof.model.layers import Table
 from threshproof.model.model import Model
 from threshproof.model.scope import Scope
@@ -73,7 +74,8 @@ class Outcome(Property):
 
     def breaches(self, *, surely: bool) -> Circuit:
         breach = self.model.avoids if self.always else self.model.gives
-        return Circuit(self.model.axes, all_of([self.premise, breach(self.winner, surely=surely)]))
+        output = all_of([self.premise, breach(self.winner, surely=surely)])
+        return Circuit(self.model.axes, output, self.model)
 
     def outcomes(self, point: Point) -> list[tuple[Point, list[Any]]]:
         return [self._outcome(self.model, point)]

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from threshproof.model.axes import Point
 from threshproof.model.budget import Limit, paced
+from threshproof.model.circuits import Circuit
 from threshproof.model.errors import InputError, listed, located, quoted
 from threshproof.model.features import Numeric
-from threshproof.model.gates import Circuit
 from threshproof.model.labels import loose
 from threshproof.model.model import Model
 from threshproof.model.source import Source, column_type

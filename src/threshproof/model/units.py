@@ -1,13 +1,17 @@
-"""One unit of a layer: as a gate over the features or over hidden units, and as a span of sums."""
+"""One unit of a layer as a gate. A hidden one is a view, which reads its weights on demand."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from threshproof.model.budget import paced
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.model.gates import Gate, Steps
 from threshproof.model.layers import Table
+
+if TYPE_CHECKING:
+    from threshproof.model.model import Model
 
 
 def check_weight(feature: Feature, weight: int | Table) -> None:
@@ -24,12 +28,12 @@ def check_weight(feature: Feature, weight: int | Table) -> None:
 
 
 def first_unit(
-    features: Sequence[Feature], row: Sequence[int | Table], bias: int, strict: bool
+    features: Sequence[Feature], row: Mapping[int, int | Table], bias: int, strict: bool
 ) -> Gate:
+    """A unit of the first layer, from its weights that are not 0."""
     slopes, tables = {}, {}
-    for index, (feature, weight) in enumerate(zip(features, paced(row), strict=True)):
-        if not weight:
-            continue
+    for index, weight in paced(row.items()):
+        feature = features[index]
         slope, scores = (
             (weight.slope, list(weight.scores)) if isinstance(weight, Table) else (weight, [])
         )
@@ -49,22 +53,41 @@ def first_unit(
     return Gate(slopes, tables, constant=bias, strict=strict)
 
 
-def sum_span(row: Sequence[Any], bias: int, states: Sequence[tuple[bool, bool]]) -> tuple[int, int]:
-    low = high = bias
-    for weight, (surely, possibly) in zip(paced(row), states, strict=True):
-        low += weight * (surely if weight > 0 else possibly)
-        high += weight * (possibly if weight > 0 else surely)
-    return low, high
+def linked(
+    row: Mapping[int, int], units: Sequence[tuple[Gate, Gate]], surely: bool
+) -> dict[Gate, int]:
+    """Weights on hidden units, with each doubt settled against the sum if `surely`, else for it."""
+    return {units[unit][(w > 0) != surely]: w for unit, w in paced(row.items()) if w}
 
 
-def linked_unit(
-    row: Sequence[Any],
-    bias: int,
-    error: int,
-    strict: bool,
-    units: Sequence[tuple[Gate, Gate]],
-    surely: bool,
-) -> Gate:
-    """A unit over hidden units, with each doubt settled against it if `surely`, else for it."""
-    links = {rails[(w > 0) != surely]: w for w, rails in zip(paced(row), units, strict=True) if w}
-    return Gate(links=links, constant=bias - error if surely else bias + error, strict=strict)
+class Unit(Gate):
+    """The gate "this hidden unit is surely on", or "possibly on"."""
+
+    model: "Model"
+    depth: int
+    place: int
+    surely: bool
+
+    def __init__(self, model: "Model", depth: int, place: int, surely: bool) -> None:
+        strict = model.layers[depth].strict[place]
+        vars(self).update(model=model, depth=depth, place=place, surely=surely, strict=strict)
+
+    @cached_property
+    def constant(self) -> int:
+        error = self.model.layers[self.depth].rounding[self.place]
+        return self.model.biases(self.depth)[self.place] + (-error if self.surely else error)
+
+    @cached_property
+    def slopes(self) -> Mapping[int, int]:
+        return {} if self.depth else self.model.first_sum(self.place).slopes
+
+    @cached_property
+    def tables(self) -> Mapping[int, Steps]:
+        return {} if self.depth else self.model.first_sum(self.place).tables
+
+    @cached_property
+    def links(self) -> Mapping[Gate, int]:
+        if not self.depth:
+            return {}
+        row = self.model.layers[self.depth].entries(self.place)
+        return linked(row, self.model.hidden(self.depth - 1), self.surely)

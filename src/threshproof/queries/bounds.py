@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from threshproof.model.answers.shares import Bounds, Estimate, Share
+from threshproof.model.blocks import floats
 from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.circuits import Ball
 from threshproof.model.errors import InputError
 from threshproof.model.features import counted
-from threshproof.model.gates import Ball
 from threshproof.model.marginals import Interval, Population, population, uniform
 from threshproof.model.model import Model
 from threshproof.model.results import Results
@@ -23,7 +24,6 @@ from threshproof.queries.counts import Aim, Counts, class_counts, under_rules
 from threshproof.queries.limits import limited
 from threshproof.queries.listings import check_count
 from threshproof.queries.tighten import tighten
-from threshproof.search.batched import classify
 from threshproof.search.sweep import Sweep
 from threshproof.search.tree import Order
 
@@ -143,14 +143,14 @@ def _estimates(model: Model, sweep: Sweep, samples: int, budget: Budget) -> list
     from scipy.special import betaincinv
 
     random, classes = Random(0), np.zeros(0, int)
-    places = [{code: place for place, code in enumerate(each)} for each in sweep.codes]
     try:
         while len(classes) < samples:
-            points = (sweep.moves.sample(random) for _ in range(min(200, samples - len(classes))))
-            picks = np.array([[p[code] for p, code in zip(places, x, strict=True)] for x in points])
-            classes = np.append(
-                classes, classify(model, sweep.codes, picks.T, budget if len(classes) else Budget())
+            points = [sweep.moves.sample(random) for _ in range(min(200, samples - len(classes)))]
+            codes, turn = (
+                np.array(list(map(floats, points))).T,
+                budget if len(classes) else Budget(),
             )
+            classes = np.append(classes, model.network.classify(codes, points.__getitem__, turn))
     except Stopped:
         pass
     drawn, tail, estimates = len(classes), (1 - _CONFIDENCE) / 2, []

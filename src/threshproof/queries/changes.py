@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from threshproof.model.axes import Box, Point, contains, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.circuits import Ball
 from threshproof.model.errors import InternalError
-from threshproof.model.gates import Ball, Gate
+from threshproof.model.evaluation import contests
+from threshproof.model.gates import Gate
 from threshproof.model.model import Model
 from threshproof.model.oracle import Engine, Oracle
 from threshproof.queries.engines import Replayed
@@ -40,7 +42,7 @@ class Goal(NamedTuple):
             return self.own not in model.possible(point)
         if self.outright:
             return model.possible(point) == [self.target]
-        return not model.contests(point)(self.own, self.target)
+        return not contests(model, point)(self.own, self.target)
 
 
 class Nearest(NamedTuple):

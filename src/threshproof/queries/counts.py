@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from threshproof.model.answers.shares import Share
 from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.circuits import Ball
 from threshproof.model.errors import InputError
-from threshproof.model.gates import Ball
 from threshproof.model.marginals import Interval, Marginal, Population
 from threshproof.queries.shares import class_share, within_gap
 from threshproof.search.regions import decided_boxes

@@ -2,8 +2,8 @@
 
 from threshproof.model.axes import Box, Point
 from threshproof.model.budget import Budget
+from threshproof.model.circuits import Ball, Circuit
 from threshproof.model.errors import InternalError, no_such
-from threshproof.model.gates import Ball, Circuit
 from threshproof.model.oracle import ENGINES, Engine, Oracle
 from threshproof.solvers.oracles import solver
 

@@ -10,9 +10,10 @@ from threshproof.model.answers.shares import Bounds
 from threshproof.model.answers.verdicts import Verdict
 from threshproof.model.axes import Box, Point, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.circuits import Ball, Circuit
 from threshproof.model.errors import InternalError
 from threshproof.model.features import Feature, Numeric
-from threshproof.model.gates import Ball, Circuit, all_of
+from threshproof.model.gates import all_of
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, to_text
 from threshproof.model.properties import Effect, Outcome

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from threshproof.model.axes import BIT, Axis, Point, pinned
 from threshproof.model.budget import Budget, Stopped
-from threshproof.model.gates import Circuit, Gate, all_of
+from threshproof.model.circuits import Circuit
+from threshproof.model.gates import Gate, all_of
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, to_integers
 from threshproof.queries.changes import Changes, Nearest, changed, nearest

@@ -2,15 +2,17 @@
 
 import math
 from itertools import product
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from threshproof.model.axes import Point
+from threshproof.model.blocks import floats
 from threshproof.model.budget import Budget
-from threshproof.model.marginals import every_code, population
+from threshproof.model.marginals import atoms_of, every_code, population
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
-from threshproof.search.batched import atoms_of, classify
 
 MAX_GRID = 2**22
 _MOST_RULED = 2**16
@@ -40,11 +42,17 @@ def class_grid(model: Model, budget: Budget) -> Grid | None:
     atoms = atoms_of(model, [m if f in sizes else m.first() for f, m in enumerate(marginals)])
     codes, shape = tuple(map(tuple, atoms)), [len(atoms[feature]) for feature in used]
     classes = np.empty(total := math.prod(shape), np.int32)
-    for first in range(0, total, step := 2**22 // (len(atoms) + 1) + 1):
-        numbers = np.arange(first, min(total, first + step))
-        picks = np.zeros((len(atoms), len(numbers)), int)
-        picks[used] = np.unravel_index(numbers, shape) if shape else 0
-        classes[numbers] = classify(model, codes, picks, budget)
+    numbers = [floats(each) for each in codes]
+    for first in range(0, total, step := model.network.batch):
+        places = np.arange(first, min(total, first + step))
+        picks = np.zeros((len(atoms), len(places)), int)
+        picks[used] = np.unravel_index(places, shape) if shape else 0
+        inputs = np.array(list(map(getitem, numbers, picks))).reshape(picks.shape)
+
+        def exactly(column: int, picks: Any = picks) -> Point:
+            return tuple(map(getitem, codes, picks[:, column].tolist()))
+
+        classes[places] = model.network.classify(inputs, exactly, budget)
     meets = []
     for point in product(*(each if f in ruled else each[:1] for f, each in enumerate(codes))):
         budget.check()

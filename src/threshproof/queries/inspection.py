@@ -14,9 +14,10 @@ import numpy as np
 
 from threshproof.model.answers.surveys import FeatureFacts, Inspection
 from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.circuits import Circuit
 from threshproof.model.errors import InputError
 from threshproof.model.features import Feature, counted
-from threshproof.model.gates import Gate
+from threshproof.model.gates import Gate, all_of
 from threshproof.model.marginals import Interval, Marginal, Piece, Population, population, uniform
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
@@ -114,14 +115,19 @@ def _count_reasons(model: Model, winner: int, budget: Budget) -> int | None:
 
 
 def _constant_units(model: Model, budget: Budget) -> Iterator[tuple[int, int, int]]:
-    left = sum(map(len, model.hidden))
-    for depth, layer in enumerate(model.hidden):
-        for unit, (surely, maybe) in enumerate(layer):
+    left = sum(map(len, model.layers[:-1]))
+    for depth in range(len(model.layers) - 1):
+        for unit, (surely, maybe) in enumerate(model.hidden(depth)):
             share, left = budget.share(max(1, left / 4)), left - 1
             for output, other in ((0, maybe), (1, ~surely)):
                 with suppress(Stopped):
                     share.check()
-                    if Replayed("greedy", model.circuit(other), share).find({}, share) is None:
+                    if (
+                        Replayed(
+                            "greedy", Circuit(model.axes, all_of([other, model.allowed])), share
+                        ).find({}, share)
+                        is None
+                    ):
                         yield depth, unit, output
 
 

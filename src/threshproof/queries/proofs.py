@@ -5,8 +5,9 @@ from typing import Any
 
 from threshproof.model.axes import Box
 from threshproof.model.budget import Budget
+from threshproof.model.circuits import Ball, Circuit
 from threshproof.model.errors import InternalError
-from threshproof.model.gates import Ball, Circuit, Gate
+from threshproof.model.gates import Gate
 from threshproof.model.numbers import to_text
 from threshproof.search.oracle import GreedyOracle
 
@@ -17,7 +18,7 @@ class Prover:
     def __init__(self, circuit: Circuit, budget: Budget) -> None:
         self._oracle, self._budget = GreedyOracle(circuit, budget, recording=True), budget
         names: dict[Gate, str] = {}
-        for gate in circuit.gates:
+        for gate in self._oracle.circuit.gates:
             words = [f"s{feature}:{slope:x}" for feature, slope in gate.slopes.items()]
             words += [f"l{names[link]}:{weight:x}" for link, weight in gate.links.items()]
             for feature, (cuts, scores) in gate.tables.items():
@@ -26,7 +27,7 @@ class Prover:
                 )
             text = " ".join([*sorted(words), f"{gate.constant:x}", str(int(gate.strict))])
             names[gate] = hashlib.sha256(text.encode()).hexdigest()[:32]
-        self._names = list(names.values())
+        self._names = {number: names[gate] for number, gate in self._oracle.stages.loose.items()}
 
     def proof(self, box: Box, ball: Ball | None = None) -> list[Any]:
         if self._oracle.find(box, self._budget, ball) is not None:

@@ -1,10 +1,9 @@
 """One reason for a row of any model: free features for as long as the class stays forced."""
 
-from threshproof.model.axes import Point, pinned
+from threshproof.model.axes import Point, corners, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.queries.changes import Changes, changed
 from threshproof.queries.listings import Listing
-from threshproof.search.threshold import Additive
 
 FEW_LITERALS = 25
 """With no more than these, a network's reason is made a shortest one without being asked."""
@@ -84,12 +83,16 @@ class _Shrinking:
     def _borrow(self, near: Point, budget: Budget) -> None:
         """A witness with its blamed features put back is close to escaping. Any kept feature whose
         flip tips it over is needed too, and one witness often serves for hundreds."""
-        from threshproof.search.batched import escaping_flips
+        import numpy as np
 
-        escapes = self._escapes
-        needed = (
-            escaping_flips(escapes.model, near, self._open, escapes.goal.own) if self._open else []
+        escapes, features = self._escapes, np.array(self._open, int)
+        network, bits = escapes.model.network, np.array(near, float)
+        block = network.layers[0].block
+        flips = block.changes(
+            np.arange(len(block.units)), features, bits[features], 1 - bits[features]
         )
+        sums = block.sums(bits[:, None]) + flips
+        needed = features[~network.possible(sums, sums)[0][escapes.goal.own]].tolist()
         for feature in needed:
             budget.check()
             escapes.witness(dict(enumerate(near)) | {feature: 1 - near[feature]})
@@ -101,16 +104,28 @@ def _least_important_first(escapes: Changes) -> list[int]:
     model, point = escapes.model, escapes.point
     if escapes.engine != "greedy":
         return list(model.used)
-    gates = model.sums
+    import numpy as np
+
+    from threshproof.model.blocks import Block, floats
+
     if model.is_additive:
-        gates = tuple(model.beats(escapes.goal.own, c, surely=True) for c in escapes.rivals)
-    harm = dict.fromkeys(model.used, 0.0)
-    for gate in gates:
-        total = gate.total(point)
-        sums = Additive.of(model, gate)
-        ends = sums.worst if gate.passes(total) else sums.best
-        pushes = {f: gate.term(f, code) - gate.term(f, point[f]) for f, code in ends.items()}
-        room = max(total, -total) + max((max(p, -p) for p in pushes.values()), default=0) or 1
-        for feature, push in pushes.items():
-            harm[feature] += abs(float(push / room))
-    return sorted(harm, key=harm.__getitem__)
+        gates = [model.beats(escapes.goal.own, c, surely=True) for c in escapes.rivals]
+        block = Block.of_gates(gates, model.axes)
+        offsets = block.offsets((g.constant for g in gates), (g.strict for g in gates))
+    else:
+        block = model.network.layers[0].block
+        offsets = block.offsets(model.biases(0), model.layers[0].strict)
+    ends = [corners(model.axes[f].cells(block.cuts.get(f, ()))) for f in model.used]
+    if not ends:
+        return []
+    owners, here = np.repeat(model.used, list(map(len, ends))), floats(point)
+    totals = block.sums(here[:, None]) + offsets[:, None]
+    targets, harm = floats(code for each in ends for code in each), np.zeros(len(ends))
+    for rows in np.array_split(np.arange(len(totals)), len(totals) * len(owners) // 2**21 + 1):
+        pushes = block.changes(rows, owners, here[owners], targets) * np.where(
+            totals[rows] < 0, 1, -1
+        )
+        pushes = np.maximum.reduceat(pushes, np.searchsorted(owners, model.used), axis=1)
+        room = abs(totals[rows]) + pushes.max(axis=1, keepdims=True)
+        harm += (pushes / np.where(room > 0, room, 1)).sum(axis=0)
+    return [model.used[place] for place in np.argsort(harm, kind="stable")]

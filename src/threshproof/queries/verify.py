@@ -9,9 +9,10 @@ from threshproof.model.answers.shares import Share
 from threshproof.model.answers.verdicts import Verdict
 from threshproof.model.axes import Point
 from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.circuits import Circuit
 from threshproof.model.conditions import Condition
 from threshproof.model.errors import InputError, InternalError, listed
-from threshproof.model.gates import Circuit, combined
+from threshproof.model.gates import combined
 from threshproof.model.marginals import Interval, Population, population
 from threshproof.model.model import Model
 from threshproof.model.oracle import Engine

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from threshproof.search.batched import Array, Batched
+from threshproof.model.matrices import Array
+from threshproof.model.network import Network
 
 _BLOCK_BYTES = 2**20
 _KEY_BITS = 32
@@ -56,21 +57,25 @@ class Classifier:
 
     def __init__(
         self,
-        batched: Batched,
+        network: Network,
         base: Array,
         states: list[tuple[Array, Array]],
         classes: Sequence[int],
     ) -> None:
-        self._dtype = batched.dtype
+        scores = network.layers[-1]
+        size = (scores.block.reach.max() + np.abs(scores[1:]).max() + 1) * 4 * len(scores.sure)
+        is_short = size < 2**23 and all(x.block.dtype == np.float32 for x in network.layers)
+        self._dtype = np.float32 if is_short else np.float64
         live = [*(np.flatnonzero(maybe & ~on) for on, maybe in states), np.array(classes, int)]
         self.rows = live[0]
         """The rows of the table that matter."""
         self._stages = []
-        for depth, units in enumerate(batched.layers):
+        for depth, units in enumerate(network.layers):
             weights, fixed = None, base[live[0]]
             if depth:
-                weights = units.weights[np.ix_(live[depth], live[depth - 1])].astype(self._dtype)
-                fixed = (units.weights @ states[depth - 1][0][:, 0])[live[depth]]
+                links, on = units.block.links, states[depth - 1][0][:, 0]
+                rows = links.rows(live[depth]) if links else np.zeros((len(live[depth]), len(on)))
+                weights, fixed = rows[:, live[depth - 1]].astype(self._dtype), rows @ on
             sign = 1 if depth == len(states) else -1
             sure, maybe = (x[live[depth]] + sign * fixed for x in (units.sure, units.maybe))
             self._stages.append((weights, sure[:, None], maybe[:, None]))
@@ -82,7 +87,7 @@ class Classifier:
         for weights, sure, maybe in hidden:
             weights, unit = _narrowed(weights)
             kind = table.dtype if weights is None else weights.dtype
-            on, doubt = (_like(np.ceil(limits / unit), kind) for limits in (sure, maybe))
+            on, doubt = (_like(limits / unit, kind) for limits in (sure, maybe))
             steps.append((weights, on, doubt if (on != doubt).any() else None))
         last, unit = _narrowed(last)
         biases, spread = (low / unit).astype(self._dtype), self._dtype((high - low).max() / unit)
@@ -125,8 +130,8 @@ def _merged(on: Array) -> tuple[Array, _Patterns]:
 
 def _narrowed(weights: Array | None) -> tuple[Array | None, int]:
     """Weights in bytes if their sums fit, once a power of two is divided out; and that power."""
-    if weights is None:
-        return None, 1
+    if weights is None or (np.abs(weights) > 2**40).any() or (weights % 1).any():
+        return weights, 1
     common = int(np.bitwise_or.reduce(np.abs(weights).astype(np.int64), axis=None)) or 1
     unit = common & -common
     if np.abs(weights).sum(axis=1).max(initial=0) >= 127 * unit:
@@ -145,5 +150,5 @@ def _product(weights: Array | None, inputs: Array) -> Array:
 def _like(thresholds: Array, kind: np.dtype[Any]) -> Array:
     """Thresholds in the type of the sums, which stay well inside its range."""
     if kind.kind == "i":
-        thresholds = thresholds.clip(np.iinfo(kind).min, np.iinfo(kind).max)
+        thresholds = np.ceil(thresholds).clip(np.iinfo(kind).min, np.iinfo(kind).max)
     return thresholds.astype(kind)

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from threshproof.model.axes import Point
+from threshproof.model.blocks import Block, floats
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.gates import Ball
+from threshproof.model.circuits import Ball
+from threshproof.model.matrices import Array
 from threshproof.model.numbers import Number
-from threshproof.search.batched import Array
 
 _TABLE_BYTES = 2**26
 _SIZE_BITS = 2**32
@@ -28,25 +29,24 @@ class Moves:
     """
 
     def __init__(
-        self, terms: Array, atoms: Sequence[Mapping[Number, int]], ball: Ball | None, budget: Budget
+        self, block: Block, atoms: Sequence[Mapping[Number, int]], ball: Ball | None, budget: Budget
     ) -> None:
-        """`terms` has a column for each code of each feature, and `atoms` gives their masses."""
+        """`block` is the first layer, and `atoms` has each feature's codes with their masses."""
         self.centre: Point = ball.centre if ball else tuple(next(iter(each)) for each in atoms)
         self.cost = int(ball is not None and ball.radius < len(atoms))
         """What one move takes from the radius."""
         self.radius = ball.radius * self.cost if ball else 0
         counts = [len(each) for each in atoms]
         firsts = np.cumsum([0, *counts])[:-1]
-        homes = firsts + np.array(
-            [list(a).index(c) for a, c in zip(atoms, self.centre, strict=True)], int
-        )
-        changes = (terms - np.repeat(terms[:, homes], counts, axis=1)).T
+        owners, home = np.repeat(np.arange(len(atoms)), counts), floats(self.centre)
+        codes = floats(code for each in atoms for code in each)
+        changes = block.changes(np.arange(len(block.units)), owners, home[owners], codes).T
         swings = [np.maximum.reduceat(sign * changes, firsts) for sign in (-1, 1)]
         self.order: list[int] = np.argsort(
             -(swings[0] + swings[1]).sum(axis=1), kind="stable"
         ).tolist()
         self._swings = [swing[self.order] for swing in swings]
-        self.base: Array = terms[:, homes].sum(axis=1)
+        self.base: Array = block.sums(home[:, None])[:, 0]
         self.masses = [atoms[feature] for feature in self.order]
         self.options = [
             [
@@ -62,7 +62,8 @@ class Moves:
             ::-1
         ]
         reach = max(swing.max() for swing in self.swings(0, self.radius))
-        self._dtype = next(t for t in ("i1", "i2", "f8") if t == "f8" or reach < np.iinfo(t).max)
+        short = (t for t in ("i1", "i2") if block.whole.all() and reach < np.iinfo(t).max)
+        self._dtype = next(short, "f8")
         columns = _TABLE_BYTES // len(self.base) // np.dtype(self._dtype).itemsize
         self.most = max(1, min(2**19 if self.cost else 2**16, columns))
         """The most columns that a table has."""

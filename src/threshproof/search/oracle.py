@@ -1,19 +1,20 @@
 """The greedy engine's answer to any circuit: tighten bounds, look for a witness, then branch."""
 
+import math
 from collections.abc import Iterator
-from copy import copy
 from fractions import Fraction
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from threshproof.model.axes import Box, Domain, Point
 from threshproof.model.budget import Budget
-from threshproof.model.gates import Ball, Circuit
+from threshproof.model.circuits import Ball, Circuit
 from threshproof.search import relaxation, witnesses
-from threshproof.search.propagation import Bounds, Matrices, Region, forced, propagate
-from threshproof.search.relaxation import Residual, Solution
+from threshproof.search.propagation import Bounds, Region, forced, is_doubtful, propagate
+from threshproof.search.relaxation import Solution
+from threshproof.search.residual import Mix, Residual
+from threshproof.search.stages import Stages
 
 Step = list[Any]
 """One node of a proof, in preorder. The two kinds of split are followed by their two subtrees.
@@ -26,8 +27,6 @@ Step = list[Any]
 
 _SHORT_WALK = 30
 _FEW_MOVES = 6
-_PREPARED: WeakKeyDictionary[Circuit, Matrices] = WeakKeyDictionary()
-"""Matrices for as long as their circuit lives. They hold a copy, so as not to keep it alive."""
 
 
 class _Node(NamedTuple):
@@ -50,25 +49,26 @@ class _Frontier(NamedTuple):
 class GreedyOracle:
     """An Oracle that leaves the steps of its last proof in `proof` when `recording`.
 
+    It works in floats, and takes a node again in exact numbers where their slack may matter.
     Explaining asks about one box after another, each a little larger. So the search starts from the
     leaves of the last refutation, and first from the one that last held a witness.
     """
 
     def __init__(self, circuit: Circuit, budget: Budget, *, recording: bool = False) -> None:
-        if circuit not in _PREPARED:
-            _PREPARED[circuit] = Matrices(copy(circuit), budget)
-        self.circuit, self.matrices, self.recording = circuit, _PREPARED[circuit], recording
+        circuit = circuit.expanded if recording else circuit
+        self.circuit, self.stages, self.recording = circuit, Stages.of(circuit, budget), recording
         self._frontier: _Frontier | None = None
         self.proof: list[Step] = []
-        gates = circuit.gates
-        self._atoms = np.array([len(g.tables) + len(g.slopes) == 1 and not g.links for g in gates])
+        self._atoms = np.zeros(len(self.stages.constants), bool)
+        for place, gate in self.stages.loose.items():
+            self._atoms[place] = len(gate.tables) + len(gate.slopes) == 1 and not gate.links
 
     def find(self, box: Box, budget: Budget, ball: Ball | None = None) -> Point | None:
         self.proof, walks, known = [], _Walks(), self._frontier
-        cases = [{len(self.circuit.gates) - 1: True}]
+        cases = [{self.stages.output: True}]
         if known and not self.recording and ball == known.ball and box.items() <= known.box.items():
             cases = known.cases
-        whole, refuted = Region.of(self.matrices, box, ball), list[dict[int, bool]]()
+        whole, refuted = Region.of(self.stages, box, ball), list[dict[int, bool]]()
         for place, case in enumerate(cases):
             point = self._search(_Node(whole, dict(case), case), refuted, walks, budget, box, ball)
             if point is not None:
@@ -90,9 +90,12 @@ class GreedyOracle:
         while stack:
             budget.check()
             region, assumed, chosen, split = stack.pop()
-            region = region.narrowed(*split) if split else region
+            region = region.within(*split) if split else region
             step: Any = ["bounds"]
-            if bounds := self._settle(region, assumed):
+            bounds = self._settle(region, assumed)
+            if bounds and is_doubtful(region.stages, bounds):
+                bounds = self._settle(region := region.exactly(), assumed)
+            if bounds:
                 residual = Residual(region, bounds)
                 found, step = self._examine(residual, walks, budget), self._plain_split(residual)
                 while not isinstance(step, list):
@@ -100,6 +103,9 @@ class GreedyOracle:
                         return tuple(step)
                     step = next(found)
             kind, *parts = step
+            if kind == "exactly":
+                stack.append(_Node(region.exactly(), assumed, chosen))
+                continue
             self._record(step)
             if kind == "gate":
                 for choice in ({parts[0]: not parts[1]}, {parts[0]: parts[1]}):
@@ -117,7 +123,7 @@ class GreedyOracle:
     def _settle(self, region: Region, assumed: dict[int, bool]) -> Bounds | None:
         """Propagate, and add to `assumed` what it forces, until nothing changes."""
         while (bounds := propagate(region, assumed)) is not None:
-            needed = dict(forced(self.matrices, bounds))
+            needed = dict(forced(region.stages, bounds))
             if not needed:
                 return bounds
             for gate, value in needed.items():
@@ -132,28 +138,26 @@ class GreedyOracle:
         for row in np.flatnonzero(atoms & residual.goals):
             if step := self._atom_split(region, gates[row], bool(residual.wanted[1, row])):
                 return step
-        for row in np.flatnonzero(residual.goals & self.matrices.has_links[gates]):
-            weights, goal = residual.exact_links[row], gates[row]
-            inputs = np.flatnonzero(weights != 0)
-            passes = bool(residual.wanted[1, row])
-            sums = (
-                residual.bounds.low[goal] + abs(weights[inputs])
-                if passes
-                else residual.bounds.high[goal] - abs(weights[inputs])
-            )
-            if len(inputs) and (self.matrices.passes(sums, goal) == passes).all():
-                values = (weights[inputs] > 0) == passes
+        bounds = residual.bounds
+        for row in np.flatnonzero(residual.goals & ~atoms):
+            goal, passes = int(gates[row]), bool(residual.wanted[1, row])
+            inputs, weights = region.stages.row(goal)
+            is_free = ~bounds.on[inputs] & ~bounds.off[inputs]
+            inputs, weights = np.searchsorted(gates, inputs[is_free]), weights[is_free]
+            sums = bounds.low[goal] + abs(weights) if passes else bounds.high[goal] - abs(weights)
+            if len(inputs) and (region.stages.passes(sums, goal) == passes).all():
+                values = (weights > 0) == passes
                 chance = np.where(values, residual.high[inputs], -residual.low[inputs])
                 return ["gate", int(gates[inputs[chance.argmax()]]), bool(values[chance.argmax()])]
         for row in np.flatnonzero(atoms & ~residual.goals):
-            if self.circuit.gates[gates[row]].tables:
+            if self.stages.loose[gates[row]].tables:
                 return ["gate", int(gates[row]), bool(residual.wanted[1, row])]
         return None
 
     def _atom_split(self, region: Region, place: int, passes: bool) -> Step | None:
-        gate = self.circuit.gates[place]
+        gate = self.stages.loose[place]
         [feature] = gate.features
-        cells = self.matrices.cells(feature, region.domain(feature))
+        cells = self.stages.cells(feature, region.domain(feature))
         good = [
             any(gate.passes(gate.constant + gate.term(feature, end)) == passes for end in cell)
             for cell in cells
@@ -177,7 +181,9 @@ class GreedyOracle:
         if solution is not None and solution.margin < 1e-9:
             for mix in relaxation.mixes(residual, solution.duals):
                 if residual.refutes(mix):
-                    yield ["mix", mix]
+                    yield ["mix", _over_own_sums(mix, region.stages) if self.recording else mix]
+            if not region.stages.is_exact and not residual.whole.all():  # a tie, or nearly one
+                yield ["exactly"]
         if solution is not None and solution.margin > -1e-9:
             yield from witnesses.roundings(residual, solution.taken)
         if len(region.codes) > _FEW_MOVES and (rounds := walks.earned(len(residual.gates))):
@@ -186,32 +192,30 @@ class GreedyOracle:
 
     def _is_finite(self, region: Region) -> bool:
         """Whether the region's corners are all of its points."""
-        cells = (self.matrices.cells(f, region.domain(f)) for f in set(region.owners.tolist()))
-        return (
-            all(high - low <= 1 and isinstance(low, int) for c in cells for low, high in c)
-            and self.matrices.whole.all().item()
+        return all(
+            high - low <= (self.circuit.axes[feature].dtype == "int")
+            for feature in set(region.owners.tolist())
+            for low, high in self.stages.cells(feature, region.domain(feature))
         )
 
     def _split(self, residual: Residual, solution: Solution | None) -> Step:
         """Branch on the gate that the relaxation leans on most, and failing that on a feature."""
         region = residual.region
         if solution is not None and not residual.goals.all():
-            sums = (
-                residual.offsets
-                + residual.moves @ solution.taken
-                + residual.links @ solution.outputs
-            )
+            links = residual.spelt_out()
+            sums = residual.offsets + residual.moves @ solution.taken + links @ solution.outputs
             untruth = np.abs(solution.outputs - (sums >= 0)) * ~residual.goals
-            leaning = solution.duals.sum(axis=0) @ np.abs(residual.links) + 1e-9
+            leaning = solution.duals.sum(axis=0) @ np.abs(links) + 1e-9
             if untruth.max() > 1e-6:
                 row = int((untruth * leaning).argmax())
                 return ["gate", int(residual.gates[row]), bool(solution.outputs[row] > 0.5)]
-        sway = residual.sway
+        if not (sway := residual.sway).any():  # only what floats cannot see is left
+            return ["exactly"]
         taken = np.zeros(len(sway)) if solution is None else solution.taken
         move = int((sway * (np.minimum(taken, 1 - taken) + 1e-6)).argmax())
         feature = int(region.owners[move])
         axis, domain = self.circuit.axes[feature], region.domain(feature)
-        cells = self.matrices.cells(feature, domain)
+        cells = self.stages.cells(feature, domain)
         if len(cells) == 1:
             [(low, high)] = cells
             between = region.blend(feature, taken)
@@ -222,6 +226,12 @@ class GreedyOracle:
         if region.blend(feature, taken) * 2 > first[-1][1] + second[0][0]:
             first, second = second, first
         return ["feature", feature, first, second]
+
+
+def _over_own_sums(mix: Mix, stages: Stages) -> Mix:
+    """The multipliers for the gates as the checker has them, before they were divided down."""
+    common = math.lcm(*(stages.unit(gate) for gate, _ in mix))
+    return [(gate, factor * common // stages.unit(gate)) for gate, factor in mix]
 
 
 class _Walks:

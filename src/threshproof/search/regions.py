@@ -4,19 +4,23 @@ import heapq
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from itertools import count
+from itertools import chain, count, product
+from operator import getitem
 
 import numpy as np
 
+from threshproof.model.blocks import floats
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.gates import Ball, Circuit
+from threshproof.model.circuits import Ball, Circuit
 from threshproof.model.marginals import Interval, Marginal, Piece
 from threshproof.search.counting.narrowing import narrowed
 from threshproof.search.counting.tally import tally_of
-from threshproof.search.propagation import Matrices, Region, propagate
-from threshproof.search.relaxation import Residual
+from threshproof.search.propagation import Region, is_doubtful, propagate
+from threshproof.search.residual import Residual
+from threshproof.search.stages import Stages
 
 _FEW_POINTS = 2**14
+_CELLS = 2**21
 
 _Split = tuple[int, list[list[Piece]]]
 
@@ -29,12 +33,12 @@ def share_passing(
     heap: list[tuple[Fraction, int, dict[int, Marginal]]] = [(Fraction(-1), 0, {})]
     arrival = count(1)
     try:
-        matrices = Matrices(circuit, budget)
+        stages = Stages.of(circuit, budget)
         while heap and (boxes := boxes - 1) >= 0:
             budget.check()
             mass, parted = -heap[0][0], heap[0][2]
             here = [parted.get(feature, whole) for feature, whole in enumerate(marginals)]
-            found = _examine(matrices, here, gap, budget)
+            found = _examine(stages, here, gap, budget)
             heapq.heappop(heap)
             if isinstance(found, Interval):
                 passing, doubt = passing + mass * found.lower, doubt + mass * found.gap
@@ -48,11 +52,11 @@ def share_passing(
 
 
 def _examine(
-    matrices: Matrices, marginals: list[Marginal], gap: float, budget: Budget
+    stages: Stages, marginals: list[Marginal], gap: float, budget: Budget
 ) -> Interval | _Split:
     """The circuit's probability in a box, or a feature and how to split it."""
-    circuit, output = matrices.circuit, len(matrices.circuit.gates) - 1
-    region = _region(matrices, marginals, None)
+    circuit, output = stages.circuit, stages.output
+    region = _region(stages, marginals, None)
 
     def outcome(assumed: dict[int, bool]) -> Interval:
         bounds = propagate(region, assumed)
@@ -66,17 +70,18 @@ def _examine(
     if bounds is None or not bounds.open[output]:
         return outcome({})
     if (
-        math.prod(min(marginals[f].size(circuit.axes[f]), 2**30) for f in matrices.features)
+        math.prod(min(marginals[f].size(circuit.axes[f]), 2**30) for f in stages.features)
         <= _FEW_POINTS
     ):
-        return _enumerated(matrices, marginals)
+        return _enumerated(stages, marginals)
     residual = Residual(region, bounds)
-    readers = [int(gate) for gate in residual.gates if matrices.is_reader[gate]]
+    gates = [(place, stages.loose.get(place)) for place in residual.gates.tolist()]
+    readers = [(place, gate) for place, gate in gates if gate is None or gate.features]
     if split := _by_atom(residual, marginals):
         return split
-    if len(readers) == 1 and not circuit.gates[readers[0]].links:
-        off, on = (outcome({readers[0]: value}) for value in (False, True))
-        tally = tally_of(circuit.gates[readers[0]], 0, circuit.axes, marginals, budget)
+    if len(readers) == 1 and (gate := readers[0][1]) and not gate.links:
+        off, on = (outcome({readers[0][0]: value}) for value in (False, True))
+        tally = tally_of(gate, 0, circuit.axes, marginals, budget)
         known = narrowed(tally, lambda found: float(found.gap) / gap, budget).interval
         lows = [p * on.lower + (1 - p) * off.lower for p in known]
         return Interval(min(lows), max(p * on.upper + (1 - p) * off.upper for p in known))
@@ -90,13 +95,14 @@ def decided_boxes(
 
     With a ball, that is true only of the part within it. Boxes outside it are left out.
     """
-    matrices, output, arrival = Matrices(circuit, budget), len(circuit.gates) - 1, count(1)
+    stages, arrival = Stages.of(circuit, budget), count(1)
+    output = stages.output
     heap: list[tuple[Fraction, int, dict[int, Marginal]]] = [(Fraction(-1), 0, {})]
     while heap:
         budget.check()
         mass, _, parted = heapq.heappop(heap)
         here = [parted.get(feature, whole) for feature, whole in enumerate(marginals)]
-        region = _region(matrices, here, ball)
+        region = _region(stages, here, ball)
         bounds = propagate(region, {output: True})
         if bounds is None or not bounds.open[output]:
             yield from [(-mass, here, bounds is not None)] * (region.radius >= 0)
@@ -109,9 +115,11 @@ def decided_boxes(
             heapq.heappush(heap, (mass * share, next(arrival), parted | {split[0]: part}))
 
 
-def _region(matrices: Matrices, marginals: Sequence[Marginal], ball: Ball | None) -> Region:
-    box = {f: tuple(piece[:2] for piece in marginals[f].pieces) for f in matrices.features}
-    return Region.of(matrices, box, ball)
+def _region(stages: Stages, marginals: Sequence[Marginal], ball: Ball | None) -> Region:
+    box = {f: tuple(piece[:2] for piece in marginals[f].pieces) for f in stages.features}
+    region = Region.of(stages, box, ball)
+    bounds = propagate(region, {})
+    return region.exactly() if bounds and is_doubtful(stages, bounds) else region
 
 
 def _parts(groups: list[list[Piece]]) -> Iterator[tuple[Fraction, Marginal]]:
@@ -122,12 +130,12 @@ def _parts(groups: list[list[Piece]]) -> Iterator[tuple[Fraction, Marginal]]:
 
 def _by_atom(residual: Residual, marginals: Sequence[Marginal]) -> _Split | None:
     """The split that decides an open test of one feature."""
-    circuit = residual.region.matrices.circuit
-    for gate in (circuit.gates[place] for place in residual.gates):
+    stages = residual.region.stages
+    for gate in filter(None, map(stages.loose.get, residual.gates.tolist())):
         if len(gate.features) == 1 and not gate.links and gate.tables:
             [(feature, table)] = gate.tables.items()
             groups: dict[int, list[Piece]] = {}
-            for piece in marginals[feature].split(circuit.axes[feature], table.cuts):
+            for piece in marginals[feature].split(stages.circuit.axes[feature], table.cuts):
                 groups.setdefault(table.at(piece[0]), []).append(piece)
             if len(groups) > 1:
                 return feature, list(groups.values())
@@ -137,8 +145,10 @@ def _by_atom(residual: Residual, marginals: Sequence[Marginal]) -> _Split | None
 def _in_half(residual: Residual, marginals: Sequence[Marginal]) -> _Split | None:
     """The feature that sways the open gates most, split in the middle."""
     region = residual.region
+    if not len(region.owners):
+        return None
     feature = int(region.owners[residual.sway.argmax()])
-    axis, pieces = region.matrices.circuit.axes[feature], list(marginals[feature].pieces)
+    axis, pieces = region.stages.circuit.axes[feature], list(marginals[feature].pieces)
     if len(pieces) == 1:
         middle = axis.above(Fraction(pieces[0][0] + pieces[0][1], 2))
         pieces = list(marginals[feature].split(axis, [middle]))
@@ -146,12 +156,19 @@ def _in_half(residual: Residual, marginals: Sequence[Marginal]) -> _Split | None
     return (feature, [pieces[:half], pieces[half:]]) if half else None
 
 
-def _enumerated(matrices: Matrices, marginals: list[Marginal]) -> Interval:
-    sums = np.zeros((len(matrices.readers), 1), matrices.dtype)
-    masses = np.ones(1, object)
-    for feature in matrices.features:
-        atoms = marginals[feature].atoms()
-        sums = np.hstack([sums + matrices.terms(feature, code)[:, None] for code in atoms])
-        masses = np.concatenate([masses * mass for mass in atoms.values()])
-    share = Fraction(masses[matrices.outputs(sums)].sum(), masses.sum())
-    return Interval(share, share)
+def _enumerated(stages: Stages, marginals: list[Marginal]) -> Interval:
+    atoms = {feature: marginals[feature].atoms() for feature in stages.features}
+    start = [marginal.pieces[0][0] for marginal in marginals]
+    free = {feature: each for feature, each in atoms.items() if len(each) > 1}
+    points = list(product(*free.values()))
+    passing = total = 0
+    for first in range(0, len(points), step := _CELLS // (len(start) + len(stages.constants)) + 1):
+        part = points[first : first + step]
+        codes = np.repeat(floats(start)[:, None], len(part), axis=1)
+        codes[list(free)] = floats(chain.from_iterable(part)).reshape(len(part), -1).T
+        for own, sure, maybe in zip(part, *stages.outputs(codes), strict=True):
+            mass, moved = math.prod(map(getitem, free.values(), own)), zip(free, own, strict=True)
+            if maybe and not sure:
+                sure = stages.circuit.holds(tuple((dict(enumerate(start)) | dict(moved)).values()))
+            passing, total = passing + mass * bool(sure), total + mass
+    return Interval(Fraction(passing, total), Fraction(passing, total))

@@ -13,11 +13,11 @@ import numpy as np
 
 from threshproof.model.axes import Point
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.gates import Ball
-from threshproof.model.marginals import Interval, Marginal, every_code, population
+from threshproof.model.circuits import Ball
+from threshproof.model.marginals import Interval, Marginal, atoms_of, every_code, population
+from threshproof.model.matrices import Array
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
-from threshproof.search.batched import Array, atoms_of, batched
 from threshproof.search.columns import Block, Classifier
 from threshproof.search.moves import Moves
 
@@ -42,9 +42,8 @@ class Sweep:
         self, model: Model, marginals: Sequence[Marginal], ball: Ball | None, budget: Budget
     ) -> None:
         atoms = atoms_of(model, marginals)
-        self.codes = tuple(map(tuple, atoms))
-        self._model, self._batched = model, batched(model, self.codes)
-        self.moves = moves = Moves(self._batched.layers[0].weights, atoms, ball, budget)
+        self._model, self._network = model, model.network
+        self.moves = moves = Moves(model.network.layers[0].block, atoms, ball, budget)
         classes = range(len(model.classes))
         self._stack = [_Node(0, moves.radius, moves.base, 1, {}, classes)]
         self.size, self.total = moves.sizes[moves.radius][0], self._mass(self._stack[0])
@@ -83,7 +82,7 @@ class Sweep:
                 self._meet(node.classes[0], node, 0)
             elif self.moves.sizes[node.radius][node.start] <= self.moves.most:
                 self._sweep(
-                    node, Classifier(self._batched, node.sums, states, node.classes), budget
+                    node, Classifier(self._network, node.sums, states, node.classes), budget
                 )
             else:
                 children = self._children(node)
@@ -96,7 +95,7 @@ class Sweep:
 
     def _propagate(self, node: _Node) -> tuple[Array, list[tuple[Array, Array]]]:
         fall, rise = self.moves.swings(node.start, node.radius)
-        return self._batched.possible((node.sums - fall)[:, None], (node.sums + rise)[:, None])
+        return self._network.possible((node.sums - fall)[:, None], (node.sums + rise)[:, None])
 
     def _children(self, node: _Node) -> list[_Node]:
         moves, start = self.moves, node.start
@@ -130,7 +129,7 @@ class Sweep:
             # Bound the doubtful columns more closely, and replay what is left.
             sums = np.repeat(node.sums[:, None], len(unsure), axis=1)
             sums[self._rows] += table[:, unsure]
-            near = self._batched.possible(sums, sums)[0][node.classes]
+            near = self._network.possible(sums, sums)[0][node.classes]
             is_open = near.sum(axis=0) > 1
             count(Block(unsure, near & ~is_open))
             for column in unsure[is_open].tolist():

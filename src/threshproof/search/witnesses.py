@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from threshproof.model.axes import BIT, Point
 from threshproof.model.budget import Budget
-from threshproof.search.relaxation import Floats, Residual
+from threshproof.model.matrices import Array
+from threshproof.search.residual import Residual
 
 _WALKERS = 24
 _MOST_TRIED = 6
@@ -32,9 +33,9 @@ def best_moves(residual: Residual, scores: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def passing_point(residual: Residual, taken: NDArray[np.bool_]) -> Iterator[Point]:
-    """The point that makes these moves, if the whole circuit passes there."""
+    """The point that makes these moves, if the whole circuit may pass there."""
     region = residual.region
-    if region.matrices.outputs((region.base + region.changes[taken].sum(axis=0))[:, None])[0]:
+    if region.may_pass(taken[:, None])[0]:
         yield region.point({int(region.owners[m]): region.codes[m] for m in np.flatnonzero(taken)})
 
 
@@ -44,34 +45,31 @@ def greedy_point(residual: Residual) -> Iterator[Point]:
         residual.wanted[0] & residual.goals
     )
     if len(signs) == 1:  # rank the exact gains, since floats could hide a small one
-        gains = signs[0] * residual.exact_moves[0]
+        gains = signs[0] * residual.raw_moves[0]
         scores = np.where(gains > 0, np.argsort(np.argsort(gains, kind="stable")) + 1.0, -1)
     else:
         scores = signs @ residual.moves
     return passing_point(residual, best_moves(residual, scores[:, None])[:, 0])
 
 
-def roundings(residual: Residual, taken: Floats) -> Iterator[Point]:
+def roundings(residual: Residual, taken: Array) -> Iterator[Point]:
     """Real points near a fractional one: its partial moves made or not, or made part of the way."""
     region, made = residual.region, taken > 0.5
     partial = np.flatnonzero((taken > 1e-9) & (taken < 1 - 1e-9))
     tried = partial[np.argsort(np.abs(taken[partial] - 0.5))[:_MOST_TRIED]]
     options = np.repeat(made[:, None], 2 ** len(tried), axis=1)
     options[tried] ^= (np.arange(options.shape[1]) >> np.arange(len(tried))[:, None] & 1) == 1
-    sums = region.changes[tried].T @ (options[tried].astype(int) - made[tried, None])
-    passes = region.matrices.outputs(
-        sums + (region.base + region.changes[made].sum(axis=0))[:, None]
-    )
+    passes = region.may_pass(options)
     if region.cost.any():
         passes &= options[region.cost].sum(axis=0) <= region.radius
     for column in np.flatnonzero(passes)[:2]:
         yield from passing_point(residual, options[:, column])
     inner: dict[int, Any] = {}
     for feature in set(region.owners[partial].tolist()):
-        axis = region.matrices.circuit.axes[feature]
+        axis = region.stages.circuit.axes[feature]
         if axis is not BIT:
             code = axis.nearest(region.blend(feature, taken))
-            cells = region.matrices.cells(feature, region.domain(feature))
+            cells = region.stages.cells(feature, region.domain(feature))
             inner |= {feature: code} if any(low < code < high for low, high in cells) else {}
     if inner:
         yield region.point(
@@ -90,10 +88,15 @@ def wander(residual: Residual, rounds: int, seed: int, budget: Budget) -> Iterat
     moves, links = residual.moves.astype(np.float32), residual.links
     signs = np.where(residual.goals, 2.0 * residual.wanted[1] - 1, 0)[:, None]
     offsets = (residual.offsets + residual.unit / 2)[:, None]
-    spread = np.sqrt((links**2).sum(axis=1) + (moves**2).mean(axis=1) * _reach(residual))
+    variances = (
+        np.einsum("gm,gm->g", moves, moves).astype(float) * _reach(residual) / moves.shape[1]
+    )
+    for rows, _, weights in links:
+        variances[rows] += np.einsum("gi,gi->g", weights, weights)
+    spread = np.sqrt(variances)
     softness = (spread[:, None] + 1e-30) * 2 ** random.uniform(-3.5, 0, _WALKERS)
     memory = 1 - 2 ** random.uniform(-5, -1.5, _WALKERS).astype(np.float32)
-    depth = len(residual.region.matrices.levels) - 1 if links.any() else 0
+    is_flat = not any(len(part.inputs) for part in links)
     scores = random.standard_normal((moves.shape[1], _WALKERS), np.float32)
     noise = random.standard_normal((moves.shape[1] + 256, _WALKERS), np.float32)
     noise *= 2 ** random.uniform(-4, 0, _WALKERS).astype(np.float32)
@@ -101,19 +104,19 @@ def wander(residual: Residual, rounds: int, seed: int, budget: Budget) -> Iterat
     for _ in range(rounds):
         budget.check()
         taken = best_moves(residual, scores)
-        direct = sums = offsets + residual.moves @ taken
-        for _ in range(depth):
-            sums = direct + links @ (sums > 0)
+        sums = offsets + residual.moves @ taken.astype(residual.moves.dtype)
+        for rows, inputs, weights in links:
+            sums[rows] += weights @ (sums[inputs] > 0).astype(weights.dtype)
         unmet = signs * sums < -_TOLERANCE
         for walker in np.flatnonzero(~unmet.any(axis=0))[:2]:
             yield from passing_point(residual, taken[:, walker])
-        if not depth and len(signs) > 1:
+        if is_flat and len(signs) > 1:
             yield from _one_step(residual, taken, signs, sums)
         pressure = 0.9 * pressure + unmet
-        pull = direct_pull = signs * pressure * (unmet + 0.1) / softness
+        pull = signs * pressure * (unmet + 0.1) / softness
         ramps = 1 / (softness * (1 + (sums / softness) ** 2) ** 1.5)
-        for _ in range(depth):
-            pull = direct_pull + links.T @ pull * ramps
+        for rows, inputs, weights in reversed(links):
+            pull[inputs] += weights.T @ pull[rows].astype(weights.dtype) * ramps[inputs]
         pull /= np.abs(pull).max(axis=0) + 1e-300
         gradient = moves.T @ pull.astype(np.float32)
         gradient /= np.sqrt((gradient**2).mean(axis=0)) + 1e-30
@@ -127,7 +130,7 @@ def _reach(residual: Residual) -> int:
 
 
 def _one_step(
-    residual: Residual, taken: NDArray[np.bool_], signs: Floats, sums: Floats
+    residual: Residual, taken: NDArray[np.bool_], signs: Array, sums: Array
 ) -> Iterator[Point]:
     """Try each single move from the best walker. This finds points between two close planes."""
     walker = int(np.minimum(signs * sums, 0).sum(axis=0).argmax())

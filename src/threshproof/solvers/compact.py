@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from threshproof.model.axes import Box, Point, contains
 from threshproof.model.budget import Budget
-from threshproof.model.gates import Ball, Circuit, Gate
+from threshproof.model.circuits import Ball, Circuit
+from threshproof.model.gates import Gate
 from threshproof.solvers.implicants import Blocking
 
 

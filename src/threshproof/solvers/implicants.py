@@ -11,7 +11,7 @@ from typing import Protocol
 
 from threshproof.model.axes import Box, Point, pinned
 from threshproof.model.budget import Budget
-from threshproof.model.gates import Ball
+from threshproof.model.circuits import Ball
 from threshproof.model.numbers import Number
 from threshproof.model.oracle import Oracle
 

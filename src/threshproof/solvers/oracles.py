@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from threshproof.model.budget import Budget
-from threshproof.model.gates import Circuit
+from threshproof.model.circuits import Circuit
 from threshproof.model.oracle import Engine
 from threshproof.solvers.compact import Compact
 from threshproof.solvers.implicants import Blocking
@@ -21,4 +21,4 @@ def oracle_type(engine: Engine) -> Callable[[Circuit, Budget], Blocking]:
 
 def solver(engine: Engine, circuit: Circuit, budget: Budget) -> Blocking:
     """The SAT or SMT engine's oracle for a circuit."""
-    return Compact(oracle_type(engine), circuit, budget)
+    return Compact(oracle_type(engine), circuit.expanded, budget)

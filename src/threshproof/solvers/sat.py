@@ -15,7 +15,7 @@ from threshproof.encoding.boolean import Encoding, box_cuts
 from threshproof.encoding.constraints import Constraint
 from threshproof.model.axes import Box, Point, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.gates import Ball, Circuit
+from threshproof.model.circuits import Ball, Circuit
 from threshproof.model.numbers import Number
 
 _SLICE_CONFLICTS = 2000

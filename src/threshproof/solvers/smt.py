@@ -15,8 +15,8 @@ import z3
 from threshproof.encoding.smtlib import Script
 from threshproof.model.axes import Box, Domain, Point, contains
 from threshproof.model.budget import Budget, Limit, Stopped, interrupted
+from threshproof.model.circuits import Ball, Circuit
 from threshproof.model.errors import InternalError
-from threshproof.model.gates import Ball, Circuit
 from threshproof.model.numbers import Number
 
 _SLICE_SECONDS = 60

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from threshproof.model.axes import Axis, Box, Point, pinned
 from threshproof.model.budget import Budget
+from threshproof.model.circuits import Ball, Circuit
 from threshproof.model.errors import InternalError
-from threshproof.model.gates import Ball, Circuit, Gate
+from threshproof.model.gates import Gate
 from threshproof.model.numbers import Number
 from threshproof.model.oracle import Engine
 from threshproof.solvers.implicants import Blocking

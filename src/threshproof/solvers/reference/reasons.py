@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from threshproof.encoding.terms import term_at
 from threshproof.model.axes import BIT, Axis, Point, corners, pinned
 from threshproof.model.budget import Budget
-from threshproof.model.gates import Ball, Circuit, Gate
+from threshproof.model.circuits import Ball, Circuit
+from threshproof.model.gates import Gate
 from threshproof.model.numbers import Number
 from threshproof.model.oracle import Engine
 from threshproof.solvers.implicants import Implicants

@@ -1,0 +1,258 @@
+"""Weights as arrays with their structure: dense, sparse, or a convolution."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from copy import copy
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from threshproof.model.budget import tick
+from threshproof.model.errors import InputError
+from threshproof.model.numbers import Number, exact
+
+Array: TypeAlias = NDArray[Any]
+
+_CHUNK = 2**20
+
+
+class Matrix(Sequence[tuple[int, ...]]):
+    """A row for each unit and a column for each input. The weights are `values` times `factor`.
+
+    In a Layer they are whole numbers, and reading the matrix as a sequence gives its rows in Python
+    integers. The other methods work on `values` alone, and take a column for each case.
+    """
+
+    shape: tuple[int, int]
+    values: Array
+    factor: int = 1
+
+    @abstractmethod
+    def apply(self, inputs: Array) -> Array:
+        """The product with inputs by cases."""
+
+    @abstractmethod
+    def back(self, outputs: Array) -> Array:
+        """The transpose's product with units by cases."""
+
+    @abstractmethod
+    def rows(self, units: Array) -> Array:
+        """Some rows, dense."""
+
+    def mapped(self, change: Callable[[Array], Array], factor: int | None = None) -> Self:
+        """The same structure with other values. `change` must keep 0 as 0."""
+        other = copy(self)
+        other.values, other.factor = change(self.values), factor or self.factor
+        vars(other).pop("signed", None)
+        return other
+
+    @cached_property
+    def signed(self) -> tuple[Self, Self]:
+        """The positive part and the negative part."""
+        return self.mapped(lambda v: np.maximum(v, 0)), self.mapped(lambda v: np.minimum(v, 0))
+
+    def bound(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """The least and greatest products with inputs from `low` to `high`."""
+        if low is high or np.array_equal(low, high):
+            return (sums := self.apply(low)), sums
+        plus, minus = self.signed
+        ends = plus.apply(np.hstack((low, high))) + minus.apply(np.hstack((high, low)))
+        return ends[:, : low.shape[1]], ends[:, low.shape[1] :]
+
+    def inputs(self) -> list[int]:
+        """The inputs that some unit reads."""
+        reads = self.mapped(lambda values: (values != 0).astype(np.float32))
+        return list(np.flatnonzero(reads.back(np.ones((len(self), 1), np.float32))).tolist())
+
+    # Exact values
+
+    def entries(self, unit: int) -> dict[int, int]:
+        """One row's weights that are not 0, by input."""
+        row = self.rows(np.array([unit]))[0]
+        places = np.flatnonzero(row)
+        tick(len(places))
+        if row.dtype.kind != "f":
+            weights = (value * self.factor for value in row[places].tolist())
+        else:
+            ratios = map(float.as_integer_ratio, row[places].tolist())
+            weights = (top * self.factor // bottom for top, bottom in ratios)
+        return dict(zip(places.tolist(), weights, strict=True))
+
+    def __getitem__(self, unit: Any) -> Any:
+        row = [0] * self.shape[1]
+        for place, weight in self.entries(range(len(self))[unit]).items():
+            row[place] = weight
+        return tuple(row)
+
+    def grain(self) -> Fraction:
+        """The largest power of two, 1 at most, of which every weight is a multiple."""
+        twos, flat = 0, self.values.ravel()
+        for start in range(0, len(flat) if flat.dtype.kind == "f" else 0, _CHUNK):
+            shares, powers = np.frexp(flat[start : start + _CHUNK].astype(float))
+            digits = np.ldexp(shares, 53).astype(np.int64)
+            places = 54 - powers - np.frexp(digits & -digits)[1]
+            twos = max(twos, int(places[digits != 0].max(initial=0)))
+        return Fraction(1, Fraction(self.factor, 1 << twos).denominator)
+
+    def totals(self) -> list[Number]:
+        """The exact sum of each row's values, in slices of bits that floats add without loss."""
+        totals: list[Number] = [0] * len(self)
+        rest, ones = self.mapped(lambda v: v.astype(float)), np.ones((self.shape[1], 1))
+        while largest := float(np.abs(rest.values).max(initial=0)):
+            twos = max(math.frexp(largest)[1] + self.shape[1].bit_length() - 52, -1074)
+            digits = np.trunc(np.ldexp(rest.values, -twos))
+            sums = rest.mapped(lambda _: digits).apply(ones)[:, 0]  # noqa: B023
+            step = exact(math.ldexp(1, twos))
+            totals = [exact(t + int(s) * step) for t, s in zip(totals, sums, strict=True)]
+            rest.values -= np.ldexp(digits, twos, out=digits)
+        return totals
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Sequence):
+            return NotImplemented
+        return self is other or (len(self) == len(other) and all(map(tuple.__eq__, self, other)))
+
+    def __hash__(self) -> int:
+        return hash(self.shape)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self)} units over {self.shape[1]} inputs>"
+
+
+class Dense(Matrix):
+    def __init__(self, values: Array) -> None:
+        self.values, self.shape = values, (values.shape[0], values.shape[1])
+
+    def apply(self, inputs: Array) -> Array:
+        return np.asarray(self.values @ inputs.astype(self.values.dtype, copy=False))
+
+    def back(self, outputs: Array) -> Array:
+        return np.asarray(self.values.T @ outputs.astype(self.values.dtype, copy=False))
+
+    def rows(self, units: Array) -> Array:
+        return self.values.take(units, axis=0)
+
+
+class Sparse(Matrix):
+    """Row `u` has `values[starts[u]:starts[u + 1]]` at those places of `columns`."""
+
+    def __init__(self, values: Array, columns: Array, starts: Array, width: int) -> None:
+        self.values, self.columns, self.starts = values, columns, starts
+        self.shape = len(starts) - 1, width
+        self._owners = np.repeat(np.arange(len(self)), np.diff(starts))
+
+    def apply(self, inputs: Array) -> Array:
+        return _gathered(self._owners, self.values[:, None] * inputs[self.columns], len(self))
+
+    def back(self, outputs: Array) -> Array:
+        return _gathered(self.columns, self.values[:, None] * outputs[self._owners], self.shape[1])
+
+    def rows(self, units: Array) -> Array:
+        lengths = self.starts[units + 1] - self.starts[units]
+        lines = np.repeat(np.arange(len(units)), lengths)
+        places = np.arange(len(lines)) + (self.starts[units] - lengths.cumsum() + lengths)[lines]
+        rows = np.zeros((len(units), self.shape[1]), self.values.dtype)
+        rows[lines, self.columns[places]] = self.values[places]
+        return rows
+
+
+class Convolution(Matrix):
+    """A kernel of channels out, channels in, height and width, slid over an image.
+
+    `shape` is the image's channels, height and width, which is also the order of the inputs and of
+    the units. `padding` adds zeros: one number, or above, left, below and right.
+    """
+
+    def __init__(
+        self,
+        kernel: Any,
+        shape: Sequence[int],
+        *,
+        stride: int | Sequence[int] = 1,
+        padding: int | Sequence[int] = 0,
+        dilation: int | Sequence[int] = 1,
+        groups: int = 1,
+    ) -> None:
+        kernel = np.asarray(kernel)
+        if kernel.ndim != 4 or len(shape) != 3 or kernel.shape[1] * groups != shape[0]:
+            raise InputError(f"a kernel of shape {kernel.shape} does not fit the image {shape}")
+        strides, gaps = np.broadcast_to(stride, 2), np.broadcast_to(dilation, 2)
+        pads = np.resize(padding, (2, 2)).T
+        reach = (np.array(kernel.shape[2:]) - 1) * gaps + 1
+        if len(kernel) % groups or min(*strides, *gaps, *shape) < 1 or pads.min() < 0:
+            raise InputError("the groups, stride, dilation or padding do not fit the kernel")
+        if (reach > shape[1:] + pads.sum(axis=1)).any():
+            raise InputError(f"a kernel of shape {kernel.shape} is larger than the image {shape}")
+        size = math.prod(shape)
+        image = np.pad(np.arange(size).reshape(shape), [(0, 0), *pads], constant_values=size)
+        windows = np.lib.stride_tricks.sliding_window_view(image, reach, axis=(1, 2))
+        windows = windows[:, :: strides[0], :: strides[1], :: gaps[0], :: gaps[1]]
+        self.image = (len(kernel), *windows.shape[1:3])
+        """The channels, height and width of the units."""
+        places = math.prod(self.image[1:])
+        self._windows = windows.transpose(0, 3, 4, 1, 2).reshape(groups, -1, places)
+        """The input under each tap, by group, tap and place. Padding is one past the last input."""
+        self.values = kernel.reshape(groups, len(kernel) // groups, -1)
+        self.shape = len(kernel) * places, size
+
+    def apply(self, inputs: Array) -> Array:
+        padded = np.zeros((len(inputs) + 1, inputs.shape[1]), self.values.dtype)
+        padded[:-1] = inputs
+        patches = padded[self._windows].reshape(*self._windows.shape[:2], -1)
+        return np.asarray(self.values @ patches).reshape(len(self), -1)
+
+    def back(self, outputs: Array) -> Array:
+        pulls = outputs.astype(self.values.dtype, copy=False).reshape(*self.values.shape[:2], -1)
+        patches = (self.values.transpose(0, 2, 1) @ pulls).reshape(self._windows.size, -1)
+        return _gathered(self._windows.ravel(), patches, self.shape[1] + 1)[:-1]
+
+    def rows(self, units: Array) -> Array:
+        groups, channels, places = np.unravel_index(
+            units, (*self.values.shape[:2], self._windows.shape[2])
+        )
+        rows = np.zeros((len(units), self.shape[1] + 1), self.values.dtype)
+        lines = np.arange(len(units))[:, None]
+        rows[lines, self._windows[groups, :, places]] = self.values[groups, channels]
+        return rows[:, :-1]
+
+
+def _gathered(targets: Array, terms: Array, size: int) -> Array:
+    """For each target, the sum of its rows of `terms`."""
+    sums = np.zeros((terms.shape[1], size), terms.dtype)
+    for case, column in zip(sums, terms.T, strict=True):
+        np.add.at(case, targets, column)
+    return sums.T
+
+
+def as_matrix(weights: Any) -> Matrix | None:
+    """A private copy of an array or sparse matrix of numbers that floats hold exactly."""
+    matrix: Matrix
+    if isinstance(weights, Matrix):
+        matrix = weights
+    elif hasattr(weights, "tocsr"):
+        rows = weights.tocsr(copy=True)
+        rows.sum_duplicates()
+        matrix = Sparse(rows.data, rows.indices, rows.indptr, rows.shape[1])
+    elif isinstance(weights, np.ndarray) and weights.ndim == 2:
+        matrix = Dense(np.asarray(weights))
+    else:
+        return None
+    values = matrix.values
+    if values.dtype.kind in "biuf" and values.itemsize <= 8:
+        if not np.isfinite(values).all():
+            raise InputError(f"{values[~np.isfinite(values)][0]} is not a finite number")
+        size = max(-int(values.min(initial=0)), int(values.max(initial=0)))
+        if size < 2**53 and (values.dtype.kind != "f" or (values == np.trunc(values)).all()):
+            return matrix.mapped(lambda v: v.astype(np.min_scalar_type(-size - 1), order="C"))
+        if values.dtype.kind == "f":
+            return matrix.mapped(lambda v: v.astype(np.result_type(v, np.float32), order="C"))
+    if not isinstance(matrix, Dense):
+        raise InputError("sparse and shared weights must be floats, or whole numbers below 2^53")
+    return None
