@@ -8,10 +8,11 @@ import numpy as np
 from common import main, megabytes, reference, row, timed
 
 import threshproof as tp
+from threshproof.circuit.regions import Region
+from threshproof.circuit.stages import Stages
 from threshproof.experiments import mnist
 from threshproof.model.budget import Budget
-from threshproof.search.propagation import Region, propagate
-from threshproof.search.stages import Stages
+from threshproof.search.network.propagation import propagate
 
 WIDE, DEEP = "mnist-784-100-10", "mnist-784-50-50-50-50-10"
 
@@ -154,4 +155,12 @@ def propagation():
 
 
 if __name__ == "__main__":
-    main(all_inputs, near_rows, fewest_flips, reasons, minimal_reasons, ten_million_weights, propagation)
+    main(
+        all_inputs,
+        near_rows,
+        fewest_flips,
+        reasons,
+        minimal_reasons,
+        ten_million_weights,
+        propagation,
+    )

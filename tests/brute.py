@@ -6,7 +6,7 @@ from itertools import combinations, pairwise, product
 from operator import add, contains, mul
 
 import threshproof as tp
-from threshproof.model.conditions import Among, Junction, Not
+from threshproof.conditions.trees import Among, Junction, Not
 
 
 def codes(axis):

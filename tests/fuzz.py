@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 from truth import is_true
 
 import threshproof as tp
+from threshproof.circuit.oracle import ENGINES
 from threshproof.formats.files import parse_json
 from threshproof.formats.tables import read_table
-from threshproof.model.oracle import ENGINES
 
 SAVED = Path(__file__).parent / "saved"
 WORKED = Path(__file__).parents[1] / "encodings"

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import threshproof as tp
+from threshproof.circuit.blocks import floats
 from threshproof.formats.document import read_json, write_json
 from threshproof.model import evaluation
-from threshproof.model.blocks import floats
 from threshproof.model.budget import Budget
 from threshproof.model.matrices import Dense
 from threshproof.model.network import layer_block

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 import threshproof as tp
 from threshproof.model.budget import Budget
 from threshproof.model.marginals import population
-from threshproof.search import columns, moves
-from threshproof.search.counting import contour, graph, grid, halves
-from threshproof.search.counting.tally import tally_of
-from threshproof.search.sweep import Sweep
-from threshproof.search.tree import ORDERS
+from threshproof.search.network import classifier, sum_tables
+from threshproof.search.network.enumeration import Sweep
+from threshproof.search.neuron.counting import contour, graph, grid, halves
+from threshproof.search.neuron.counting.tally import tally_of
+from threshproof.search.neuron.tree import ORDERS
 
 FINITE = ("binary", "categorical", "int")
 SPECIAL = (*FINITE, "special")
@@ -62,7 +62,7 @@ def test_counts_around_a_row(table_bytes, model, flips, data):
     inputs = weighing(model, brute.allowed(model), point)
     near = Counter(brute.decide(model, p) for p in inputs if brute.distance(p, point) <= flips)
     with pytest.MonkeyPatch.context() as patch:  # small tables make the sweep branch
-        patch.setattr(moves, "_TABLE_BYTES", table_bytes)
+        patch.setattr(sum_tables, "_TABLE_BYTES", table_bytes)
         results = tp.bounds(model, around=model.values(point), flips=flips)
     assert [result.count for result in results] == [(near[c], near[c]) for c in range(len(results))]
     assert results[0].probability.lower == Fraction(near[0], near.total())
@@ -79,7 +79,7 @@ def test_probabilities_under_a_fitted_distribution(table_bytes, model, data):
         )
         truth[brute.decide(model, point)] += math.prod(shares)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(moves, "_TABLE_BYTES", table_bytes)
+        patch.setattr(sum_tables, "_TABLE_BYTES", table_bytes)
         results = tp.bounds(model, distribution=[model.values(row) for row in rows])
     assert [result.probability for result in results] == [
         (Fraction(truth[c], truth.total()),) * 2 for c in range(len(results))
@@ -103,7 +103,7 @@ def test_the_tree_refuses_a_rule_that_it_would_ignore():
 @pytest.mark.parametrize("error", [0, 1])
 @pytest.mark.parametrize("is_fitted", [False, True])
 def test_a_deep_sweep_merges_inputs_with_the_same_first_layer(width, error, is_fitted, monkeypatch):
-    monkeypatch.setattr(columns, "_BLOCK_BYTES", 400)  # several blocks
+    monkeypatch.setattr(classifier, "_BLOCK_BYTES", 400)  # several blocks
     random = np.random.default_rng(width)
     first, second, last = (random.integers(-2, 3, x) for x in ((width, 8), (6, width), (3, 6)))
     layers = [

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import threshproof as tp
+from threshproof.circuit.circuit import Ball
+from threshproof.circuit.oracle import ENGINES
 from threshproof.model.budget import Budget, Stopped
-from threshproof.model.circuits import Ball
-from threshproof.model.oracle import ENGINES
-from threshproof.queries import changes
-from threshproof.search.sweep import departure
+from threshproof.queries.common import changes
+from threshproof.search.network.enumeration import counterexample_within
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -125,7 +125,7 @@ def test_a_sweep_clears_a_ball_only_if_no_rounding_leaves_the_class(model, radiu
     own = brute.decide(model, point)
     near = [p for p in brute.points(model) if brute.distance(p, point) <= radius]
     try:
-        found = departure(model, Ball(point, radius), own, Budget())
+        found = counterexample_within(model, Ball(point, radius), own, Budget())
     except Stopped:
         assert model.rounds
     else:
@@ -136,5 +136,7 @@ def test_a_sweep_clears_a_ball_only_if_no_rounding_leaves_the_class(model, radiu
 def test_a_sweep_finds_the_one_input_of_another_class():
     layers = [tp.Layer([[1, 1, -1]], [-2]), tp.Layer([[1]], [-1]), tp.Layer([[1]], [-1])]
     model = tp.Model([tp.Binary(name) for name in "abc"], layers)
-    found = [departure(model, Ball((0, 0, 0), radius), 0, Budget()) for radius in (1, 2)]
+    found = [
+        counterexample_within(model, Ball((0, 0, 0), radius), 0, Budget()) for radius in (1, 2)
+    ]
     assert found == [None, (1, 1, 0)]

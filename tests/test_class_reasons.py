@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import threshproof as tp
-from threshproof.model.oracle import ENGINES
+from threshproof.circuit.oracle import ENGINES
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -14,7 +14,7 @@ import pytest
 import threshproof as tp
 from threshproof.cli import main
 from threshproof.model import budget
-from threshproof.queries import changes
+from threshproof.queries.common import changes
 
 COMMAND = [sys.executable, "-m", "threshproof"]
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and devices")

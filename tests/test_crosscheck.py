@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 
 import threshproof as tp
 from threshproof import testing
+from threshproof.conditions.properties import CLAIMS
 from threshproof.encoding import smtlib
 from threshproof.encoding.constraints import Constraint
 from threshproof.model.budget import Budget
-from threshproof.model.properties import CLAIMS
-from threshproof.queries import listings
-from threshproof.search import reasons, threshold
-from threshproof.search.counting.narrowing import narrowed
-from threshproof.search.counting.tally import tally_of
+from threshproof.queries.common import listings
+from threshproof.search.neuron import reasons, threshold
+from threshproof.search.neuron.counting.narrowing import bound_share
+from threshproof.search.neuron.counting.tally import tally_of
 
 TIED = tp.Neuron([5, 3, -2, 2, 1, 0, -4], 3)
 DENSE = tp.Neuron(np.random.default_rng(0).integers(1, 9, 22), 50)
@@ -78,7 +78,7 @@ def wrong_count(patch):
         tally = tally_of(*arguments)
         return replace(tally, sure=tally.sure - 1, maybe=tally.maybe - 1)
 
-    patch.setattr("threshproof.queries.shares.tally_of", short)
+    patch.setattr("threshproof.queries.common.shares.tally_of", short)
 
 
 def strict_sat(patch):
@@ -134,7 +134,12 @@ def test_a_time_out_is_not_agreement():
     [
         (TIED, "bounds", lambda model, **_: tp.bounds(model, time_limit=0), "the count"),
         (TIED, "relevance", lambda *row, **_: tp.relevance(*row, time_limit=0), "matter"),
-        (DENSE, "narrowed", lambda t, e, _, only: narrowed(t, e, Budget(0), only), "probability"),
+        (
+            DENSE,
+            "bound_share",
+            lambda t, e, _, only: bound_share(t, e, Budget(0), only),
+            "probability",
+        ),
     ],
 )
 def test_a_time_out_in_the_search_leaves_its_check_open(model, name, late, asked, monkeypatch):

@@ -14,7 +14,7 @@ from pysat.formula import CNF
 from pysat.solvers import Cadical195
 
 import threshproof as tp
-from threshproof.model.oracle import ENGINES
+from threshproof.circuit.oracle import ENGINES
 
 FOLDER = Path(__file__).parents[1] / "encodings"
 

@@ -15,7 +15,7 @@ import threshproof as tp
 from threshproof.cli import main
 from threshproof.experiments import mnist, network_study, order_study, pair_study
 from threshproof.experiments.comparison import race, runs
-from threshproof.queries.batches import on_cluster
+from threshproof.queries.common.batches import on_cluster
 
 
 def test_the_study(tmp_path, capsys, monkeypatch):

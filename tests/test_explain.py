@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import threshproof as tp
-from threshproof.model.answers.explanations import Range
-from threshproof.model.oracle import ENGINES
+from threshproof.circuit.oracle import ENGINES
+from threshproof.results.explanations import Range
 
 engines = pytest.mark.parametrize("engine", ENGINES)
 

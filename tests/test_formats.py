@@ -16,7 +16,7 @@ from threshproof.formats.document import read_json, write_json
 from threshproof.formats.neuron_file import read_neuron, write_neuron
 from threshproof.formats.opb import read_opb
 from threshproof.formats.tables import read_table
-from threshproof.model.parts import as_python
+from threshproof.model.derived import as_python
 
 SAVED = Path(__file__).parent / "saved"
 CARD = "feature,bin,points\nage,young,0\nage,old,30\nrent,yes,-5.5\nrent,no,10\n"

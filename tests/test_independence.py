@@ -11,13 +11,16 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import threshproof as tp
-from threshproof.model import conditions, gates, properties, units
+from threshproof.circuit import gates, units
+from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.gates import Gate, Steps
+from threshproof.conditions import properties, trees
+from threshproof.conditions.properties import stated_property
 from threshproof.model.budget import Budget
-from threshproof.model.circuits import Circuit
-from threshproof.model.gates import Gate, Steps
-from threshproof.model.properties import stated_property
-from threshproof.queries import changes, scans
-from threshproof.search import bulk, duality, threshold
+from threshproof.queries.common import changes
+from threshproof.queries.explain import arrays
+from threshproof.search.network import hitting_sets
+from threshproof.search.neuron import bulk, threshold
 from threshproof.solvers.reference.gates import Gates
 from threshproof.solvers.reference.properties import Breaches
 from threshproof.solvers.reference.reasons import Reasons
@@ -66,7 +69,7 @@ SHORT_IN_BULK = (
     "self.helpful[:stop]) == side)",
     "self.helpful[:stop]) == side)[:-1]",
 )
-LOST_REASONS = (duality.minimal_hitting_sets, "_bits(open_, size)", "_bits(open_, 1)")
+LOST_REASONS = (hitting_sets.minimal_hitting_sets, "_bits(open_, size)", "_bits(open_, 1)")
 
 FAULTS = {
     "strictness in the reduction": (*STRICTNESS, lambda: network().replace(ties="first"), {}),
@@ -137,7 +140,7 @@ FAULTS = {
         {"condition": "x0 and x1", "then": 1},
     ),
     "a condition's strictness": (
-        conditions.Compare.gate,
+        trees.Compare.gate,
         "strict=self.strict",
         "strict=True",
         neuron,
@@ -207,7 +210,7 @@ def test_the_search_is_asked_with_the_users_own_container(container, monkeypatch
 
 
 def test_a_table_is_checked_as_a_table(monkeypatch):
-    plant(monkeypatch, scans.scanned, "bits[number] if", "bits[0] if")
+    plant(monkeypatch, arrays.scanned, "bits[number] if", "bits[0] if")
     monkeypatch.setattr("threshproof.crosschecker.run._SHRINK_SECONDS", 0)
     rows = ARRAY["rows"]
     assert tp.crosscheck(neuron(), rows[1:]).agree and not tp.crosscheck(neuron(), rows).agree
@@ -229,7 +232,7 @@ def forbid_the_greedy_side(patch):
         patch.setattr(tp.Model, name, property(used))
     for name in ("beats", "possible", "contest", "first_sum"):
         patch.setattr(tp.Model, name, used)
-    for kind in (conditions.Among, conditions.Compare, conditions.Junction, conditions.Not):
+    for kind in (trees.Among, trees.Compare, trees.Junction, trees.Not):
         patch.setattr(kind, "gate", used)
     patch.setattr(Circuit, "_add", used)
     patch.setattr(Gate, "term", used)

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 import threshproof as tp
 from threshproof.model.budget import Stopped
-from threshproof.model.parts import rounded
-from threshproof.queries import grids, inspection
+from threshproof.model.derived import rounded
+from threshproof.queries import inspect
+from threshproof.queries.common import grids
 
 FINITE = ("binary", "categorical", "int")
 
@@ -175,7 +176,7 @@ def test_influences_by_bands_hold_the_exact_ones(data):
     truth = tp.inspect(model).features[0].influence.lower
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(grids, "MAX_GRID", 0)
-        patch.setattr(inspection, "_SLICES", data.draw(st.sampled_from([1, 4, 32])))
+        patch.setattr(inspect, "_SLICES", data.draw(st.sampled_from([1, 4, 32])))
         lower, upper = tp.inspect(model).features[0].influence
     assert lower <= truth <= upper
 

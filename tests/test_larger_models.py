@@ -9,8 +9,8 @@ import pytest
 import threshproof as tp
 from threshproof.model.axes import pinned
 from threshproof.model.budget import Budget
-from threshproof.queries import shrinking
-from threshproof.search.oracle import GreedyOracle
+from threshproof.queries.explain import deletion
+from threshproof.search.network.branching import GreedyOracle
 
 SEEDS = range(int(os.environ.get("THRESHPROOF_EXAMPLES", 60)) // 5)
 SIZE = 13
@@ -32,8 +32,8 @@ def network(random):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_reasons_flips_and_properties_with_their_certificates(seed, monkeypatch):
-    monkeypatch.setattr(shrinking, "FEW_LITERALS", 0)
-    monkeypatch.setattr("threshproof.queries.forcing.FEW_LITERALS", 0)
+    monkeypatch.setattr(deletion, "FEW_LITERALS", 0)
+    monkeypatch.setattr("threshproof.queries.explain.row_reasons.FEW_LITERALS", 0)
     random = np.random.default_rng(seed)
     model, classes = network(random)
     place = random.integers(len(INPUTS))

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 import threshproof as tp
+from threshproof.circuit import units
 from threshproof.cli import main
 from threshproof.formats import neuron_file
-from threshproof.model import budget, units
+from threshproof.model import budget
 from threshproof.model.errors import UnknownVerdictError
-from threshproof.model.results import Unanswered
+from threshproof.results.base import Unanswered
 
 WEIGHTS = np.random.default_rng(0).normal(size=3000)
 WIDE = tp.Neuron(WEIGHTS, WEIGHTS.sum() / 2)
@@ -28,7 +29,7 @@ def readings(monkeypatch):
 
 
 def test_a_ball_too_large_to_index_is_refused_before_it_fills_memory(monkeypatch):
-    monkeypatch.setattr("threshproof.search.moves._SIZE_BITS", 2**20)
+    monkeypatch.setattr("threshproof.search.network.sum_tables._SIZE_BITS", 2**20)
     results = tp.bounds(WIDE, around=[0] * 3000, flips=1200)
     assert [(r.stopped, r.probability) for r in results] == [("size limit", (0, 1))] * 2
 

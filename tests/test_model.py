@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import threshproof as tp
+from threshproof.circuit.circuit import Circuit
 from threshproof.model.axes import Axis
-from threshproof.model.circuits import Circuit
 from threshproof.model.numbers import exact, float_above, float_below, to_text
 
 

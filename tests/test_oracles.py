@@ -6,11 +6,11 @@ import strategies
 from hypothesis import given
 from hypothesis import strategies as st
 
+from threshproof.circuit.circuit import Ball, Circuit
+from threshproof.circuit.gates import all_of
+from threshproof.circuit.oracle import ENGINES
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.circuits import Ball, Circuit
-from threshproof.model.gates import all_of
-from threshproof.model.oracle import ENGINES
-from threshproof.queries.engines import Replayed
+from threshproof.queries.common.engines import Replayed
 
 
 @st.composite

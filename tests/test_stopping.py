@@ -13,11 +13,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import threshproof as tp
-from threshproof.model.answers.explanations import Range
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.results import Unanswered
-from threshproof.queries import changes, shrinking
-from threshproof.queries.engines import Replayed
+from threshproof.queries.common import changes
+from threshproof.queries.common.engines import Replayed
+from threshproof.queries.explain import deletion
+from threshproof.results.base import Unanswered
+from threshproof.results.explanations import Range
 
 
 @contextmanager
@@ -45,8 +46,8 @@ def stopping(calls, limit=Limit.TIME, *, for_good=False, checks=(), as_large=Fal
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Replayed, "find", find_or_stop)
         patch.setattr(Budget, "check", check_or_expire)
-        for module in ("shrinking", "forcing", "class_reasons") if as_large else ():
-            patch.setattr(f"threshproof.queries.{module}.FEW_LITERALS", 0)
+        for module in ("deletion", "row_reasons", "class_reasons") if as_large else ():
+            patch.setattr(f"threshproof.queries.explain.{module}.FEW_LITERALS", 0)
         yield
 
 
@@ -243,8 +244,8 @@ FREED = "self.kept -= set(queue[:size]); self._settle(set(queue[:size]))"
         (robustness, changes.nearest, "hard.append(radius)", "lower = radius + 1"),
         (recourse, changes.nearest, "witness, stop.limit)", "witness)"),
         (why_nots, changes.Changes.listing, "is_settled = not first.stopped", "is_settled = True"),
-        (reasons, shrinking._Shrinking.run, "waiting += queue[: size == 1]", FREED),
-        (reasons, shrinking.shrink, "not stopped", "True"),
+        (reasons, deletion._Shrinking.run, "waiting += queue[: size == 1]", FREED),
+        (reasons, deletion.shrink, "not stopped", "True"),
     ],
 )
 def test_a_limit_that_is_taken_for_an_answer_is_noticed(question, function, old, new, monkeypatch):

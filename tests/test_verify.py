@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import threshproof as tp
+from threshproof.circuit.oracle import ENGINES
+from threshproof.model.derived import rounded
 from threshproof.model.errors import UnknownVerdictError
-from threshproof.model.oracle import ENGINES
-from threshproof.model.parts import rounded
-from threshproof.search import regions
+from threshproof.search.network import splitting
 
 KINDS = ("binary", "categorical", "int", "float", "special")
 engines = pytest.mark.parametrize("engine", ENGINES)
@@ -43,7 +43,7 @@ def test_a_claim_about_the_class(engine, model, kind, data):
     condition = draw_condition(data, model)
     winner = data.draw(st.integers(0, len(model.classes) - 1))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(regions, "_FEW_POINTS", data.draw(st.sampled_from([0, 2**14])))
+        patch.setattr(splitting, "_FEW_POINTS", data.draw(st.sampled_from([0, 2**14])))
         result = tp.verify(model, condition, engine=engine, **{kind: winner})
     if (engine, result.stopped) == ("sat", "method limit"):
         return

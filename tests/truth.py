@@ -6,7 +6,7 @@ from fractions import Fraction
 import brute
 
 import threshproof as tp
-from threshproof.model import conditions
+from threshproof.conditions import trees
 
 
 def is_true(model, claim):
@@ -115,7 +115,7 @@ def _recourse(model, claim):
 
 
 def _property(model, claim):
-    condition, kind = conditions.from_json(claim["condition"]), claim["claim"]
+    condition, kind = trees.from_json(claim["condition"]), claim["claim"]
     condition = condition.bound(model)
     model = model.unrounded if claim.get("exact") else model
     inputs = [p for p in brute.allowed(model) if brute.holds(condition, model.values(p))]

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from threshproof.conditions.trees import Condition
 from threshproof.crosschecker.run import crosscheck
-from threshproof.model.answers.verdicts import Verdict
-from threshproof.model.conditions import Condition
 from threshproof.model.model import Model
-from threshproof.queries.verify import diff, verify
+from threshproof.queries.diff import diff
+from threshproof.queries.verify import verify
+from threshproof.results.verdicts import Verdict
 
 __all__ = ["assert_engines_agree", "assert_equivalent", "assert_proved", "assert_refuted"]
 

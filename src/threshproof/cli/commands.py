@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any
 
 import threshproof as tp
+from threshproof.conditions.properties import CLAIMS
 from threshproof.formats.files import parse_json, read_text, write
 from threshproof.formats.models import READERS
 from threshproof.formats.tables import read_table
-from threshproof.model.answers.wording import joined
 from threshproof.model.budget import Budget
+from threshproof.model.derived import rounded
 from threshproof.model.errors import InputError, located, no_such, quoted
 from threshproof.model.marginals import population
 from threshproof.model.model import Model
-from threshproof.model.parts import rounded
-from threshproof.model.properties import CLAIMS
-from threshproof.model.results import Written
 from threshproof.model.rows import Sheet
+from threshproof.results.base import Written
+from threshproof.results.wording import joined
 
 TABULAR = ("explain", "bounds", "robustness", "recourse", "verify", "coverage")
 """The commands whose -o writes their answers as CSV or JSON."""

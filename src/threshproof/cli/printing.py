@@ -9,7 +9,7 @@ from typing import Any
 from threshproof.cli.commands import TABULAR
 from threshproof.formats.files import write
 from threshproof.model.budget import Limit
-from threshproof.model.results import BadRow, OnDemand, Result, Results, Status, Unanswered
+from threshproof.results.base import BadRow, OnDemand, Result, Results, Status, Unanswered
 
 _MOST_ROW_ERRORS = 20
 _LINE_SECONDS = 6e-6

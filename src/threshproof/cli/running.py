@@ -19,7 +19,7 @@ from threshproof.cli.printing import complain, show
 from threshproof.display.progress import progress
 from threshproof.model.budget import Budget, Limit, Overdue, Stopped, interrupted
 from threshproof.model.errors import InputError
-from threshproof.model.results import Status
+from threshproof.results.base import Status
 
 _GRACE_SECONDS = 0.5
 _CLOSED_PIPE = 141  # what a shell reports for a command that a closed pipe ends
@@ -53,7 +53,7 @@ def _answer(options: Namespace) -> Status:
             stack.enter_context(_watched(options.time_limit))
             stack.enter_context(progress())
             if getattr(options, "cluster", None):
-                from threshproof.queries.batches import on_cluster
+                from threshproof.queries.common.batches import on_cluster
 
                 stack.enter_context(on_cluster(options.cluster))
                 options.jobs = -1 if options.jobs == 1 else options.jobs

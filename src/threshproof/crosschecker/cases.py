@@ -9,10 +9,10 @@ import numpy as np
 
 from threshproof.model.axes import corners
 from threshproof.model.budget import Budget
+from threshproof.model.derived import as_python, with_value
 from threshproof.model.errors import InputError
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
-from threshproof.model.parts import as_python, with_value
 from threshproof.model.rows import Rows
 
 _ATTEMPT_SECONDS = 3

@@ -8,17 +8,17 @@ from typing import Any
 from threshproof.crosschecker.counts import MOST_COUNTED, covered_count
 from threshproof.crosschecker.reasons import MOST_LISTED, ReasonCheck
 from threshproof.crosschecker.record import Answer, Record
-from threshproof.model.answers.explanations import Relevance
-from threshproof.model.answers.wording import shown, span
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.marginals import population
 from threshproof.model.model import Model
 from threshproof.queries.bounds import bounds
+from threshproof.queries.common.shares import within_gap
 from threshproof.queries.explain import explain
 from threshproof.queries.relevance import relevance
-from threshproof.queries.shares import within_gap
-from threshproof.search.counting.narrowing import narrowed
-from threshproof.search.counting.tally import tally_of
+from threshproof.results.explanations import Relevance
+from threshproof.results.wording import shown, span
+from threshproof.search.neuron.counting.narrowing import bound_share
+from threshproof.search.neuron.counting.tally import tally_of
 from threshproof.solvers.reference.gates import Gates
 from threshproof.solvers.reference.questions import Literals
 from threshproof.solvers.reference.reasons import Reasons
@@ -104,7 +104,7 @@ def _overlap(model: Model, budget: Budget) -> Answer:
     tally = tally_of(
         model.unrounded.beats(1, 0, surely=True), 0, model.axes, population(model).marginals, budget
     )
-    grid = narrowed(tally, within_gap(_OVERLAP_GAP), budget.within(_OVERLAP_SECONDS), "grid")
+    grid = bound_share(tally, within_gap(_OVERLAP_GAP), budget.within(_OVERLAP_SECONDS), "grid")
     seconds = min(budget.remaining, _OVERLAP_SECONDS)
     default = bounds(model.unrounded, gap=_OVERLAP_GAP, time_limit=seconds)[1]
     if limit := grid.stopped or default.stopped:  # wide bounds would overlap whatever was true

@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from threshproof.circuit.oracle import Engine
+from threshproof.conditions.properties import Effect, Outcome, stated_property
+from threshproof.conditions.trees import Condition
 from threshproof.crosschecker.record import SOLVERS, Answer, Record, read_back
-from threshproof.model.answers.verdicts import Verdict
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.conditions import Condition
 from threshproof.model.errors import InternalError
 from threshproof.model.model import Model
-from threshproof.model.oracle import Engine
-from threshproof.model.properties import Effect, Outcome, stated_property
 from threshproof.queries.verify import verify
+from threshproof.results.verdicts import Verdict
 from threshproof.solvers.reference.properties import Breaches
 
 

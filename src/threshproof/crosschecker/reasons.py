@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from threshproof.circuit.circuit import Ball
+from threshproof.circuit.oracle import Engine
 from threshproof.crosschecker.record import SOLVERS, Answer, Record, read_back
-from threshproof.model.answers.explanations import Explanation
-from threshproof.model.answers.wording import plural, shown
 from threshproof.model.axes import Point
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.circuits import Ball
 from threshproof.model.model import Model
-from threshproof.model.oracle import Engine
+from threshproof.results.explanations import Explanation
+from threshproof.results.wording import plural, shown
 from threshproof.solvers.reference.gates import Gates
 from threshproof.solvers.reference.questions import Literals, Question
 from threshproof.solvers.reference.reasons import Reasons

@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from threshproof.model.answers.verdicts import Check
+from threshproof.circuit.oracle import Engine
 from threshproof.model.budget import Limit, Stopped
 from threshproof.model.errors import InternalError
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
-from threshproof.model.oracle import Engine
+from threshproof.results.verdicts import Check
 
 SOLVERS: tuple[Engine, ...] = ("sat", "smt")
 _FEW_FOR_SAT = 30

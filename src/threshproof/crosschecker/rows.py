@@ -3,20 +3,20 @@
 from dataclasses import replace
 from typing import Any
 
+from threshproof.circuit.circuit import Ball
 from threshproof.crosschecker.reasons import MOST_LISTED, ReasonCheck, can_list, suffice
 from threshproof.crosschecker.record import SOLVERS, Answer, Record, read_back
-from threshproof.model.answers.changes import Robustness
-from threshproof.model.answers.explanations import Explanation
-from threshproof.model.answers.wording import shown
 from threshproof.model.axes import Box, Point, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.circuits import Ball
 from threshproof.model.errors import InternalError
 from threshproof.model.model import Model
-from threshproof.model.results import Result, Results, Unanswered
 from threshproof.model.rows import Row, Rows, Sheet
 from threshproof.queries.explain import explain
-from threshproof.queries.flips import robustness
+from threshproof.queries.robustness import robustness
+from threshproof.results.base import Result, Results, Unanswered
+from threshproof.results.changes import Robustness
+from threshproof.results.explanations import Explanation
+from threshproof.results.wording import shown
 from threshproof.solvers.reference.gates import Gates
 from threshproof.solvers.reference.questions import Question
 from threshproof.solvers.reference.reasons import Reasons

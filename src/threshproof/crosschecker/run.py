@@ -4,19 +4,19 @@ from contextlib import suppress
 from random import Random
 from typing import Any
 
+from threshproof.conditions.trees import Condition
 from threshproof.crosschecker.cases import Case
 from threshproof.crosschecker.classes import ClassChecks, has_listable_classes
 from threshproof.crosschecker.properties import PropertyCheck
 from threshproof.crosschecker.record import Record
 from threshproof.crosschecker.rows import RowChecks
-from threshproof.model.answers.verdicts import CrossCheck
 from threshproof.model.axes import corners
 from threshproof.model.budget import Budget, Limit, Stopped, watcher
-from threshproof.model.conditions import Condition
 from threshproof.model.errors import InputError
 from threshproof.model.model import Model
 from threshproof.model.rows import Rows
-from threshproof.queries.limits import limited
+from threshproof.queries.common.limits import limited
+from threshproof.results.verdicts import CrossCheck
 
 _DEFAULT_SECONDS = 100
 _SAMPLED_ROWS = 3

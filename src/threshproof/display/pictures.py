@@ -9,9 +9,9 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from threshproof.model.answers.wording import shown
 from threshproof.model.model import Model
 from threshproof.model.neuron import Neuron
+from threshproof.results.wording import shown
 
 ON, OFF, INK, PAPER = "#d95f02", "#1f78b4", "#c4c4c4", "#f7f7f7"
 COLOURS = (ON, OFF, "#1b9e77", "#7570b3", "#e7298a", "#66a61e", "#a6761d", "#444444")

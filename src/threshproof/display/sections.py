@@ -6,16 +6,16 @@ from typing import Any
 from threshproof.display import pictures
 from threshproof.display.page import Picture, Section
 from threshproof.display.pictures import Tile
-from threshproof.model.answers.changes import Recourse
-from threshproof.model.answers.explanations import Explanation
-from threshproof.model.answers.shares import Bounds
-from threshproof.model.answers.surveys import FeatureFacts, Inspection
-from threshproof.model.answers.verdicts import CrossCheck, Verdict
-from threshproof.model.answers.wording import joined, limit_note, plural, shown, span
 from threshproof.model.features import Numeric, ordinary
 from threshproof.model.model import Model
-from threshproof.model.results import Result, Scoped
-from threshproof.model.scope import Scope, values_text
+from threshproof.results.base import Result, Scoped
+from threshproof.results.changes import Recourse
+from threshproof.results.explanations import Explanation
+from threshproof.results.scope import Scope, values_text
+from threshproof.results.shares import Bounds
+from threshproof.results.surveys import FeatureFacts, Inspection
+from threshproof.results.verdicts import CrossCheck, Verdict
+from threshproof.results.wording import joined, limit_note, plural, shown, span
 
 _MOST_FEATURES = 60
 _TOP_FEATURES = 15

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
+from threshproof.circuit.circuit import Ball, Circuit
+from threshproof.circuit.gates import Gate
 from threshproof.encoding.constraints import Constraint, System
 from threshproof.encoding.terms import term_at
 from threshproof.model.axes import BIT, Box, Domain, Point, contains, corners
 from threshproof.model.budget import Budget
-from threshproof.model.circuits import Ball, Circuit
-from threshproof.model.gates import Gate
 from threshproof.model.numbers import Number
 
 

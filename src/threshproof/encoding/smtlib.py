@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from threshproof.circuit.circuit import Ball, Circuit
+from threshproof.circuit.gates import Gate
 from threshproof.encoding.terms import score_at, term_at
 from threshproof.model.axes import BIT, Domain
 from threshproof.model.budget import Budget
-from threshproof.model.circuits import Ball, Circuit
-from threshproof.model.gates import Gate
 from threshproof.model.numbers import Number, to_text
 
 

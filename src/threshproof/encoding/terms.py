@@ -6,7 +6,7 @@ either shows as a disagreement between the engines.
 
 from bisect import bisect_right
 
-from threshproof.model.gates import Gate, Steps
+from threshproof.circuit.gates import Gate, Steps
 from threshproof.model.numbers import Number
 
 

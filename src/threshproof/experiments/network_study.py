@@ -10,12 +10,12 @@ from threshproof.experiments import mnist
 from threshproof.experiments.folder import publish
 from threshproof.formats.files import PathLike, make_folder
 from threshproof.formats.models import save
-from threshproof.model.answers.wording import plural, span
 from threshproof.model.budget import Budget, Limit, watcher
-from threshproof.model.results import Written
 from threshproof.queries.bounds import bounds
 from threshproof.queries.explain import explain
-from threshproof.queries.flips import robustness
+from threshproof.queries.robustness import robustness
+from threshproof.results.base import Written
+from threshproof.results.wording import plural, span
 
 _DIGITS = (0, 2, 3, 4, 5, 7)
 _REASON_SECONDS = 10

@@ -11,10 +11,10 @@ from threshproof.experiments import mnist
 from threshproof.experiments.folder import publish
 from threshproof.formats.files import PathLike, make_folder, write
 from threshproof.model.budget import Budget, Limit, Overdue, Stopped, watcher
-from threshproof.model.results import Written
-from threshproof.queries.batches import fan_out
-from threshproof.search.threshold import Additive
-from threshproof.search.tree import ORDERS, leaves
+from threshproof.queries.common.batches import fan_out
+from threshproof.results.base import Written
+from threshproof.search.neuron.threshold import Additive
+from threshproof.search.neuron.tree import ORDERS, leaves
 
 _MOST = 300_000
 _ABOUT = "The explanations that each order needs to decide half of all images, for a sparse neuron."

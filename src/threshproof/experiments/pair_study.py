@@ -17,18 +17,18 @@ from threshproof.experiments import mnist
 from threshproof.experiments.folder import publish
 from threshproof.formats.files import PathLike, make_folder
 from threshproof.formats.models import save
-from threshproof.model.answers.explanations import Explanation
-from threshproof.model.answers.shares import Bounds
-from threshproof.model.answers.verdicts import CrossCheck
-from threshproof.model.answers.wording import joined, plural, span, stated
 from threshproof.model.budget import Budget, Overdue, Stopped, watcher
 from threshproof.model.model import Model
 from threshproof.model.neuron import Neuron
-from threshproof.model.results import Status, Written
 from threshproof.queries.bounds import bounds
 from threshproof.queries.explain import explain
-from threshproof.search.threshold import Additive
-from threshproof.search.tree import ORDERS, leaves
+from threshproof.results.base import Status, Written
+from threshproof.results.explanations import Explanation
+from threshproof.results.shares import Bounds
+from threshproof.results.verdicts import CrossCheck
+from threshproof.results.wording import joined, plural, span, stated
+from threshproof.search.neuron.threshold import Additive
+from threshproof.search.neuron.tree import ORDERS, leaves
 
 _REASONS = 3
 _LEAVES = 5000

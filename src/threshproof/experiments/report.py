@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from threshproof.conditions.properties import NamedProperty
 from threshproof.crosschecker.run import crosscheck
 from threshproof.display import sections
 from threshproof.display.page import as_html
@@ -13,15 +14,14 @@ from threshproof.model.budget import Budget, watcher
 from threshproof.model.errors import InputError
 from threshproof.model.features import unnamed
 from threshproof.model.model import Model
-from threshproof.model.properties import NamedProperty
-from threshproof.model.results import BadRow, Result, Status, Written
 from threshproof.model.rows import Rows
 from threshproof.queries.bounds import bounds
+from threshproof.queries.common.limits import limited
 from threshproof.queries.explain import explain
-from threshproof.queries.flips import recourse
-from threshproof.queries.inspection import inspect
-from threshproof.queries.limits import limited
-from threshproof.queries.suites import verify_all
+from threshproof.queries.inspect import inspect
+from threshproof.queries.recourse import recourse
+from threshproof.queries.verify_all import verify_all
+from threshproof.results.base import BadRow, Result, Status, Written
 
 MOST_ROWS = 200
 _MOST_IMAGES = 12

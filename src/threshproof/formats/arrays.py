@@ -12,7 +12,7 @@ from threshproof.model.features import Binary, Feature, Floats, Numeric, unnamed
 from threshproof.model.layers import Layer
 from threshproof.model.matrices import Convolution, Matrix
 from threshproof.model.model import Model
-from threshproof.model.neuron import narrowed
+from threshproof.model.neuron import as_neuron
 
 Domain = Literal["binary", "sign"] | tuple[float, float]
 
@@ -71,7 +71,7 @@ def from_arrays(
         kind = activation if depth else domain
         layers.append(_over_signs(layer) if isinstance(kind, str) and kind == "sign" else layer)
     features = stated_features(layers[0].width, domain, names)
-    return narrowed(Model(features, layers, classes=classes))
+    return as_neuron(Model(features, layers, classes=classes))
 
 
 def _over_signs(layer: Layer) -> Layer:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, TypeVar
 
+from threshproof.conditions import trees
 from threshproof.formats.files import parse_json
-from threshproof.model import conditions
 from threshproof.model.document import FORMAT, VERSION, to_document
 from threshproof.model.errors import InputError, located, no_such, quoted
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
@@ -147,8 +147,8 @@ def _layer(item: Any) -> Layer:
         return Layer(**fields)
 
 
-def _rule(item: Any) -> conditions.Condition | str:
-    return item if isinstance(item, str) else conditions.from_json(item)
+def _rule(item: Any) -> trees.Condition | str:
+    return item if isinstance(item, str) else trees.from_json(item)
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {

@@ -9,7 +9,7 @@ from threshproof.formats.opb import read_opb
 from threshproof.formats.xlc import read_xlc
 from threshproof.model.errors import InputError, located
 from threshproof.model.model import Model
-from threshproof.model.neuron import narrowed
+from threshproof.model.neuron import as_neuron
 
 READERS = {".json": read_json, ".neuron": read_neuron, ".xlc": read_xlc, ".opb": read_opb}
 _WRITERS = {".json": write_json, ".neuron": write_neuron}
@@ -24,7 +24,7 @@ def load(path: PathLike) -> Model:
                 "a model is a .json, .neuron, .xlc or .opb file; "
                 "use `threshproof convert` for a scorecard, ONNX or skops file"
             )
-        return narrowed(reader(read_text(path)))
+        return as_neuron(reader(read_text(path)))
 
 
 def save(model: Model, path: PathLike) -> None:

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 from threshproof.model.errors import InputError, located, no_such, quoted
 from threshproof.model.model import MAX_FEATURES, Model
-from threshproof.model.neuron import Neuron, narrowed
+from threshproof.model.neuron import Neuron, as_neuron
 from threshproof.model.numbers import Number, exact, to_text
 
 _KEYS = ("name", "size", "weights", "threshold")
@@ -50,7 +50,7 @@ def read_neuron(text: str) -> Model:
 
 def write_neuron(model: Model) -> str:
     """The text of a plain neuron. Anything that the format would lose is refused."""
-    neuron = narrowed(model)
+    neuron = as_neuron(model)
     if not isinstance(neuron, Neuron):
         raise InputError("a .neuron file holds one test over binary inputs; save this as .json")
     bare = Neuron(neuron.weights, neuron.threshold)

@@ -9,7 +9,7 @@ from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Categorical, loose
 from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
-from threshproof.model.neuron import narrowed
+from threshproof.model.neuron import as_neuron
 from threshproof.model.numbers import Number, exact
 from threshproof.model.rows import Sheet, match_columns
 
@@ -63,4 +63,4 @@ def from_scorecard(table: Any, *, cutoff: Any, classes: Sequence[Any] = (0, 1)) 
             raise InputError("it has no bins")
     features = [Categorical(name, card) for name, card in cards.items()]
     tables = [Table(list(card.values())) for card in cards.values()]
-    return narrowed(Model(features, [Layer([tables], [bias])], classes=classes))
+    return as_neuron(Model(features, [Layer([tables], [bias])], classes=classes))

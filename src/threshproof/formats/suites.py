@@ -3,10 +3,10 @@
 import tomllib
 from typing import Any
 
+from threshproof.conditions.properties import CLAIMS, NamedProperty, stated_property
 from threshproof.formats.files import PathLike, read_text
 from threshproof.model.errors import InputError, located, no_such, quoted
 from threshproof.model.model import Model
-from threshproof.model.properties import CLAIMS, NamedProperty, stated_property
 
 _KEYS = ("name", "if", *CLAIMS, "time-limit")
 _MOST_BYTES = 2**22

@@ -1,1 +1,1 @@
-"""What a model is, and what an answer about one looks like. The base of every other package."""
+"""What a model is: features, layers and exact numbers."""

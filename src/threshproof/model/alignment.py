@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from threshproof.model.derived import rebuilt, score_of
 from threshproof.model.errors import InputError, listed, quoted
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
 from threshproof.model.labels import Value
 from threshproof.model.layers import Table
 from threshproof.model.model import Model
-from threshproof.model.parts import rebuilt, score_of
 from threshproof.model.widening import with_features
 
 

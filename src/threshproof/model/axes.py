@@ -18,7 +18,7 @@ Span: TypeAlias = tuple[Number, Number]
 Domain: TypeAlias = tuple[Span, ...]
 """Disjoint spans in rising order."""
 Box: TypeAlias = Mapping[int, Domain]
-"""Narrowed domains by feature index. A feature that is not listed is free."""
+"""Bounded domains by feature index. A feature that is not listed is free."""
 Point: TypeAlias = tuple[Number, ...]
 """One code for each feature."""
 

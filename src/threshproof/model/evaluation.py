@@ -43,7 +43,7 @@ def _by_floats(
 ) -> tuple[list[bool], list[bool], list[int]]:
     import numpy as np
 
-    from threshproof.model.blocks import floats
+    from threshproof.circuit.blocks import floats
 
     block, sure, loose = model.network.layers[depth]
     if depth and block.links is not None:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from threshproof.circuit.circuit import Circuit
 from threshproof.model.axes import BIT, Axis, Domain
 from threshproof.model.budget import Limit, Stopped, paced
-from threshproof.model.circuits import Circuit
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Numeric, counted
 from threshproof.model.model import Model

@@ -6,18 +6,18 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
+from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.gates import Gate, all_of, any_of, combined
+from threshproof.circuit.units import Unit, check_weight, first_unit, linked
+from threshproof.conditions.parser import parsed
+from threshproof.conditions.trees import Condition, Junction
 from threshproof.model.axes import BIT, Axis, Point
-from threshproof.model.circuits import Circuit
-from threshproof.model.conditions import Condition, Junction
 from threshproof.model.errors import InputError, listed, located, no_such, quoted
 from threshproof.model.evaluation import contests
 from threshproof.model.features import Binary, Categorical, Feature, Labels, Numeric, Value, plain
-from threshproof.model.gates import Gate, all_of, any_of, combined
 from threshproof.model.layers import Layer, Table
 from threshproof.model.numbers import Number, exact
 from threshproof.model.source import Source
-from threshproof.model.syntax import parsed
-from threshproof.model.units import Unit, check_weight, first_unit, linked
 
 if TYPE_CHECKING:
     from threshproof.model.network import Network

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from threshproof.circuit.blocks import Block
+from threshproof.circuit.gates import Gate
 from threshproof.model.axes import BIT, Point
-from threshproof.model.blocks import Block
 from threshproof.model.budget import Budget
-from threshproof.model.gates import Gate
 from threshproof.model.layers import Layer
 from threshproof.model.matrices import Array, Dense, Matrix
 

@@ -5,12 +5,12 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+from threshproof.model.derived import with_value
 from threshproof.model.errors import InputError, located
 from threshproof.model.features import Binary, unnamed
 from threshproof.model.layers import Layer
 from threshproof.model.model import Model
 from threshproof.model.numbers import exact
-from threshproof.model.parts import with_value
 
 
 class Neuron(Model):
@@ -82,7 +82,7 @@ class Neuron(Model):
         return with_value(self, feature, value)
 
 
-def narrowed(model: Model) -> Model:
+def as_neuron(model: Model) -> Model:
     """`model` as a Neuron if it is one, so that it has a neuron's attributes."""
     if not (model.is_additive and len(model.layers[0]) == 1 and model.is_binary):
         return model

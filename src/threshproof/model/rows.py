@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from threshproof.circuit.circuit import Circuit
 from threshproof.model.axes import Point
 from threshproof.model.budget import Limit, paced
-from threshproof.model.circuits import Circuit
 from threshproof.model.errors import InputError, listed, located, quoted
 from threshproof.model.features import Numeric
 from threshproof.model.labels import loose

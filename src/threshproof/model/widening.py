@@ -13,8 +13,8 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any, TypeVar
 
+from threshproof.conditions.trees import Among, Compare, Condition, atoms
 from threshproof.model.axes import Axis
-from threshproof.model.conditions import Among, Compare, Condition, atoms
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
 from threshproof.model.labels import plain

@@ -6,21 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from threshproof.model.answers.explanations import Coverage
 from threshproof.model.axes import Box, Domain, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
 from threshproof.model.features import Value
 from threshproof.model.model import Model
 from threshproof.model.rows import Rows
-from threshproof.model.scope import Scope
 from threshproof.model.widening import given_values
-from threshproof.queries.changes import Changes, Goal
-from threshproof.queries.engines import Replayed
-from threshproof.queries.extents import extents, widened
-from threshproof.queries.forcing import row_reasons, single_tests
-from threshproof.queries.limits import limited
-from threshproof.queries.listings import Literals, check_count
+from threshproof.queries.common.changes import Changes, Goal
+from threshproof.queries.common.engines import Replayed
+from threshproof.queries.common.limits import limited
+from threshproof.queries.common.listings import Literals, check_count
+from threshproof.queries.explain.inflation import in_values, widened
+from threshproof.queries.explain.row_reasons import row_reasons, single_tests
+from threshproof.results.explanations import Coverage
+from threshproof.results.scope import Scope
 
 
 class _Candidate(NamedTuple):
@@ -75,7 +75,7 @@ def coverage(
         together.append(union.bit_count())
     return Coverage(
         reasons=[model.values(each.codes, each.codes) for each in chosen],
-        widened=[extents(model, each.box) for each in chosen if widen],
+        widened=[in_values(model, each.box) for each in chosen if widen],
         labels=[each.label for each in chosen],
         covered=covered,
         together=together,

@@ -3,17 +3,17 @@
 from functools import partial
 from typing import Any
 
-from threshproof.model.answers.explanations import Relevance
+from threshproof.circuit.oracle import Engine
 from threshproof.model.budget import Budget, Limit
 from threshproof.model.model import Model
-from threshproof.model.oracle import Engine
 from threshproof.model.rows import Row, Rows
-from threshproof.queries.batches import each_row
-from threshproof.queries.changes import Changes, Goal
-from threshproof.queries.engines import check_engine
-from threshproof.queries.forcing import single_tests
-from threshproof.queries.limits import limited
-from threshproof.search.reasons import relevant_span
+from threshproof.queries.common.batches import each_row
+from threshproof.queries.common.changes import Changes, Goal
+from threshproof.queries.common.engines import check_engine
+from threshproof.queries.common.limits import limited
+from threshproof.queries.explain.row_reasons import single_tests
+from threshproof.results.explanations import Relevance
+from threshproof.search.neuron.reasons import relevant_span
 
 
 @limited

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from threshproof.model.answers.shares import Step
 from threshproof.model.errors import InputError, no_such
 from threshproof.model.model import Model
-from threshproof.search.threshold import Additive
-from threshproof.search.tree import ORDERS, Order, leaves
+from threshproof.results.shares import Step
+from threshproof.search.neuron.threshold import Additive
+from threshproof.search.neuron.tree import ORDERS, Order, leaves
 
 
 def tighten(neuron: Model, *, order: Order = "best-first") -> Iterator[Step]:

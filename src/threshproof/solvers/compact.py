@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from threshproof.circuit.circuit import Ball, Circuit
+from threshproof.circuit.gates import Gate
 from threshproof.model.axes import Box, Point, contains
 from threshproof.model.budget import Budget
-from threshproof.model.circuits import Ball, Circuit
-from threshproof.model.gates import Gate
 from threshproof.solvers.implicants import Blocking
 
 

@@ -9,11 +9,11 @@ literals, and every other feature at its worst), so none is missed.
 from collections.abc import Iterator, Mapping
 from typing import Protocol
 
+from threshproof.circuit.circuit import Ball
+from threshproof.circuit.oracle import Oracle
 from threshproof.model.axes import Box, Point, pinned
 from threshproof.model.budget import Budget
-from threshproof.model.circuits import Ball
 from threshproof.model.numbers import Number
-from threshproof.model.oracle import Oracle
 
 
 class Blocking(Oracle, Protocol):

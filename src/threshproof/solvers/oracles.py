@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.oracle import Engine
 from threshproof.model.budget import Budget
-from threshproof.model.circuits import Circuit
-from threshproof.model.oracle import Engine
 from threshproof.solvers.compact import Compact
 from threshproof.solvers.implicants import Blocking
 

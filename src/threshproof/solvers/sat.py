@@ -11,11 +11,11 @@ from typing import Any
 from pysat.engines import BooleanEngine
 from pysat.solvers import Cadical195
 
+from threshproof.circuit.circuit import Ball, Circuit
 from threshproof.encoding.boolean import Encoding, box_cuts
 from threshproof.encoding.constraints import Constraint
 from threshproof.model.axes import Box, Point, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.circuits import Ball, Circuit
 from threshproof.model.numbers import Number
 
 _SLICE_CONFLICTS = 2000

@@ -12,10 +12,10 @@ from typing import Any
 
 import z3
 
+from threshproof.circuit.circuit import Ball, Circuit
 from threshproof.encoding.smtlib import Script
 from threshproof.model.axes import Box, Domain, Point, contains
 from threshproof.model.budget import Budget, Limit, Stopped, interrupted
-from threshproof.model.circuits import Ball, Circuit
 from threshproof.model.errors import InternalError
 from threshproof.model.numbers import Number
 

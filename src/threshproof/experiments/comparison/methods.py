@@ -10,16 +10,16 @@ import numpy as np
 from threshproof.crosschecker.counts import covered_count
 from threshproof.experiments.comparison import peers
 from threshproof.experiments.comparison.peers import Counts
-from threshproof.model.answers.shares import Share
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.marginals import population
 from threshproof.model.model import Model
-from threshproof.queries.class_reasons import class_reasons
-from threshproof.queries.shares import within_gap
-from threshproof.search.counting.narrowing import narrow
-from threshproof.search.counting.tally import tally_of
-from threshproof.search.threshold import Additive
-from threshproof.search.tree import leaves
+from threshproof.queries.common.shares import within_gap
+from threshproof.queries.explain.class_reasons import class_reasons
+from threshproof.results.shares import Share
+from threshproof.search.neuron.counting.narrowing import narrow
+from threshproof.search.neuron.counting.tally import tally_of
+from threshproof.search.neuron.threshold import Additive
+from threshproof.search.neuron.tree import leaves
 
 
 class Method(NamedTuple):

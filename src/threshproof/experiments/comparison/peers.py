@@ -11,8 +11,8 @@ from threshproof.encoding.clauses import Clauses
 from threshproof.encoding.constraints import Constraint, System
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.model import Model
-from threshproof.search.diagram import reduced_diagram
-from threshproof.search.threshold import Additive, Threshold
+from threshproof.search.neuron.diagram import reduced_diagram
+from threshproof.search.neuron.threshold import Additive, Threshold
 
 Counts = Iterator[tuple[int, int]]
 

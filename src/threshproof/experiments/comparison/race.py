@@ -23,8 +23,8 @@ from threshproof.model.budget import Budget, Overdue, Stopped, watcher
 from threshproof.model.errors import InputError, no_such
 from threshproof.model.model import Model
 from threshproof.model.numbers import float_above, float_below
-from threshproof.model.results import Status, Written
-from threshproof.queries.batches import fan_out
+from threshproof.queries.common.batches import fan_out
+from threshproof.results.base import Status, Written
 
 Run = dict[str, Any]
 

@@ -9,7 +9,7 @@ from threshproof.model.errors import InputError, no_such
 from threshproof.model.model import Model
 from threshproof.model.neuron import Neuron
 from threshproof.queries.explain import explain
-from threshproof.search.threshold import Additive
+from threshproof.search.neuron.threshold import Additive
 
 FAMILIES = ("ties", "geometric", "heavy-tails", "centred")
 _MOST_INPUTS = 100_000

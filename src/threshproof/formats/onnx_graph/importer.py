@@ -18,7 +18,7 @@ from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Floats, Numeric
 from threshproof.model.layers import Layer
 from threshproof.model.model import Model
-from threshproof.model.neuron import narrowed
+from threshproof.model.neuron import as_neuron
 from threshproof.model.numbers import exact, float_above
 from threshproof.model.source import Source, digest_of
 
@@ -63,7 +63,7 @@ def from_onnx(
         label = _decision(known.get(graph.output), cutoff)
         model = _model(features, label, replace(_source(tensors), digest=digest))
         check_import(graph, known, model, cutoff)
-        return narrowed(model)
+        return as_neuron(model)
 
 
 def _features(

@@ -25,7 +25,7 @@ from threshproof.formats.scikit.tracing import Trace
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Feature, Floats
 from threshproof.model.model import Model
-from threshproof.model.neuron import narrowed
+from threshproof.model.neuron import as_neuron
 from threshproof.model.numbers import exact
 from threshproof.model.source import Source, Unsure, column_type, digest_of
 
@@ -114,7 +114,7 @@ def from_sklearn(
     check = Check(model, list(chosen), probe, predict, shift)
     check.on_made_rows(inputs)
     check.on_data()
-    return narrowed(model)
+    return as_neuron(model)
 
 
 def _row_of(domain: Any, width: int, names: Any) -> Any:

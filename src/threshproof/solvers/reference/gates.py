@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
+from threshproof.circuit.gates import Gate, Steps
+from threshproof.conditions.trees import Among, Compare, Condition, Junction, Not
 from threshproof.model.axes import BIT, Domain
 from threshproof.model.budget import paced
-from threshproof.model.conditions import Among, Compare, Condition, Junction, Not
 from threshproof.model.errors import InternalError
 from threshproof.model.features import Binary, Feature, Numeric
-from threshproof.model.gates import Gate, Steps
 from threshproof.model.layers import Table
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number

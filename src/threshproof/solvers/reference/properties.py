@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from threshproof.circuit.gates import Gate
+from threshproof.circuit.oracle import Engine
+from threshproof.conditions.properties import Effect, Outcome
 from threshproof.model.axes import corners
 from threshproof.model.budget import Budget
 from threshproof.model.features import ordinary
-from threshproof.model.gates import Gate
 from threshproof.model.layers import Table
-from threshproof.model.oracle import Engine
-from threshproof.model.properties import Effect, Outcome
 from threshproof.solvers.reference.gates import Gates, amount, every, negation, some
 from threshproof.solvers.reference.questions import Literals, Question
 

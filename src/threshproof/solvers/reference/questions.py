@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from threshproof.circuit.circuit import Ball, Circuit
+from threshproof.circuit.gates import Gate
+from threshproof.circuit.oracle import Engine
 from threshproof.model.axes import Axis, Box, Point, pinned
 from threshproof.model.budget import Budget
-from threshproof.model.circuits import Ball, Circuit
 from threshproof.model.errors import InternalError
-from threshproof.model.gates import Gate
 from threshproof.model.numbers import Number
-from threshproof.model.oracle import Engine
 from threshproof.solvers.implicants import Blocking
 from threshproof.solvers.oracles import solver
 

@@ -6,13 +6,13 @@ method: a second solver holds a map of the sets of literals that are still to be
 
 from collections.abc import Iterator, Sequence
 
+from threshproof.circuit.circuit import Ball, Circuit
+from threshproof.circuit.gates import Gate
+from threshproof.circuit.oracle import Engine
 from threshproof.encoding.terms import term_at
 from threshproof.model.axes import BIT, Axis, Point, corners, pinned
 from threshproof.model.budget import Budget
-from threshproof.model.circuits import Ball, Circuit
-from threshproof.model.gates import Gate
 from threshproof.model.numbers import Number
-from threshproof.model.oracle import Engine
 from threshproof.solvers.implicants import Implicants
 from threshproof.solvers.oracles import oracle_type
 from threshproof.solvers.reference.gates import Gates, every, negation

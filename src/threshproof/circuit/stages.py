@@ -1,0 +1,239 @@
+"""A circuit as blocks in order, with its gates numbered."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from threshproof.circuit.blocks import Block, floats
+from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.gates import Gate
+from threshproof.model.axes import BIT, Domain, contains, corners
+from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.matrices import Array
+from threshproof.model.model import Model
+from threshproof.model.network import layer_block
+from threshproof.model.numbers import Number
+
+_MOST_EXACT_WEIGHTS = 2**24
+_MOST_REMEMBERED = 2**16
+
+
+class Stage(NamedTuple):
+    """The `gates` that are some `rows` of a block.
+
+    Its links with positive weights read the gates `plus`, and the others read `minus`. Those differ
+    where the layer before has a gate "surely on" and a gate "possibly on" for one unit.
+    """
+
+    gates: slice
+    block: Block
+    rows: Array
+    plus: Array
+    minus: Array
+
+    @property
+    def reads(self) -> bool:
+        return self.block.slopes is not None or self.block.scores is not None
+
+    def picked(self, sums: Array) -> Array:
+        return sums if len(self.rows) == len(sums) else sums[self.rows]
+
+    def linked(self, on: Array, maybe: Array) -> tuple[Array, Array]:
+        """Bounds on what the links add, from the gates that are surely on and that may be."""
+        links: Any = self.block.links
+        if self.plus is self.minus:
+            low, high = links.bound(on[self.plus], maybe[self.plus])
+        else:
+            plus, minus = links.signed
+            low = plus.apply(on[self.plus]) + minus.apply(maybe[self.minus])
+            high = plus.apply(maybe[self.plus]) + minus.apply(on[self.minus])
+        return self.picked(low), self.picked(high)
+
+    def weights(self, gates: Array) -> Iterator[tuple[Array, Array]]:
+        """The gates that some of this stage's read, and their weights on them, in two parts."""
+        if self.block.links is not None:
+            weights = self.block.links.rows(self.rows[gates - self.gates.start])
+            if self.plus is self.minus:
+                yield self.plus, weights
+            else:
+                yield from (
+                    (self.plus, np.maximum(weights, 0)),
+                    (self.minus, np.minimum(weights, 0)),
+                )
+
+
+class Choices(NamedTuple):
+    """A feature's codes that matter within a domain, the one to start from first."""
+
+    codes: list[Number]
+    numbers: list[Any]
+    """The same as the blocks take them."""
+
+
+class Stages:
+    """Each gate passes when its sum, with its entry of `constants`, is 0 or more; or if `strict`,
+    above 0. A computed sum may be off by its `slack`. The output is the last gate.
+    """
+
+    def __init__(self, circuit: Circuit, budget: Budget, *, exact: bool = False) -> None:
+        self.circuit, self.is_exact = circuit, exact
+        self.dtype: Any = object if exact else float
+        self.stages: list[Stage] = []
+        self.loose: dict[int, Gate] = {}
+        """The gates that are not a model's hidden units, by number."""
+        self._parts: list[tuple[Array, ...]] = []
+        numbers = self._add_layers(circuit.model, budget) if circuit.model else {}
+        depths: dict[Gate, int] = {}
+        levels: dict[int, list[Gate]] = {}
+        for gate in circuit.gates:
+            depths[gate] = 1 + max((depths.get(link, 0) for link in gate.links), default=0)
+            levels.setdefault(depths[gate], []).append(gate)
+        for _, gates in sorted(levels.items()):
+            budget.check()
+            self._add_gates(gates, numbers)
+        self.output = numbers[circuit.output]
+        columns = map(np.concatenate, zip(*self._parts, strict=True))
+        self.constants, self.strict, self.whole, self.slack, self.reach = columns
+        self.cuts: dict[int, set[Number]] = {}
+        read: set[int] = set()
+        for block in {stage.block: None for stage in self.stages}:
+            read.update(block.cuts, () if block.slopes is None else block.slopes.inputs())
+            for feature, cuts in block.cuts.items():
+                self.cuts.setdefault(feature, set()).update(cuts)
+        self.features = sorted(read)
+        self._choices: dict[tuple[int, Domain, Number | None], Choices] = {}
+        self._rows: dict[int, tuple[Array, Array]] = {}
+
+    @staticmethod
+    def of(circuit: Circuit, budget: Budget) -> "Stages":
+        """The same for each question about a circuit, so it is kept with it."""
+        if "stages" not in (kept := vars(circuit)):
+            kept["stages"] = Stages(circuit, budget)
+        stages: Stages = kept["stages"]
+        return stages
+
+    def _add(
+        self, stage: tuple[Block, Array, Array, Array], constants: list[int], strict: Any
+    ) -> Array:
+        block, rows, first = *stage[:2], self.stages[-1].gates.stop if self.stages else 0
+        self.stages.append(Stage(slice(first, first + len(rows)), *stage))
+        whole = block.whole[rows]
+        offsets = block.offsets(constants, strict, rows)
+        is_strict = np.array(strict, bool) & ~whole & self.is_exact
+        self._parts.append((offsets, is_strict, whole, block.slack[rows], block.reach[rows]))
+        return np.arange(first, first + len(rows))
+
+    def _add_layers(self, model: Model, budget: Budget) -> dict[Gate, int]:
+        rails: list[tuple[Array, Array]] = []
+        sure = maybe = np.zeros(0, int)
+        for depth in range(max((unit.depth + 1 for unit in self.circuit.units), default=0)):
+            budget.check()
+            layer, biases = model.layers[depth], model.biases(depth)
+            if self.is_exact and len(layer) * layer.width > _MOST_EXACT_WEIGHTS:
+                raise Stopped(Limit.SIZE)
+            block, inputs = layer_block(model, depth, exact=self.is_exact), (sure, maybe)
+            constants = [bias - error for bias, error in zip(biases, layer.rounding, strict=True)]
+            sure = maybe = self._add(
+                (block, np.arange(len(layer)), *inputs), constants, layer.strict
+            )
+            if units := list(model.doubtful(depth)):
+                constants, maybe = [biases[u] + layer.rounding[u] for u in units], sure.copy()
+                strict = [layer.strict[unit] for unit in units]
+                maybe[units] = self._add(
+                    (block, np.array(units), inputs[1], inputs[0]), constants, strict
+                )
+            rails.append((sure, maybe))
+        return {u: int(rails[u.depth][not u.surely][u.place]) for u in self.circuit.units}
+
+    def _add_gates(self, gates: list[Gate], numbers: dict[Gate, int]) -> None:
+        inputs = sorted({numbers[link] for gate in gates for link in gate.links})
+        places = {number: place for place, number in enumerate(inputs)}
+        links = [{places[numbers[link]]: w for link, w in gate.links.items()} for gate in gates]
+        block = Block.of_gates(gates, self.circuit.axes, links, len(inputs), exact=self.is_exact)
+        stage = block, np.arange(len(gates)), (read := np.array(inputs, int)), read
+        own = self._add(stage, [gate.constant for gate in gates], [gate.strict for gate in gates])
+        numbers.update(zip(gates, own.tolist(), strict=True))
+        self.loose.update(zip(own.tolist(), gates, strict=True))
+
+    @cached_property
+    def exact(self) -> "Stages":
+        """The same gates, by the same numbers, in Python numbers and with no slack."""
+        return self if self.is_exact else Stages(self.circuit, Budget(np.inf), exact=True)
+
+    def stage_of(self, gate: int) -> Stage:
+        return next(stage for stage in self.stages if gate < stage.gates.stop)
+
+    def unit(self, gate: int) -> int:
+        """What the gate's own sum was divided by."""
+        stage = self.stage_of(gate)
+        return stage.block.units[int(stage.rows[gate - stage.gates.start])]
+
+    def row(self, gate: int) -> tuple[Array, Array]:
+        """The gates that one gate reads, and its weights on them."""
+        if gate not in self._rows:
+            parts = [(np.zeros(0, int), np.zeros(0, self.dtype))]
+            for inputs, [weights] in self.stage_of(gate).weights(np.array([gate])):
+                parts.append((inputs[weights != 0], weights[weights != 0]))
+            inputs, weights = map(np.concatenate, zip(*parts, strict=True))
+            self._rows[gate] = inputs, weights
+        return self._rows[gate]
+
+    def passes(self, sums: Array, gates: Any) -> Array:
+        return (
+            np.where(self.strict[gates], sums.T > 0, sums.T >= 0).T if self.is_exact else sums >= 0
+        )
+
+    def forward(self, low: Array, high: Array, on: Array, maybe: Array) -> Array:
+        """Bound every gate in turn, for each column, and return those that stay undecided.
+
+        `low` and `high` bound the sums without their links, and gain those. `on` and `maybe` hold
+        the outputs that are assumed, and gain those that follow.
+        """
+        undecided = np.empty_like(on)
+        for stage in self.stages:
+            gates = stage.gates
+            if stage.block.links is not None:
+                least, most = stage.linked(on, maybe)
+                low[gates] += least
+                high[gates] += most
+            must, can = self.passes(low[gates], gates), self.passes(high[gates], gates)
+            on[gates] |= must
+            maybe[gates] &= can
+            undecided[gates] = can & ~must
+        return undecided
+
+    def outputs(self, codes: Array) -> tuple[Array, Array]:
+        """For each column of codes, whether the circuit surely passes, and whether it may."""
+        sums = np.repeat(self.constants[:, None], codes.shape[1], axis=1)
+        for stage in (stage for stage in self.stages if stage.reads):
+            sums[stage.gates] += stage.picked(stage.block.sums(codes))
+        on, maybe = np.zeros(sums.shape, bool), np.ones(sums.shape, bool)
+        self.forward(sums - self.slack[:, None], sums + self.slack[:, None], on, maybe)
+        return on[self.output], maybe[self.output]
+
+    def numbers(self, codes: list[Number]) -> Array:
+        """Codes as the blocks take them."""
+        return np.array(codes, object) if self.is_exact else floats(codes)
+
+    def cells(self, feature: int, domain: Domain) -> Domain:
+        """The spans of a domain on each of which every gate's term is linear."""
+        axis = self.circuit.axes[feature]
+        return (
+            axis.cells(self.cuts[feature], domain)
+            if axis is not BIT and feature in self.cuts
+            else domain
+        )
+
+    def choices(self, feature: int, domain: Domain, centre: Number | None) -> Choices:
+        """The corners of the cells, starting from `centre` if the domain holds it."""
+        key = (feature, domain, centre)
+        if (found := self._choices.get(key)) is None:
+            if len(self._choices) > _MOST_REMEMBERED + 3 * len(self.features):
+                self._choices.clear()
+            codes = corners(self.cells(feature, domain))
+            if centre is not None and contains(domain, centre):
+                codes = [centre, *(code for code in codes if code != centre)]
+            found = self._choices[key] = Choices(codes, self.numbers(codes).tolist())
+        return found

@@ -1,0 +1,412 @@
+"""Conditions on features: trees that Python operators or the parser build, and their gates."""
+
+import json
+import keyword
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any, Literal, Protocol, TypeAlias
+
+from threshproof.circuit.gates import Gate, Steps, all_of, any_of, within
+from threshproof.model.errors import InputError, located, quoted
+from threshproof.model.features import Binary, Feature, Numeric, Value, plain
+from threshproof.model.numbers import Number, exact, to_integers, to_text
+
+MAX_DEPTH = 50
+
+
+class Space(Protocol):
+    """The features that a condition speaks of."""
+
+    @property
+    def features(self) -> tuple[Feature, ...]: ...
+    def index(self, name: str) -> int: ...
+
+
+class Condition(ABC):
+    """A statement about features. Combine with `&`, `|`, `~` and `implies`."""
+
+    depth = 1
+
+    @abstractmethod
+    def bound(self, space: Space) -> "Condition":
+        """The same statement, checked against the features and put in their own values."""
+
+    @abstractmethod
+    def gate(self, space: Space) -> Gate:
+        """The gate that passes where a bound condition holds."""
+
+    @abstractmethod
+    def to_json(self) -> list[Any]: ...
+
+    def implies(self, other: "Condition") -> "Condition":
+        return ~self | other
+
+    def __and__(self, other: "Condition") -> "Condition":
+        return Junction("and", (self, other))
+
+    def __or__(self, other: "Condition") -> "Condition":
+        return Junction("or", (self, other))
+
+    def __invert__(self) -> "Condition":
+        return self.part if isinstance(self, Not) else Not(self)
+
+    def __bool__(self) -> bool:
+        raise InputError("combine conditions with &, | and ~, with each comparison in brackets")
+
+    def _nest(self, parts: Iterable[object]) -> None:
+        depth = 1 + max((part.depth for part in parts if isinstance(part, Condition)), default=0)
+        if depth > MAX_DEPTH:
+            raise InputError(f"the condition is nested more than {MAX_DEPTH} deep")
+        vars(self)["depth"] = depth
+
+
+@dataclass(frozen=True)
+class Junction(Condition):
+    """All of the parts, or any of them. With no parts, "and" is true and "or" is false."""
+
+    word: Literal["and", "or"]
+    parts: tuple[Condition, ...]
+
+    def __post_init__(self) -> None:
+        flat: list[Condition] = []
+        for part in self.parts:
+            if not isinstance(part, Condition):
+                raise InputError(f"{quoted(part)} is not a condition; put comparisons in brackets")
+            flat += part.parts if isinstance(part, Junction) and part.word == self.word else [part]
+        vars(self)["parts"] = tuple(flat)
+        self._nest(flat)
+
+    def bound(self, space: Space) -> Condition:
+        parts = tuple(part.bound(space) for part in self.parts)
+        return parts[0] if len(parts) == 1 else Junction(self.word, parts)
+
+    def gate(self, space: Space) -> Gate:
+        return (all_of if self.word == "and" else any_of)(part.gate(space) for part in self.parts)
+
+    def to_json(self) -> list[Any]:
+        return [self.word, *(part.to_json() for part in self.parts)]
+
+    def __str__(self) -> str:
+        texts: list[str] = []
+        for before, part in pairwise((None, *self.parts)):
+            if self.word == "and" and isinstance(part, Compare) and part.closes(before):
+                texts[-1] = " == ".join(texts[-1].rsplit(" >= ", 1))
+            else:
+                texts.append(f"({part})" if isinstance(part, Junction) else str(part))
+        return f" {self.word} ".join(texts) or str(self.word == "and")
+
+
+@dataclass(frozen=True)
+class Not(Condition):
+    part: Condition
+
+    def __post_init__(self) -> None:
+        self._nest([self.part])
+
+    def bound(self, space: Space) -> Condition:
+        part = self.part.bound(space)
+        if isinstance(part, Among) and isinstance(
+            bit := space.features[space.index(part.name)], Binary
+        ):
+            return Among(
+                part.name, tuple(value for value in bit.values if value not in part.values)
+            )
+        return ~part
+
+    def gate(self, space: Space) -> Gate:
+        return ~self.part.gate(space)
+
+    def to_json(self) -> list[Any]:
+        return ["not", self.part.to_json()]
+
+    def __str__(self) -> str:
+        return f"not ({self.part})"
+
+
+@dataclass(frozen=True)
+class Among(Condition):
+    """A feature has one of `values`. Binding turns a numeric feature's numbers into comparisons."""
+
+    name: str
+    values: tuple[Any, ...]
+
+    def bound(self, space: Space) -> Condition:
+        feature = space.features[space.index(self.name)]
+        with located(f"feature {quoted(self.name)}"):
+            if not isinstance(feature, Numeric):
+                texts = (to_text(v) if isinstance(v, Fraction) else v for v in self.values)
+                codes = sorted(set(map(feature.code, texts)))
+                return Among(self.name, tuple(map(feature.value, codes)))
+            numbers = [exact(value) for value in self.values if plain(value) is not None]
+        parts = [Linear({self.name: 1}, -number).is_zero().bound(space) for number in numbers]
+        if len(numbers) < len(self.values):
+            parts.append(Among(self.name, (None,)))
+        return parts[0] if len(parts) == 1 else Junction("or", tuple(parts))
+
+    def gate(self, space: Space) -> Gate:
+        index = space.index(self.name)
+        feature, values = space.features[index], self.values
+        if isinstance(feature, Numeric):
+            values = tuple(
+                v for v in values if (feature.missing if v is None else feature.has(exact(v)))
+            )
+        return within(index, feature.axis, tuple((c, c) for c in map(feature.code, values)))
+
+    def to_json(self) -> list[Any]:
+        return ["in", self.name, list(self.values)]
+
+    def __str__(self) -> str:
+        texts = [_literal(value) for value in self.values]
+        test = f"== {texts[0]}" if len(texts) == 1 else f"in [{', '.join(texts)}]"
+        return f"{_identifier(self.name)} {test}"
+
+
+Operand: TypeAlias = str | Condition
+"""A feature's name, which stands for its value, or a condition, which counts as 0 or 1."""
+
+
+@dataclass(frozen=True)
+class Compare(Condition):
+    """The sum of `terms` is at least `limit`, or above it if `strict`.
+
+    As in pandas, it is false when a feature in the sum is missing. Once bound, each name is that
+    of a numeric feature.
+    """
+
+    terms: tuple[tuple[Operand, Number], ...]
+    limit: Number
+    strict: bool
+
+    def __post_init__(self) -> None:
+        self._nest(operand for operand, _ in self.terms)
+
+    def bound(self, space: Space) -> Condition:
+        terms: dict[Operand, Number] = {}
+        present: list[Condition] = []
+        for operand, factor in self.terms:
+            parts: list[tuple[Operand, Number]] = [(operand, 1)]
+            if isinstance(operand, Condition):
+                parts = [(operand.bound(space), 1)]
+            elif not isinstance(feature := space.features[space.index(operand)], Numeric):
+                parts = [(Among(operand, (v,)), _amount(operand, v)) for v in feature.values if v]
+                present += [~Among(operand, (None,))] * (None in feature.values)
+            for part, amount in parts:
+                terms[part] = terms.get(part, 0) + factor * amount
+        compare = Compare(tuple(terms.items()), self.limit, self.strict)._as_typed(space)
+        return Junction("and", (*present, compare)) if present else compare
+
+    def _as_typed(self, space: Space) -> "Compare":
+        """Round the limit of a lone float feature as its values are, so that 0.1 <= 0.1."""
+        if len(self.terms) == 1 and isinstance(name := self.terms[0][0], str):
+            axis, factor = space.features[space.index(name)].axis, self.terms[0][1]
+            if axis.dtype != "int" and abs(factor) == 1:
+                return Compare(self.terms, axis.nearest(self.limit), self.strict)
+        return self
+
+    def gate(self, space: Space) -> Gate:
+        (limit, *factors), _ = to_integers([self.limit, *(factor for _, factor in self.terms)])
+        slopes, links, present = {}, {}, []
+        for (operand, _), factor in zip(self.terms, factors, strict=True):
+            if isinstance(operand, Condition):
+                links[operand.gate(space)] = factor
+                continue
+            index = space.index(operand)
+            feature = space.features[index]
+            if isinstance(feature, Numeric) and feature.missing:
+                present.append(within(index, feature.axis, feature.axis.domain[1:]))
+            if factor:
+                slopes[index] = factor
+        gate = Gate(slopes, links=links, constant=-limit, strict=self.strict)
+        if len(slopes) == 1 and not links:  # a lone feature is a step, which is easier to search
+            [(index, factor)] = slopes.items()
+            axis, edge = space.features[index].axis, Fraction(limit, factor)
+            cut = axis.above(edge) if self.strict == (factor > 0) else axis.ceil(edge)
+            gate = Gate(
+                tables={index: Steps((cut,), (0, 1) if factor > 0 else (1, 0))}, constant=-1
+            )
+        return all_of([*present, gate])
+
+    def to_json(self) -> list[Any]:
+        terms = [[o if isinstance(o, str) else o.to_json(), to_text(f)] for o, f in self.terms]
+        return [">" if self.strict else ">=", terms, to_text(self.limit)]
+
+    def closes(self, other: Condition | None) -> bool:
+        """Whether this reads `sum <= limit`, and the other `sum >= limit`."""
+        opposite = tuple((operand, -factor) for operand, factor in self.terms)
+        is_at_most = bool(self.terms) and self.terms[0][1] < 0 and not self.strict
+        return is_at_most and other == Compare(opposite, -self.limit, strict=False)
+
+    def __str__(self) -> str:
+        sign = -1 if self.terms and self.terms[0][1] < 0 else 1
+        text = ""
+        for operand, factor in self.terms:
+            size = "" if abs(factor) == 1 else f"{_literal(abs(factor))} * "
+            item = _identifier(operand) if isinstance(operand, str) else f"({operand})"
+            text += f" {'-' if sign * factor < 0 else '+'} {size}{item}"
+        relation = (">" if sign > 0 else "<") + ("" if self.strict else "=")
+        return f"{text[3:] or 0} {relation} {_literal(sign * self.limit)}"
+
+
+class Linear:
+    """A weighted sum of features and conditions. Comparing it gives a Condition."""
+
+    def __init__(self, terms: dict[Operand, Number], constant: Number = 0) -> None:
+        self.terms, self.constant = terms, constant
+
+    @staticmethod
+    def of(value: Any) -> "Linear":
+        if isinstance(value, Linear):
+            return value
+        if isinstance(value, str) or value is None:
+            raise InputError(f"{quoted(value)} can only be compared with a feature, by == or in")
+        return Linear({value: 1}) if isinstance(value, Condition) else Linear({}, exact(value))
+
+    @property
+    def name(self) -> str | None:
+        """The feature's name, if the sum is just that feature."""
+        if len(self.terms) != 1 or self.constant:
+            return None
+        [(operand, factor)] = self.terms.items()
+        return operand if isinstance(operand, str) and factor == 1 else None
+
+    def isin(self, values: Iterable[Any]) -> Condition:
+        if isinstance(values, str):
+            raise InputError(f"isin takes a list of values, not {quoted(values)}")
+        if self.name is not None:
+            return Among(self.name, tuple(values))
+        return Junction("or", tuple((self - value).is_zero() for value in values))
+
+    def is_zero(self) -> Condition:
+        return (self >= 0) & (self <= 0)
+
+    def __add__(self, other: Any) -> "Linear":
+        return count(self, other)
+
+    __radd__ = __add__
+
+    def __mul__(self, other: Any) -> "Linear":
+        scaled, factor = (self, Linear.of(other)) if self.terms else (Linear.of(other), self)
+        if factor.terms:
+            raise InputError("a product of two features is not linear")
+        terms = {operand: size * factor.constant for operand, size in scaled.terms.items()}
+        return Linear(terms, exact(scaled.constant * factor.constant))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Any) -> "Linear":
+        divisor = Linear.of(other)
+        if divisor.terms or not divisor.constant:
+            raise InputError("a sum can only be divided by a number other than 0")
+        return self * (1 / Fraction(divisor.constant))
+
+    def __neg__(self) -> "Linear":
+        return self * -1
+
+    def __sub__(self, other: Any) -> "Linear":
+        return self + -Linear.of(other)
+
+    def __rsub__(self, other: Any) -> "Linear":
+        return count(-self, other)
+
+    def _exceeds(self, other: Any, strict: bool) -> Condition:
+        difference = self - other
+        return Compare(tuple(difference.terms.items()), -difference.constant, strict)
+
+    def __ge__(self, other: Any) -> Condition:
+        return self._exceeds(other, strict=False)
+
+    def __gt__(self, other: Any) -> Condition:
+        return self._exceeds(other, strict=True)
+
+    def __le__(self, other: Any) -> Condition:
+        return Linear.of(other) >= self
+
+    def __lt__(self, other: Any) -> Condition:
+        return Linear.of(other) > self
+
+    def __eq__(self, other: Any) -> Condition:  # type: ignore[override]
+        if isinstance(other, Linear | Condition):
+            return (self - other).is_zero()
+        return self.isin([other])
+
+    def __ne__(self, other: Any) -> Condition:  # type: ignore[override]
+        equal: Condition = self == other
+        return ~equal
+
+
+def col(name: str) -> Linear:
+    """A feature, for building a condition: `(col("age") >= 40) & col("job").isin(["a", "b"])`."""
+    return Linear({name: 1})
+
+
+def count(*parts: Any) -> Linear:
+    """The sum of features and conditions, each true condition counting 1."""
+    terms: dict[Operand, Number] = {}
+    constant: Number = 0
+    for part in map(Linear.of, parts):
+        constant += part.constant
+        for operand, factor in part.terms.items():
+            terms[operand] = terms.get(operand, 0) + factor
+    return Linear(terms, constant)
+
+
+def atoms(condition: Condition) -> Iterator[Among | Compare]:
+    """Every test in a condition, those inside counts included."""
+    parts: Iterable[object] = ()
+    if isinstance(condition, Among | Compare):
+        yield condition
+    if isinstance(condition, Compare):
+        parts = (operand for operand, _ in condition.terms)
+    elif isinstance(condition, Junction | Not):
+        parts = condition.parts if isinstance(condition, Junction) else [condition.part]
+    for part in parts:
+        yield from atoms(part) if isinstance(part, Condition) else ()
+
+
+def from_json(tree: Any, depth: int = 0) -> Condition:
+    """The condition that `Condition.to_json` wrote."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"the condition is nested more than {MAX_DEPTH} deep")
+
+    def term(pair: Any) -> tuple[Operand, Number]:
+        match pair:
+            case [str(name), factor]:
+                return name, exact(factor)
+            case [part, factor]:
+                return from_json(part, depth + 1), exact(factor)
+        raise InputError(f"{quoted(pair)} is not a term of a sum")
+
+    match tree:
+        case [("and" | "or") as word, *parts]:
+            return Junction(word, tuple(from_json(part, depth + 1) for part in parts))
+        case ["not", part]:
+            return Not(from_json(part, depth + 1))
+        case ["in", str(name), list(values)]:
+            return Among(name, tuple(float(v) if isinstance(v, Decimal) else v for v in values))
+        case [(">" | ">=") as relation, list(terms), limit]:
+            return Compare(tuple(map(term, terms)), exact(limit), relation == ">")
+    raise InputError(f"{quoted(tree)} is not a condition")
+
+
+def _amount(name: str, value: Value) -> Number:
+    """A category's value in a sum. A float counts as the decimal that it prints as."""
+    if isinstance(value, str):
+        raise InputError(f"feature {quoted(name)} holds text; test it with == or in")
+    return exact(repr(value) if isinstance(value, float) else value)
+
+
+def _identifier(name: str) -> str:
+    is_plain = name.isidentifier() and not keyword.iskeyword(name) and name != "implies"
+    return name if is_plain else "`" + name.replace("`", "``") + "`"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, Fraction):
+        text = to_text(value)
+        is_float = len(text) > 17 and abs(value) < 2**1000 and float(value) == value
+        return repr(float(value)) if is_float else text
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else str(value)

@@ -1,1 +1,0 @@
-"""The result of each question: its fields, its sentences and its JSON."""

@@ -1,0 +1,175 @@
+"""The share of each class among some inputs, by the method that suits the model and its rules."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import product
+from typing import NamedTuple
+
+from threshproof.circuit.circuit import Ball
+from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.errors import InputError
+from threshproof.model.marginals import Interval, Marginal, Population
+from threshproof.queries.common.shares import class_share, within_gap
+from threshproof.results.shares import Share
+from threshproof.search.network.enumeration import QUICK_INPUTS, Sweep
+from threshproof.search.network.splitting import decided_boxes
+
+DEFAULT_GAP = 1e-3
+DEFAULT_RATIO = 1.01
+_RATIO_SECONDS = 5
+_FEW_BOXES = 2000
+"""Rules that take no more boxes than this are followed to the end, unless a gap is asked for."""
+
+
+class Aim(NamedTuple):
+    """How tight the bounds must be. None leaves it to the defaults."""
+
+    gap: float | None = None
+    ratio: float | None = None
+    samples: int = 0
+
+
+class Counts(NamedTuple):
+    """A share for each class, of `size` inputs if those are known and equally likely."""
+
+    shares: list[Share]
+    size: int | None
+    method: str
+    stopped: Limit | None
+
+
+def class_counts(
+    inputs: Population, ball: Ball | None, aim: Aim, budget: Budget
+) -> tuple[Counts, Sweep | None]:
+    """The counts with no regard to rules, and the sweep that gave them if one did."""
+    if inputs.model.is_one_test and ball is None:
+        return _of_two(inputs, DEFAULT_GAP if aim.gap is None else aim.gap, aim.ratio, budget), None
+    return _swept(inputs, ball, aim.gap, budget)
+
+
+def _of_two(inputs: Population, gap: float, ratio: float | None, budget: Budget) -> Counts:
+    required, wished = within_gap(gap, ratio), within_gap(gap, ratio or DEFAULT_RATIO)
+    patience = budget.within(_RATIO_SECONDS)
+
+    def excess(found: Interval) -> float:
+        found = Share.of(found, inputs.size).probability
+        return (required if patience.spent else wished)(found)
+
+    found, method, stopped = class_share(inputs.model, 1, inputs.marginals, excess, budget)
+    shares = [Share.of(side, inputs.size) for side in (found.complement(), found)]
+    return Counts(shares, inputs.size, method, stopped if required(shares[1].probability) else None)
+
+
+def _swept(
+    inputs: Population, ball: Ball | None, gap: float | None, budget: Budget
+) -> tuple[Counts, Sweep | None]:
+    """Bounds for any model. A space that can be swept in seconds is, unless a gap is asked for."""
+    model, places = inputs.model, range(len(inputs.model.classes))
+    known, sweep, stopped = [Interval()] * len(places), None, None
+    try:
+        sweep = Sweep(model, inputs.marginals, ball, budget)
+    except Stopped as stop:
+        stopped = stop.limit
+    size = inputs.size if ball is None else sweep.total if sweep else None
+    is_small = sweep is not None and sweep.size <= QUICK_INPUTS
+    wanted = (0 if is_small else DEFAULT_GAP) if gap is None else gap
+    if model.is_additive and not ball and not is_small:
+        turns = (budget.share(2 * (len(places) - place)) for place in places)
+        known = [
+            class_share(model, c, inputs.marginals, within_gap(wanted), turn).interval
+            for c, turn in enumerate(turns)
+        ]
+
+    def current() -> list[Interval]:
+        found = [a & b for a, b in zip(known, sweep.bounds(), strict=True)] if sweep else known
+        return _adding_to_one(found)
+
+    try:
+        for turn, _ in enumerate(sweep.run(budget) if sweep else ()):
+            if wanted and turn % 64 == 0 and all(each.gap <= wanted for each in current()):
+                break
+    except Stopped as stop:
+        stopped = stop.limit
+    found, wanted = current(), DEFAULT_GAP if gap is None and not stopped else wanted
+    stopped = None if all(each.gap <= wanted for each in found) else stopped or Limit.ROUNDING
+    return Counts([Share.of(each, size) for each in found], size, "sweep", stopped), sweep
+
+
+def _adding_to_one(found: list[Interval]) -> list[Interval]:
+    low, high = sum(each.lower for each in found), sum(each.upper for each in found)
+    return [each & Interval(1 - high + each.upper, 1 - low + each.lower) for each in found]
+
+
+def under_rules(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> Counts:
+    """Split the inputs into boxes that the rules decide, and count those that they allow."""
+    model, gap = inputs.model, DEFAULT_GAP if aim.gap is None else aim.gap
+    whole = Fraction(1 if ball is None else _ball_size(inputs, ball))
+    size, stopped, left, allowed = inputs.size if ball is None else 1, None, whole, Fraction(0)
+    masses = [Interval(Fraction(0), Fraction(0))] * len(model.classes)
+
+    def shares() -> list[Interval]:
+        """What is left may all be allowed, and may all have any one class."""
+        total = allowed + left
+        return _adding_to_one([Interval(a / total, (b + left) / total) for a, b in masses])
+
+    try:
+        for done, (mass, box, near, passes) in enumerate(_boxes(inputs, ball, budget)):
+            if passes:
+                turn = budget.share(max(1.0, float(min(left / mass, Fraction(50)))))
+                part = Population(model, box, size and int(mass * size))
+                counts, _ = class_counts(part, near, aim._replace(gap=aim.gap and gap / 2), turn)
+                found = (share.probability for share in counts.shares)
+                masses = [
+                    Interval(a + mass * low, b + mass * high)
+                    for (a, b), (low, high) in zip(masses, found, strict=True)
+                ]
+                allowed, stopped = allowed + mass, stopped or counts.stopped
+            left -= mass
+            is_enough = allowed and (aim.gap or done > _FEW_BOXES) and not aim.ratio
+            if is_enough and all(share.gap <= gap for share in shares()):
+                break
+    except Stopped as stop:
+        stopped = stop.limit
+    if not allowed + left:
+        raise InputError("no input meets the model's rules, so there is nothing to count")
+    excess = within_gap(gap, aim.ratio if len(masses) == 2 else None)
+    stopped = (stopped or Limit.METHOD) if any(map(excess, shares())) else None
+    counted = [
+        Share(share, Share.of(Interval(a, b + left), size).count)
+        for share, (a, b) in zip(shares(), masses, strict=True)
+    ]
+    return Counts(counted, None, "rules", stopped)
+
+
+def _boxes(
+    inputs: Population, ball: Ball | None, budget: Budget
+) -> Iterator[tuple[Fraction, list[Marginal], Ball | None, bool]]:
+    """Boxes with their masses. In a ball, each holds its own centre, and its mass is its size."""
+    for mass, box, passes in decided_boxes(inputs.model.ruled, inputs.marginals, ball, budget):
+        if ball is None:
+            yield mass, box, None, passes
+            continue
+        away = [f for f, code in enumerate(ball.centre) if not box[f].has(code)]
+        for codes in product(*(box[feature].atoms() for feature in away)):
+            budget.check()
+            moved = dict(zip(away, codes, strict=True))
+            part = [Marginal.of({moved[f]: 1}) if f in moved else m for f, m in enumerate(box)]
+            centre = tuple(moved.get(f, code) for f, code in enumerate(ball.centre))
+            near = Ball(centre, ball.radius - len(away))
+            yield Fraction(_ball_size(inputs._replace(marginals=part), near)), part, near, passes
+
+
+def _ball_size(inputs: Population, ball: Ball) -> int:
+    others = (int(m.size(a)) - 1 for m, a in zip(inputs.marginals, inputs.model.axes, strict=True))
+    ways = [1]  # for each number of changes
+    for choices, times in Counter(others).items():
+        own = [math.comb(times, k) * choices**k for k in range(min(times, ball.radius) + 1)]
+        ways = [
+            sum(
+                ways[k - j] * own[j] for j in range(max(0, k - len(ways) + 1), min(k + 1, len(own)))
+            )
+            for k in range(min(len(ways) + len(own) - 1, ball.radius + 1))
+        ]
+    return sum(ways)

@@ -1,0 +1,301 @@
+"""The claims of a certificate, with the proofs and witnesses that the checker will want."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from threshproof.circuit.circuit import Ball, Circuit
+from threshproof.circuit.gates import all_of
+from threshproof.conditions.properties import Effect, Outcome
+from threshproof.model.axes import Box, Point, pinned
+from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.errors import InternalError
+from threshproof.model.features import Feature, Numeric
+from threshproof.model.model import Model
+from threshproof.model.numbers import Number, to_text
+from threshproof.queries.certify.proofs import Prover
+from threshproof.queries.common.changes import Changes, Goal, changed
+from threshproof.queries.common.engines import Replayed
+from threshproof.queries.explain.deletion import FEW_LITERALS
+from threshproof.queries.explain.row_reasons import selection
+from threshproof.queries.tighten import tighten
+from threshproof.results.base import Result
+from threshproof.results.changes import Recourse, Robustness
+from threshproof.results.explanations import AboutRow, Explanation, Range, Widened
+from threshproof.results.shares import Bounds
+from threshproof.results.verdicts import Verdict
+from threshproof.search.network.hitting_sets import minimal_hitting_sets
+
+Claim = dict[str, Any]
+
+_MOST_VALUES = 4096
+
+
+class NoCertificate(Exception):
+    """A result has no certificate, for the reason given."""
+
+
+def claim_of(result: Result, budget: Budget) -> Claim:
+    """The claim, about the result's own model, whose scope may have been widened."""
+    if isinstance(result, AboutRow) and result.label is None:
+        raise NoCertificate("the class depends on rounding")
+    if isinstance(result, Explanation):
+        claim = _reasons(result, budget)
+        return claim | _examples(result, budget) | _widened(result, budget)
+    if isinstance(result, Robustness):
+        return _flips(result, budget)
+    if isinstance(result, Recourse):
+        return _recourse(result, budget)
+    if isinstance(result, Verdict):
+        return _property(result, budget)
+    if isinstance(result, Bounds):
+        return _count(result)
+    raise NoCertificate("this kind of result has none")
+
+
+def left_out(result: Result, claim: Claim) -> list[str]:
+    """What a result says that its claim does not."""
+    parts: dict[str, object] = {}
+    if isinstance(result, Explanation):
+        best = "cheapest" if result.costs else "shortest"
+        parts[f"that the reasons are the {best}"] = result.shortest and not claim["shortest"]
+        parts["that there are no other reasons"] = result.complete and not claim["complete"]
+    if isinstance(result, Recourse) and result.outcome == "found":
+        parts["that the change is the smallest"] = result.smallest
+    if isinstance(result, Verdict):
+        parts["that rounding cannot break the property"] = claim.get("exact")
+        parts["how many inputs break the property"] = result.violations
+    return [part for part, is_dropped in parts.items() if is_dropped]
+
+
+def _value(feature: Feature, code: Number) -> Any:
+    """A value as a certificate holds it: a number is exact text, as in a saved model."""
+    value = feature.value(code)
+    return to_text(code) if isinstance(feature, Numeric) and value is not None else value
+
+
+def _written(model: Model, codes: Mapping[int, Number]) -> dict[str, Any]:
+    return {model.names[f]: _value(model.features[f], code) for f, code in codes.items()}
+
+
+def _spans(model: Model, box: Box) -> dict[str, Any]:
+    return {
+        model.names[f]: [[_value(model.features[f], end) for end in span] for span in domain]
+        for f, domain in box.items()
+    }
+
+
+def _example(circuit: Circuit, box: Box, budget: Budget) -> Point:
+    """A point that shows a claim not to be vacuous."""
+    if (point := Replayed("greedy", circuit, budget).find(box, budget)) is None:
+        raise InternalError("a claim that was made is about no input")
+    return point
+
+
+def _codes(model: Model, cells: Mapping[str, Any]) -> dict[int, Number]:
+    """The codes of a result's values, which are spelt as the model's source takes them."""
+    features = {name: model.features[model.index(name)] for name in cells}
+    return model.codes({name: features[name].read(cell) for name, cell in cells.items()})
+
+
+def _rewritten(model: Model, values: Mapping[str, Any]) -> dict[str, Any]:
+    return _written(model, _codes(model, values))
+
+
+def _about(kind: str, result: AboutRow) -> Claim:
+    row = (
+        {}
+        if result.point is None
+        else {"row": _written(result.model, dict(enumerate(result.point)))}
+    )
+    return {"kind": kind, "class": result.label, **row}
+
+
+def _reasons(result: Explanation, budget: Budget) -> Claim:
+    model, point = result.model, result.point
+    if result.kind != "reason" or not result.reasons:
+        raise NoCertificate(
+            "only plain reasons have one" if result.reasons else "there is no reason"
+        )
+    own = model.class_index(result.label)
+    rival = None if result.rather_than is None else model.class_index(result.rather_than)
+    reasons = [_codes(model, reason) for reason in result.reasons]
+    sizes = [axis.size or _MOST_VALUES for axis in model.axes]
+    can_list = point is not None or (not model.rules and max(sizes, default=0) < _MOST_VALUES)
+    shortest, complete = (
+        result.shortest and can_list and not result.costs,
+        result.complete and can_list,
+    )
+    claim = _about("reasons", result) | {"reasons": [_written(model, reason) for reason in reasons]}
+    claim |= {"minimal": result.minimal, "shortest": shortest, "complete": complete}
+    claim |= {} if rival is None else {"rather_than": result.rather_than}
+    claim |= {} if result.flips is None or not point else {"flips": result.flips}
+    escapes = Changes(model, point or (), Goal(own, rival, outright=False), flips=result.flips)
+    rivals, longest = escapes.rivals, max(map(len, reasons))
+    if model.is_additive and not model.rules and "flips" not in claim:
+        if len(rivals) == 1 or not (shortest or complete):
+            return claim
+        if point and len(reasons) == 1 and len(model.used) > FEW_LITERALS:
+            prover = Prover(selection(model, point, own, rivals, surely=False), budget)
+            proof = prover.proof({}, Ball((0,) * len(point), longest - 1))
+            return claim | {"complete": False, "selection": proof}
+    prover = Prover(model.circuit(escapes.goal.gate(model, surely=False)), budget)
+    ball = Ball(point, result.flips) if point and result.flips is not None else None
+    claim["proofs"] = [prover.proof(pinned(reason, reason), ball) for reason in reasons]
+    if result.flips is not None and len(model.used) > FEW_LITERALS:
+        claim["shortest"] = claim["complete"] = shortest = complete = False
+    witnesses = _witnesses(
+        escapes, reasons * result.minimal, None if complete else longest * shortest, budget
+    )
+    moves = ({f: w[f] for f in (changed(point, w) if point else range(len(w)))} for w in witnesses)
+    return claim | {"witnesses": [_written(model, each) for each in moves]}
+
+
+def _examples(result: Explanation, budget: Budget) -> Claim:
+    """For each of a class's reasons, an input that meets it and the rules."""
+    model = result.model
+    if result.point is not None or not model.rules:
+        return {}
+    allowed, reasons = model.circuit(all_of([])), (_codes(model, r) for r in result.reasons)
+    points = dict.fromkeys(_example(allowed, pinned(each, each), budget) for each in reasons)
+    return {"examples": [_written(model, dict(enumerate(point))) for point in points]}
+
+
+def _widened(result: Explanation, budget: Budget) -> Claim:
+    """For each widened reason, its box with a proof that no input in it escapes the class."""
+    if not result.widened:
+        return {}
+    model, own = result.model, result.model.class_index(result.label)
+    rival = None if result.rather_than is None else model.class_index(result.rather_than)
+    escape = Goal(own, rival, outright=False).gate(model, surely=False)
+    prover, boxes = Prover(model.circuit(escape), budget), (_box(model, x) for x in result.widened)
+    return {"widened": [{"box": _spans(model, box), "proof": prover.proof(box)} for box in boxes]}
+
+
+def _box(model: Model, extents: Widened) -> Box:
+    """The codes that a widened reason names. They are read back from what the user is shown."""
+    box = {}
+    for name, extent in extents.items():
+        feature = model.features[index := model.index(name)]
+        spans, values = [], list[Any](extent)
+        if isinstance(extent, Range) and isinstance(feature, Numeric):
+            low = feature.low if extent.low is None else feature.code(extent.low)
+            high = feature.high if extent.high is None else feature.code(extent.high)
+            spans, values = [(low, high)], [None] * extent.missing
+        box[index] = tuple(sorted([*spans, *((code, code) for code in map(feature.code, values))]))
+    return box
+
+
+def _witnesses(
+    escapes: Changes, reasons: Sequence[Mapping[int, Number]], limit: int | None, budget: Budget
+) -> list[Point]:
+    """Escapes that show each literal to be needed, and rule out other reasons below `limit`."""
+    model, found = escapes.model, dict[Point, None]()
+
+    def escape(codes: Mapping[int, Number]) -> Point | None:
+        return escapes.find(pinned(codes, codes), budget, surely=True)
+
+    for reason in reasons:
+        for feature in reason:
+            if (witness := escape({f: code for f, code in reason.items() if f != feature})) is None:
+                raise InternalError("a minimal reason has a feature to spare")
+            found[witness] = None
+    if limit == 0:
+        return list(found)
+    literals = list(enumerate(escapes.point)) or [
+        (f, c) for f, a in enumerate(model.axes) for c in a.codes()
+    ]
+
+    def conflict(chosen: list[int]) -> list[int] | None:
+        if limit is not None and len(chosen) >= limit:
+            raise Stopped(Limit.METHOD)  # sets come in order of size, so that is all of them
+        codes = dict(literals[place] for place in chosen)
+        if (witness := escape(codes)) is None:
+            return None
+        for feature in changed(escapes.point, witness) if escapes.point else ():
+            kept = {f: code for f, code in literals if witness[f] == code or f == feature}
+            witness = escape(kept) or witness
+        found[witness] = None
+        return [place for place, (f, code) in enumerate(literals) if witness[f] != code]
+
+    try:
+        for _ in minimal_hitting_sets(
+            len(literals), conflict, budget, None, [f for f, _ in literals]
+        ):
+            pass
+    except Stopped as stop:
+        if stop.limit != Limit.METHOD:
+            raise
+    return list(found)
+
+
+def _flips(result: Robustness, budget: Budget) -> Claim:
+    model, point = result.model, result.point or ()
+    prover = Prover(
+        model.circuit(model.avoids(model.class_index(result.label), surely=False)), budget
+    )
+    proof = prover.proof({}, None if result.lower is None else Ball(point, result.lower - 1))
+    witness = result.witness and _rewritten(model, result.witness)
+    return _about("flips", result) | {"lower": result.lower, "proof": proof, "witness": witness}
+
+
+def _recourse(result: Recourse, budget: Budget) -> Claim:
+    model, claim = result.model, _about("recourse", result) | {"target": result.target}
+    if result.outcome == "found":
+        return claim | {"changes": _rewritten(model, result.changes)}
+    if result.outcome != "impossible":
+        raise NoCertificate(f"the recourse is {result.outcome}")
+    target = None if result.target is None else model.class_index(result.target)
+    goal = Goal(model.class_index(result.label), target).gate(model, surely=False)
+    proof = Prover(model.circuit(goal), budget).proof(result.box)
+    return claim | {"allowed": _spans(model, result.box), "proof": proof}
+
+
+def _property(result: Verdict, budget: Budget) -> Claim:
+    stated, model = result.claim, result.claim.model
+    if result.verdict not in ("proved", "refuted"):
+        raise NoCertificate(f"the verdict is {result.verdict}")
+    claim: Claim = {"kind": "property", "condition": stated.condition.to_json()}
+    if isinstance(stated, Outcome):
+        claim |= {
+            "claim": "then" if stated.always else "never",
+            "class": model.classes[stated.winner],
+        }
+    elif isinstance(stated, Effect):
+        name = model.names[stated.feature]
+        is_exact = result.verdict == "proved" and model.rounds and stated.is_immune
+        claim |= {"claim": stated.kind, "feature": name, "exact": is_exact}
+        claim |= {"other": _rewritten(model, result.other)[name]} if result.other else {}
+    else:
+        raise NoCertificate("a certificate speaks of one model")
+    if result.counterexample is not None:
+        return claim | {"counterexample": _rewritten(model, result.counterexample)}
+    example = dict(enumerate(_example(stated.cases, {}, budget)))
+    if isinstance(stated, Effect):
+        claim["other"] = _value(model.features[stated.feature], example.pop(len(model.features)))
+    proof = Prover(stated.breaches(surely=False), budget).proof({})
+    return claim | {"example": _written(model, example), "proof": proof}
+
+
+def _count(result: Bounds) -> Claim:
+    model = result.model
+    claim = {"kind": "count", "class": result.label, "given": _rewritten(model, result.given)}
+    if result.count is None or not all(axis.size for axis in model.axes):
+        raise NoCertificate("only counts over finitely many values have one")
+    if model.rules:
+        raise NoCertificate("a count of the inputs that meet some rules has none")
+    claim |= {"lower": to_text(result.count.lower), "upper": to_text(result.count.upper)}
+    if result.steps is not None:
+        order: Any = result.method
+        leaves = [step.explanation for step in islice(tighten(model, order=order), result.steps)]
+        bits = ["".join(map(str, model.codes(leaf).values())) for leaf in leaves]
+        return claim | {"order": max(map(list, leaves), key=len, default=[]), "leaves": bits}
+    if (
+        not (result.exact or result.method == "graph")
+        or result.flips is not None
+        or not model.is_one_test
+    ):
+        raise NoCertificate(
+            "only tree bounds, and exact counts of two classes with no hidden layer, have one"
+        )
+    return claim

@@ -1,0 +1,43 @@
+"""Proofs that no input passes a circuit, in the form that the checker follows."""
+
+import hashlib
+from typing import Any
+
+from threshproof.circuit.circuit import Ball, Circuit
+from threshproof.circuit.gates import Gate
+from threshproof.model.axes import Box
+from threshproof.model.budget import Budget
+from threshproof.model.errors import InternalError
+from threshproof.model.numbers import to_text
+from threshproof.search.network.branching import GreedyOracle
+
+
+class Prover:
+    """Finds proofs that a circuit is empty, naming each gate by a digest of its content."""
+
+    def __init__(self, circuit: Circuit, budget: Budget) -> None:
+        self._oracle, self._budget = GreedyOracle(circuit, budget, recording=True), budget
+        names: dict[Gate, str] = {}
+        for gate in self._oracle.circuit.gates:
+            words = [f"s{feature}:{slope:x}" for feature, slope in gate.slopes.items()]
+            words += [f"l{names[link]}:{weight:x}" for link, weight in gate.links.items()]
+            for feature, (cuts, scores) in gate.tables.items():
+                words.append(
+                    f"t{feature}:" + ",".join([*map(str, cuts), *(f"{s:x}" for s in scores)])
+                )
+            text = " ".join([*sorted(words), f"{gate.constant:x}", str(int(gate.strict))])
+            names[gate] = hashlib.sha256(text.encode()).hexdigest()[:32]
+        self._names = {number: names[gate] for number, gate in self._oracle.stages.loose.items()}
+
+    def proof(self, box: Box, ball: Ball | None = None) -> list[Any]:
+        if self._oracle.find(box, self._budget, ball) is not None:
+            raise InternalError("a claim that was proved has a counterexample")
+        return [self._step(*step) for step in self._oracle.proof]
+
+    def _step(self, kind: str, *parts: Any) -> list[Any]:
+        if kind == "gate":
+            return [kind, self._names[parts[0]], parts[1]]
+        if kind == "mix":
+            return [kind, [[self._names[gate], f"{factor:x}"] for gate, factor in parts[0]]]
+        spans = ([list(map(to_text, span)) for span in domain] for domain in parts[1:])
+        return [kind, *parts[:1], *spans]

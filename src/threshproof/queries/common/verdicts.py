@@ -1,0 +1,69 @@
+"""A property's verdict, from one engine or from each in turn."""
+
+from typing import Literal
+
+from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.oracle import Engine
+from threshproof.conditions.properties import Effect, Property
+from threshproof.model.axes import Point
+from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.errors import InternalError
+from threshproof.queries.common.engines import Replayed, check_engine
+from threshproof.results.verdicts import Verdict
+
+Choice = Engine | Literal["auto"]
+
+# With no engine named, each takes a turn: so many seconds at most, and such a part of what is left.
+_TURNS: tuple[tuple[Engine, float, float], ...] = (
+    ("greedy", 2, 3),
+    ("smt", 4, 3),
+    ("greedy", float("inf"), 2),
+    ("sat", float("inf"), 2),
+    ("smt", float("inf"), 1),
+)
+
+
+def find(circuit: Circuit, engine: Choice, budget: Budget) -> tuple[Point | None, Engine]:
+    """A point of the circuit or None, and the engine that settled it."""
+    turns = _TURNS if engine == "auto" else ((engine, float("inf"), 1),)
+    limit = Limit.TIME
+    for name, seconds, parts in turns:
+        turn = budget.share(parts).within(seconds)
+        try:
+            turn.check()
+            return Replayed(name, circuit, turn).find({}, turn), name
+        except Stopped as stop:
+            limit = stop.limit
+    raise Stopped(budget.spent or limit)
+
+
+def decide(claim: Property, engine: Choice, budget: Budget) -> Verdict:
+    if engine != "auto":
+        check_engine(engine)
+    model = claim.model
+    try:
+        point, used = find(claim.breaches(surely=False), engine, budget)
+        if point is None:
+            cases = claim.cases  # an empty "and" needs no search
+            is_real = (
+                not (cases.output.features or cases.output.links) and not cases.output.constant
+            )
+            is_real = is_real or find(cases, engine, budget)[0] is not None
+            return Verdict(verdict="proved" if is_real else "vacuous", claim=claim, engine=used)
+        if claim.rounds and not claim.is_broken([labels for _, labels in claim.outcomes(point)]):
+            point, used = find(claim.breaches(surely=True), engine, budget)
+            if point is None:
+                raise Stopped(Limit.ROUNDING)
+        rows, labels = zip(*claim.outcomes(point), strict=True)
+    except Stopped as stop:
+        return Verdict(verdict="unknown", claim=claim, stopped=stop.limit)
+    if not claim.is_broken(list(labels)):
+        raise InternalError(f"the {used} engine's counterexample does not break the property")
+    return Verdict(
+        verdict="refuted",
+        claim=claim,
+        engine=used,
+        counterexample=model.values(rows[0]),
+        other=model.values(rows[1]) if isinstance(claim, Effect) else None,
+        labels=[each[0] if len(each) == 1 else None for each in labels],
+    )

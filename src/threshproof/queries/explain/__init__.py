@@ -1,0 +1,184 @@
+"""`explain`: why a row, or a whole class, gets its decision."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from threshproof.circuit.oracle import Engine
+from threshproof.model.budget import Budget
+from threshproof.model.errors import InputError
+from threshproof.model.model import Model
+from threshproof.model.rows import Row, Rows
+from threshproof.queries.common.batches import each_row
+from threshproof.queries.common.changes import Changes, Goal, switching_on
+from threshproof.queries.common.engines import check_engine
+from threshproof.queries.common.limits import limited
+from threshproof.queries.common.listings import Listing, check_count, whole_costs
+from threshproof.queries.explain.class_reasons import class_reasons
+from threshproof.queries.explain.inflation import in_values, widened
+from threshproof.queries.explain.row_reasons import row_reasons
+from threshproof.results.base import Results
+from threshproof.results.explanations import Explanation
+
+
+@limited
+def explain(
+    model: Model,
+    rows: Any = None,
+    *,
+    k: int | None = 1,
+    why_not: bool = False,
+    rather_than: Any = None,
+    costs: Mapping[str, Any] | None = None,
+    widen: bool = False,
+    flips: int | None = None,
+    precision: Any = None,
+    distribution: Any = None,
+    active: bool = False,
+    engine: Engine = "greedy",
+    time_limit: float | None = None,
+    jobs: int = 1,
+) -> Any:
+    """The `k` shortest reasons that force a class, or all of them if `k` is None.
+
+    One row gives an Explanation. A table gives Results with one for each row, and no rows gives one
+    for each class. With `costs` by feature name, the cheapest come first.
+
+    These ask something else of a row:
+
+    - `why_not`: the sets of features whose change can alter the class.
+    - `rather_than`: why the class outranks this one other class.
+    - `widen`: also the ranges and sets of categories that still force the class.
+    - `flips`: reasons that withstand changes to at most this many other features.
+    - `precision`: a small set that gives the class with at least this probability, certified,
+      under `distribution` (as in `bounds`).
+    - `active`: the fewest binary inputs to leave on that keep the class with the rest off.
+    """
+    check_engine(engine)
+    check_count("k", k, 1)
+    check_count("flips", flips, 0)
+    asked = {
+        "why_not": why_not,
+        "widen": widen,
+        "active": active,
+        "costs": bool(costs),
+        "k": k != 1,
+    }
+    asked |= {"flips": flips is not None, "precision": precision is not None}
+    asked |= {"rather_than": rather_than is not None, "engine": engine != "greedy"}
+    _check_options({name for name, is_given in asked.items() if is_given}, rows is not None)
+    if distribution is not None and precision is None:
+        raise InputError("a distribution is used only with precision")
+    rival = None if rather_than is None else model.class_index(rather_than)
+    question = _Question(k, why_not, rival, *whole_costs(model, costs), widen, flips, engine)
+    if rows is None:
+        budget, places = Budget(time_limit), range(len(model.classes))
+        return Results([question.of_class(model, c, budget.share(len(places) - c)) for c in places])
+    batch = Rows(model, rows)
+    if precision is not None:
+        from threshproof.queries.explain.probabilistic import probabilistic_reasons
+
+        return each_row(
+            batch, probabilistic_reasons(model, precision, distribution), time_limit, jobs
+        )
+    if active:
+        return each_row(batch, partial(_fewest_active, engine), time_limit, jobs)
+    if not any(asked.values()) and model.is_one_test and model.used and batch.bits is not None:
+        from threshproof.queries.explain.arrays import scanned
+
+        return scanned(batch, question.of_row, time_limit)
+    return each_row(batch, question.of_row, time_limit, jobs)
+
+
+# For each option that changes the question, the others that it can be combined with.
+_COMPATIBLE = {
+    "precision": set[str](),
+    "active": {"engine"},
+    "widen": {"k", "costs", "rather_than", "engine"},
+}
+
+
+def _check_options(given: set[str], has_rows: bool) -> None:
+    if not has_rows and (extra := given - {"k", "costs", "engine"}):
+        raise InputError(f"{min(extra)} is a question about rows, and there are none")
+    for option in sorted(given & set(_COMPATIBLE)):
+        if extra := given - _COMPATIBLE[option] - {option}:
+            raise InputError(f"{option} cannot be combined with {min(extra)}")
+
+
+@dataclass(frozen=True)
+class _Question:
+    k: int | None
+    why_not: bool
+    rival: int | None
+    costs: Sequence[int] | None
+    cost_scale: int
+    widen: bool
+    flips: int | None
+    engine: Engine
+
+    def _fields(self, listing: Listing) -> dict[str, Any]:
+        prices = self.costs
+        costs = (
+            [sum(prices[f] for f in each) / self.cost_scale for each in listing.sets]
+            if prices
+            else []
+        )
+        return {key: value for key, value in vars(listing).items() if key != "sets"} | {
+            "costs": costs
+        }
+
+    def of_class(self, model: Model, winner: int, budget: Budget) -> Explanation:
+        listing = class_reasons(model, winner, self.engine, self.k, self.costs, budget)
+        reasons = [model.values(each, each) for each in listing.sets]
+        return Explanation(
+            label=model.classes[winner], model=model, reasons=reasons, **self._fields(listing)
+        )
+
+    def of_row(self, row: Row, budget: Budget) -> Explanation:
+        model, point, own = row.model, row.point, row.winner
+        if own is None:
+            return row.answer(Explanation, reasons=[])
+        if own == self.rival:
+            place = "" if row.number is None else f"row {row.number}: "
+            raise InputError(
+                f"{place}the class is {model.classes[own]}, so it cannot be rather than that"
+            )
+        changes = Changes(
+            model, point, Goal(own, self.rival, outright=False), self.engine, flips=self.flips
+        )
+        extra: dict[str, Any] = {"flips": self.flips}
+        if self.why_not:
+            listing = changes.listing(self.k, self.costs, budget)
+            extra |= {"kind": "why-not", "witnesses": [model.values(s, s) for s in listing.sets]}
+        else:
+            listing = row_reasons(changes, self.k, self.costs, budget.share(1 + self.widen))
+            if not listing.sets:  # the whole row is always sufficient
+                listing = Listing(
+                    [{f: point[f] for f in model.used}], False, False, False, listing.stopped
+                )
+        if self.widen:
+            extra["widened"] = [
+                in_values(model, widened(changes, each, budget)) for each in listing.sets
+            ]
+            listing.stopped = listing.stopped or budget.spent
+        return row.answer(
+            Explanation,
+            reasons=[model.values(point, each) for each in listing.sets],
+            rather_than=None if self.rival is None else model.classes[self.rival],
+            **self._fields(listing) | extra,
+        )
+
+
+def _fewest_active(engine: Engine, row: Row, budget: Budget) -> Explanation:
+    model, point, own = row.model, row.point, row.winner
+    if not model.is_binary:
+        raise InputError("active inputs are a question about binary features")
+    if own is None:
+        return row.answer(Explanation, reasons=[], kind="active")
+    found = switching_on(model, point, own, engine).fewest(budget)
+    on = [f for f, code in enumerate(point if found.witness is None else found.witness) if code]
+    proved = len(on) == found.lower
+    fields = {"minimal": proved, "shortest": proved, "stopped": None if proved else found.stopped}
+    return row.answer(Explanation, reasons=[model.values(point, on)], kind="active", **fields)

@@ -1,0 +1,169 @@
+"""The reasons of a whole class, with no row."""
+
+from collections.abc import Iterator, Sequence
+
+from threshproof.circuit.gates import all_of
+from threshproof.circuit.oracle import Engine
+from threshproof.model.axes import Point, pinned
+from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.features import Feature
+from threshproof.model.model import Model
+from threshproof.model.numbers import Number
+from threshproof.queries.common.changes import Changes, Goal
+from threshproof.queries.common.engines import Replayed
+from threshproof.queries.common.listings import Listing, Literals, from_tests, in_order, take
+from threshproof.queries.explain.deletion import FEW_LITERALS, shrink
+from threshproof.queries.explain.row_reasons import by_solvers
+from threshproof.search.network.hitting_sets import minimal_hitting_sets
+from threshproof.search.neuron.reasons import minimal_choices
+from threshproof.search.neuron.threshold import Additive
+
+_FEW_VALUES = 256
+
+
+def _literals(model: Model, depth: int) -> tuple[list[tuple[int, Number]], bool]:
+    """The values that a reason may give each feature, and whether those are all that there are.
+
+    A numeric feature with many values is tried at the `depth` values nearest to each end of its
+    range and bins.
+    """
+    literals: list[tuple[int, Number]] = []
+    are_all = True
+    for index in model.used:
+        feature = model.features[index]
+        is_small = (feature.axis.size or _FEW_VALUES + 1) <= max(_FEW_VALUES, len(feature.cuts) + 1)
+        codes = feature.axis.codes() if is_small else _near_ends(feature, depth)
+        literals += [(index, code) for code in codes]
+        are_all &= is_small
+    return literals, are_all
+
+
+def _near_ends(feature: Feature, depth: int) -> list[Number]:
+    axis, codes = feature.axis, set[Number]()
+    for low, high in axis.cells(feature.cuts):
+        for _ in range(depth):
+            if low <= high:
+                codes |= {low, high}
+                low, high = axis.above(low), axis.below(high)
+    return sorted(codes)
+
+
+def _best_row(neuron: Model, winner: int) -> Point:
+    """The row that is best for a class. Its reasons are all those of the class."""
+    lead = neuron.beats(winner, 1 - winner, surely=True)
+    return tuple(int(lead.term(f, 1) > lead.term(f, 0)) for f in range(len(neuron.axes)))
+
+
+def class_reasons(
+    model: Model,
+    winner: int,
+    engine: Engine,
+    k: int | None,
+    costs: Sequence[int] | None,
+    budget: Budget,
+) -> Listing:
+    is_one_test = model.is_one_test and not model.rules
+    if is_one_test and model.is_binary and (costs is None or (k == 1 and engine == "greedy")):
+        if engine == "greedy":
+            leads = [Additive.lead(model, winner, 1 - winner, surely=s) for s in model.sides]
+            return from_tests([lead.whole for lead in leads], leads[0].best, k, costs, budget)
+        helpful = _best_row(model, winner)
+        return by_solvers(Changes(model, helpful, Goal(winner), engine), k, budget)
+    listing = _near(model, winner, engine, 1, k, costs, budget)
+    is_settled = listing.shortest and (listing.complete or len(listing.sets) == k)
+    if is_one_test and k and 1 < k <= _FEW_VALUES and not is_settled and not budget.spent:
+        deeper = _near(model, winner, engine, k, k, costs, budget)
+        return deeper if deeper.stopped in (None, Limit.ROUNDING) else listing
+    return listing
+
+
+def _near(
+    model: Model,
+    winner: int,
+    engine: Engine,
+    depth: int,
+    k: int | None,
+    costs: Sequence[int] | None,
+    budget: Budget,
+) -> Listing:
+    """The reasons among the values that are within `depth` of an end.
+
+    Under one test, a reason with a value further in can swap it for each of `depth` better ones.
+    That gives `depth` reasons that are no longer and cost no more. So the first `depth` of the list
+    are the best of all, and a list that ends before then has every reason.
+    """
+    is_one_test = model.is_one_test and not model.rules
+    literals, are_all = _literals(model, depth)
+    if is_one_test and engine == "greedy" and costs is None:
+        listing, *kinder = (
+            take(
+                _choices(Additive.lead(model, winner, 1 - winner, surely=s), literals, budget),
+                k,
+                budget,
+            )
+            for s in model.sides
+        )
+        if kinder and sorted(map(in_order, listing.sets)) != sorted(map(in_order, kinder[0].sets)):
+            listing = listing.doubted()
+        listing.complete &= all(other.complete for other in kinder)
+    else:
+        listing = _any_model(model, winner, engine, literals, k, costs, budget)
+    if are_all or listing.sets in ([], [{}]) or (is_one_test and len(listing.sets) < depth):
+        return listing
+    prices = [sum(costs[feature] if costs else 1 for feature in each) for each in listing.sets]
+    # Under any other model, a value inside a range might force the class with fewer.
+    listing.shortest &= is_one_test and prices[-1] == prices[depth - 1]
+    if listing.complete:
+        listing.complete, listing.stopped = False, None if len(listing.sets) == k else Limit.METHOD
+    return listing
+
+
+def _choices(
+    lead: Additive, literals: list[tuple[int, Number]], budget: Budget
+) -> Iterator[Literals]:
+    gains = {literal: lead.gain(*literal) for literal in literals if literal[0] in lead.best}
+    return (dict(sorted(s)) for s in minimal_choices(gains, -lead.lower, lead.gate.strict, budget))
+
+
+def _any_model(
+    model: Model,
+    winner: int,
+    engine: Engine,
+    literals: list[tuple[int, Number]],
+    k: int | None,
+    costs: Sequence[int] | None,
+    budget: Budget,
+) -> Listing:
+    """One reason from any input of the class, and then the list in order, as far as time allows."""
+    try:
+        example = Replayed(engine, model.circuit(model.gives(winner, surely=True)), budget).find(
+            {}, budget
+        )
+        if example is None:
+            maybe = Replayed(engine, model.circuit(model.gives(winner, surely=False)), budget)
+            return Listing(complete=True) if maybe.find({}, budget) is None else Listing().doubted()
+        real = Replayed(engine, model.circuit(all_of([])), budget)
+    except Stopped as stop:
+        return Listing(stopped=stop.limit)
+    escapes = Changes(model, example, Goal(winner), engine)
+    wants_more = k != 1 or costs or len(literals) <= FEW_LITERALS
+    listing = shrink(escapes, budget.share(1.5) if wants_more else budget)
+
+    def conflict(chosen: list[int]) -> list[int] | None:
+        codes = dict(literals[place] for place in chosen)
+        found = escapes.find(pinned(codes, codes), budget, surely=False)
+        if found is not None:
+            return [place for place, (f, code) in enumerate(literals) if found[f] != code]
+        return None
+
+    def sets() -> Iterator[Literals]:
+        prices = costs and [costs[feature] for feature, _ in literals]
+        owners = [feature for feature, _ in literals]
+        for chosen in minimal_hitting_sets(len(literals), conflict, budget, prices, owners):
+            codes = dict(sorted(literals[place] for place in chosen))
+            if not model.rules or real.find(pinned(codes, codes), budget) is not None:
+                yield codes
+
+    if wants_more:
+        listing = listing.replaced_by(take(sets(), k, budget, peek=False))
+    return listing.doubted() if escapes.doubted else listing

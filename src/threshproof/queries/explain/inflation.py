@@ -1,0 +1,52 @@
+"""A reason inflated: the ranges and categories around its values that still force the class."""
+
+from contextlib import suppress
+
+from threshproof.model.axes import Box, Domain, pinned
+from threshproof.model.budget import Budget, Stopped
+from threshproof.model.features import Feature, Numeric
+from threshproof.model.model import Model
+from threshproof.model.numbers import Number
+from threshproof.queries.common.bisection import last_good
+from threshproof.queries.common.changes import Changes
+from threshproof.queries.common.listings import Literals
+from threshproof.results.explanations import Categories, Range, Widened
+
+
+def widened(escapes: Changes, reason: Literals, budget: Budget) -> dict[int, Domain]:
+    """Values around a reason's that together still force the class. Earlier features go first."""
+    box, features = pinned(reason, reason), escapes.model.features
+
+    def is_safe(index: int, low: Number, high: Number) -> bool:
+        oracle = escapes.oracle(budget, surely=False)
+        return oracle.find(box | {index: ((low, high),)}, budget) is None
+
+    def widen(index: int, feature: Feature, code: Number) -> Domain:
+        if not isinstance(feature, Numeric):
+            return tuple((c, c) for c in feature.axis.codes() if c == code or is_safe(index, c, c))
+        if not feature.low <= code <= feature.high:  # a special value stands alone
+            return box[index]
+        low = last_good(feature, code, feature.low, lambda end: is_safe(index, end, code))
+        high = last_good(feature, code, feature.high, lambda end: is_safe(index, code, end))
+        gap = feature.axis.domain[: feature.missing]
+        return (*(span for span in gap if is_safe(index, *span)), (low, high))
+
+    with suppress(Stopped):  # what has been widened so far is sound
+        for index, code in reason.items():
+            box[index] = widen(index, features[index], code)
+    return box
+
+
+def in_values(model: Model, box: Box) -> Widened:
+    """A box in the user's names and values."""
+    return {model.names[f]: _extent(model.features[f], domain) for f, domain in box.items()}
+
+
+def _extent(feature: Feature, domain: Domain) -> Range | Categories:
+    low, high = domain[-1]
+    if not isinstance(feature, Numeric) or feature.value(low) is None:
+        every = () if isinstance(feature, Numeric) else feature.values
+        return Categories((feature.value(code) for code, _ in domain), every)
+    first = None if feature.low == low < high else feature.value(low)
+    last = None if low < high == feature.high else feature.value(high)
+    return Range(first, last, len(domain) > 1)

@@ -1,0 +1,52 @@
+"""`robustness`: the fewest changes that alter a class."""
+
+from functools import partial
+from typing import Any
+
+from threshproof.circuit.oracle import Engine
+from threshproof.model.axes import Domain as Domain
+from threshproof.model.axes import Point as Point
+from threshproof.model.budget import Budget
+from threshproof.model.features import ordinary as ordinary
+from threshproof.model.model import Model
+from threshproof.model.rows import Row, Rows
+from threshproof.queries.common.batches import each_row
+from threshproof.queries.common.changes import Changes, Goal, changed
+from threshproof.queries.common.engines import check_engine
+from threshproof.queries.common.limits import limited
+from threshproof.queries.common.listings import whole_costs as whole_costs
+from threshproof.results.changes import Recourse as Recourse
+from threshproof.results.changes import Robustness
+
+
+@limited
+def robustness(
+    model: Model,
+    rows: Any = None,
+    *,
+    engine: Engine = "greedy",
+    time_limit: float | None = None,
+    jobs: int = 1,
+) -> Any:
+    """The fewest feature changes that alter each row's class, with a witness.
+
+    With no rows: the distribution of that number over all inputs, with its mean and maximum.
+    """
+    check_engine(engine)
+    if rows is None:
+        from threshproof.queries.robustness.distribution import flip_distribution
+
+        return flip_distribution(model, Budget(time_limit))
+    return each_row(Rows(model, rows), partial(_fewest_flips, engine), time_limit, jobs)
+
+
+def _fewest_flips(engine: Engine, row: Row, budget: Budget) -> Robustness:
+    if row.winner is None:
+        return row.answer(Robustness, lower=0)
+    lower, witness, stopped = Changes(row.model, row.point, Goal(row.winner), engine).fewest(budget)
+    if witness is None:
+        return row.answer(Robustness, lower=max(lower, 1) if stopped else None, stopped=stopped)
+    moves = row.model.values(witness, changed(row.point, witness))
+    return row.answer(
+        Robustness, lower=max(lower, 1), upper=len(moves), witness=moves, stopped=stopped
+    )

@@ -1,0 +1,136 @@
+"""The distribution, over all inputs, of the fewest changes that alter the class."""
+
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+
+from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.errors import InputError
+from threshproof.model.marginals import Interval, population
+from threshproof.model.model import Model
+from threshproof.queries.common.grids import MAX_GRID, Grid, class_grid
+from threshproof.queries.common.shares import within_gap
+from threshproof.results.changes import RobustnessProfile
+from threshproof.results.shares import Count, Share
+from threshproof.search.neuron.counting.narrowing import bound_share
+from threshproof.search.neuron.counting.tally import Run, Tally, Term
+from threshproof.search.neuron.threshold import Additive, Threshold
+
+_GAP = 1e-5
+
+
+def flip_distribution(model: Model, budget: Budget) -> RobustnessProfile:
+    """Both methods bound, for each k, the share of inputs that withstand any k changes."""
+    if model.rules:
+        raise InputError("the distribution over all inputs is for a model with no rule; give rows")
+    inputs = population(model)
+    if model.is_neuron:
+        safe, maximum, stopped = _of_neuron(model, budget)
+    else:
+        try:
+            grid = class_grid(model, budget)
+            if grid is None:
+                raise InputError(
+                    f"the distribution needs a neuron, or at most {MAX_GRID:,} inputs; give rows"
+                )
+            safe, maximum, stopped = _of_grid(grid, len(model.classes), budget)
+        except Stopped as stop:
+            safe, maximum, stopped = (
+                [Interval()] * (len(model.used) + 1),
+                Count(0, len(model.used)),
+                stop.limit,
+            )
+    if maximum is None:
+        return RobustnessProfile(model=model, shares=[], mean=None, maximum=None)
+    safe = [*safe[: maximum.upper], Interval(Fraction(0), Fraction(0))]
+    shares = [
+        Share.of(
+            Interval(before.lower - after.upper, before.upper - after.lower) & Interval(),
+            inputs.size,
+        )
+        for before, after in pairwise(safe)
+    ]
+    mean = Interval(
+        sum((x.lower for x in safe), Fraction()), sum((x.upper for x in safe), Fraction())
+    )
+    return RobustnessProfile(
+        model=model, shares=shares, mean=mean, maximum=maximum, stopped=stopped
+    )
+
+
+_Profile = tuple[list[Interval], Count | None, Limit | None]
+
+
+def _of_grid(inputs: Grid, classes: int, budget: Budget) -> _Profile:
+    """The distance to another class is found one axis at a time, as Hamming distance allows."""
+    grid = inputs.classes
+    far = grid.ndim + 1
+    least, most = np.zeros(grid.shape, np.int8), np.full(grid.shape, far, np.int8)
+    for winner in range(classes):
+        for bound, others in ((least, grid != winner), (most, (grid != winner) & (grid >= 0))):
+            distance = np.where(others, 0, far).astype(np.int8)
+            for axis in range(grid.ndim):
+                budget.check()
+                distance = np.minimum(distance, distance.min(axis=axis, keepdims=True) + 1)
+            np.copyto(bound, distance, where=grid == winner)
+    if least.min() == far:
+        return [], None, None
+    least, most = least[inputs.counted], most[inputs.counted]
+    safe = [
+        Interval(*(Fraction(int((x > k).sum()), x.size) for x in (least, most))) for k in range(far)
+    ]
+    maximum = Count(int(least.max()), int(most.max()))
+    return safe, maximum, Limit.ROUNDING if (grid < 0).any() else None
+
+
+def _of_neuron(model: Model, budget: Budget) -> _Profile:
+    """An adversary flips the k heaviest helpful inputs. If the last of them is at position p, the
+    input is safe exactly when the inputs after p pass alone, and C(p, k - 1) patterns lead there.
+    """
+    size = len(model.used)
+    lower, upper, stopped = [0] * (size + 1), [0] * (size + 1), None
+    sides = [
+        [Additive.lead(model, winner, 1 - winner, surely=s).whole for s in (True, False)]
+        for winner in (0, 1)
+    ]
+    if any(sure.need <= 0 for sure, _ in sides):
+        return [], None, None
+    depths = [
+        max(min(size, test.fewest(test.dual().need) or size * (test.need <= 0)) for test in tests)
+        for tests in zip(*sides, strict=True)
+    ]
+    try:
+        for sure, maybe in sides:
+            stopped = _add_safe(sure, maybe, size, lower, upper, budget) or stopped
+    except Stopped as stop:  # what has been added is a lower bound; the rest is unknown
+        upper, stopped = [2**size] * (size + 1), stop.limit
+    safe = [
+        Interval(Fraction(a, 2**size), Fraction(b, 2**size)) & Interval()
+        for a, b in zip(lower[: depths[1] + 1], upper, strict=False)
+    ]
+    if not model.rounds:
+        safe[0] = Interval(Fraction(1), Fraction(1))
+    return safe, Count(*depths), stopped
+
+
+def _add_safe(
+    sure: Threshold, maybe: Threshold, size: int, lower: list[int], upper: list[int], budget: Budget
+) -> Limit | None:
+    """Add, for each k, bounds on the inputs of one class that withstand k changes."""
+    terms, stopped = tuple(Term((Run(0, 1), Run(weight, 1))) for weight in sure.weights), None
+    ways = [1]  # for each k: C(start - 1, k - 1)
+    for start in range(size + 1):
+        budget.check()
+        left = sure.total - sure.prefix[start]
+        if left < maybe.need:
+            break
+        tally = Tally(terms[start:], left - sure.need, left - maybe.need)
+        found = bound_share(tally, within_gap(0 if size <= 44 else _GAP), budget)
+        stopped = stopped or (found.stopped if found.interval.gap > _GAP or size <= 44 else None)
+        low, high = Share.of(found.interval, 2 ** (size - start)).count or (0, 0)
+        for k, patterns in enumerate(ways):
+            lower[k] += patterns * low
+            upper[k] += patterns * high
+        ways = [a + b for a, b in zip([*ways, 0], [0, *ways], strict=True)] if start else [0, 1]
+    return stopped

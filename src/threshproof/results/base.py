@@ -1,0 +1,231 @@
+"""What all answers have in common."""
+
+import html
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, Generic, TypeVar, overload
+
+from threshproof.model.budget import Limit
+from threshproof.model.errors import UnknownVerdictError
+from threshproof.model.model import Model
+from threshproof.results.scope import Scope
+from threshproof.results.wording import limit_note, opening
+
+
+class Status(IntEnum):
+    """The exit status of the command that prints a result."""
+
+    ANSWERED = 0
+    REFUTED = 1
+    BAD_INPUT = 2
+    STOPPED = 3
+    INTERNAL_ERROR = 70
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    """The status of several answers together: bad input, then a refutation, then a limit."""
+    found = set(statuses)
+    order = (Status.INTERNAL_ERROR, Status.BAD_INPUT, Status.REFUTED, Status.STOPPED)
+    return next((status for status in order if status in found), Status.ANSWERED)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(ABC):
+    """An answer. It prints as sentences, and `to_json` is what `--json` prints."""
+
+    stopped: Limit | None = None
+    """The limit that kept the answer from being whole. What it does say is still true."""
+
+    @property
+    def status(self) -> Status:
+        return Status.STOPPED if self.stopped else Status.ANSWERED
+
+    @abstractmethod
+    def to_json(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def __str__(self) -> str: ...
+
+    def records(self) -> list[dict[str, Any]]:
+        """The answer as lines of a table."""
+        return [self.to_json()]
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="white-space: pre-wrap">{html.escape(str(self))}</pre>'
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Scoped(Result):
+    """An answer about a model. Its sentences, its JSON and its table all end with its `scope`."""
+
+    model: Model = field(compare=False)
+
+    @property
+    def scope(self) -> Scope:
+        """The inputs that the answer is about."""
+        return Scope.of(self.model)
+
+    @abstractmethod
+    def _facts(self) -> dict[str, Any]: ...
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [self._facts()]
+
+    def _notes(self) -> list[str]:
+        return [*filter(None, [self.scope.sentence]), *limit_note(self.stopped)]
+
+    def to_json(self) -> dict[str, Any]:
+        return self._facts() | {"scope": self.scope.to_json()}
+
+    def records(self) -> list[dict[str, Any]]:
+        sentence = self.scope.sentence
+        return [line | {"scope": sentence} if sentence else line for line in self._records()]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class BadRow(Result):
+    """Stands in a batch for a row that could not be read. The other rows are still answered."""
+
+    row: int
+    error: str
+
+    @property
+    def status(self) -> Status:
+        return Status.BAD_INPUT
+
+    def to_json(self) -> dict[str, Any]:
+        return {"row": self.row, "error": self.error}
+
+    def __str__(self) -> str:
+        return self.error
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Unanswered(Result):
+    """Stands for an answer, such as a row's in a batch, of which a limit left nothing."""
+
+    row: int | None = None
+
+    def __bool__(self) -> bool:
+        raise UnknownVerdictError(f"there is no answer: {self.stopped}")
+
+    def to_json(self) -> dict[str, Any]:
+        return {"row": self.row, "complete": False, "stopped": self.stopped}
+
+    def __str__(self) -> str:
+        return opening(self.row, f"not answered ({self.stopped}).")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Written(Result):
+    """Files that were written, with the `facts` that went into them and a text `about` them."""
+
+    files: list[str]
+    about: str = ""
+    facts: dict[str, Any] = field(default_factory=dict)
+    parts: Status = Status.ANSWERED
+    """The worst status among the answers in the files."""
+
+    @property
+    def status(self) -> Status:
+        return worst([super().status, self.parts])
+
+    def to_json(self) -> dict[str, Any]:
+        return self.facts | {"files": self.files, "stopped": self.stopped}
+
+    def __str__(self) -> str:
+        lines = [self.about, f"Wrote {', '.join(self.files)}" * bool(self.files)]
+        return "\n".join(filter(None, [*lines, self.stopped and f"Stopped: {self.stopped}."]))
+
+
+R = TypeVar("R", bound=Result)
+_SHOWN = 10
+
+
+class OnDemand(Sequence[Result]):
+    """Answers that are each built when they are read."""
+
+    def __init__(self, build: Callable[[int], Result], length: int) -> None:
+        self._build, self._length = build, length
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._build(range(self._length)[index])
+
+    def __iter__(self) -> Iterator[Result]:
+        return map(self._build, range(self._length))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+class Results(Sequence[R], Generic[R]):
+    """The answers for several rows or classes, in order. `items` may build each on demand."""
+
+    def __init__(self, items: Sequence[R], *, is_by_row: bool = False) -> None:
+        self._items, self.is_by_row = items, is_by_row
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    @overload
+    def __getitem__(self, index: int) -> R: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Results[R]": ...
+    def __getitem__(self, index: int | slice) -> "R | Results[R]":
+        places = range(len(self))[index]
+        if isinstance(places, int):
+            return self._items[places]
+        return Results([self._items[place] for place in places])
+
+    def __iter__(self) -> Iterator[R]:
+        return iter(self._items)
+
+    @property
+    def status(self) -> Status:
+        return worst(item.status for item in self)
+
+    def to_json(self) -> dict[str, Any]:
+        """The usual scope is given once. An answer with another has its own."""
+        entries, usual = [item.to_json() for item in self], self.scope
+        if usual is None:
+            return {"results": entries}
+        for entry in (entry for entry in entries if entry.get("scope") == usual.to_json()):
+            del entry["scope"]
+        return {"results": entries, "scope": usual.to_json()}
+
+    @property
+    def scope(self) -> Scope | None:
+        """The usual scope among the first answers. A row's own may have been widened."""
+        scopes = [item.scope for item in self[:_SHOWN] if isinstance(item, Scoped)]
+        return max(scopes, key=scopes.count, default=None)
+
+    def records(self) -> list[dict[str, Any]]:
+        return [record for item in self for record in item.records()]
+
+    def to_frame(self) -> Any:
+        """The answers as a pandas DataFrame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.records())
+
+    def __str__(self) -> str:
+        """What the answers assume is said once, at the end, except where one assumes otherwise."""
+        usual = self.scope.sentence if self.scope else ""
+        texts = [str(item).replace(f"\n  {usual}", "") if usual else str(item) for item in self]
+        return "\n".join([*texts, usual] if usual else texts)
+
+    def __repr__(self) -> str:
+        rest = f"\n... and {len(self) - _SHOWN:,} more" if len(self) > _SHOWN else ""
+        return str(self[:_SHOWN]) + rest
+
+    def _repr_html_(self) -> str:
+        rest = f"<p>... and {len(self) - _SHOWN:,} more</p>" if len(self) > _SHOWN else ""
+        return "".join(item._repr_html_() for item in self[:_SHOWN]) + rest

@@ -1,0 +1,271 @@
+"""Answers about why a row has its class."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from threshproof.model.axes import Point
+from threshproof.model.features import Value
+from threshproof.model.marginals import Interval
+from threshproof.results.base import Scoped, Status
+from threshproof.results.shares import interval_json
+from threshproof.results.wording import (
+    as_json,
+    joined,
+    opening,
+    outward,
+    plural,
+    shown,
+    stated,
+)
+
+Values = dict[str, Value]
+
+
+class Range(NamedTuple):
+    """Numbers from `low` to `high`. None is the end of the feature's own range."""
+
+    low: Value
+    high: Value
+    missing: bool = False
+
+    def __str__(self) -> str:
+        if self.low is None:
+            text = "any number" if self.high is None else f"{self.high} or less"
+        elif self.high is None:
+            text = f"{self.low} or more"
+        else:
+            text = str(self.low) if self.low == self.high else f"from {self.low} to {self.high}"
+        return text + " (or missing)" * self.missing
+
+
+class Categories(list[Value]):
+    """Some of a feature's categories. It prints as the `others` where they are far fewer."""
+
+    def __init__(self, values: Iterable[Value], every: Iterable[Value] = ()) -> None:
+        super().__init__(values)
+        self.others = [value for value in every if value not in self]
+
+    def __str__(self) -> str:
+        if 0 < 2 * len(self.others) < len(self):
+            return f"anything but {joined(map(shown, self.others), 'or')}"
+        return joined(map(shown, self), "or")
+
+
+Widened = dict[str, Range | Categories]
+
+
+def _in_words(extents: Widened) -> str:
+    if len(extents) > 2:  # commas and "and" would be lost among the values' own
+        return "; ".join(f"{shown(name)} is {text}" for name, text in extents.items())
+    return stated(extents)
+
+
+def _as_json(extents: Widened) -> dict[str, Any]:
+    return {name: x._asdict() if isinstance(x, Range) else x for name, x in extents.items()}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class AboutRow(Scoped):
+    """An answer about one row, or about a whole class if `point` is None.
+
+    `label` is None when the row's class depends on how the deployed model rounds.
+    """
+
+    label: Value
+    row: int | None = None
+    point: Point | None = None
+
+    @property
+    def ranges(self) -> dict[str, tuple[Value, Value]]:
+        """The ranges within which numeric features were allowed to vary."""
+        return self.scope.ranges
+
+    def _json(self, **fields: Any) -> dict[str, Any]:
+        row = {} if self.row is None else {"row": self.row}
+        ranges = {"ranges": self.ranges} if self.ranges else {}
+        return {**row, "class": self.label, **fields, "stopped": self.stopped, **ranges}
+
+    def _text(self, head: str, lines: list[str]) -> str:
+        if self.label is None:
+            return opening(self.row, "the class depends on how the deployed model rounds.")
+        first = opening(self.row, f"class {shown(self.label)}{head}")
+        return "\n  ".join([first, *lines, *self._notes()])
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Explanation(AboutRow):
+    """Reasons, shortest or cheapest first, or sets of features of another `kind`.
+
+    A "why-not" is a set whose change can alter the class; `witnesses` has such a change for each.
+    A "likely" reason gives the class with at least the probability `precision`. An "active" set is
+    the fewest inputs to leave on, with the rest switched off, that keep the class.
+
+    `minimal`: none has a feature to spare. `shortest`: no other is shorter, or under costs cheaper,
+    than one listed. `complete`: there are no others. False means that it is not known to be so.
+    """
+
+    reasons: list[Values]
+    minimal: bool = False
+    shortest: bool = False
+    complete: bool = False
+    kind: Literal["reason", "why-not", "likely", "active"] = "reason"
+    witnesses: list[Values] = field(default_factory=list)
+    widened: list[Widened] = field(default_factory=list)
+    rather_than: Value = None
+    flips: int | None = None
+    precision: Interval | None = None
+    costs: list[float] = field(default_factory=list)
+
+    @property
+    def reason(self) -> Values | None:
+        """The first reason, if there is one."""
+        return self.reasons[0] if self.reasons else None
+
+    def _facts(self) -> dict[str, Any]:
+        optional = {
+            "witnesses": list(map(as_json, self.witnesses)) or None,
+            "widened": list(map(_as_json, self.widened)) or None,
+            "rather_than": self.rather_than,
+            "flips": self.flips,
+            "precision": self.precision and interval_json(self.precision),
+            "costs": self.costs or None,
+        }
+        flags = {"minimal": self.minimal, "shortest": self.shortest, "complete": self.complete}
+        given = {key: value for key, value in optional.items() if value is not None}
+        reasons = list(map(as_json, self.reasons))
+        return self._json(kind=self.kind, reasons=reasons, **flags, **given)
+
+    def sentence(self, place: int = 0) -> str:
+        """One of the reasons in words."""
+        reason = self.reasons[place]
+        if self.kind == "why-not":
+            return (
+                f"{joined(map(shown, reason))}, as when {stated(self.witnesses[place], 'becomes')}"
+            )
+        if not reason:
+            return "no input" if self.kind == "active" else "no feature needs a particular value"
+        return _in_words(self.widened[place]) if self.widened else stated(reason)
+
+    def _records(self) -> list[dict[str, Any]]:
+        flags = {"minimal": self.minimal, "shortest": self.shortest, "complete": self.complete}
+        texts = [(self.sentence(place), len(reason)) for place, reason in enumerate(self.reasons)]
+        return [
+            {
+                "row": self.row,
+                "class": self.label,
+                "reason": text,
+                "size": size,
+                **flags,
+                "stopped": self.stopped,
+            }
+            for text, size in texts or [("", 0)]
+        ]
+
+    def __str__(self) -> str:
+        head = "" if self.rather_than is None else f" rather than {shown(self.rather_than)}"
+        if not self.reasons:
+            nothing = "cannot be changed" if self.kind == "why-not" else "is never given"
+            return self._text(
+                f"{head} {nothing}." if self.complete else f"{head}: nothing was found.", []
+            )
+        others = "whatever the other features are"
+        if self.flips is not None:
+            others = f"even if up to {plural(self.flips, 'other feature')} change"
+        if self.precision:
+            head += f" has probability {outward(self.precision.lower, up=False)} or more when"
+        else:
+            heads = {
+                "why-not": " can be altered by changing",
+                "active": " is kept with only these on:",
+            }
+            head += heads.get(self.kind, f", {others}, {'because' if self.point else 'when'}")
+        many = len(self.reasons) > 1
+        lines = [f"{f'{p + 1}. ' * many}{self.sentence(p)}" for p in range(len(self.reasons))]
+        claims = {
+            "minimal": self.minimal,
+            "cheapest" if self.costs else "shortest": self.shortest,
+            "all that there are" if many else "the only one": self.complete,
+        }
+        proved = [claim for claim, holds in claims.items() if holds]
+        sizes = sorted({len(self.reasons[0]), len(self.reasons[-1])})
+        size = " to ".join([*map(str, sizes[:-1]), plural(sizes[-1], "feature")])
+        verdict = f"proved {joined(proved)}" if proved else "not proved minimal"
+        return self._text(head, [*lines, f"({size}; {verdict})"])
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Relevance(AboutRow):
+    """Which features are in every reason of a row, in some, or in none."""
+
+    every: list[str] = field(default_factory=list)
+    some: list[str] = field(default_factory=list)
+    none: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+
+    def _facts(self) -> dict[str, Any]:
+        return self._json(every=self.every, some=self.some, none=self.none, unknown=self.unknown)
+
+    def __str__(self) -> str:
+        groups = {
+            "In every reason": self.every,
+            "In some reasons": self.some,
+            "In no reason": self.none,
+            "Not settled": self.unknown,
+        }
+        return self._text(
+            ".", [f"{k}: {', '.join(map(shown, v))}." for k, v in groups.items() if v]
+        )
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Coverage(Scoped):
+    """Reasons with their classes, and how many rows of a data set each one covers."""
+
+    reasons: list[Values]
+    widened: list[Widened]
+    labels: list[Value]
+    covered: list[int]
+    """For each reason, the rows that match it."""
+    together: list[int]
+    """For each reason, the rows that match it or an earlier one."""
+    rows: int
+    vacuous: bool = False
+    """Whether the reason that was given is met by no input that the rules allow."""
+
+    @property
+    def status(self) -> Status:
+        return Status.BAD_INPUT if self.vacuous else super().status
+
+    @property
+    def share(self) -> float:
+        """The share of the rows that some reason covers."""
+        return self.together[-1] / self.rows if self.together else 0.0
+
+    def _records(self) -> list[dict[str, Any]]:
+        keys = ("class", "reason", "covered", "together", "widened")
+        columns: list[Any] = [self.labels, map(as_json, self.reasons), self.covered, self.together]
+        columns += [list(map(_as_json, self.widened))] if self.widened else []
+        return [dict(zip(keys, line, strict=False)) for line in zip(*columns, strict=True)]
+
+    def _facts(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "share": self.share,
+            "results": self._records(),
+            "vacuous": self.vacuous,
+            "stopped": self.stopped,
+        }
+
+    def __str__(self) -> str:
+        lines = [
+            f"{plural(len(self.reasons), 'reason')}, "
+            f"covering {self.share:.1%} of {plural(self.rows, 'row')}"
+        ]
+        texts = list(map(_in_words, self.widened)) or list(map(stated, self.reasons))
+        for label, text, covered in zip(self.labels, texts, self.covered, strict=True):
+            outcome = "not settled" if self.stopped else "no one class"
+            outcome = "vacuous: no input meets the rules" if self.vacuous else outcome
+            outcome = outcome if label is None else f"class {shown(label)}"
+            lines.append(f"{covered / self.rows:6.1%}  {outcome} when {text}")
+        return "\n  ".join(lines + self._notes())

@@ -1,0 +1,144 @@
+"""The inputs that an answer is about. Every result carries one, and every output shows it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from threshproof.conditions.trees import Condition
+from threshproof.model.features import Binary, Categorical, Feature, Numeric
+from threshproof.model.labels import Value
+from threshproof.model.model import Model
+from threshproof.results.wording import joined, plural, shown
+
+_FEW_FEATURES = 10
+_FEW_VALUES = 6
+_SHORT_RULES = 120
+
+
+@dataclass(frozen=True, repr=False)
+class Scope:
+    """The features' ranges, types and lists, the rules, and the order that a claim relies on."""
+
+    features: tuple[Feature, ...]
+    conditions: tuple[Condition, ...]
+    is_imported: bool
+    ordered: Feature | None = None
+
+    @staticmethod
+    def of(model: Model, ordered: int | None = None) -> "Scope":
+        feature = None if ordered is None else model.features[ordered]
+        return model.memo(
+            ("scope", ordered),
+            lambda: Scope(model.features, model.rules, bool(model.source), feature),
+        )
+
+    @cached_property
+    def ranges(self) -> dict[str, tuple[Value, Value]]:
+        numeric = (f for f in self.features if isinstance(f, Numeric))
+        return {f.name: (f.value(f.low), f.value(f.high)) for f in numeric}
+
+    @property
+    def whole(self) -> list[str]:
+        """The numeric features that hold whole numbers alone."""
+        return [f.name for f in self.features if isinstance(f, Numeric) and f.dtype == "int"]
+
+    @property
+    def binary(self) -> list[str]:
+        """The features that are 0 or 1."""
+        return [f.name for f in self.features if _is_bit(f)]
+
+    @property
+    def categories(self) -> dict[str, list[Value]]:
+        """The closed lists. A feature that also takes unseen categories is not here."""
+        listing = (f for f in self.features if isinstance(f, Categorical) and not _is_bit(f))
+        return {f.name: list(f.values) for f in listing if f.unseen is None}
+
+    @property
+    def unseen(self) -> dict[str, Value]:
+        """For each open list, the value that stands for every category that is not on it."""
+        listing = (f for f in self.features if isinstance(f, Categorical))
+        return {f.name: f.unseen for f in listing if f.unseen is not None}
+
+    @property
+    def special(self) -> dict[str, list[Value]]:
+        """The special values that the answer covers. None is the missing one."""
+        codes = ((f, f.special_codes) for f in self.features if not _is_bit(f))
+        return {f.name: list(map(f.value, each)) for f, each in codes if each}
+
+    @property
+    def rules(self) -> list[str]:
+        return list(map(str, self.conditions))
+
+    @property
+    def order(self) -> dict[str, list[Value]]:
+        """For a monotonicity claim over categories, those from lowest to highest."""
+        feature = self.ordered
+        if not isinstance(feature, Categorical) or _is_bit(feature):
+            return {}
+        special = feature.special_codes
+        return {feature.name: [v for code, v in enumerate(feature.values) if code not in special]}
+
+    def to_json(self) -> dict[str, Any]:
+        return self._json
+
+    @cached_property
+    def _json(self) -> dict[str, Any]:
+        keys = ("ranges", "whole", "binary", "categories", "unseen", "special", "rules", "order")
+        parts = {key: value for key in keys if (value := getattr(self, key))}
+        is_all = len(parts.get("binary", ())) == len(self.features)
+        return parts | {"binary": "all"} if is_all else parts
+
+    @cached_property
+    def sentence(self) -> str:
+        """Empty for a model that was built over 0/1 inputs and has no rule: it assumes nothing."""
+        parts = [*self._about_features(), *self._about_rules()]
+        parts += [
+            f"the order {' < '.join(map(shown, values))} for {shown(name)}"
+            for name, values in self.order.items()
+        ]
+        text = f"This assumes {joined(parts)}." if parts else ""
+        if self.ordered and (left := self.special.get(self.ordered.name)):
+            text += f" The order leaves out {joined(map(shown, left))}."
+        return text
+
+    def _about_features(self) -> list[str]:
+        if all(map(_is_bit, self.features)):
+            return ["that every feature is 0 or 1"] * self.is_imported
+        texts = Counter(map(values_text, self.features))
+        if len(self.features) <= (_FEW_FEATURES if len(texts) > 1 else 3):
+            return [f"{shown(f.name)} {values_text(f)}" for f in self.features]
+        if len(texts) <= 3:
+            return [f"{plural(times, 'feature')} {text}" for text, times in texts.items()]
+        ranges = f"the model's ranges of {plural(len(self.ranges), 'numeric feature')}"
+        parts = {
+            ranges + f" ({len(self.whole):,} in whole numbers)" * bool(self.whole): self.ranges,
+            f"0 or 1 for {plural(len(self.binary), 'feature')}": self.binary,
+            f"the listed categories of {plural(len(self.categories), 'feature')}": self.categories,
+            f"any category for {plural(len(self.unseen), 'feature')}": self.unseen,
+        }
+        return [text for text, names in parts.items() if names]
+
+    def _about_rules(self) -> list[str]:
+        rules = [f"the rule [{shown(rule)}]" for rule in self.rules]
+        is_long = sum(map(len, rules)) > _SHORT_RULES
+        return [f"the model's {plural(len(rules), 'rule')}"] if is_long else rules
+
+    def __repr__(self) -> str:
+        return self.sentence or "Every feature is 0 or 1."
+
+
+def _is_bit(feature: Feature) -> bool:
+    return isinstance(feature, Binary) and feature.values == (0, 1)
+
+
+def values_text(feature: Feature, most: int = _FEW_VALUES) -> str:
+    """Such as "from 18 to 90 (whole numbers, or missing)" or "in {clerk, cook}"."""
+    if isinstance(feature, Numeric):
+        notes = ["whole numbers"] * (feature.dtype == "int")
+        notes += [f"or {shown(feature.value(code))}" for code in feature.special_codes]
+        return f"from {feature.range_text}" + f" ({', '.join(notes)})" * bool(notes)
+    is_open = feature.unseen is not None
+    values = [shown(value) for value in feature.values if not is_open or value != feature.unseen]
+    text = f"in {{{', '.join(values)}}}" if len(values) <= most else f"among {len(values)} values"
+    return text + " or unseen" * is_open

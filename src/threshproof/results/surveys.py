@@ -1,0 +1,208 @@
+"""Answers that describe a whole model."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from threshproof.model.budget import Limit
+from threshproof.model.errors import InputError
+from threshproof.model.features import Value
+from threshproof.model.marginals import Interval
+from threshproof.model.numbers import to_text
+from threshproof.results.base import Scoped
+from threshproof.results.shares import Count, Share, interval_json
+from threshproof.results.wording import (
+    in_columns,
+    outward,
+    plural,
+    shown,
+    span,
+)
+
+_SHOWN = 25
+
+
+class FeatureFacts(NamedTuple):
+    """What one feature does. None means that it is not known, or has no meaning for the feature.
+
+    `direction` is how the class moves as the feature rises: "up", "down", "both" or "none". It is
+    "vacuous" if the rules never let the feature change alone.
+    `marginals` gives, for each value, the probability of the last class. `influence` is the
+    probability that changing the feature to another of its values changes the class.
+    """
+
+    name: str
+    matters: bool | None
+    direction: str | None
+    marginals: Sequence[tuple[Value, Interval]] | None = None
+    influence: Interval | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        marginals = [{"value": v, **interval_json(p)} for v, p in self.marginals or ()] or None
+        influence = self.influence and interval_json(self.influence)
+        return self._asdict() | {"marginals": marginals, "influence": influence}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Inspection(Scoped):
+    """`scores` bounds each score, bias included. `reasons` counts the reasons of each class.
+
+    `constant_units` lists (hidden layer, unit, output) for the units that no input can change.
+    """
+
+    scores: list[Interval]
+    features: list[FeatureFacts]
+    reasons: list[int | None]
+    constant_units: list[tuple[int, int, int]]
+
+    @property
+    def never_matter(self) -> list[str]:
+        return [facts.name for facts in self.features if facts.matters is False]
+
+    @property
+    def ranked(self) -> list[FeatureFacts]:
+        """The features that may matter, the most influential first."""
+        live = (facts for facts in self.features if facts.matters is not False)
+        return sorted(live, key=lambda facts: -sum(facts.influence or ()))
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [facts.to_json() for facts in self.features]
+
+    def _facts(self) -> dict[str, Any]:
+        counts = zip(self.model.classes, self.reasons, strict=True)
+        return {
+            "scores": list(map(interval_json, self.scores)),
+            "never_matter": self.never_matter,
+            "features": self._records(),
+            "reasons": [
+                {"class": c, "count": None if n is None else to_text(n)} for c, n in counts
+            ],
+            "constant_units": [
+                dict(zip(("layer", "unit", "output"), u, strict=True)) for u in self.constant_units
+            ],
+            "ranges": self.scope.ranges,
+            "stopped": self.stopped,
+        }
+
+    def __str__(self) -> str:
+        model, ranked = self.model, self.ranked
+        owners = [""] if len(self.scores) == 1 else [f" of class {shown(c)}" for c in model.classes]
+        lines = [
+            f"{plural(len(model.features), 'feature')}, "
+            f"{plural(len(model.layers) - 1, 'hidden layer')}."
+        ]
+        for owner, (low, high) in zip(owners, self.scores, strict=True):
+            lines.append(f"Score{owner}: {outward(low, up=False)} to {outward(high, up=True)}.")
+        for label, count in zip(model.classes, self.reasons, strict=True):
+            lines += (
+                []
+                if count is None
+                else [f"Reasons for class {shown(label)}: {span(count, count)}."]
+            )
+        if idle := self.never_matter:
+            more = f" and {len(idle) - _SHOWN} more" * (len(idle) > _SHOWN)
+            lines.append(f"Never matter: {', '.join(map(shown, idle[:_SHOWN]))}{more}.")
+        if not model.is_additive:
+            units = ", ".join(f"{layer}:{unit} is {on}" for layer, unit, on in self.constant_units)
+            lines.append(f"Constant hidden units: {units or 'none found'}.")
+        table = [
+            ("feature", "direction", "influence", f"P(class {shown(model.classes[-1])}) by value")
+        ]
+        for facts in ranked[:_SHOWN]:
+            marginals = ", ".join(
+                f"{shown(v)}: {_rough(p)}" for v, p in (facts.marginals or ())[:4]
+            )
+            marginals += ", ..." * (len(facts.marginals or ()) > 4)
+            influence = _rough(facts.influence) if facts.influence else "?"
+            table.append((shown(facts.name), facts.direction or "?", influence, marginals or "?"))
+        lines += in_columns(table)
+        lines += [f"... and {len(ranked) - _SHOWN} more in the JSON."] * (len(ranked) > _SHOWN)
+        return "\n".join(lines + self._notes())
+
+
+def _rough(interval: Interval) -> str:
+    low, high = (
+        outward(interval.lower, up=False, digits=3),
+        outward(interval.upper, up=True, digits=3),
+    )
+    return f"{float(interval.lower):.3g}" if interval.gap == 0 else f"{low}..{high}"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Diagram(Scoped):
+    """The reduced ordered decision diagram of a model's second class.
+
+    `nodes[i]` is node `i + 2`: its position in `order`, and its child for each of that feature's
+    values. Node 1 is the second class. Node 0 is the first, and with `stopped` "rounding" also
+    the inputs whose class depends on that. A path holds whether or not the rules allow it.
+    """
+
+    order: list[int]
+    nodes: list[tuple[int, tuple[int, ...]]]
+    root: int
+    counts: Count
+    """Bounds on the number of inputs that meet the rules and have the second class."""
+    changed: Share | None = None
+    """If the weights were rounded, the Share of the inputs whose class that changed."""
+
+    @property
+    def count(self) -> int:
+        """The number of inputs that meet the rules and surely have the second class."""
+        return self.counts.lower
+
+    def to_dot(self) -> str:
+        def text(value: Any) -> str:
+            return (
+                '"'
+                + shown(value).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+                + '"'
+            )
+
+        ends = [node for node in (0, 1) if self.nodes or node == self.root]
+        first, second = map(shown, self.model.classes)
+        labels = first + ", or rounding decides" * (self.stopped == Limit.ROUNDING), second
+        lines = [f"label={text(self.scope.sentence)};"] * bool(self.scope.sentence)
+        lines += [f"{node} [shape=box, label={text(labels[node])}];" for node in ends]
+        for node, (depth, children) in enumerate(self.nodes, 2):
+            feature = self.model.features[self.order[depth]]
+            lines.append(f"{node} [label={text(feature.name)}];")
+            for child in dict.fromkeys(children):
+                edges = zip(feature.axis.codes(), children, strict=True)
+                values = (shown(feature.value(code)) for code, own in edges if own == child)
+                lines.append(f"{node} -> {child} [label={text(', '.join(values))}];")
+        return "digraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+    def to_dd(self) -> str:
+        """The JSON that `dd.autoref.BDD.load` reads: a node a line, and no negated high edge."""
+        if not self.model.is_binary:
+            raise InputError("dd holds diagrams over binary features only")
+        signed = [-1, 1]
+
+        def reference(number: int) -> str:
+            return {1: '"T"', -1: '"F"'}.get(number, str(number))
+
+        names = [self.model.names[feature] for feature in self.order]
+        lines = []
+        for node, (depth, (low, high)) in enumerate(self.nodes, 2):
+            sign = 1 if signed[high] > 0 else -1
+            signed.append(sign * node)
+            lines.append(
+                f'"{node}": [{depth}, {reference(sign * signed[low])}, '
+                f"{reference(sign * signed[high])}]"
+            )
+        levels = json.dumps({name: depth for depth, name in enumerate(names)})
+        head = [f'"level_of_var": {levels}', f'"roots": [{signed[self.root]}]']
+        return "{\n" + ",\n".join(head + lines) + "\n}\n"
+
+    def _facts(self) -> dict[str, Any]:
+        changed = self.changed and self.changed.to_json()
+        counts = {"count": to_text(self.count), "count_upper": to_text(self.counts.upper)}
+        return {"nodes": len(self.nodes), **counts, "changed": changed, "stopped": self.stopped}
+
+    def __str__(self) -> str:
+        count = span(*self.counts)
+        text = f"{plural(len(self.nodes), 'decision node')}; "
+        text += f"{count} inputs have class {shown(self.model.classes[1])}."
+        changed = [f"Rounding changed the class of {self.changed}."] * bool(self.changed)
+        return "\n  ".join([text, *changed, *self._notes()])

@@ -1,0 +1,213 @@
+"""Answers that say whether a claim is true."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from threshproof.conditions.properties import Effect, Property
+from threshproof.model.errors import UnknownVerdictError
+from threshproof.model.features import Value
+from threshproof.model.model import Model
+from threshproof.results.base import Result, Scoped, Status
+from threshproof.results.explanations import Values
+from threshproof.results.scope import Scope
+from threshproof.results.shares import Share
+from threshproof.results.wording import as_json, limit_note, shown, stated
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Verdict(Scoped):
+    """Whether a property holds: true if proved, false if refuted, and otherwise `bool` raises.
+
+    "vacuous" means that no input, or pair of them, meets the condition, so nothing was checked.
+    `other` is the second row of a counterexample that needs two, and `labels` has each one's class.
+    """
+
+    verdict: Literal["proved", "refuted", "unknown", "vacuous"]
+    claim: Property = field(compare=False)
+    model: Model = field(init=False, compare=False)
+    counterexample: Values | None = None
+    other: Values | None = None
+    labels: Sequence[Value] = ()
+    violations: Share | None = None
+    engine: str | None = None
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        vars(self)["model"] = self.claim.model
+
+    @property
+    def scope(self) -> Scope:
+        return self.claim.scope
+
+    def __bool__(self) -> bool:
+        if self.verdict not in ("proved", "refuted"):
+            raise UnknownVerdictError(f"neither proved nor refuted. {self}")
+        return self.verdict == "proved"
+
+    @property
+    def status(self) -> Status:
+        statuses = {
+            "proved": Status.ANSWERED,
+            "refuted": Status.REFUTED,
+            "vacuous": Status.BAD_INPUT,
+        }
+        return statuses.get(self.verdict, Status.STOPPED)
+
+    def _facts(self) -> dict[str, Any]:
+        optional = {
+            "name": self.name,
+            "other": as_json(self.other),
+            "classes": list(self.labels),
+            "violations": self.violations and self.violations.to_json(),
+            "ranges": self.scope.ranges,
+        }
+        return {
+            "verdict": self.verdict,
+            "counterexample": as_json(self.counterexample),
+            "property": str(self.claim),
+            "engine": self.engine,
+            "stopped": self.stopped,
+        } | {key: value for key, value in optional.items() if value}
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": self.name,
+                "verdict": self.verdict,
+                "property": str(self.claim),
+                "example": " ".join(self._example()),
+            }
+        ]
+
+    def _example(self) -> list[str]:
+        if self.counterexample is None:
+            return []
+        first, *rest = (
+            f"class {shown(label)}" if label is not None else "another class"
+            for label in self.labels
+        )
+        classes = first if self.other else " against ".join([first, *rest])
+        lines = [f"Counterexample, with {classes}: {stated(self.counterexample)}."]
+        if self.other is not None:
+            before, after = as_json(self.counterexample) or {}, as_json(self.other) or {}
+            changed = {n: v for n, v in after.items() if v != before[n]}
+            lines.append(f"It has {rest[0]} when {stated(changed, 'becomes')}.")
+        return lines
+
+    def __str__(self) -> str:
+        notes = self._example()
+        if self.verdict == "vacuous":
+            subject = "No input meets the condition"
+            if isinstance(self.claim, Effect):
+                subject = "No two allowed inputs differ in that feature alone"
+            notes.append(f"{subject}, so this says nothing about the model.")
+        if self.name:
+            line = [f"{self.verdict:8} {shown(self.name)}", *notes, *limit_note(self.stopped)]
+            return "\n  ".join(["  ".join(line), *filter(None, [self.scope.sentence])])
+        if self.violations and self.violations.probability.upper:
+            notes.append(f"Broken by {self.violations}.")
+        elif self.violations:
+            notes.append("Broken only by special values that have no weight in counts.")
+        return "\n  ".join([f"{self.verdict.capitalize()}: {self.claim}.", *notes, *self._notes()])
+
+
+class Check(NamedTuple):
+    """One question put to one engine. `agrees` is None if it gave no answer."""
+
+    subject: str
+    engine: str
+    asked: str
+    found: str
+    agrees: bool | None
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CrossCheck(Scoped):
+    """What each engine was asked and found. `complete`: all three listed every reason.
+
+    After a disagreement, `case` is a small Python program that reproduces it.
+    """
+
+    checks: list[Check]
+    complete: bool
+    unchecked: list[str]
+    case: str | None = None
+
+    @property
+    def agree(self) -> bool:
+        """Whether no answer contradicts another. See `status` for whether all were given."""
+        return all(check.agrees is not False for check in self.checks)
+
+    @property
+    def status(self) -> Status:
+        return super().status if self.agree else Status.REFUTED
+
+    def _records(self) -> list[dict[str, Any]]:
+        """Without the times, so that the same call prints the same."""
+        return [dict(zip(Check._fields[:-1], check, strict=False)) for check in self.checks]
+
+    def _facts(self) -> dict[str, Any]:
+        summary = {"agree": self.agree, "complete": self.complete, "stopped": self.stopped}
+        return summary | {"checks": self._records(), "unchecked": self.unchecked, "case": self.case}
+
+    @property
+    def summary(self) -> str:
+        if not self.agree:
+            return "THE ENGINES DISAGREE."
+        if self.complete and not self.stopped:
+            is_listed = any("list" in check.asked for check in self.checks)
+            return f"The engines agree{', on the full lists of reasons' * is_listed}."
+        answered = [check for check in self.checks if check.engine != "greedy"]
+        confirmed = sum(check.agrees is True for check in answered)
+        return f"No disagreement: the solvers confirmed {confirmed} of {len(answered)} claims."
+
+    def __str__(self) -> str:
+        lines, subject = [], None
+        marks = {True: "ok", False: "WRONG", None: "open"}
+        for check in self.checks:
+            lines += [check.subject] * (check.subject != subject)
+            lines.append(f"  {marks[check.agrees]:5} {check.engine:6} {check.asked}: {check.found}")
+            subject = check.subject
+        lines += [f"Not checked: {gap}." for gap in self.unchecked]
+        lines += [self.summary, *self._notes()]
+        return "\n".join([*lines, *(["To reproduce it:", self.case] if self.case else [])])
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Checked(Result):
+    """The checker's answer: the claims that it verified, or why it rejected the certificate."""
+
+    accepted: bool
+    claims: list[str]
+    objection: str | None = None
+    uncertified: list[str] = field(default_factory=list)
+    """What the certificate says that it leaves out."""
+    scope: str = ""
+    """The inputs that the claims are about, in the checker's own words."""
+
+    def __bool__(self) -> bool:
+        if self.stopped:
+            raise UnknownVerdictError(f"the check did not finish: {self.stopped}")
+        return self.accepted
+
+    @property
+    def status(self) -> Status:
+        return super().status if self.accepted or self.stopped else Status.REFUTED
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "accepted": self.accepted,
+            "claims": self.claims,
+            "objection": self.objection,
+            "uncertified": self.uncertified,
+            "scope": self.scope,
+            "stopped": self.stopped,
+        }
+
+    def __str__(self) -> str:
+        ending = [f"Rejected: {self.objection}."] if self.objection else limit_note(self.stopped)
+        lines = [f"Checked: {claim}." for claim in self.claims]
+        lines += [f"Not certified: {gap}." for gap in self.uncertified]
+        return "\n".join([*lines, *filter(None, [self.scope]), *ending])

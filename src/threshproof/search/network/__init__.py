@@ -1,0 +1,1 @@
+"""Many tests: bounds, local search, branching and enumeration."""

@@ -1,0 +1,251 @@
+"""The greedy engine's answer to any circuit: tighten bounds, look for a witness, then branch."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from threshproof.circuit.circuit import Ball, Circuit
+from threshproof.circuit.regions import Region
+from threshproof.circuit.stages import Stages
+from threshproof.model.axes import Box, Domain, Point
+from threshproof.model.budget import Budget
+from threshproof.search.network import local_search, relaxation
+from threshproof.search.network.propagation import Bounds, forced, is_doubtful, propagate
+from threshproof.search.network.relaxation import Solution
+from threshproof.search.network.residual import Mix, Residual
+
+Step = list[Any]
+"""One node of a proof, in preorder. The two kinds of split are followed by their two subtrees.
+
+["bounds"]                           propagation finds a contradiction
+["mix", [(gate, multiplier), ...]]    these rows add up to one
+["gate", gate, value]                 the gate has this value, or the other
+["feature", feature, first, second]   the feature is in the first domain, or the second
+"""
+
+_SHORT_WALK = 30
+_FEW_MOVES = 6
+
+
+class _Node(NamedTuple):
+    region: Region
+    assumed: dict[int, bool]
+    chosen: dict[int, bool] | None
+    """The gate values that were branched on, until the first branch on a feature."""
+    split: tuple[int, Domain] | None = None
+    """A narrowing still to be applied, so that a waiting node shares its parent's arrays."""
+
+
+class _Frontier(NamedTuple):
+    """Cases that together cover every passing point, and that were all refuted in one region."""
+
+    box: Box
+    ball: Ball | None
+    cases: list[dict[int, bool]]
+
+
+class GreedyOracle:
+    """An Oracle that leaves the steps of its last proof in `proof` when `recording`.
+
+    It works in floats, and takes a node again in exact numbers where their slack may matter.
+    Explaining asks about one box after another, each a little larger. So the search starts from the
+    leaves of the last refutation, and first from the one that last held a witness.
+    """
+
+    def __init__(self, circuit: Circuit, budget: Budget, *, recording: bool = False) -> None:
+        circuit = circuit.expanded if recording else circuit
+        self.circuit, self.stages, self.recording = circuit, Stages.of(circuit, budget), recording
+        self._frontier: _Frontier | None = None
+        self.proof: list[Step] = []
+        self._atoms = np.zeros(len(self.stages.constants), bool)
+        for place, gate in self.stages.loose.items():
+            self._atoms[place] = len(gate.tables) + len(gate.slopes) == 1 and not gate.links
+
+    def find(self, box: Box, budget: Budget, ball: Ball | None = None) -> Point | None:
+        self.proof, walks, known = [], _Walks(), self._frontier
+        cases = [{self.stages.output: True}]
+        if known and not self.recording and ball == known.ball and box.items() <= known.box.items():
+            cases = known.cases
+        whole, refuted = Region.of(self.stages, box, ball), list[dict[int, bool]]()
+        for place, case in enumerate(cases):
+            point = self._search(_Node(whole, dict(case), case), refuted, walks, budget, box, ball)
+            if point is not None:
+                cases.insert(0, cases.pop(place))
+                return point
+        self._frontier = _Frontier(dict(box), ball, refuted)
+        return None
+
+    def _search(
+        self,
+        root: _Node,
+        refuted: list[dict[int, bool]],
+        walks: "_Walks",
+        budget: Budget,
+        box: Box,
+        ball: Ball | None,
+    ) -> Point | None:
+        stack = [root]
+        while stack:
+            budget.check()
+            region, assumed, chosen, split = stack.pop()
+            region = region.within(*split) if split else region
+            step: Any = ["bounds"]
+            bounds = self._settle(region, assumed)
+            if bounds and is_doubtful(region.stages, bounds):
+                bounds = self._settle(region := region.exactly(), assumed)
+            if bounds:
+                residual = Residual(region, bounds)
+                found, step = self._examine(residual, walks, budget), self._plain_split(residual)
+                while not isinstance(step, list):
+                    if step is not None and self.circuit.holds(step, box, ball):
+                        return tuple(step)
+                    step = next(found)
+            kind, *parts = step
+            if kind == "exactly":
+                stack.append(_Node(region.exactly(), assumed, chosen))
+                continue
+            self._record(step)
+            if kind == "gate":
+                for choice in ({parts[0]: not parts[1]}, {parts[0]: parts[1]}):
+                    stack.append(_Node(region, assumed | choice, chosen and chosen | choice))
+                continue
+            refuted += [chosen] if chosen else []
+            if kind == "feature":
+                stack += [_Node(region, dict(assumed), None, (parts[0], d)) for d in parts[:0:-1]]
+        return None
+
+    def _record(self, *steps: Step) -> None:
+        if self.recording:
+            self.proof += steps
+
+    def _settle(self, region: Region, assumed: dict[int, bool]) -> Bounds | None:
+        """Propagate, and add to `assumed` what it forces, until nothing changes."""
+        while (bounds := propagate(region, assumed)) is not None:
+            needed = dict(forced(region.stages, bounds))
+            if not needed:
+                return bounds
+            for gate, value in needed.items():
+                self._record(["gate", gate, not value], ["bounds"])
+            assumed |= needed
+        return None
+
+    def _plain_split(self, residual: Residual) -> Step | None:
+        """A split that logic alone calls for: on a test of one feature, or a branch of an "or"."""
+        region, gates = residual.region, residual.gates
+        atoms = self._atoms[gates]
+        for row in np.flatnonzero(atoms & residual.goals):
+            if step := self._atom_split(region, gates[row], bool(residual.wanted[1, row])):
+                return step
+        bounds = residual.bounds
+        for row in np.flatnonzero(residual.goals & ~atoms):
+            goal, passes = int(gates[row]), bool(residual.wanted[1, row])
+            inputs, weights = region.stages.row(goal)
+            is_free = ~bounds.on[inputs] & ~bounds.off[inputs]
+            inputs, weights = np.searchsorted(gates, inputs[is_free]), weights[is_free]
+            sums = bounds.low[goal] + abs(weights) if passes else bounds.high[goal] - abs(weights)
+            if len(inputs) and (region.stages.passes(sums, goal) == passes).all():
+                values = (weights > 0) == passes
+                chance = np.where(values, residual.high[inputs], -residual.low[inputs])
+                return ["gate", int(gates[inputs[chance.argmax()]]), bool(values[chance.argmax()])]
+        for row in np.flatnonzero(atoms & ~residual.goals):
+            if self.stages.loose[gates[row]].tables:
+                return ["gate", int(gates[row]), bool(residual.wanted[1, row])]
+        return None
+
+    def _atom_split(self, region: Region, place: int, passes: bool) -> Step | None:
+        gate = self.stages.loose[place]
+        [feature] = gate.features
+        cells = self.stages.cells(feature, region.domain(feature))
+        good = [
+            any(gate.passes(gate.constant + gate.term(feature, end)) == passes for end in cell)
+            for cell in cells
+        ]
+        if all(good):
+            return None
+        halves = (
+            tuple(c for c, g in zip(cells, good, strict=True) if g == side)
+            for side in (False, True)
+        )
+        return ["feature", feature, *halves]
+
+    def _examine(
+        self, residual: Residual, walks: "_Walks", budget: Budget
+    ) -> Iterator[Point | Step]:
+        """Points worth trying, and last the step to take if none of them passes."""
+        region, solution = residual.region, None
+        yield from local_search.greedy_point(residual)
+        if len(region.codes) > _FEW_MOVES or not self._is_finite(region):
+            solution = relaxation.solve(residual, budget)
+        if solution is not None and solution.margin < 1e-9:
+            for mix in relaxation.mixes(residual, solution.duals):
+                if residual.refutes(mix):
+                    yield ["mix", _over_own_sums(mix, region.stages) if self.recording else mix]
+            if not region.stages.is_exact and not residual.whole.all():  # a tie, or nearly one
+                yield ["exactly"]
+        if solution is not None and solution.margin > -1e-9:
+            yield from local_search.roundings(residual, solution.taken)
+        if len(region.codes) > _FEW_MOVES and (rounds := walks.earned(len(residual.gates))):
+            yield from local_search.wander(residual, rounds, walks.taken, budget)
+        yield self._split(residual, solution)
+
+    def _is_finite(self, region: Region) -> bool:
+        """Whether the region's corners are all of its points."""
+        return all(
+            high - low <= (self.circuit.axes[feature].dtype == "int")
+            for feature in set(region.owners.tolist())
+            for low, high in self.stages.cells(feature, region.domain(feature))
+        )
+
+    def _split(self, residual: Residual, solution: Solution | None) -> Step:
+        """Branch on the gate that the relaxation leans on most, and failing that on a feature."""
+        region = residual.region
+        if solution is not None and not residual.goals.all():
+            links = residual.spelt_out()
+            sums = residual.offsets + residual.moves @ solution.taken + links @ solution.outputs
+            untruth = np.abs(solution.outputs - (sums >= 0)) * ~residual.goals
+            leaning = solution.duals.sum(axis=0) @ np.abs(links) + 1e-9
+            if untruth.max() > 1e-6:
+                row = int((untruth * leaning).argmax())
+                return ["gate", int(residual.gates[row]), bool(solution.outputs[row] > 0.5)]
+        if not (sway := residual.sway).any():  # only what floats cannot see is left
+            return ["exactly"]
+        taken = np.zeros(len(sway)) if solution is None else solution.taken
+        move = int((sway * (np.minimum(taken, 1 - taken) + 1e-6)).argmax())
+        feature = int(region.owners[move])
+        axis, domain = self.circuit.axes[feature], region.domain(feature)
+        cells = self.stages.cells(feature, domain)
+        if len(cells) == 1:
+            [(low, high)] = cells
+            between = region.blend(feature, taken)
+            near_end = min(between - low, high - between) * 16 < high - low
+            middle = axis.floor(Fraction(low + high, 2) if near_end else between)
+            cells = ((low, middle), (axis.above(middle), high))
+        first, second = cells[: len(cells) // 2], cells[len(cells) // 2 :]
+        if region.blend(feature, taken) * 2 > first[-1][1] + second[0][0]:
+            first, second = second, first
+        return ["feature", feature, first, second]
+
+
+def _over_own_sums(mix: Mix, stages: Stages) -> Mix:
+    """The multipliers for the gates as the checker has them, before they were divided down."""
+    common = math.lcm(*(stages.unit(gate) for gate, _ in mix))
+    return [(gate, factor * common // stages.unit(gate)) for gate, factor in mix]
+
+
+class _Walks:
+    """Rations the local search to about a third of the work, in walks of varying length."""
+
+    def __init__(self) -> None:
+        self.taken, self._credit = 0, float(_SHORT_WALK)
+
+    def earned(self, gates: int) -> int:
+        """The rounds to walk at a node with so many open gates, whose relaxation sets the pace."""
+        self._credit += 1 + gates / 4
+        rounds = _SHORT_WALK * min(16, (self.taken + 1) & ~self.taken)
+        if self._credit < rounds:
+            return 0
+        self.taken, self._credit = self.taken + 1, self._credit - rounds
+        return rounds

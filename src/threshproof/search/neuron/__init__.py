@@ -1,0 +1,1 @@
+"""One threshold test: the largest-weight-first tree, reasons and counting."""
