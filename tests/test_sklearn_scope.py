@@ -203,7 +203,7 @@ def test_short_integers_beside_float32():
     assert model.features[1].wider is None
     with pytest.raises(tp.InputError, match="floats in 'n' would change"):
         tp.from_sklearn(estimator, data=data, ranges={"n": (0.0, 9.0)})
-    apart = fitted(data, [0, 0, 1, 1], on("rate", pp.Binarizer(threshold=0.1)))
+    apart = fitted(data, [0, 0, 1, 1], on("rate", pp.Binarizer(threshold=0.1)), pp.MaxAbsScaler())
     assert tp.from_sklearn(apart, data=data).features[1].wider == "float64"
     far = fitted(data, [0, 0, 1, 1], pp.Binarizer(threshold=300.1))
     assert tp.from_sklearn(far, data=data).features[1].bins == (301,)
@@ -329,6 +329,18 @@ def test_a_number_that_is_both_encoded_and_measured():
     estimator = fitted(data, [0, 1, 0, 1] * 3, steps)
     rows = pd.DataFrame({"n": [-50, 1, 2, 2.5, 3, 50]})
     agrees(tp.from_sklearn(estimator, data=data), estimator, rows)
+
+
+def test_one_category_and_its_stand_in_are_not_a_bit():
+    data = np.array([[0, 0], [0, 1]])
+    estimator = fitted(
+        data,
+        [0, 1],
+        pp.FunctionTransformer(validate=True),
+        pp.OneHotEncoder(handle_unknown="ignore"),
+    )
+    model = tp.from_sklearn(estimator, data=data)
+    assert model.features[0].unseen == 1
 
 
 def test_an_imputers_fill_is_a_category_too():

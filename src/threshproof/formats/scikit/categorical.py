@@ -33,7 +33,7 @@ def categorical(
     special = [value for value in values if value in marked and value is not None]
     if not special and not odd and isinstance(given, Binary):
         return Binary(name, values)
-    if not special and not given and set(values) == {0, 1}:
+    if not special and not odd and not given and set(values) == {0, 1}:
         return Binary(name, (False, True) if sample.kind(index) == "b" else None)
     absent = {value for value in (*special, *odd) if value not in held}
     return Categorical(name, values, special=special, absent=absent, unseen=unseen)

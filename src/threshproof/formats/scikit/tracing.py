@@ -57,8 +57,8 @@ class Trace:
         self.dtypes: set[Any] = set()
         """The types that steps convert to, or keep their own numbers in."""
         self.groups: list[tuple[set[int], bool]] = []
-        """Features that are converted to one dtype, and whether that is as steps' outputs."""
-        self._joins: list[tuple[set[int], bool]] = []
+        """Features that get one dtype before a test, and whether that is as steps' outputs."""
+        self._pending: list[tuple[set[int], bool]] = []
 
     def through(self, step: Any, columns: list[Column], route: Route) -> list[Column]:
         """The columns that come out of a fitted step, which `route` leads to."""
@@ -109,13 +109,18 @@ class Trace:
             route = route if step is None or isinstance(step, str) else _then(route, step)
         return columns, route
 
-    def _convert(self, columns: list[Column]) -> None:
-        """Note a step that reads some columns as one array. A join matters only before one."""
-        self.groups += [*self._joins, ({column.source for column in columns}, False)]
-        self._joins = []
+    def _convert(self, columns: list[Column], *, is_join: bool = False) -> None:
+        """Note that some columns become one array."""
+        self._pending.append(({column.source for column in columns}, is_join))
+
+    def _decide(self) -> None:
+        """Note a test of a value, which any conversion before it can sway."""
+        self.groups += self._pending
+        self._pending = []
 
     def listed(self, column: Column, values: Any) -> Column:
         """A column that is looked up among `values`."""
+        self._decide()
         source, known = column.source, list(map(plain, values))
         if not column.is_step:
             self.categories.setdefault(source, []).extend(known if column.is_raw else ())
@@ -149,6 +154,7 @@ class Trace:
 
     def _cut(self, column: Column, edges: Iterable[Number], is_kept: bool) -> Column:
         """A column that is compared with `edges`, which are never rounded if `is_kept`."""
+        self._decide()
         source, slope = column.source, max(column.slope, -column.slope)
         if column.holes:
             (self.unsure if column.is_step else self.unsure_holes).add(source)
@@ -212,7 +218,7 @@ class Trace:
                 made = self.through(inner, [columns[i] for i in picked], _pick(route, picked))
             weight = (step.transformer_weights or {}).get(name)
             joined += made if weight is None else [self._weighted(c, weight) for c in made]
-        self._joins.append(({column.source for column in joined}, True))
+        self._convert(joined, is_join=True)
         return [column._replace(is_shared=False) for column in joined]
 
     def _weighted(self, column: Column, weight: Any) -> Column:
@@ -227,6 +233,7 @@ class Trace:
         return self._scaled(column, exact(weight), 0)._replace(may_wrap=may_wrap)
 
     def _imputed(self, step: Any, columns: list[Column]) -> list[Column]:
+        self._decide()
         marker = plain(step.missing_values)
         keeps_dtype = step.strategy in ("most_frequent", "constant")
         filled = []
