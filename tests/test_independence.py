@@ -16,6 +16,7 @@ from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import Gate, Steps
 from threshproof.conditions import properties, trees
 from threshproof.conditions.properties import stated_property
+from threshproof.model import evaluation
 from threshproof.model.budget import Budget
 from threshproof.queries.common import changes
 from threshproof.queries.explain import arrays
@@ -168,9 +169,9 @@ FAULTS = {
         {"increasing": "c"},
     ),
     "a deep unit's least sum": (
-        units.sum_span,
-        "surely if weight > 0 else possibly",
-        "surely",
+        evaluation._span,
+        "(on if w > 0 else maybe)",
+        "on",
         deep,
         {"rows": [0, 0, 0]},
     ),

@@ -33,7 +33,7 @@ def network(random):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_reasons_flips_and_properties_with_their_certificates(seed, monkeypatch):
     monkeypatch.setattr(deletion, "FEW_LITERALS", 0)
-    monkeypatch.setattr("threshproof.queries.explain.row_reasons.FEW_LITERALS", 0)
+    monkeypatch.setattr("threshproof.queries.explain.of_row.FEW_LITERALS", 0)
     random = np.random.default_rng(seed)
     model, classes = network(random)
     place = random.integers(len(INPUTS))

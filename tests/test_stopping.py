@@ -46,7 +46,7 @@ def stopping(calls, limit=Limit.TIME, *, for_good=False, checks=(), as_large=Fal
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Replayed, "find", find_or_stop)
         patch.setattr(Budget, "check", check_or_expire)
-        for module in ("deletion", "row_reasons", "class_reasons") if as_large else ():
+        for module in ("deletion", "of_row", "of_class") if as_large else ():
             patch.setattr(f"threshproof.queries.explain.{module}.FEW_LITERALS", 0)
         yield
 

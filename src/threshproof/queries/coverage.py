@@ -18,7 +18,7 @@ from threshproof.queries.common.engines import Replayed
 from threshproof.queries.common.limits import limited
 from threshproof.queries.common.listings import Literals, check_count
 from threshproof.queries.explain.inflation import in_values, widened
-from threshproof.queries.explain.row_reasons import row_reasons, single_tests
+from threshproof.queries.explain.of_row import row_reasons, single_tests
 from threshproof.results.explanations import Coverage
 from threshproof.results.scope import Scope
 

@@ -26,7 +26,7 @@ from threshproof.queries.common.grids import Grid, class_grid
 from threshproof.queries.common.limits import limited
 from threshproof.queries.common.shares import class_share, within_gap
 from threshproof.queries.common.verdicts import decide
-from threshproof.queries.explain.class_reasons import class_reasons
+from threshproof.queries.explain.of_class import class_reasons
 from threshproof.results.surveys import FeatureFacts, Inspection
 from threshproof.search.neuron.counting.graph import count_minimal_sets
 from threshproof.search.neuron.reasons import can_sum_to, relevant_span

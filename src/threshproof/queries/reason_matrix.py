@@ -10,7 +10,7 @@ from threshproof.model.model import Model
 from threshproof.model.rows import Rows
 from threshproof.queries.common.changes import Changes, Goal
 from threshproof.queries.common.listings import check_count
-from threshproof.queries.explain.row_reasons import single_tests
+from threshproof.queries.explain.of_row import single_tests
 from threshproof.search.neuron.bulk import minimal_set_blocks
 from threshproof.search.neuron.threshold import Threshold
 

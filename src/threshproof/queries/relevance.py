@@ -11,7 +11,7 @@ from threshproof.queries.common.batches import each_row
 from threshproof.queries.common.changes import Changes, Goal
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
-from threshproof.queries.explain.row_reasons import single_tests
+from threshproof.queries.explain.of_row import single_tests
 from threshproof.results.explanations import Relevance
 from threshproof.search.neuron.reasons import relevant_span
 

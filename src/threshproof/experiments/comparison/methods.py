@@ -14,7 +14,7 @@ from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.marginals import population
 from threshproof.model.model import Model
 from threshproof.queries.common.shares import within_gap
-from threshproof.queries.explain.class_reasons import class_reasons
+from threshproof.queries.explain.of_class import class_reasons
 from threshproof.results.shares import Share
 from threshproof.search.neuron.counting.narrowing import narrow
 from threshproof.search.neuron.counting.tally import tally_of

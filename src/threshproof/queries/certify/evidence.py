@@ -17,7 +17,7 @@ from threshproof.queries.certify.proofs import Prover
 from threshproof.queries.common.changes import Changes, Goal, changed
 from threshproof.queries.common.engines import Replayed
 from threshproof.queries.explain.deletion import FEW_LITERALS
-from threshproof.queries.explain.row_reasons import selection
+from threshproof.queries.explain.of_row import selection
 from threshproof.queries.tighten import tighten
 from threshproof.results.base import Result
 from threshproof.results.changes import Recourse, Robustness

@@ -15,9 +15,9 @@ from threshproof.queries.common.changes import Changes, Goal, switching_on
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
 from threshproof.queries.common.listings import Listing, check_count, whole_costs
-from threshproof.queries.explain.class_reasons import class_reasons
 from threshproof.queries.explain.inflation import in_values, widened
-from threshproof.queries.explain.row_reasons import row_reasons
+from threshproof.queries.explain.of_class import class_reasons
+from threshproof.queries.explain.of_row import row_reasons
 from threshproof.results.base import Results
 from threshproof.results.explanations import Explanation
 

@@ -13,7 +13,7 @@ from threshproof.queries.common.changes import Changes, Goal
 from threshproof.queries.common.engines import Replayed
 from threshproof.queries.common.listings import Listing, Literals, from_tests, in_order, take
 from threshproof.queries.explain.deletion import FEW_LITERALS, shrink
-from threshproof.queries.explain.row_reasons import by_solvers
+from threshproof.queries.explain.of_row import by_solvers
 from threshproof.search.network.hitting_sets import minimal_hitting_sets
 from threshproof.search.neuron.reasons import minimal_choices
 from threshproof.search.neuron.threshold import Additive
