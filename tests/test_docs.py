@@ -24,12 +24,14 @@ def test_a_page(page, tmp_path, monkeypatch):
 
 def test_the_reference_has_every_name_command_and_option():
     text = (ROOT / "docs/reference.md").read_text("utf-8")
-    options = [spelling.split()[0] for spelling in arguments._ARGUMENTS if spelling[0] == "-"]
-    for name in [*tp.__all__, *arguments._COMMANDS, *options]:
+    _, commands = arguments.parsers()
+    usage = " ".join(command.format_usage() for command in commands.values())
+    options = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", usage)) - {"-h"}
+    for name in [*tp.__all__, *commands, *options]:
         assert re.search(rf"[` ]{name}\b", text), name
 
 
 def test_every_public_name_imports_and_is_typed():
-    stub = Path(tp.__file__).with_suffix(".pyi").read_text()
+    stub = Path(tp.__file__).read_text()
     typed = {name: module for module, name in re.findall(r"from (\S+) import (\w+) as", stub)}
     assert {name: getattr(tp, name).__module__ for name in dir(tp)} == typed

@@ -4,66 +4,77 @@ This page is the whole public interface. Each name is imported on first use, so 
 starts at once and certificates can be checked without numpy or a solver.
 """
 
-import importlib as _importlib
+import typing as _typing
 
-_HOMES = {
+if _typing.TYPE_CHECKING:
+    # isort: off
     # Build a model
-    "Neuron": "model.neuron",
-    "Model": "model.model",
-    "Layer": "model.layers",
-    "Table": "model.layers",
-    "Convolution": "model.matrices",
-    "Binary": "model.features",
-    "Categorical": "model.features",
-    "Numeric": "model.features",
-    "rounded": "model.derived",
-    "hidden_unit": "model.derived",
+    from threshproof.model.neuron import Neuron as Neuron
+    from threshproof.model.model import Model as Model
+    from threshproof.model.layers import Layer as Layer
+    from threshproof.model.layers import Table as Table
+    from threshproof.model.matrices import Convolution as Convolution
+    from threshproof.model.features import Binary as Binary
+    from threshproof.model.features import Categorical as Categorical
+    from threshproof.model.features import Numeric as Numeric
+    from threshproof.model.derived import rounded as rounded
+    from threshproof.model.derived import hidden_unit as hidden_unit
+
     # Bring one in, or send it out
-    "load": "formats.models",
-    "save": "formats.models",
-    "from_sklearn": "formats.scikit.importer",
-    "from_scorecard": "formats.scorecard",
-    "from_onnx": "formats.onnx_graph.importer",
-    "from_arrays": "formats.arrays",
-    "encode": "queries.encode",
+    from threshproof.formats.models import load as load
+    from threshproof.formats.models import save as save
+    from threshproof.formats.scikit.importer import from_sklearn as from_sklearn
+    from threshproof.formats.scorecard import from_scorecard as from_scorecard
+    from threshproof.formats.onnx_graph.importer import from_onnx as from_onnx
+    from threshproof.formats.arrays import from_arrays as from_arrays
+    from threshproof.queries.encode import encode as encode
+
     # Why this class, and what would change it?
-    "explain": "queries.explain",
-    "relevance": "queries.relevance",
-    "reason_matrix": "queries.reason_matrix",
-    "coverage": "queries.coverage",
-    "robustness": "queries.robustness",
-    "recourse": "queries.recourse",
+    from threshproof.queries.explain import explain as explain
+    from threshproof.queries.relevance import relevance as relevance
+    from threshproof.queries.reason_matrix import reason_matrix as reason_matrix
+    from threshproof.queries.coverage import coverage as coverage
+    from threshproof.queries.robustness import robustness as robustness
+    from threshproof.queries.recourse import recourse as recourse
+
     # How does the whole model behave?
-    "bounds": "queries.bounds",
-    "tighten": "queries.tighten",
-    "inspect": "queries.inspect",
-    "diagram": "queries.diagram",
-    "report": "experiments.report",
+    from threshproof.queries.bounds import bounds as bounds
+    from threshproof.queries.tighten import tighten as tighten
+    from threshproof.queries.inspect import inspect as inspect
+    from threshproof.queries.diagram import diagram as diagram
+    from threshproof.experiments.report import report as report
+
     # Can it ever do this?
-    "verify": "queries.verify",
-    "diff": "queries.diff",
-    "col": "conditions.trees",
-    "count": "conditions.trees",
-    "load_suite": "formats.suites",
-    "verify_all": "queries.verify_all",
+    from threshproof.queries.verify import verify as verify
+    from threshproof.queries.diff import diff as diff
+    from threshproof.conditions.trees import col as col
+    from threshproof.conditions.trees import count as count
+    from threshproof.formats.suites import load_suite as load_suite
+    from threshproof.queries.verify_all import verify_all as verify_all
+
     # Is the answer right?
-    "crosscheck": "crosschecker.run",
-    "certify": "queries.certify",
-    "check": "queries.certify",
-    "compare": "experiments.comparison.race",
+    from threshproof.crosschecker.run import crosscheck as crosscheck
+    from threshproof.queries.certify import certify as certify
+    from threshproof.queries.certify import check as check
+    from threshproof.experiments.comparison.race import compare as compare
+
     # Progress and errors
-    "progress": "display.progress",
-    "ThreshproofError": "model.errors",
-    "InputError": "model.errors",
-}
-__all__ = list(_HOMES)
+    from threshproof.display.progress import progress as progress
+    from threshproof.model.errors import ThreshproofError as ThreshproofError
+    from threshproof.model.errors import InputError as InputError
+else:
+    import importlib as _importlib
+    import re as _re
 
+    # The imports above are the only list: type checkers read them, and so does this.
+    _IMPORTS = _re.findall(r"^ +from (\S+) import (\w+)", __loader__.get_source(__name__), _re.M)
+    _HOMES = {name: module for module, name in _IMPORTS}
+    __all__ = list(_HOMES)
 
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'threshproof' has no attribute {name!r}")
-    return getattr(_importlib.import_module(f"threshproof.{_HOMES[name]}"), name)
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'threshproof' has no attribute {name!r}")
+        return getattr(_importlib.import_module(_HOMES[name]), name)
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__():
+        return __all__

@@ -1,0 +1,152 @@
+"""The arguments that several commands share, each with one name and one meaning."""
+
+from argparse import ArgumentParser, _ActionsContainer
+
+
+def model(parser: ArgumentParser, *, optional: bool = False) -> None:
+    parser.add_argument(
+        "model",
+        nargs="?" if optional else None,
+        metavar="MODEL",
+        help="a .json, .neuron, .xlc or .opb file",
+    )
+
+
+def rows(parser: ArgumentParser, *, optional: bool = False) -> None:
+    parser.add_argument(
+        "rows",
+        nargs="?" if optional else None,
+        metavar="ROWS",
+        help="a table with a header, matched by column name",
+    )
+
+
+def output(parser: ArgumentParser, *, required: bool = False) -> None:
+    parser.add_argument(
+        "-o", "--output", required=required, metavar="FILE", help="write the result to this file"
+    )
+
+
+def folder(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", help="the folder to write to")
+
+
+def jobs(parser: ArgumentParser, *, cluster: bool = True) -> None:
+    parser.add_argument(
+        "--jobs", type=int, default=1, metavar="N", help="work on this many cores; -1 for all"
+    )
+    if cluster:
+        parser.add_argument(
+            "--cluster", metavar="ADDRESS", help="work on the Dask cluster whose scheduler is here"
+        )
+
+
+def engine(parser: ArgumentParser) -> None:
+    parser.add_argument("--engine", choices=("greedy", "sat", "smt"), help="which engine answers")
+
+
+def certificate(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--certificate", metavar="FILE", help="write evidence that `check` can verify"
+    )
+
+
+def batch(parser: ArgumentParser) -> None:
+    """For a command that gives a table of answers."""
+    certificate(parser)
+    jobs(parser)
+    output(parser)
+
+
+def unit(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--unit", metavar="LAYER:UNIT", help="ask about this hidden unit, counted from 0"
+    )
+
+
+def how_many(parser: _ActionsContainer) -> None:
+    parser.add_argument("-k", type=int, metavar="N", help="how many reasons")
+
+
+def label(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--class",
+        dest="label",
+        metavar="CLASS",
+        help="the class in question; by default the second of two",
+    )
+
+
+def flips(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--flips", type=int, metavar="R", help="consider changes to at most this many features"
+    )
+
+
+def distribution(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--distribution", metavar="FILE", help="independent features: a table to fit, or .json"
+    )
+
+
+def gap(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--gap", type=float, metavar="G", help="stop once the probability is known this closely"
+    )
+
+
+def repeated(parser: ArgumentParser, option: str, metavar: str, help: str) -> None:
+    parser.add_argument(
+        option, action="append", default=[], metavar=metavar, help=f"{help}; may be repeated"
+    )
+
+
+def cost(parser: ArgumentParser) -> None:
+    about = "a feature's cost, otherwise 1; the cheapest answer comes first"
+    repeated(parser, "--cost", "NAME=COST", about)
+
+
+def given(parser: ArgumentParser) -> None:
+    repeated(parser, "--given", "NAME=VALUE", "fix a feature's value")
+
+
+def frozen(parser: ArgumentParser) -> None:
+    repeated(parser, "--frozen", "NAME", "a feature that cannot change")
+
+
+def claim(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--if", dest="condition", metavar="CONDITION", help="only for inputs that meet this")
+    add("--then", metavar="CLASS", help="the class is always this")
+    add("--never", metavar="CLASS", help="the class is never this")
+    add("--ignores", metavar="NAME", help="this feature never changes the class")
+    add("--increasing", metavar="NAME", help="more of this never lowers the class")
+    add("--decreasing", metavar="NAME", help="more of this never raises the class")
+
+
+def suite(parser: ArgumentParser) -> None:
+    parser.add_argument("--suite", metavar="FILE", help="a TOML file of named properties")
+
+
+def rounding(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--decimals", type=int, metavar="D", help="round the weights to this many decimals")
+    add(
+        "--truncate", action="store_true", help="cut the weights towards 0 instead of rounding them"
+    )
+
+
+def digits(parser: _ActionsContainer) -> None:
+    parser.add_argument(
+        "--digits", type=int, nargs=2, metavar=("A", "B"), help="a pair of MNIST digits"
+    )
+
+
+def common(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="stop after this long, with what is sound so far",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
