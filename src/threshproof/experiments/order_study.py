@@ -12,9 +12,9 @@ from threshproof.experiments.folder import publish
 from threshproof.formats.files import PathLike, make_folder, write
 from threshproof.model.budget import Budget, Limit, Overdue, Stopped, watcher
 from threshproof.queries.common.batches import fan_out
+from threshproof.queries.tighten import tree
 from threshproof.results.base import Written
-from threshproof.search.neuron.threshold import Additive
-from threshproof.search.neuron.tree import ORDERS, leaves
+from threshproof.search.neuron.tree import ORDERS
 
 _MOST = 300_000
 _ABOUT = "The explanations that each order needs to decide half of all images, for a sparse neuron."
@@ -23,11 +23,11 @@ _ABOUT = "The explanations that each order needs to decide half of all images, f
 def _measure(digits: tuple[int, int]) -> dict[str, Any]:
     """An order that needs more than the most that are tried gets None."""
     model, accuracy = mnist.neuron(digits, sparse=True)
-    test = Additive.lead(model.unrounded, 1, 0, surely=True).whole
     record: dict[str, Any] = {"digits": f"{digits[0]} and {digits[1]}", "weights": len(model.used)}
     record["accuracy"] = round(accuracy, 4)
     for order in ORDERS:
-        shares = accumulate(0.5**leaf.depth for leaf in islice(leaves(test, order)[1], _MOST))
+        leaves = islice(tree(model.unrounded, order)[1], _MOST)
+        shares = accumulate(0.5**leaf.depth for leaf in leaves)
         record[order] = next((n for n, share in enumerate(shares, 1) if share >= 0.5), None)
     return record
 

@@ -22,13 +22,13 @@ from threshproof.model.model import Model
 from threshproof.model.neuron import Neuron
 from threshproof.queries.bounds import bounds
 from threshproof.queries.explain import explain
+from threshproof.queries.tighten import tree
 from threshproof.results.base import Status, Written
 from threshproof.results.explanations import Explanation
 from threshproof.results.shares import Bounds
 from threshproof.results.verdicts import CrossCheck
 from threshproof.results.wording import joined, plural, span, stated
-from threshproof.search.neuron.threshold import Additive
-from threshproof.search.neuron.tree import ORDERS, leaves
+from threshproof.search.neuron.tree import ORDERS
 
 _REASONS = 3
 _LEAVES = 5000
@@ -246,7 +246,7 @@ def _shorter_reasons(model: Model, test: mnist.Digits) -> tuple[dict[str, float]
 
 def _decided_shares(model: Model, order: Any, most: int) -> Any:
     """The shares of the inputs that are known to pass, and to fail, after each leaf."""
-    walk = leaves(Additive.lead(model.unrounded, 1, 0, surely=True).whole, order)[1]
+    walk = tree(model.unrounded, order)[1]
     shares = [
         (0.5**leaf.depth * leaf.passes, 0.5**leaf.depth * (not leaf.passes))
         for leaf in islice(walk, most)

@@ -6,7 +6,7 @@ from threshproof.model.errors import InputError, no_such
 from threshproof.model.model import Model
 from threshproof.results.shares import Step
 from threshproof.search.neuron.threshold import Additive
-from threshproof.search.neuron.tree import ORDERS, Order, leaves
+from threshproof.search.neuron.tree import ORDERS, Leaf, Order, search
 
 
 def tighten(neuron: Model, *, order: Order = "best-first") -> Iterator[Step]:
@@ -22,14 +22,17 @@ def tighten(neuron: Model, *, order: Order = "best-first") -> Iterator[Step]:
     return _steps(neuron, order)
 
 
+def tree(neuron: Model, order: Order) -> tuple[list[int], Iterator[Leaf]]:
+    """The search of a neuron's test, in which a feature is on when it favours the second class."""
+    test = Additive.lead(neuron.unrounded, 1, 0, surely=True).whole
+    weights, doubt = dict(zip(test.items, test.weights, strict=True)), neuron.layers[0].rounding
+    return search(weights, test.need, len(neuron.features), order, sum(doubt))
+
+
 def _steps(neuron: Model, order: Order) -> Iterator[Step]:
-    lead, size = Additive.lead(neuron.unrounded, 1, 0, surely=True), len(neuron.features)
-    items, walk = leaves(lead.whole, order)
-    lower, upper, doubt = 0, 2**size, sum(neuron.layers[0].rounding)
-    for depth, taken, passes, margin in walk:
-        if margin < doubt:  # the deployed model might round this leaf the other way
-            continue
-        lower, upper = lower + (passes << size - depth), upper - ((not passes) << size - depth)
+    lead = Additive.lead(neuron.unrounded, 1, 0, surely=True)
+    items, leaves = tree(neuron, order)
+    for depth, taken, passes, lower, upper in leaves:
         bits = [taken >> place & 1 for place in range(depth)]
         codes = {
             f: (lead.best if bit else lead.worst)[f] for f, bit in zip(items, bits, strict=False)

@@ -15,11 +15,11 @@ from threshproof.model.marginals import population
 from threshproof.model.model import Model
 from threshproof.queries.common.shares import within_gap
 from threshproof.queries.explain.of_class import class_reasons
+from threshproof.queries.tighten import tree
 from threshproof.results.shares import Share
 from threshproof.search.neuron.counting.narrowing import narrow
 from threshproof.search.neuron.counting.tally import tally_of
 from threshproof.search.neuron.threshold import Additive
-from threshproof.search.neuron.tree import leaves
 
 
 class Method(NamedTuple):
@@ -43,11 +43,7 @@ def _merged(only: Any, neuron: Model, gap: float, budget: Budget) -> Counts:
 
 
 def _tree(order: Any, neuron: Model, gap: float, budget: Budget) -> Counts:
-    size = len(neuron.features)
-    lower, upper = 0, 2**size
-    for depth, _, passes, _ in leaves(Additive.lead(neuron, 1, 0, surely=True).whole, order)[1]:
-        lower, upper = lower + (passes << size - depth), upper - ((not passes) << size - depth)
-        yield lower, upper
+    return ((leaf.lower, leaf.upper) for leaf in tree(neuron, order)[1])
 
 
 def _by_reasons(engine: Any, neuron: Model, gap: float, budget: Budget) -> Counts:

@@ -16,6 +16,7 @@ from threshproof.model.axes import BIT, Axis, Box, Point
 from threshproof.model.budget import paced
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
+from threshproof.search.neuron.tree import largest_first
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Threshold:
             for item, gain in paced(gains.items())
             if gain > 0
         }
-        items = sorted(whole, key=whole.__getitem__, reverse=True)  # ties keep their order
+        items = largest_first(whole)
         return Threshold(items, [whole[item] for item in items], int(need * scale) + strict)
 
     @cached_property
