@@ -12,6 +12,7 @@ from scipy import sparse
 
 import threshproof as tp
 from threshproof.circuit import gates, units
+from threshproof.circuit.blocks import Block
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import Gate, Steps
 from threshproof.conditions import properties, trees
@@ -73,8 +74,8 @@ SHORT_IN_BULK = (
 LOST_REASONS = (hitting_sets.minimal_hitting_sets, "_bits(open_, size)", "_bits(open_, 1)")
 
 FAULTS = {
-    "strictness in the reduction": (*STRICTNESS, lambda: network().replace(ties="first"), {}),
-    "the same, for a property": (
+    "strictness in a block": (Block.offsets, "- is_strict)", "- 2 * is_strict)", network, {}),
+    "strictness in the reduction": (
         *STRICTNESS,
         neuron,
         {"condition": "not x0 and not x3", "never": 1},

@@ -123,7 +123,7 @@ class Rows:
         if "float16" in names.values():
             raise InputError("the model's rounding is not known for float16 rows; convert them")
         self._is_foreign = bool(source.unsure)
-        if "float32" in names.values():
+        if "float32" in map(str.lower, names.values()):
             self.model = in_float32(self.model)
 
     def __len__(self) -> int:

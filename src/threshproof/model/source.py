@@ -22,7 +22,7 @@ def digest_of(recipe: bytes) -> str:
 
 def column_type(dtype: Any) -> str:
     """The name of a column's dtype if it is a short number, which changes how a source computes."""
-    name = str(getattr(dtype, "subtype", dtype)).lower().replace("boolean", "bool")
+    name = str(getattr(dtype, "subtype", dtype))
     is_number = getattr(dtype, "kind", "O") in "biuf" and name != "category"
     return name.partition("[")[0] if is_number and "64" not in name else ""
 

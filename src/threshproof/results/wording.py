@@ -22,8 +22,8 @@ _LIMITS = {
 
 def shown(value: Any) -> str:
     """A name or value, with any control character spelt out."""
-    text = "missing" if plain(value) is None else str(value).strip()
-    return text if text.isprintable() and text else repr(value)
+    text = "missing" if plain(value) is None else str(value)
+    return text if text.isprintable() and text and text == text.strip() else repr(value)
 
 
 def joined(parts: Iterable[str], word: str = "and") -> str:

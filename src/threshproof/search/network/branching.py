@@ -12,6 +12,7 @@ from threshproof.circuit.regions import Region
 from threshproof.circuit.stages import Stages
 from threshproof.model.axes import Box, Domain, Point
 from threshproof.model.budget import Budget
+from threshproof.model.errors import InternalError
 from threshproof.search.network import local_search, relaxation
 from threshproof.search.network.propagation import Bounds, forced, is_doubtful, propagate
 from threshproof.search.network.relaxation import Solution
@@ -105,6 +106,8 @@ class GreedyOracle:
                     step = next(found)
             kind, *parts = step
             if kind == "exactly":
+                if region.stages.is_exact:
+                    raise InternalError("the search and the replay disagree about a point")
                 stack.append(_Node(region.exactly(), assumed, chosen))
                 continue
             self._record(step)
