@@ -113,6 +113,8 @@ MODEL = {
         "columns?": [str],
         "unsure?": [_UNSURE],
         "digest?": str,
+        "shape?": [int],
+        "outputs?": str,
     },
 }
 

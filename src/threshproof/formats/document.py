@@ -62,7 +62,9 @@ def read_json(text: str) -> Model:
 
 def _source(item: Any) -> Source:
     fields = _fields(
-        item, {"dtype": str, "reach": object}, {"columns": list, "unsure": list, "digest": str}
+        item,
+        {"dtype": str, "reach": object},
+        {"columns": list, "unsure": list, "digest": str, "shape": list, "outputs": str},
     )
     spans = fields.get("unsure", [])
     if not all(isinstance(span, list) and len(span) == 3 for span in spans):

@@ -30,12 +30,13 @@ def to_document(model: Model) -> dict[str, Any]:
 
 
 def _source_document(source: Source) -> dict[str, Any]:
+    known = {"digest": source.digest, "shape": list(source.shape), "outputs": source.outputs}
     return {
         "dtype": source.dtype,
         "reach": to_text(source.reach),
         "columns": list(source.columns),
         "unsure": [[name, *_texts(ends)] for name, *ends in source.unsure],
-    } | ({"digest": source.digest} if source.digest else {})
+    } | {key: value for key, value in known.items() if value}
 
 
 def _texts(numbers: Iterable[Any]) -> list[Any]:

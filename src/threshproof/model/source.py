@@ -7,13 +7,15 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from threshproof.model.axes import LARGEST
-from threshproof.model.errors import InputError, quoted
+from threshproof.model.errors import InputError, no_such, quoted
 from threshproof.model.features import Floats
 from threshproof.model.labels import is_blank, plain
 from threshproof.model.numbers import Number, exact
 
 Unsure: TypeAlias = tuple[str, Any, Any]
 """A feature's name with two numbers and all between, None twice for missing, or "*" for any."""
+
+OUTPUTS = ("", "scores", "Softmax", "LogSoftmax", "Sigmoid")
 
 
 def digest_of(recipe: bytes) -> str:
@@ -34,6 +36,16 @@ class Source:
     If its arithmetic follows the rows' dtypes, `columns` has each feature's `column_type` at the
     import, and `unsure` the values that it may treat differently in columns of other types.
     `digest` tells apart sources that have the same weights but round them in another order.
+
+    A graph has the `shape` of one input, without the batch; the features are its flattened entries.
+    `outputs` says what its first output holds:
+
+    - "scores": output i is score i of the last layer, over `layer.scale`, within `layer.rounding`.
+    - "Softmax", "LogSoftmax" or "Sigmoid": that function of the scores, which can turn different
+      scores into equal outputs. Under the first two, a score that leads all others by more than the
+      rounding has strictly the largest output. Nothing is promised of the order of the other
+      outputs, which can underflow, nor of any under Sigmoid, which saturates.
+    - "": anything else, such as a class, or a score that was imported with a cut-off.
     """
 
     dtype: Floats
@@ -41,6 +53,8 @@ class Source:
     columns: tuple[str, ...]
     unsure: tuple[Unsure, ...]
     digest: str
+    shape: tuple[int, ...]
+    outputs: str
 
     def __init__(
         self,
@@ -49,9 +63,15 @@ class Source:
         columns: Iterable[str] = (),
         unsure: Iterable[Unsure] = (),
         digest: str = "",
+        shape: Iterable[int] = (),
+        outputs: str = "",
     ) -> None:
         if dtype not in LARGEST:
             raise InputError(f"a source computes in float32 or float64, not {quoted(dtype)}")
+        if outputs not in OUTPUTS:
+            raise no_such("kind of output", outputs, OUTPUTS[1:])
+        if not all(type(size) is int and size > 0 for size in (shape := tuple(shape))):
+            raise InputError(f"a shape lists whole numbers above 0, not {quoted(shape)}")
         spans = tuple(
             (name, low, high) if low == high and low in (None, "*") else (name, *map(exact, ends))
             for name, low, high in unsure
@@ -60,6 +80,7 @@ class Source:
         vars(self).update(
             dtype=dtype, reach=exact(reach), columns=tuple(columns), unsure=spans, digest=digest
         )
+        vars(self).update(shape=shape, outputs=outputs)
 
     @property
     def overflows(self) -> bool:
