@@ -70,7 +70,8 @@ class Source:
             raise InputError(f"a source computes in float32 or float64, not {quoted(dtype)}")
         if outputs not in OUTPUTS:
             raise no_such("kind of output", outputs, OUTPUTS[1:])
-        if not all(type(size) is int and size > 0 for size in (shape := tuple(shape))):
+        shape = tuple(shape)
+        if not all(type(size) is int and size > 0 for size in shape):
             raise InputError(f"a shape lists whole numbers above 0, not {quoted(shape)}")
         spans = tuple(
             (name, low, high) if low == high and low in (None, "*") else (name, *map(exact, ends))
