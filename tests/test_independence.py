@@ -78,7 +78,7 @@ FAULTS = {
     "strictness in the reduction": (
         *STRICTNESS,
         neuron,
-        {"condition": "not x0 and not x3", "never": 1},
+        {"condition": "not x0 and x1 + x3 <= 1", "never": 1},
     ),
     "reasons lost by duality": (*LOST_REASONS, network, {}),
     "the same, for a row": (*LOST_REASONS, network, {"rows": [0, 0, 1]}),

@@ -47,8 +47,8 @@ if _typing.TYPE_CHECKING:
     # Can it ever do this?
     from threshproof.queries.verify import verify as verify
     from threshproof.queries.diff import diff as diff
-    from threshproof.conditions.trees import col as col
-    from threshproof.conditions.trees import count as count
+    from threshproof.conditions.sums import col as col
+    from threshproof.conditions.sums import count as count
     from threshproof.formats.suites import load_suite as load_suite
     from threshproof.queries.verify_all import verify_all as verify_all
 

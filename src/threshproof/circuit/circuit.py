@@ -1,7 +1,7 @@
 """What an engine is asked: whether a circuit of gates passes anywhere in a box and a ball."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,6 +24,27 @@ class Ball(NamedTuple):
 
     def holds(self, point: Sequence[Number]) -> bool:
         return sum(a != b for a, b in zip(self.centre, point, strict=True)) <= self.radius
+
+
+class RegionGate(Gate):
+    """The gate "the point is in this box and ball". It is spelt out only if its sum is read."""
+
+    box: Box
+    ball: Ball | None
+    _build: Callable[[], Gate]
+
+    def __init__(self, box: Box, ball: Ball | None, build: Callable[[], Gate]) -> None:
+        vars(self).update(box=box, ball=ball, _build=build)
+
+    @cached_property
+    def _spelt(self) -> Gate:
+        return self._build()
+
+    slopes = property(lambda self: self._spelt.slopes)
+    tables = property(lambda self: self._spelt.tables)
+    links = property(lambda self: self._spelt.links)
+    constant = property(lambda self: self._spelt.constant)
+    strict = property(lambda self: self._spelt.strict)
 
 
 class Circuit:

@@ -72,6 +72,20 @@ class Unit(Gate):
         strict = model.layers[depth].strict[place]
         vars(self).update(model=model, depth=depth, place=place, surely=surely, strict=strict)
 
+    @property
+    def reads_one_feature(self) -> bool:
+        """Whether it is in the first layer and has one weight, or none. No array is spelt out."""
+        return not self.depth and self.model.memo("fan-in", self._fan_ins)[self.place] <= 1
+
+    def _fan_ins(self) -> list[int]:
+        layer = self.model.layers[0]
+        if layer.matrix is None:
+            return [len(gate.features) for gate in self.model.sums]
+        import numpy as np
+
+        reads = layer.matrix.mapped(lambda values: (values != 0).astype(np.float32))
+        return list(reads.apply(np.ones((layer.width, 1), np.float32))[:, 0].tolist())
+
     @cached_property
     def constant(self) -> int:
         error = self.model.layers[self.depth].rounding[self.place]

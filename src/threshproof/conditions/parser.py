@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from threshproof.conditions.trees import MAX_DEPTH, Condition, Junction, Linear, col, count
+from threshproof.conditions.sums import Linear, col, count
+from threshproof.conditions.trees import MAX_DEPTH, Condition, Junction
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.numbers import exact
 

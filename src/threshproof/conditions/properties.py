@@ -1,15 +1,16 @@
 """Properties of a model, each as the circuit whose points would break it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import Gate, Steps, all_of, any_of, renumbering, within
+from threshproof.circuit.simplify import Question, simplify
 from threshproof.conditions.parser import parsed
 from threshproof.conditions.trees import Condition, Junction
-from threshproof.model.axes import Point
+from threshproof.model.axes import Axis, Point
 from threshproof.model.errors import InputError, no_such, quoted
 from threshproof.model.features import ordinary
 from threshproof.model.layers import Table
@@ -29,22 +30,29 @@ class Property(ABC):
     model: Model
     condition: Condition
 
-    @property
+    @cached_property
     def premise(self) -> Gate:
         return all_of([self.model.allowed, self.condition.gate(self.model)])
 
     @property
-    def cases(self) -> Circuit:
+    def cases(self) -> Question:
         """The points that the claim speaks of. With none, it is vacuous."""
-        return Circuit(self.model.axes, self.premise)
+        return simplify(self.axes, self.premise)
 
     @property
     def scope(self) -> Scope:
         return Scope.of(self.model)
 
     @abstractmethod
-    def breaches(self, *, surely: bool) -> Circuit:
+    def breach(self, *, surely: bool) -> Gate:
         """The points that break the claim under every rounding, or that may under some."""
+
+    @property
+    def axes(self) -> Sequence[Axis]:
+        return self.model.axes
+
+    def breaches(self, *, surely: bool) -> Question:
+        return simplify(self.axes, self.breach(surely=surely))
 
     @abstractmethod
     def outcomes(self, point: Point) -> list[tuple[Point, list[Any]]]:
@@ -57,6 +65,9 @@ class Property(ABC):
     @property
     def rounds(self) -> bool:
         return self.model.rounds
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "premise"}
 
     def _outcome(self, model: Model, row: Point) -> tuple[Point, list[Any]]:
         return row, [model.classes[place] for place in model.possible(row)]
@@ -72,10 +83,12 @@ class Outcome(Property):
     winner: int
     always: bool
 
-    def breaches(self, *, surely: bool) -> Circuit:
+    def breach(self, *, surely: bool) -> Gate:
         breach = self.model.avoids if self.always else self.model.gives
-        output = all_of([self.premise, breach(self.winner, surely=surely)])
-        return Circuit(self.model.axes, output, self.model)
+        return all_of([self.premise, breach(self.winner, surely=surely)])
+
+    def breaches(self, *, surely: bool) -> Question:
+        return simplify(self.axes, self.breach(surely=surely), self.model)
 
     def outcomes(self, point: Point) -> list[tuple[Point, list[Any]]]:
         return [self._outcome(self.model, point)]
@@ -119,10 +132,14 @@ class Effect(Property):
         return Scope.of(self.model, None if self.kind == "ignores" else self.feature)
 
     @property
-    def cases(self) -> Circuit:
-        return self._pairs(lambda _: [])
+    def axes(self) -> Sequence[Axis]:
+        return (*self.model.axes, self.model.axes[self.feature])
 
-    def breaches(self, *, surely: bool) -> Circuit:
+    @property
+    def cases(self) -> Question:
+        return simplify(self.axes, self._pairs(lambda _: []))
+
+    def breach(self, *, surely: bool) -> Gate:
         model = self.model.unrounded if self.is_immune else self.model
         gives = [model.gives(winner, surely=surely) for winner in range(len(model.classes))]
 
@@ -134,7 +151,7 @@ class Effect(Property):
 
         return self._pairs(falls)
 
-    def _pairs(self, also: Callable[[Callable[[Gate], Gate]], list[Gate]]) -> Circuit:
+    def _pairs(self, also: Callable[[Callable[[Gate], Gate]], list[Gate]]) -> Gate:
         """The pairs that are compared. `also` is given a way to move a gate to the second row."""
         axes, feature, twin = self.model.axes, self.feature, len(self.model.axes)
         second = renumbering({feature: twin})
@@ -145,8 +162,7 @@ class Effect(Property):
             if special := self.model.features[feature].special_codes:
                 unordered = within(feature, axes[feature], tuple((c, c) for c in special))
                 premise = all_of([premise, ~unordered])
-        output = all_of([premise, second(premise), order, *also(second)])
-        return Circuit((*axes, axes[feature]), output)
+        return all_of([premise, second(premise), order, *also(second)])
 
     def outcomes(self, point: Point) -> list[tuple[Point, list[Any]]]:
         second = (*point[: self.feature], point[-1], *point[self.feature + 1 : -1])
@@ -175,7 +191,7 @@ class Equality(Property):
     def rounds(self) -> bool:
         return self.model.rounds or self.other.rounds
 
-    def breaches(self, *, surely: bool) -> Circuit:
+    def breach(self, *, surely: bool) -> Gate:
         first, second = self.model, self.other
         if first.replace(name="") == second.replace(name=""):  # one source rounds as itself does
             first = second = first.unrounded
@@ -188,7 +204,7 @@ class Equality(Property):
             )
             for place, label in enumerate(first.classes)
         )
-        return Circuit(first.axes, all_of([self.premise, differ]))
+        return all_of([self.premise, differ])
 
     def outcomes(self, point: Point) -> list[tuple[Point, list[Any]]]:
         return [self._outcome(model, point) for model in (self.model, self.other)]

@@ -42,6 +42,11 @@ class Condition(ABC):
     @abstractmethod
     def to_json(self) -> list[Any]: ...
 
+    @property
+    def mentions(self) -> Iterable["Condition"]:
+        """Conditions that between them name all the values that this one's parts do."""
+        return ()
+
     def implies(self, other: "Condition") -> "Condition":
         return ~self | other
 
@@ -76,9 +81,13 @@ class Junction(Condition):
         for part in self.parts:
             if not isinstance(part, Condition):
                 raise InputError(f"{quoted(part)} is not a condition; put comparisons in brackets")
-            flat += part.parts if isinstance(part, Junction) and part.word == self.word else [part]
+            flat += part.parts if type(part) is Junction and part.word == self.word else [part]
         vars(self)["parts"] = tuple(flat)
         self._nest(flat)
+
+    @property
+    def mentions(self) -> Iterable[Condition]:
+        return self.parts
 
     def bound(self, space: Space) -> Condition:
         parts = tuple(part.bound(space) for part in self.parts)
@@ -106,6 +115,10 @@ class Not(Condition):
 
     def __post_init__(self) -> None:
         self._nest([self.part])
+
+    @property
+    def mentions(self) -> Iterable[Condition]:
+        return [self.part]
 
     def bound(self, space: Space) -> Condition:
         part = self.part.bound(space)
@@ -142,7 +155,10 @@ class Among(Condition):
                 codes = sorted(set(map(feature.code, texts)))
                 return Among(self.name, tuple(map(feature.value, codes)))
             numbers = [exact(value) for value in self.values if plain(value) is not None]
-        parts = [Linear({self.name: 1}, -number).is_zero().bound(space) for number in numbers]
+        sides = (
+            [Compare(((self.name, s),), s * n, strict=False) for s in (1, -1)] for n in numbers
+        )
+        parts = [(least & most).bound(space) for least, most in sides]
         if len(numbers) < len(self.values):
             parts.append(Among(self.name, (None,)))
         return parts[0] if len(parts) == 1 else Junction("or", tuple(parts))
@@ -182,7 +198,11 @@ class Compare(Condition):
     strict: bool
 
     def __post_init__(self) -> None:
-        self._nest(operand for operand, _ in self.terms)
+        self._nest(self.mentions)
+
+    @property
+    def mentions(self) -> Iterable[Condition]:
+        return (operand for operand, _ in self.terms if isinstance(operand, Condition))
 
     def bound(self, space: Space) -> Condition:
         terms: dict[Operand, Number] = {}
@@ -192,10 +212,10 @@ class Compare(Condition):
             if isinstance(operand, Condition):
                 parts = [(operand.bound(space), 1)]
             elif not isinstance(feature := space.features[space.index(operand)], Numeric):
-                parts = [(Among(operand, (v,)), _amount(operand, v)) for v in feature.values if v]
+                parts = [(Among(operand, (v,)), amount(operand, v)) for v in feature.values if v]
                 present += [~Among(operand, (None,))] * (None in feature.values)
-            for part, amount in parts:
-                terms[part] = terms.get(part, 0) + factor * amount
+            for part, size in parts:
+                terms[part] = terms.get(part, 0) + factor * size
         compare = Compare(tuple(terms.items()), self.limit, self.strict)._as_typed(space)
         return Junction("and", (*present, compare)) if present else compare
 
@@ -251,120 +271,12 @@ class Compare(Condition):
         return f"{text[3:] or 0} {relation} {_literal(sign * self.limit)}"
 
 
-class Linear:
-    """A weighted sum of features and conditions. Comparing it gives a Condition."""
-
-    def __init__(self, terms: dict[Operand, Number], constant: Number = 0) -> None:
-        self.terms, self.constant = terms, constant
-
-    @staticmethod
-    def of(value: Any) -> "Linear":
-        if isinstance(value, Linear):
-            return value
-        if isinstance(value, str) or value is None:
-            raise InputError(f"{quoted(value)} can only be compared with a feature, by == or in")
-        return Linear({value: 1}) if isinstance(value, Condition) else Linear({}, exact(value))
-
-    @property
-    def name(self) -> str | None:
-        """The feature's name, if the sum is just that feature."""
-        if len(self.terms) != 1 or self.constant:
-            return None
-        [(operand, factor)] = self.terms.items()
-        return operand if isinstance(operand, str) and factor == 1 else None
-
-    def isin(self, values: Iterable[Any]) -> Condition:
-        if isinstance(values, str):
-            raise InputError(f"isin takes a list of values, not {quoted(values)}")
-        if self.name is not None:
-            return Among(self.name, tuple(values))
-        return Junction("or", tuple((self - value).is_zero() for value in values))
-
-    def is_zero(self) -> Condition:
-        return (self >= 0) & (self <= 0)
-
-    def __add__(self, other: Any) -> "Linear":
-        return count(self, other)
-
-    __radd__ = __add__
-
-    def __mul__(self, other: Any) -> "Linear":
-        scaled, factor = (self, Linear.of(other)) if self.terms else (Linear.of(other), self)
-        if factor.terms:
-            raise InputError("a product of two features is not linear")
-        terms = {operand: size * factor.constant for operand, size in scaled.terms.items()}
-        return Linear(terms, exact(scaled.constant * factor.constant))
-
-    __rmul__ = __mul__
-
-    def __truediv__(self, other: Any) -> "Linear":
-        divisor = Linear.of(other)
-        if divisor.terms or not divisor.constant:
-            raise InputError("a sum can only be divided by a number other than 0")
-        return self * (1 / Fraction(divisor.constant))
-
-    def __neg__(self) -> "Linear":
-        return self * -1
-
-    def __sub__(self, other: Any) -> "Linear":
-        return self + -Linear.of(other)
-
-    def __rsub__(self, other: Any) -> "Linear":
-        return count(-self, other)
-
-    def _exceeds(self, other: Any, strict: bool) -> Condition:
-        difference = self - other
-        return Compare(tuple(difference.terms.items()), -difference.constant, strict)
-
-    def __ge__(self, other: Any) -> Condition:
-        return self._exceeds(other, strict=False)
-
-    def __gt__(self, other: Any) -> Condition:
-        return self._exceeds(other, strict=True)
-
-    def __le__(self, other: Any) -> Condition:
-        return Linear.of(other) >= self
-
-    def __lt__(self, other: Any) -> Condition:
-        return Linear.of(other) > self
-
-    def __eq__(self, other: Any) -> Condition:  # type: ignore[override]
-        if isinstance(other, Linear | Condition):
-            return (self - other).is_zero()
-        return self.isin([other])
-
-    def __ne__(self, other: Any) -> Condition:  # type: ignore[override]
-        equal: Condition = self == other
-        return ~equal
-
-
-def col(name: str) -> Linear:
-    """A feature, for building a condition: `(col("age") >= 40) & col("job").isin(["a", "b"])`."""
-    return Linear({name: 1})
-
-
-def count(*parts: Any) -> Linear:
-    """The sum of features and conditions, each true condition counting 1."""
-    terms: dict[Operand, Number] = {}
-    constant: Number = 0
-    for part in map(Linear.of, parts):
-        constant += part.constant
-        for operand, factor in part.terms.items():
-            terms[operand] = terms.get(operand, 0) + factor
-    return Linear(terms, constant)
-
-
 def atoms(condition: Condition) -> Iterator[Among | Compare]:
     """Every test in a condition, those inside counts included."""
-    parts: Iterable[object] = ()
     if isinstance(condition, Among | Compare):
         yield condition
-    if isinstance(condition, Compare):
-        parts = (operand for operand, _ in condition.terms)
-    elif isinstance(condition, Junction | Not):
-        parts = condition.parts if isinstance(condition, Junction) else [condition.part]
-    for part in parts:
-        yield from atoms(part) if isinstance(part, Condition) else ()
+    for part in condition.mentions:
+        yield from atoms(part)
 
 
 def from_json(tree: Any, depth: int = 0) -> Condition:
@@ -392,7 +304,7 @@ def from_json(tree: Any, depth: int = 0) -> Condition:
     raise InputError(f"{quoted(tree)} is not a condition")
 
 
-def _amount(name: str, value: Value) -> Number:
+def amount(name: str, value: Value) -> Number:
     """A category's value in a sum. A float counts as the decimal that it prints as."""
     if isinstance(value, str):
         raise InputError(f"feature {quoted(name)} holds text; test it with == or in")

@@ -6,6 +6,7 @@ from typing import Any
 
 from threshproof.circuit.circuit import Ball, Circuit
 from threshproof.circuit.gates import all_of
+from threshproof.circuit.simplify import Question
 from threshproof.conditions.properties import Effect, Outcome
 from threshproof.model.axes import Box, Point, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
@@ -15,7 +16,7 @@ from threshproof.model.model import Model
 from threshproof.model.numbers import Number, to_text
 from threshproof.queries.certify.proofs import Prover
 from threshproof.queries.common.changes import Changes, Goal, changed
-from threshproof.queries.common.engines import Replayed
+from threshproof.queries.common.verdicts import find
 from threshproof.queries.explain.deletion import FEW_LITERALS
 from threshproof.queries.explain.of_row import selection
 from threshproof.queries.tighten import tighten
@@ -85,9 +86,9 @@ def _spans(model: Model, box: Box) -> dict[str, Any]:
     }
 
 
-def _example(circuit: Circuit, box: Box, budget: Budget) -> Point:
+def _example(cases: Question, budget: Budget) -> Point:
     """A point that shows a claim not to be vacuous."""
-    if (point := Replayed("greedy", circuit, budget).find(box, budget)) is None:
+    if (point := find(cases, "greedy", budget)[0]) is None:
         raise InternalError("a claim that was made is about no input")
     return point
 
@@ -157,7 +158,9 @@ def _examples(result: Explanation, budget: Budget) -> Claim:
     if result.point is not None or not model.rules:
         return {}
     allowed, reasons = model.circuit(all_of([])), (_codes(model, r) for r in result.reasons)
-    points = dict.fromkeys(_example(allowed, pinned(each, each), budget) for each in reasons)
+    points = dict.fromkeys(
+        _example(Question(allowed, pinned(each, each)), budget) for each in reasons
+    )
     return {"examples": [_written(model, dict(enumerate(point))) for point in points]}
 
 
@@ -270,10 +273,10 @@ def _property(result: Verdict, budget: Budget) -> Claim:
         raise NoCertificate("a certificate speaks of one model")
     if result.counterexample is not None:
         return claim | {"counterexample": _rewritten(model, result.counterexample)}
-    example = dict(enumerate(_example(stated.cases, {}, budget)))
+    example = dict(enumerate(_example(stated.cases, budget)))
     if isinstance(stated, Effect):
         claim["other"] = _value(model.features[stated.feature], example.pop(len(model.features)))
-    proof = Prover(stated.breaches(surely=False), budget).proof({})
+    proof = Prover(Circuit(stated.axes, stated.breach(surely=False)), budget).proof({})
     return claim | {"example": _written(model, example), "proof": proof}
 
 

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.oracle import Engine
+from threshproof.circuit.simplify import Question
 from threshproof.conditions.properties import Effect, Property
 from threshproof.model.axes import Point
 from threshproof.model.budget import Budget, Limit, Stopped
@@ -23,15 +23,15 @@ _TURNS: tuple[tuple[Engine, float, float], ...] = (
 )
 
 
-def find(circuit: Circuit, engine: Choice, budget: Budget) -> tuple[Point | None, Engine]:
-    """A point of the circuit or None, and the engine that settled it."""
+def find(question: Question, engine: Choice, budget: Budget) -> tuple[Point | None, Engine]:
+    """A point of the question or None, and the engine that settled it."""
     turns = _TURNS if engine == "auto" else ((engine, float("inf"), 1),)
-    limit = Limit.TIME
+    limit, (circuit, box, ball) = Limit.TIME, question
     for name, seconds, parts in turns:
         turn = budget.share(parts).within(seconds)
         try:
             turn.check()
-            return Replayed(name, circuit, turn).find({}, turn), name
+            return Replayed(name, circuit, turn).find(box, turn, ball), name
         except Stopped as stop:
             limit = stop.limit
     raise Stopped(budget.spent or limit)
@@ -44,11 +44,7 @@ def decide(claim: Property, engine: Choice, budget: Budget) -> Verdict:
     try:
         point, used = find(claim.breaches(surely=False), engine, budget)
         if point is None:
-            cases = claim.cases  # an empty "and" needs no search
-            is_real = (
-                not (cases.output.features or cases.output.links) and not cases.output.constant
-            )
-            is_real = is_real or find(cases, engine, budget)[0] is not None
+            is_real = (cases := claim.cases).is_box or find(cases, engine, budget)[0] is not None
             return Verdict(verdict="proved" if is_real else "vacuous", claim=claim, engine=used)
         if claim.rounds and not claim.is_broken([labels for _, labels in claim.outcomes(point)]):
             point, used = find(claim.breaches(surely=True), engine, budget)

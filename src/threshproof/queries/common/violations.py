@@ -3,6 +3,7 @@
 from dataclasses import replace
 from fractions import Fraction
 
+from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import combined
 from threshproof.conditions.properties import Equality
 from threshproof.model.budget import Budget, Stopped
@@ -28,7 +29,10 @@ def counted(verdict: Verdict, budget: Budget) -> Verdict:
 
 def _with_violations(verdict: Verdict, budget: Budget) -> Verdict:
     claim, budget = verdict.claim, budget.within(_COUNT_SECONDS)
-    circuits = [claim.breaches(surely=surely) for surely in (True, False)[: 1 + claim.rounds]]
+    circuits = [
+        Circuit(claim.axes, claim.breach(surely=surely), claim.model)
+        for surely in (True, False)[: 1 + claim.rounds]
+    ]
     inputs = population(claim.model, apart=circuits[-1])
     found = Interval()
     if isinstance(claim, Equality):
