@@ -14,7 +14,9 @@ import threshproof as tp
 from threshproof.circuit import gates, units
 from threshproof.circuit.blocks import Block
 from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.contests import Lead
 from threshproof.circuit.gates import Gate, Steps
+from threshproof.circuit.stages import Stages
 from threshproof.conditions import properties, trees
 from threshproof.conditions.properties import stated_property
 from threshproof.model import evaluation
@@ -106,31 +108,31 @@ FAULTS = {
         {},
     ),
     "a hidden unit's doubt": (
-        units.linked,
-        "(w > 0) != surely",
-        "not surely",
+        Stages._add_layers,
+        "(False, (maybe, sure))",
+        "(False, (sure, maybe))",
         lambda: network(1),
         {},
     ),
     "ties": (tp.Model.contest, "(winner > loser)", "(winner < loser)", three_classes, {}),
     "no rounding": (
-        tp.Model.contest,
-        "sum(last.rounding[unit] for unit in factors)",
+        Lead.bias,
+        "last.rounding[unit]",
         "0",
         rounding,
         {},
     ),
     "the sign of rounding": (
-        tp.Model.beats,
-        "-error if surely else error",
-        "error if surely else -error",
+        Lead.bias,
+        "if surely else",
+        "if not surely else",
         rounding,
         {},
     ),
     "the same sign, for a property": (
-        tp.Model.beats,
-        "-error if surely else error",
-        "error if surely else -error",
+        Lead.bias,
+        "if surely else",
+        "if not surely else",
         rounding,
         {"condition": "b and c", "then": 1},
     ),

@@ -11,7 +11,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -169,26 +169,26 @@ class Block:
         }
         return Block(axes, units, **built, cuts=cuts, integral=np.equal(shifts, 0), exact=exact)
 
-    def offsets(self, constants: Iterable[int], strict: Iterable[bool], rows: Any = None) -> Array:
+    def offsets(self, constants: Iterable[int], strict: Iterable[bool]) -> Array:
         """Constants in the rows' units. A whole sum's takes in the strictness of its test.
 
         One that the sum could never make up for is clipped, which decides the same.
         """
-        rows = np.arange(len(self.units)) if rows is None else rows
-        offsets = []
-        parts = (rows.tolist(), self.whole[rows].tolist(), constants, strict)
-        for row, is_whole, constant, is_strict in zip(*parts, strict=True):
-            unit = self.units[row]
-            if is_whole or self.exact:
-                offsets.append(
-                    (constant - is_strict) // unit if is_whole else Fraction(constant, unit)
-                )
-            else:
-                offsets.append(min(max(constant, -unit << 900), unit << 900) / unit)
+
+        @cache  # a convolution's units share their channel's
+        def offset(unit: int, is_whole: bool, constant: int, is_strict: bool) -> Any:
+            if not is_whole and self.exact:
+                return Fraction(constant, unit)
+            if not is_whole:
+                return min(max(constant, -unit << 900), unit << 900) / unit
+            whole = (constant - is_strict) // unit
+            return whole if self.exact else float(min(max(whole, -(2**900)), 2**900))
+
+        offsets = list(map(offset, self.units, self.whole.tolist(), constants, strict))
         if self.exact:
             return np.array(offsets, object)
-        most = 2 * self.reach[rows] + np.minimum(4 * self.slack[rows], 1e300) + self.whole[rows]
-        return np.array([min(max(x, -(2**900)), 2**900) for x in offsets], float).clip(-most, most)
+        most = 2 * self.reach + np.minimum(4 * self.slack, 1e300) + self.whole
+        return np.array(offsets).clip(-most, most)
 
     @cached_property
     def _keys(self) -> Array:

@@ -9,7 +9,7 @@ from threshproof.circuit.gates import Gate, Steps
 from threshproof.circuit.units import Unit
 from threshproof.model.axes import Axis, Box, Point, contains
 from threshproof.model.budget import paced
-from threshproof.model.evaluation import hidden_states
+from threshproof.model.evaluation import Evaluation
 from threshproof.model.numbers import Number
 
 if TYPE_CHECKING:
@@ -105,8 +105,11 @@ class Circuit:
             return False
         if not all(contains(domain, point[feature]) for feature, domain in (box or {}).items()):
             return False
-        states = hidden_states(self.model, point) if self.model and self.units else []
-        passed: dict[Gate, bool] = {u: states[u.depth][not u.surely][u.place] for u in self.units}
+        passed: dict[Gate, bool] = {}
+        if self.model and self.units:
+            passed.update(
+                zip(self.units, map(Evaluation(self.model, point).output, self.units), strict=True)
+            )
         for gate in self.gates:
             linked = sum(weight for link, weight in gate.links.items() if passed[link])
             passed[gate] = gate.passes(gate.total(point) + linked)

@@ -1,6 +1,6 @@
 """A circuit as blocks in order, with its gates numbered."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,12 +8,13 @@ import numpy as np
 
 from threshproof.circuit.blocks import Block, floats
 from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.contests import Contest
 from threshproof.circuit.gates import Gate
 from threshproof.model.axes import BIT, Domain, contains, corners
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.matrices import Array
 from threshproof.model.model import Model
-from threshproof.model.network import layer_block
+from threshproof.model.network import layer_block, layer_offsets, lead_block
 from threshproof.model.numbers import Number
 
 _MOST_EXACT_WEIGHTS = 2**24
@@ -83,6 +84,8 @@ class Stages:
         self.stages: list[Stage] = []
         self.loose: dict[int, Gate] = {}
         """The gates that are not a model's hidden units, by number."""
+        self.rails: list[tuple[Array, Array]] = []
+        """For each hidden layer, the numbers of the gates "surely on" and "possibly on"."""
         self._parts: list[tuple[Array, ...]] = []
         numbers = self._add_layers(circuit.model, budget) if circuit.model else {}
         depths: dict[Gate, int] = {}
@@ -93,7 +96,7 @@ class Stages:
         for _, gates in sorted(levels.items()):
             budget.check()
             self._add_gates(gates, numbers)
-        self.output = numbers[circuit.output]
+        self.gate_numbers, self.output = numbers, numbers[circuit.output]
         columns = map(np.concatenate, zip(*self._parts, strict=True))
         self.constants, self.strict, self.whole, self.slack, self.reach = columns
         self.cuts: dict[int, set[Number]] = {}
@@ -114,48 +117,53 @@ class Stages:
         stages: Stages = kept["stages"]
         return stages
 
-    def _add(
-        self, stage: tuple[Block, Array, Array, Array], constants: list[int], strict: Any
-    ) -> Array:
+    def _add(self, stage: tuple[Block, Array, Array, Array], offsets: Array, strict: Any) -> Array:
         block, rows, first = *stage[:2], self.stages[-1].gates.stop if self.stages else 0
         self.stages.append(Stage(slice(first, first + len(rows)), *stage))
         whole = block.whole[rows]
-        offsets = block.offsets(constants, strict, rows)
-        is_strict = np.array(strict, bool) & ~whole & self.is_exact
+        is_strict = np.array(strict, bool)[rows] & ~whole if self.is_exact else whole & False
         self._parts.append((offsets, is_strict, whole, block.slack[rows], block.reach[rows]))
         return np.arange(first, first + len(rows))
 
     def _add_layers(self, model: Model, budget: Budget) -> dict[Gate, int]:
-        rails: list[tuple[Array, Array]] = []
+        units, last = self.circuit.units, len(model.layers) - 1
         sure = maybe = np.zeros(0, int)
-        for depth in range(max((unit.depth + 1 for unit in self.circuit.units), default=0)):
+        for depth in range(min(last, max((unit.depth + 1 for unit in units), default=0))):
             budget.check()
-            layer, biases = model.layers[depth], model.biases(depth)
+            layer = model.layers[depth]
             if self.is_exact and len(layer) * layer.width > _MOST_EXACT_WEIGHTS:
                 raise Stopped(Limit.SIZE)
             block, inputs = layer_block(model, depth, exact=self.is_exact), (sure, maybe)
-            constants = [bias - error for bias, error in zip(biases, layer.rounding, strict=True)]
-            sure = maybe = self._add(
-                (block, np.arange(len(layer)), *inputs), constants, layer.strict
-            )
-            if units := list(model.doubtful(depth)):
-                constants, maybe = [biases[u] + layer.rounding[u] for u in units], sure.copy()
-                strict = [layer.strict[unit] for unit in units]
-                maybe[units] = self._add(
-                    (block, np.array(units), inputs[1], inputs[0]), constants, strict
-                )
-            rails.append((sure, maybe))
-        return {u: int(rails[u.depth][not u.surely][u.place]) for u in self.circuit.units}
+            least, most = layer_offsets(model, depth, exact=self.is_exact)
+            sure = maybe = self._add((block, np.arange(len(layer)), *inputs), least, layer.strict)
+            if len(rows := np.array(model.doubtful(depth))):
+                maybe = sure.copy()
+                maybe[rows] = self._add((block, rows, *inputs[::-1]), most[rows], layer.strict)
+            self.rails.append((sure, maybe))
+        numbers: dict[Gate, int] = {
+            u: int(self.rails[u.depth][not u.surely][u.place]) for u in units if u.depth < last
+        }
+        for surely, inputs in ((True, (sure, maybe)), (False, (maybe, sure))):
+            if gates := [u for u in units if isinstance(u, Contest) and u.surely == surely]:
+                block = lead_block(model, [gate.lead for gate in gates], exact=self.is_exact)
+                numbers.update(self._add_block(gates, block, *inputs))
+        return numbers
+
+    def _add_block(
+        self, gates: Sequence[Gate], block: Block, plus: Array, minus: Array
+    ) -> Iterator[tuple[Gate, int]]:
+        strict = [gate.strict for gate in gates]
+        offsets = block.offsets([gate.constant for gate in gates], strict)
+        own = self._add((block, np.arange(len(gates)), plus, minus), offsets, strict)
+        return zip(gates, own.tolist(), strict=True)
 
     def _add_gates(self, gates: list[Gate], numbers: dict[Gate, int]) -> None:
         inputs = sorted({numbers[link] for gate in gates for link in gate.links})
         places = {number: place for place, number in enumerate(inputs)}
         links = [{places[numbers[link]]: w for link, w in gate.links.items()} for gate in gates]
         block = Block.of_gates(gates, self.circuit.axes, links, len(inputs), exact=self.is_exact)
-        stage = block, np.arange(len(gates)), (read := np.array(inputs, int)), read
-        own = self._add(stage, [gate.constant for gate in gates], [gate.strict for gate in gates])
-        numbers.update(zip(gates, own.tolist(), strict=True))
-        self.loose.update(zip(own.tolist(), gates, strict=True))
+        for gate, number in self._add_block(gates, block, (read := np.array(inputs, int)), read):
+            numbers[gate], self.loose[number] = number, gate
 
     @cached_property
     def exact(self) -> "Stages":

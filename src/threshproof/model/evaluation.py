@@ -4,10 +4,12 @@ In a large layer, floats settle every unit that is clear of its slack. The other
 of a small layer, are added up in Python integers.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from threshproof.model.axes import Point
+from threshproof.circuit.contests import Contest, Lead
+from threshproof.circuit.units import Unit
 from threshproof.model.budget import tick
 from threshproof.model.numbers import Number
 
@@ -62,24 +64,42 @@ def _span(row: Mapping[int, int], bias: int, state: State) -> tuple[Number, Numb
     return low, bias + sum(w for unit, w in row.items() if (maybe if w > 0 else on)[unit])
 
 
-def contests(model: "Model", point: Point) -> Callable[[int, int], bool]:
-    """A function that says whether one class may rank above another at the point."""
-    last = model.layers[-1]
-    doubts: list[Sequence[Number]] = []  # for each unit in doubt, its weight in each score
-    if model.is_additive:
-        scores: Sequence[Number] = [gate.total(point) for gate in model.sums]
-    else:
-        on, maybe = hidden_states(model, point)[-1]
-        rows = model.memo("scores", lambda: [last.entries(unit) for unit in range(len(last))])
-        pairs = zip(rows, last.biases, strict=True)
-        scores = [bias + sum(w for unit, w in row.items() if on[unit]) for row, bias in pairs]
-        open_ = (unit for unit, flag in enumerate(maybe) if flag and not on[unit])
-        doubts = [[row.get(unit, 0) for row in rows] for unit in open_]
+class Evaluation:
+    """The model at one point: its hidden units' `states`, and the tests of its scores."""
 
-    def can_beat(winner: int, loser: int) -> bool:
-        factors, error, strict = model.contest(winner, loser)
-        lead, *swings = (sum(f * each[u] for u, f in factors.items()) for each in (scores, *doubts))
-        lead += sum(swing for swing in swings if swing > 0)
-        return lead > -error if strict else lead >= -error
+    def __init__(self, model: "Model", point: Sequence[Number]) -> None:
+        self.model, self.point, self.states = model, point, hidden_states(model, point)
 
-    return can_beat
+    @cached_property
+    def _scores(self) -> tuple[Sequence[Number], Sequence[Sequence[int]]]:
+        """The scores less their biases; and for each unit in doubt, its weight in each."""
+        model, last = self.model, self.model.layers[-1]
+        if model.is_additive:
+            return [gate.total(self.point) - gate.constant for gate in model.sums], ()
+        on, maybe = self.states[-1]
+        doubtful = [unit for unit, flag in enumerate(maybe) if flag and not on[unit]]
+        if last.matrix and last.matrix.values.dtype.kind == "i" and last.matrix.values.itemsize < 8:
+            import numpy as np
+
+            rows, factor = last.matrix.rows(np.arange(len(last))), last.matrix.factor
+            sums = rows.sum(axis=1, dtype=np.int64, where=np.array(on)).astype(object)
+            return sums * factor, rows[:, doubtful].T.astype(object) * factor
+        entries = model.memo("scores", lambda: [last.entries(unit) for unit in range(len(last))])
+        scores = [sum(w for unit, w in row.items() if on[unit]) for row in entries]
+        return scores, [[row.get(unit, 0) for row in entries] for unit in doubtful]
+
+    def passes(self, lead: Lead, *, surely: bool) -> bool:
+        scores, doubts = self._scores
+        total, *swings = (sum(f * each[u] for u, f in lead.factors) for each in (scores, *doubts))
+        total += sum(swing for swing in swings if (swing > 0) != surely)
+        total += lead.bias(self.model, surely=surely)
+        return total > 0 if lead.strict else total >= 0
+
+    def can_beat(self, winner: int, loser: int) -> bool:
+        """Whether one class may rank above another."""
+        return self.passes(self.model.contest(winner, loser), surely=False)
+
+    def output(self, unit: Unit) -> bool:
+        if isinstance(unit, Contest):
+            return self.passes(unit.lead, surely=unit.surely)
+        return self.states[unit.depth][not unit.surely][unit.place]

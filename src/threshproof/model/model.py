@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.contests import Contest, Lead
 from threshproof.circuit.gates import Gate, all_of, any_of, combined
-from threshproof.circuit.units import Unit, check_weight, first_unit, linked
+from threshproof.circuit.units import Unit, check_weight, first_unit
 from threshproof.conditions.parser import parsed
 from threshproof.conditions.trees import Condition, Junction
 from threshproof.model.axes import BIT, Axis, Point
 from threshproof.model.errors import InputError, listed, located, no_such, quoted
-from threshproof.model.evaluation import contests
+from threshproof.model.evaluation import Evaluation
 from threshproof.model.features import Binary, Categorical, Feature, Labels, Numeric, Value, plain
 from threshproof.model.layers import Layer, Table
 from threshproof.model.numbers import Number, exact
@@ -288,37 +289,32 @@ class Model:
 
         There is one, unless rounding matters.
         """
-        can_beat, places = contests(self, point), range(len(self.classes))
+        can_beat, places = Evaluation(self, point).can_beat, range(len(self.classes))
         return [c for c in places if all(can_beat(c, d) for d in places if d != c)]
 
-    def contest(self, winner: int, loser: int) -> tuple[dict[int, int], int, bool]:
-        """The scores whose sum is the winner's lead, its rounding, and whether a tie loses."""
-        last = self.layers[-1]
-        factors = {0: winner - loser} if len(last) == 1 else {winner: 1, loser: -1}
-        error = sum(last.rounding[unit] for unit in factors)
-        return factors, error, (winner > loser) == (self.ties == "first")
+    def contest(self, winner: int, loser: int) -> Lead:
+        """The test that one class ranks above another."""
+        is_cutoff = len(self.layers[-1]) == 1
+        factors = ((0, winner - loser),) if is_cutoff else ((winner, 1), (loser, -1))
+        return Lead(factors, (winner > loser) == (self.ties == "first"))
 
     # Gates for the engines. With `surely`, a gate passes only if it does under every rounding;
     # without, it passes if it may under some rounding. They are the same for an exact model.
 
-    def beats(self, winner: int, loser: int, *, surely: bool) -> Gate:
-        """The gate that passes when one class ranks above another."""
+    def leads(self, lead: Lead, *, surely: bool) -> Gate:
+        """The gate for a test of the scores."""
 
         def build() -> Gate:
-            factors, error, strict = self.contest(winner, loser)
-            if self.is_additive:
-                parts = [(factor, self.sums[unit]) for unit, factor in factors.items()]
-                return combined(parts, constant=-error if surely else error, strict=strict)
-            last, row = self.layers[-1], Counter[int]()
-            for unit, factor in factors.items():
-                row.update({place: factor * w for place, w in last.entries(unit).items()})
-            lead = sum(factor * last.biases[unit] for unit, factor in factors.items())
-            links = linked(row, self.hidden(len(self.layers) - 2), surely)
-            return Gate(
-                links=links, constant=lead - error if surely else lead + error, strict=strict
-            )
+            if not self.is_additive:
+                return Contest(self, lead, surely)
+            total = combined((factor, self.sums[unit]) for unit, factor in lead.factors)
+            return replace(total, constant=lead.bias(self, surely=surely), strict=lead.strict)
 
-        return self.memo(("beats", winner, loser, surely and self.rounds), build)
+        return self.memo(("leads", lead, surely and self.rounds), build)
+
+    def beats(self, winner: int, loser: int, *, surely: bool) -> Gate:
+        """The gate that passes when one class ranks above another."""
+        return self.leads(self.contest(winner, loser), surely=surely)
 
     def rivals(self, own: int) -> list[int]:
         """The positions of the other classes."""

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from operator import add, sub
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from threshproof.circuit.blocks import Block
+from threshproof.circuit.contests import Lead
 from threshproof.circuit.gates import Gate
 from threshproof.model.axes import BIT, Point
 from threshproof.model.budget import Budget
@@ -48,6 +50,37 @@ def layer_block(model: "Model", depth: int, *, exact: bool = False) -> Block:
     return model.memo(("block", depth, exact), build)
 
 
+def layer_offsets(model: "Model", depth: int, *, exact: bool = False) -> tuple[Array, Array]:
+    """A hidden layer's biases as its block takes them: less their rounding bounds, and plus."""
+
+    def build() -> tuple[Array, Array]:
+        layer, block = model.layers[depth], layer_block(model, depth, exact=exact)
+        least = block.offsets(map(sub, model.biases(depth), layer.rounding), layer.strict)
+        if not any(layer.rounding):
+            return least, least
+        return least, block.offsets(map(add, model.biases(depth), layer.rounding), layer.strict)
+
+    return model.memo(("offsets", depth, exact), build)
+
+
+def lead_block(model: "Model", leads: Sequence[Lead], *, exact: bool = False) -> Block:
+    """Some leads' sums over the last hidden layer."""
+    last = model.layers[-1]
+    factors = [dict(lead.factors) for lead in leads]
+    size = max(sum(map(abs, each.values())) for each in factors)
+    is_whole = last.matrix and last.matrix.values.dtype.kind == "i"
+    if (
+        last.matrix
+        and is_whole
+        and size * (int(np.abs(last.matrix.values).max(initial=0)) + 1) < 2**53
+    ):
+        mixes = np.array([[each.get(u, 0) for u in range(len(last))] for each in factors], float)
+        rows = Dense((mixes @ last.matrix.rows(np.arange(len(last)))).astype(np.int64))
+        return Block.of_matrix(rows.mapped(np.asarray, last.matrix.factor), None, exact=exact)
+    links = [{unit: w for unit, w in lead.weights(model).items() if w} for lead in leads]
+    return Block.of_gates([Gate()] * len(leads), model.axes, links, last.width, exact=exact)
+
+
 class Thresholds(NamedTuple):
     """A hidden unit is surely on when its computed sum reaches `sure`, and may be at `maybe`.
 
@@ -74,12 +107,7 @@ class Network:
             if depth == len(model.layers) - 1:
                 self.layers.append(_scores(block, layer, biases, model.ties == "last"))
                 break
-            sure, maybe = (
-                block.offsets(
-                    (b + way * e for b, e in zip(biases, layer.rounding, strict=True)), layer.strict
-                )
-                for way in (-1, 1)
-            )
+            sure, maybe = layer_offsets(model, depth)
             self.layers.append(Thresholds(block, block.slack - sure, -block.slack - maybe))
 
     def classify(self, codes: Array, point: Callable[[int], Point], budget: Budget) -> Array:

@@ -12,7 +12,7 @@ from threshproof.circuit.oracle import Engine, Oracle
 from threshproof.model.axes import Box, Point, contains, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InternalError
-from threshproof.model.evaluation import contests
+from threshproof.model.evaluation import Evaluation
 from threshproof.model.model import Model
 from threshproof.queries.common.engines import Replayed
 from threshproof.queries.common.listings import Listing, Literals, by_duality, from_tests, take
@@ -42,7 +42,7 @@ class Goal(NamedTuple):
             return self.own not in model.possible(point)
         if self.outright:
             return model.possible(point) == [self.target]
-        return not contests(model, point)(self.own, self.target)
+        return not Evaluation(model, point).can_beat(self.own, self.target)
 
 
 class Nearest(NamedTuple):

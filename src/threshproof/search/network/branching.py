@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,12 @@ from threshproof.circuit.circuit import Ball, Circuit
 from threshproof.circuit.regions import Region
 from threshproof.circuit.stages import Stages
 from threshproof.model.axes import Box, Domain, Point
-from threshproof.model.budget import Budget
+from threshproof.model.budget import Budget, Stopped
 from threshproof.model.errors import InternalError
-from threshproof.search.network import local_search, relaxation
+from threshproof.search.network import gradient, local_search, relaxation, tables
 from threshproof.search.network.propagation import Bounds, forced, is_doubtful, propagate
 from threshproof.search.network.relaxation import Solution
-from threshproof.search.network.residual import Mix, Residual
+from threshproof.search.network.residual import MOST_WEIGHTS, Mix, Residual
 
 Step = list[Any]
 """One node of a proof, in preorder. The two kinds of split are followed by their two subtrees.
@@ -29,6 +30,13 @@ Step = list[Any]
 
 _SHORT_WALK = 30
 _FEW_MOVES = 6
+_FEW_UNITS = 64
+"""Branching soon decides a network with no more open units, so tables are not tried."""
+_FEW_SLIDES = 32
+"""A box with more numbers to vary gets the gradient search."""
+_STEPS_FOR_A_NODE = 20
+_MOST_WEIGHTS_IN_A_BOX = 2**22
+"""Past this there is no relaxation to branch by, and the time is better spent on the gradient."""
 
 
 class _Node(NamedTuple):
@@ -61,6 +69,9 @@ class GreedyOracle:
         self.circuit, self.stages, self.recording = circuit, Stages.of(circuit, budget), recording
         self._frontier: _Frontier | None = None
         self.proof: list[Step] = []
+        self._asked: tuple[Box, Ball | None] | None = None
+        self._steps: Iterator[Point | None] | None = None
+        """The gradient search, which goes on where it stopped if the same region is asked again."""
         self._atoms = np.zeros(len(self.stages.constants), bool)
         for place, gate in self.stages.loose.items():
             self._atoms[place] = len(gate.tables) + len(gate.slopes) == 1 and not gate.links
@@ -71,12 +82,44 @@ class GreedyOracle:
         if known and not self.recording and ball == known.ball and box.items() <= known.box.items():
             cases = known.cases
         whole, refuted = Region.of(self.stages, box, ball), list[dict[int, bool]]()
+        if self._start(whole, budget):
+            return None
+        if (point := self._climb(gradient.FIRST_ROUND, budget, box, ball)) is not None:
+            return point
         for place, case in enumerate(cases):
             point = self._search(_Node(whole, dict(case), case), refuted, walks, budget, box, ball)
             if point is not None:
                 cases.insert(0, cases.pop(place))
                 return point
         self._frontier = _Frontier(dict(box), ball, refuted)
+        return None
+
+    def _start(self, whole: Region, budget: Budget) -> bool:
+        """Prepare a network's gradient search, and say whether tables leave no need for it."""
+        stages, axes = self.stages, self.circuit.axes
+        if self._asked == (asked := (whole.box, whole.ball)) or not stages.rails:
+            return False
+        self._asked, self._steps = None, None
+        slides = sum(axes[f].size != 2 for f in whole.owners[whole.firsts].tolist())
+        is_deep = len(stages.rails) > 1 and len(stages.rails[-2][0]) > _FEW_UNITS
+        if slides <= _FEW_SLIDES and not is_deep:
+            return False
+        if not (bounds := propagate(whole, {})) or bounds.off[stages.output]:
+            return True
+        if is_deep and tables.refute(whole, budget) is not None:
+            return True
+        if slides > _FEW_SLIDES and stages.reach.max() < 2**50:
+            self._steps = gradient.climb(whole, bounds)
+        self._asked = asked
+        return False
+
+    def _climb(
+        self, steps: int | None, budget: Budget, box: Box, ball: Ball | None
+    ) -> Point | None:
+        for point in islice(self._steps or (), steps):
+            if point is not None and self.circuit.holds(point, box, ball):
+                return point
+            budget.check()
         return None
 
     def _search(
@@ -98,7 +141,15 @@ class GreedyOracle:
             if bounds and is_doubtful(region.stages, bounds):
                 bounds = self._settle(region := region.exactly(), assumed)
             if bounds:
-                residual = Residual(region, bounds)
+                try:
+                    most = _MOST_WEIGHTS_IN_A_BOX if self._steps else MOST_WEIGHTS
+                    residual = Residual(region, bounds, most)
+                except Stopped:
+                    if not self._steps:
+                        raise
+                    return self._climb(None, budget, box, ball)
+                if (point := self._climb(_STEPS_FOR_A_NODE, budget, box, ball)) is not None:
+                    return point
                 found, step = self._examine(residual, walks, budget), self._plain_split(residual)
                 while not isinstance(step, list):
                     if step is not None and self.circuit.holds(step, box, ball):

@@ -1,6 +1,6 @@
 """Bounds on every gate of a circuit within a region of the inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,12 +21,18 @@ class Bounds(NamedTuple):
     """The gates that the bounds on their sums do not decide, assumed or not."""
 
 
-def propagate(region: Region, assumed: dict[int, bool]) -> Bounds | None:
-    """Bounds, stage by stage. None means that no point of the region meets the assumptions."""
+def propagate(
+    region: Region, assumed: dict[int, bool], failing: Sequence[int] = ()
+) -> Bounds | None:
+    """Bounds, stage by stage. None means that no point of the region meets the assumptions.
+
+    The gates `failing` are known to fail throughout the region.
+    """
     if region.radius < 0:
         return None
     slack = region.stages.slack[:, None]
     low, high = region.spans[:, 1:2] - slack, region.spans[:, 2:] + slack
+    low[list(failing)] = high[list(failing)] = -np.inf
     on, maybe = np.zeros(low.shape, bool), np.ones(low.shape, bool)
     on[list(assumed), 0] = maybe[list(assumed), 0] = list(assumed.values())
     undecided = region.stages.forward(low, high, on, maybe)

@@ -12,7 +12,7 @@ from threshproof.search.network.propagation import Bounds
 Mix = list[tuple[int, int]]
 """Gates with multipliers. A positive one takes the gate's "passes" row, a negative one "fails"."""
 
-_MOST_WEIGHTS = 2**26
+MOST_WEIGHTS = 2**26
 _MANY_WEIGHTS = 2**20
 
 
@@ -32,7 +32,7 @@ class Residual:
     gates whose failing, or passing, would help.
     """
 
-    def __init__(self, region: Region, bounds: Bounds) -> None:
+    def __init__(self, region: Region, bounds: Bounds, most_weights: int = MOST_WEIGHTS) -> None:
         self.region, self.bounds, stages = region, bounds, region.stages
         free, offsets = ~bounds.on & ~bounds.off, region.spans[:, 0].copy()
         wanted = np.array([bounds.off, bounds.on]) & bounds.open
@@ -42,7 +42,7 @@ class Residual:
             if not len(gates):
                 continue
             size += len(gates) * (len(stage.plus) + stage.reads * len(region.origin))
-            if size > _MOST_WEIGHTS:
+            if size > most_weights:
                 raise Stopped(Limit.SIZE)
             if stage.reads:
                 moves.append(
