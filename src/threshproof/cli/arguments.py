@@ -117,6 +117,11 @@ def _bounds(parser: ArgumentParser) -> None:
 def _robustness(parser: ArgumentParser) -> None:
     options.model(parser)
     options.rows(parser, optional=True)
+    parser.add_argument(
+        "--norm",
+        choices=("flips", "inf"),
+        help="count the features that change, or measure the largest move",
+    )
     options.engine(parser)
     options.batch(parser)
 
@@ -137,6 +142,7 @@ def _verify(parser: ArgumentParser) -> None:
     options.model(parser)
     options.claim(parser)
     options.suite(parser)
+    options.neighbourhood(parser, "each of these rows keeps its class within --epsilon or --flips")
     options.engine(parser)
     options.batch(parser)
 

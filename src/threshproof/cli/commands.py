@@ -13,18 +13,19 @@ import threshproof as tp
 from threshproof.conditions.properties import CLAIMS
 from threshproof.formats.files import parse_json, read_text, write
 from threshproof.formats.models import READERS
-from threshproof.formats.tables import read_table
+from threshproof.formats.tables import read_array, read_table
 from threshproof.model.budget import Budget
 from threshproof.model.derived import rounded
 from threshproof.model.errors import InputError, located, no_such, quoted
 from threshproof.model.marginals import population
 from threshproof.model.model import Model
-from threshproof.model.rows import Sheet
+from threshproof.model.neighbourhood import is_amount
 from threshproof.results.base import Written
 from threshproof.results.wording import joined
 
 TABULAR = ("explain", "bounds", "robustness", "recourse", "verify", "coverage")
 """The commands whose -o writes their answers as CSV or JSON."""
+_NEAR = ("around", "epsilon", "flips")
 
 
 @dataclass
@@ -41,9 +42,11 @@ class Call:
             model = tp.hidden_unit(model, *_pair(unit, ":", "--unit takes LAYER:UNIT, such as 0:3"))
         return model
 
-    def table(self, path: str | None) -> Sheet | None:
+    def table(self, path: str | None) -> Any:
         if path is None:
             return None
+        if path.lower().endswith(".npy"):
+            return read_array(path, len(self.model.features))
         sheet = read_table(path, self.model.names)
         if not sheet.cells:
             raise InputError(f"{path}: it has a header and no rows")
@@ -59,6 +62,23 @@ class Call:
                 raise InputError('expected {"feature": {"value": probability, ...}, ...}')
             population(self.model, stated)  # so that an error in it names the file
         return stated
+
+    @property
+    def epsilon(self) -> str | dict[str, str] | None:
+        """A bare number is for every feature that has none of its own."""
+        named = self.assignments([text for text in self.options.epsilon if "=" in text])
+        usual = {text for text in self.options.epsilon if "=" not in text}
+        if len(usual) > 1:
+            raise InputError("--epsilon is given two values")
+        if not named:
+            return min(usual, default=None)
+        numbers = (feature.name for feature in self.model.features if is_amount(feature))
+        return {name: size for name in numbers for size in usual} | named
+
+    @property
+    def neighbourhood(self) -> dict[str, Any]:
+        rows = self.table(self.options.around)
+        return {"around": rows, "epsilon": self.epsilon, "flips": self.options.flips}
 
     def assignments(self, texts: list[str]) -> dict[str, str]:
         """NAME=VALUE pairs. Either side may hold "=" itself, so the model's names decide."""
@@ -86,7 +106,9 @@ class Call:
 
     def refuse(self, cause: str, *names: str) -> None:
         if given := [
-            name for name in names if getattr(self.options, name) not in (None, False, [])
+            name
+            for name in names
+            if (value := getattr(self.options, name)) not in (None, []) and value is not False
         ]:
             spelt = (f"--{'if' if n == 'condition' else n}".replace("_", "-") for n in given)
             raise InputError(f"{joined(spelt)} cannot be used {cause}")
@@ -147,7 +169,7 @@ def bounds(call: Call) -> Any:
 
 def robustness(call: Call) -> Any:
     return tp.robustness(
-        call.model, call.table(call.options.rows), **call.passing("engine", "jobs")
+        call.model, call.table(call.options.rows), **call.passing("norm", "engine", "jobs")
     )
 
 
@@ -159,8 +181,9 @@ def recourse(call: Call) -> Any:
 
 def verify(call: Call) -> Any:
     if call.options.suite is None:
-        return tp.verify(call.model, **call.passing("condition", *CLAIMS, "engine"))
-    call.refuse("with --suite", "condition", *CLAIMS)
+        near = call.neighbourhood
+        return tp.verify(call.model, **near, **call.passing("condition", *CLAIMS, "engine", "jobs"))
+    call.refuse("with --suite", "condition", *CLAIMS, *_NEAR)
     suite = tp.load_suite(call.model, call.options.suite)
     return tp.verify_all(suite, **call.passing("engine", "jobs"))
 

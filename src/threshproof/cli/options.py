@@ -17,7 +17,7 @@ def rows(parser: ArgumentParser, *, optional: bool = False) -> None:
         "rows",
         nargs="?" if optional else None,
         metavar="ROWS",
-        help="a table with a header, matched by column name",
+        help="a table with a header, matched by column name; or a .npy array",
     )
 
 
@@ -81,6 +81,17 @@ def flips(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--flips", type=int, metavar="R", help="consider changes to at most this many features"
     )
+
+
+def epsilon(parser: ArgumentParser) -> None:
+    about = "consider moves of each number by at most E, or of one feature with NAME=E"
+    repeated(parser, "--epsilon", "E", about)
+
+
+def neighbourhood(parser: ArgumentParser, about: str) -> None:
+    parser.add_argument("--around", metavar="ROWS", help=about)
+    epsilon(parser)
+    flips(parser)
 
 
 def distribution(parser: ArgumentParser) -> None:

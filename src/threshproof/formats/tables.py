@@ -1,11 +1,12 @@
-"""Tables in delimited text, as spreadsheets and scripts save them."""
+"""Tables in delimited text, as spreadsheets and scripts save them, and numpy's arrays."""
 
 import csv
 import io
 from collections.abc import Collection, Iterator
 from itertools import islice
+from typing import Any
 
-from threshproof.formats.files import PathLike, read_text
+from threshproof.formats.files import PathLike, read_bytes, read_text
 from threshproof.model.errors import InputError, listed, located
 from threshproof.model.features import loose
 from threshproof.model.rows import Sheet
@@ -40,6 +41,21 @@ def read_table(path: PathLike, wanted: Collection[str] | None) -> Sheet:
         if len(cells) < width or any(cells[len(columns) :])
     }
     return Sheet(columns, [cells for _, cells in rows], str(path), [n for n, _ in rows], faults)
+
+
+def read_array(path: PathLike, width: int) -> Any:
+    """The rows in a .npy file, which may hold a lone row of `width` numbers."""
+    import numpy as np
+
+    with located(path):
+        data = read_bytes(path)
+        try:
+            array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+        except (ValueError, EOFError, MemoryError) as error:
+            raise InputError(f"it is not an array of numbers: {error}") from None
+        if array.dtype.kind not in "biuf" or not array.ndim or not array.size:
+            raise InputError("it holds no rows of numbers")
+    return array[None] if array.size == width and array.shape[0] != 1 else array
 
 
 def _records(text: str, separator: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:

@@ -1,18 +1,22 @@
 """`verify`: prove a property for every input, or refute it with one."""
 
-from typing import Any
+from typing import Any, overload
 
 from threshproof.conditions.properties import Effect, stated_property
 from threshproof.conditions.trees import Condition
 from threshproof.model.budget import Budget
+from threshproof.model.errors import InputError
 from threshproof.model.model import Model
+from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.queries.common.limits import limited
 from threshproof.queries.common.verdicts import Choice, decide
 from threshproof.queries.common.violations import counted
+from threshproof.results.around import RowVerdict
+from threshproof.results.base import Results
 from threshproof.results.verdicts import Verdict
 
 
-@limited
+@overload
 def verify(
     model: Model,
     condition: Condition | str | None = None,
@@ -25,7 +29,36 @@ def verify(
     count: bool = True,
     engine: Choice = "auto",
     time_limit: float | None = None,
-) -> Verdict:
+) -> Verdict: ...
+@overload
+def verify(
+    model: Model,
+    *,
+    around: Any,
+    epsilon: Any = None,
+    flips: int | None = None,
+    engine: Choice = "auto",
+    time_limit: float | None = None,
+    jobs: int = 1,
+) -> RowVerdict | Results[RowVerdict]: ...
+@limited
+def verify(
+    model: Model,
+    condition: Condition | str | None = None,
+    *,
+    then: Any = None,
+    never: Any = None,
+    ignores: str | None = None,
+    increasing: str | None = None,
+    decreasing: str | None = None,
+    count: bool = True,
+    around: Any = None,
+    epsilon: Any = None,
+    flips: int | None = None,
+    engine: Choice = "auto",
+    time_limit: float | None = None,
+    jobs: int = 1,
+) -> Verdict | Results[RowVerdict]:
     """Whether, for all inputs that meet `condition`, one of these holds:
 
     - `then`: the class is this one. `never`: it is not.
@@ -33,6 +66,10 @@ def verify(
     - `increasing`, `decreasing`: more of this feature never lowers, or never raises, the class.
 
     With `count`, a refuted claim about the class comes with bounds on how many inputs break it.
+
+    `around` asks instead whether each of some rows keeps its class for all inputs within `epsilon`
+    of it (one number, or a dict by feature), within `flips` changed features, or both. The rows
+    share `time_limit`, and the time that one leaves goes to the others.
     """
     claims = {
         "then": then,
@@ -41,7 +78,20 @@ def verify(
         "increasing": increasing,
         "decreasing": decreasing,
     }
+    if around is not None:
+        from threshproof.queries.around import verify_around
+
+        _refuse("around", condition=condition, **claims)
+        near = Neighbourhood.of(model, epsilon, flips)
+        return verify_around(model, around, near, engine, time_limit, jobs)
+    if epsilon is not None or flips is not None:
+        raise InputError("epsilon and flips need the rows to look around")
     budget = Budget(time_limit)
     verdict = decide(stated_property(model, condition, claims), engine, budget)
     is_counted = count and verdict.verdict == "refuted" and not isinstance(verdict.claim, Effect)
     return counted(verdict, budget) if is_counted else verdict
+
+
+def _refuse(question: str, **options: Any) -> None:
+    if given := [name for name, value in options.items() if value is not None]:
+        raise InputError(f"{question} cannot be combined with {given[0]}")

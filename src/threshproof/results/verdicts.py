@@ -40,6 +40,11 @@ class Verdict(Scoped):
     def scope(self) -> Scope:
         return self.claim.scope
 
+    @property
+    def example(self) -> Values | None:
+        """The counterexample with a value for every feature, by the model's own names."""
+        return self.counterexample
+
     def __bool__(self) -> bool:
         if self.verdict not in ("proved", "refuted"):
             raise UnknownVerdictError(f"neither proved nor refuted. {self}")

@@ -271,8 +271,8 @@ def _property(result: Verdict, budget: Budget) -> Claim:
         claim |= {"other": _rewritten(model, result.other)[name]} if result.other else {}
     else:
         raise NoCertificate("a certificate speaks of one model")
-    if result.counterexample is not None:
-        return claim | {"counterexample": _rewritten(model, result.counterexample)}
+    if result.example is not None:
+        return claim | {"counterexample": _rewritten(model, result.example)}
     example = dict(enumerate(_example(stated.cases, budget)))
     if isinstance(stated, Effect):
         claim["other"] = _value(model.features[stated.feature], example.pop(len(model.features)))

@@ -1,7 +1,7 @@
 """`robustness`: the fewest changes that alter a class."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from threshproof.circuit.oracle import Engine
 from threshproof.model.axes import Domain as Domain
@@ -24,6 +24,7 @@ def robustness(
     model: Model,
     rows: Any = None,
     *,
+    norm: Literal["flips", "inf"] = "flips",
     engine: Engine = "greedy",
     time_limit: float | None = None,
     jobs: int = 1,
@@ -31,8 +32,14 @@ def robustness(
     """The fewest feature changes that alter each row's class, with a witness.
 
     With no rows: the distribution of that number over all inputs, with its mean and maximum.
+    With `norm="inf"`: bounds on the least epsilon within which each row's class can be altered.
     """
     check_engine(engine)
+    if norm != "flips":
+        from threshproof.queries.robustness.radius import radius_question
+
+        answer = radius_question(model, rows, norm, engine)
+        return each_row(Rows(model, rows), answer, time_limit, jobs)
     if rows is None:
         from threshproof.queries.robustness.distribution import flip_distribution
 

@@ -1,0 +1,199 @@
+"""The inputs near a row: within `epsilon` in every number, within `flips` changes, or both.
+
+Epsilon is exact: a feature takes every value of its type that is at most that far from the row's.
+A stated range clips the neighbourhood. An inferred range that it leaves grows by epsilon at both
+ends, so that the rows of a table share one wider model. A special value has no distance to others,
+so it stays as it is. So does a category, unless there are flips to spend on it.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, lru_cache, partial
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from threshproof.circuit.circuit import Ball
+from threshproof.conditions.boxes import InBox
+from threshproof.model.axes import Axis, Domain, Point
+from threshproof.model.budget import paced
+from threshproof.model.errors import InputError, located, quoted
+from threshproof.model.features import Binary, Feature, Numeric
+from threshproof.model.model import Model
+from threshproof.model.numbers import Number, exact, to_text
+from threshproof.model.widening import admitting, with_features
+
+_MOST_REMEMBERED = 1024
+
+
+class Near(NamedTuple):
+    """A row's neighbourhood, with the model whose scope holds it and the row in its codes."""
+
+    model: Model
+    point: Point
+    inputs: InBox
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether it holds nothing but the row."""
+        box, ball, axes = self.inputs.box, self.inputs.ball, self.model.axes
+        domains = (box.get(place, axis.domain) for place, axis in enumerate(axes))
+        return bool(ball and not ball.radius) or all(d[0][0] == d[-1][1] for d in domains)
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """`epsilon` is one number, or pairs of a name and a number; other numbers then stay put."""
+
+    epsilon: Number | tuple[tuple[str, Number], ...] | None
+    flips: int | None = None
+    fractional: bool = False
+    """Whether inferred whole numbers become floats even if epsilon is whole."""
+
+    @staticmethod
+    def of(model: Model, epsilon: Any, flips: Any) -> "Neighbourhood":
+        """From the user's options."""
+        if epsilon is None and flips is None:
+            raise InputError("around needs epsilon, flips or both")
+        if flips is not None and (not isinstance(flips, Integral) or int(flips) < 0):
+            raise InputError(f"flips must be a whole number, 0 or more, not {quoted(flips)}")
+        if isinstance(epsilon, Mapping) or hasattr(epsilon, "to_dict"):
+            for name in dict(epsilon):
+                if not is_amount(model.features[model.index(name)]):
+                    raise InputError(f"feature {quoted(name)} is no number, so it has no epsilon")
+            epsilon = tuple(
+                (n, _distance(f"epsilon of {quoted(n)}", e)) for n, e in epsilon.items()
+            )
+        elif epsilon is not None:
+            epsilon = _distance("epsilon", epsilon)
+            if not any(map(is_amount, model.features)):
+                raise InputError("epsilon is for numbers, and the model has none; use flips")
+        return Neighbourhood(epsilon, None if flips is None else int(flips))
+
+    def around(self, model: Model, point: Point) -> Near:
+        box: dict[int, Domain] = {}
+        if self.epsilon is not None:
+            kept = model.memo("neighbourhood", dict[Neighbourhood, _Reach])
+            if self not in kept:
+                kept.clear()
+                kept[self] = self._reach(model)
+            wide, moves, grown = kept[self]
+            moved = _recoded(model, wide, point)
+            box = {place: move(moved[place]) for place, move in paced(moves.items())}
+            if not all(_fits(model.axes[f], wide.axes[f], box[f]) for f in grown):
+                model, point = wide, moved
+            elif point != moved:  # a missing value has its own code in each
+                box |= {f: ((code, code),) for f, code in enumerate(point) if code != moved[f]}
+        ball = None if self.flips is None else Ball(point, self.flips)
+        return Near(model, point, InBox(model, box, ball, f"the input is {self} of the row"))
+
+    def _reach(self, model: Model) -> "_Reach":
+        sizes = dict(self.epsilon) if isinstance(self.epsilon, tuple) else {}
+        usual = 0 if isinstance(self.epsilon, tuple) else self.epsilon or 0
+        wider = {
+            place: _grown(feature, size, self.fractional)
+            for place, feature in enumerate(paced(model.features))
+            if feature.inferred and (size := sizes.get(feature.name, usual))
+        }
+        wide, moves = with_features(model, wider), dict[int, Callable[[Number], Domain]]()
+        # Pixels have one type and few values, so each span is worked out once.
+        mover = cache(lambda *kind: lru_cache(_MOST_REMEMBERED)(partial(_moves, *kind)))
+        for place, feature in enumerate(paced(wide.features)):
+            size = sizes.get(feature.name, usual)
+            if isinstance(feature, Numeric):
+                moves[place] = mover(feature.axis, size, feature.special_codes, feature.missing)
+            elif is_amount(feature):
+                moves[place] = mover(feature.axis, int(size >= distance(feature, 0, 1)), (), False)
+            elif self.flips is None:
+                moves[place] = mover(feature.axis, 0, (), False)
+        return _Reach(wide, moves, list(wider))
+
+    def to_json(self) -> dict[str, Any]:
+        size: Any = self.epsilon
+        if size is not None:
+            size = {n: _shown(e) for n, e in size} if isinstance(size, tuple) else _shown(size)
+        return {k: v for k, v in (("epsilon", size), ("flips", self.flips)) if v is not None}
+
+    def __str__(self) -> str:
+        """Such as "within 2 and 3 flips"."""
+        parts = [] if self.flips is None else [f"{self.flips} flip{'s' * (self.flips != 1)}"]
+        if isinstance(self.epsilon, tuple):
+            sizes = ", ".join(f"{_text(size)} in {name}" for name, size in self.epsilon)
+            parts.insert(0, sizes if 0 < len(self.epsilon) <= 5 else "each feature's epsilon")
+        elif self.epsilon is not None:
+            parts.insert(0, _text(self.epsilon))
+        return f"within {' and '.join(parts)}"
+
+
+class _Reach(NamedTuple):
+    """The model with the features `grown`, and for each feature where a code can move to."""
+
+    model: Model
+    moves: dict[int, Callable[[Number], Domain]]
+    grown: list[int]
+
+
+def is_amount(feature: Feature) -> bool:
+    """Whether a feature's values are numbers. Categories are not, even if numbers name them."""
+    if isinstance(feature, Binary):
+        return all(type(value) in (int, float) for value in feature.values)
+    return isinstance(feature, Numeric)
+
+
+def distance(feature: Feature, code: Number, other: Number) -> Number:
+    """How far apart two codes of an amount are."""
+    if isinstance(feature, Binary):
+        code, other = exact(feature.value(code)), exact(feature.value(other))
+    return code - other if code > other else other - code
+
+
+def _distance(name: str, value: Any) -> Number:
+    with located(name):
+        if (size := exact(value)) < 0:
+            raise InputError(f"it must be 0 or more, not {quoted(value)}")
+    return size
+
+
+def _grown(feature: Feature, size: Number, fractional: bool) -> Feature:
+    number = feature.numeric if isinstance(feature, Binary) else feature
+    assert isinstance(number, Numeric)  # only numbers are inferred
+    is_float = number.wider and (fractional or size.denominator > 1)
+    axis = Axis((), number.wider) if is_float and number.wider else number.axis
+    ends = [axis.ceil(number.low - size), axis.floor(number.high + size)]
+    with located(f"feature {quoted(feature.name)}"):
+        return admitting(feature, map(Fraction, ends) if is_float else ends)
+
+
+def _moves(axis: Axis, size: Number, special: Point, missing: bool, code: Number) -> Domain:
+    if not size or code in special:
+        return ((code, code),)
+    low, high = axis.ceil(code - size), axis.floor(code + size)
+    spans = ((max(low, first), min(high, last)) for first, last in axis.domain[missing:])
+    return tuple(span for span in spans if span[0] <= span[1])
+
+
+def _recoded(model: Model, wide: Model, point: Point) -> Point:
+    """The code of a missing value lies below the range, so it moves when that grows."""
+    if wide is model or not model.has_missing:
+        return point
+    return tuple(
+        new.code(None) if isinstance(old, Numeric) and old.value(code) is None else code
+        for old, new, code in zip(model.features, wide.features, point, strict=True)
+    )
+
+
+def _fits(axis: Axis, wide: Axis, domain: Domain) -> bool:
+    """Whether some codes of the wider axis all lie on the narrower one, and mean the same there."""
+    return domain[0][0] == domain[-1][1] or (
+        axis.dtype == wide.dtype
+        and all(any(a <= low and high <= b for a, b in axis.domain) for low, high in domain)
+    )
+
+
+def _shown(size: Number) -> float:
+    return size if isinstance(size, int) else float(size)
+
+
+def _text(size: Number) -> str:
+    text = to_text(size)
+    return repr(float(size)) if len(text) > 17 and float(size) == size else text
