@@ -3,14 +3,18 @@
 import json
 import random
 from fractions import Fraction
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
+import z3
+from pysat.formula import CNF
+from pysat.solvers import Solver
 
 import threshproof as tp
 from threshproof.cli import main
 from threshproof.model.budget import Limit
+from threshproof.model.source import Source
 from threshproof.queries import around, verify_all
 
 FEATURES = [
@@ -73,6 +77,52 @@ def test_verdicts_are_true_and_certified(epsilon, flips):
             assert all(row[name] != value for name, value in found.counterexample.items())
         certificate = tp.certify(model, found)
         assert not certificate["uncertified"] and tp.check(model, certificate)
+
+
+@pytest.mark.parametrize(("epsilon", "flips"), SIZES)
+def test_reasons_and_counts(epsilon, flips):
+    for seed in range(9):
+        model, label, row = case(seed)
+        inputs, size = near(row, epsilon, flips), {"epsilon": epsilon, "flips": flips}
+        others = [x for x in inputs if label(x) != label(row)]
+        sets = [set(kept) for n in range(5) for kept in combinations(row, n)]
+        enough = [s for s in sets if not any(all(x[n] == row[n] for n in s) for x in others)]
+        minimal = [s for s in enough if not any(other < s for other in enough)]
+        found = tp.explain(model, row, k=None, engine=("greedy", "sat")[seed % 2], **size)
+        assert sorted(map(sorted, found.reasons)) == sorted(map(sorted, minimal))
+        assert len(tp.explain(model, row, **size).reason) == len(minimal[0])
+        assert bool(tp.explain(model, row, why_not=True, **size).reasons) == bool(others)
+        for share in tp.bounds(model, around=row, **size):
+            assert share.count == (sum(label(x) == share.label for x in inputs),) * 2
+        script = z3.Solver()
+        script.from_string(tp.encode(model, to="smt2", around=row, **size))
+        assert script.check() == (z3.sat if others else z3.unsat)
+        with Solver(
+            bootstrap_with=CNF(from_string=tp.encode(model, to="cnf", around=row, **size))
+        ) as sat:
+            assert sat.solve() == bool(others)
+        if epsilon is not None:
+            assert found.to_json()["epsilon"] and not tp.certify(model, found)["claims"]
+
+
+def test_the_share_of_a_box_of_floats():
+    _, passing = tp.bounds(line(tp.Numeric("x", 0, 1), "0.625"), around=[0.5], epsilon=0.25)
+    assert passing.probability.lower <= 0.25 <= passing.probability.upper < 0.26
+    assert passing.count is None and "within 0.25" in str(passing)
+
+
+def test_rows_may_have_the_shape_of_the_input():
+    features = [tp.Numeric(f"x{i}", 0, 9, "int") for i in range(12)]
+    source = Source("float32", 1000, shape=(2, 2, 3))
+    model = tp.Model(features, [tp.Layer([[0] * 5 + [1] + [0] * 6], [-5])], source=source)
+    images = np.zeros((2, 2, 2, 3), int)
+    images[1, 0, 1, 2] = 4
+    for rows in (images, list(images), images.reshape(2, -1)):
+        found = tp.verify(model, around=rows, epsilon=1)
+        assert [x.counterexample for x in found] == [None, {"x5": 5}]
+    assert tp.verify(model, around=images[1], epsilon=1).counterexample == {"x5": 5}
+    with pytest.raises(tp.InputError, match="input has shape"):
+        model.predict(images.transpose(0, 3, 1, 2))
 
 
 def test_the_least_epsilon():

@@ -64,6 +64,7 @@ def _explain(parser: ArgumentParser) -> None:
         help="give the ranges and categories that still force the class",
     )
     options.flips(parser)
+    options.epsilon(parser)
     add(
         "--precision", metavar="P", help="a short reason that gives the class with this probability"
     )
@@ -95,8 +96,7 @@ def _bounds(parser: ArgumentParser) -> None:
     )
     options.given(parser)
     options.distribution(parser)
-    add("--around", metavar="ROWS", help="count the inputs within --flips of each of these rows")
-    options.flips(parser)
+    options.neighbourhood(parser, "count the inputs within --epsilon or --flips of each row")
     add(
         "--samples",
         type=int,
@@ -193,6 +193,9 @@ def _encode(parser: ArgumentParser) -> None:
     options.model(parser)
     add("--to", required=True, choices=("opb", "cnf", "smt2"), help="the format to write")
     options.label(parser)
+    options.neighbourhood(
+        parser, "only the inputs near this row; by default those of another class"
+    )
     options.output(parser)
 
 

@@ -148,11 +148,12 @@ def explain(call: Call) -> Any:
     rows = call.table(options.rows)
     kinds = ("why_not", "rather_than", "widen", "flips", "precision", "active")
     if options.relevance:
-        call.refuse("with --relevance", *kinds, "all", "cost", "distribution")
+        call.refuse("with --relevance", *kinds, "all", "cost", "distribution", "epsilon")
         if rows is None:
             raise InputError("--relevance is a question about rows, and there are none")
         return tp.relevance(model, rows, **call.passing("engine", "jobs"))
     extra = {"costs": call.assignments(options.cost), "distribution": call.distribution}
+    extra |= {"epsilon": call.epsilon}
     extra |= {"k": None} if options.all else {}
     return tp.explain(model, rows, **call.passing(*kinds, "k", "engine", "jobs"), **extra)
 
@@ -162,8 +163,8 @@ def bounds(call: Call) -> Any:
         call.model,
         given=call.assignments(call.options.given),
         distribution=call.distribution,
-        around=call.table(call.options.around),
-        **call.passing("gap", "ratio", "flips", "samples", "tree", "steps", "jobs"),
+        **call.neighbourhood,
+        **call.passing("gap", "ratio", "samples", "tree", "steps", "jobs"),
     )
 
 
@@ -226,7 +227,9 @@ def check(call: Call) -> Any:
 
 
 def encode(call: Call) -> Any:
-    return _written(call, tp.encode(call.model, **call.passing("to", "label")))
+    return _written(
+        call, tp.encode(call.model, **call.neighbourhood, **call.passing("to", "label"))
+    )
 
 
 def convert(call: Call) -> Any:

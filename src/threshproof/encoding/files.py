@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
+from threshproof.circuit.gates import all_of
+from threshproof.conditions.properties import ALWAYS, Outcome
 from threshproof.encoding.boolean import Encoding
 from threshproof.encoding.clauses import Clauses
 from threshproof.encoding.constraints import Constraint
@@ -18,11 +20,21 @@ Format: TypeAlias = Literal["opb", "cnf", "smt2"]
 FORMATS: tuple[Format, ...] = ("opb", "cnf", "smt2")
 
 
-def write_encoding(model: Model, winner: int, to: Format, budget: Budget) -> str:
-    """Names and values appear only in comments, as JSON strings, so they cannot end a line."""
-    exact = model.unrounded
-    circuit = exact.circuit(exact.gives(winner, surely=True)).expanded
-    notes = [f"The solutions are the inputs of class {json.dumps(model.classes[winner])}."]
+def write_encoding(claim: Outcome, to: Format, budget: Budget) -> str:
+    """The inputs that break a claim.
+
+    Names and values appear only in comments, as JSON strings, so they cannot end a line.
+    """
+    model, exact = claim.model, claim.model.unrounded
+    gate = (exact.avoids if claim.always else exact.gives)(claim.winner, surely=True)
+    kind = (
+        f"{'any class but' if claim.always else 'class'} {json.dumps(model.classes[claim.winner])}"
+    )
+    notes = [f"The solutions are the inputs of {kind}."]
+    if claim.condition != ALWAYS:
+        gate = all_of([claim.condition.gate(model), gate])
+        notes += [f"They meet the condition {json.dumps(str(claim.condition))}."]
+    circuit = exact.circuit(gate).expanded
     notes += ["This is exact arithmetic: the source's rounding is left out."] * model.rounds
     if to == "smt2":
         script = Script(circuit, budget)

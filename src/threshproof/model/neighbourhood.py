@@ -7,7 +7,7 @@ so it stays as it is. So does a category, unless there are flips to spend on it.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache, lru_cache, partial
 from numbers import Integral
@@ -15,12 +15,13 @@ from typing import Any, NamedTuple
 
 from threshproof.circuit.circuit import Ball
 from threshproof.conditions.boxes import InBox
-from threshproof.model.axes import Axis, Domain, Point
+from threshproof.model.axes import Axis, Box, Domain, Point
 from threshproof.model.budget import paced
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, exact, to_text
+from threshproof.model.rows import Row
 from threshproof.model.widening import admitting, with_features
 
 _MOST_REMEMBERED = 1024
@@ -86,6 +87,11 @@ class Neighbourhood:
                 box |= {f: ((code, code),) for f, code in enumerate(point) if code != moved[f]}
         ball = None if self.flips is None else Ball(point, self.flips)
         return Near(model, point, InBox(model, box, ball, f"the input is {self} of the row"))
+
+    def boxed(self, row: Row) -> tuple[Row, Box]:
+        """The row in a scope that holds its neighbourhood, and the box that epsilon allows."""
+        model, point, inputs = self.around(row.model, row.point)
+        return replace(row, model=model, point=point), inputs.box
 
     def _reach(self, model: Model) -> "_Reach":
         sizes = dict(self.epsilon) if isinstance(self.epsilon, tuple) else {}

@@ -11,6 +11,7 @@ from threshproof.model.axes import Point
 from threshproof.model.budget import Limit, paced
 from threshproof.model.errors import InputError, listed, located, quoted
 from threshproof.model.features import Numeric
+from threshproof.model.images import flattened
 from threshproof.model.labels import loose
 from threshproof.model.model import Model
 from threshproof.model.source import Source, column_type
@@ -85,6 +86,7 @@ class Rows:
             if getattr(getattr(data, "dtype", None), "kind", "O") != "O":
                 dtypes = [data.dtype] * len(model.features)
         elif hasattr(data, "shape"):
+            data = flattened(model, data)
             self.single = len(data.shape) == 1
             matrix = data.reshape(1, -1) if self.single else data
             if matrix.shape[1:] != (len(model.features),):
@@ -94,7 +96,7 @@ class Rows:
             self._cells = matrix.tocsr() if _is_sparse(matrix) else self._unmasked(matrix)
             dtypes = [self._cells.dtype] * len(model.features)
         elif isinstance(data, Iterable) and not isinstance(data, str | bytes):
-            items = list(data)
+            items = [flattened(model, x) if hasattr(x, "reshape") else x for x in data]
             nested = any(isinstance(x, Iterable) and not isinstance(x, str) for x in items)
             self.single = not nested and bool(items or not model.features)
             self._cells = [items] if self.single else items

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from threshproof.model.axes import Point
 from threshproof.model.features import Value
 from threshproof.model.marginals import Interval
+from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.results.base import Scoped, Status
 from threshproof.results.shares import interval_json
 from threshproof.results.wording import (
@@ -114,6 +115,8 @@ class Explanation(AboutRow):
     widened: list[Widened] = field(default_factory=list)
     rather_than: Value = None
     flips: int | None = None
+    neighbourhood: Neighbourhood | None = None
+    """The inputs that were considered, if an epsilon was given."""
     precision: Interval | None = None
     costs: list[float] = field(default_factory=list)
 
@@ -128,6 +131,7 @@ class Explanation(AboutRow):
             "widened": list(map(_as_json, self.widened)) or None,
             "rather_than": self.rather_than,
             "flips": self.flips,
+            **(self.neighbourhood.to_json() if self.neighbourhood else {}),
             "precision": self.precision and interval_json(self.precision),
             "costs": self.costs or None,
         }
@@ -164,19 +168,20 @@ class Explanation(AboutRow):
 
     def __str__(self) -> str:
         head = "" if self.rather_than is None else f" rather than {shown(self.rather_than)}"
+        near = f" {self.neighbourhood} of the row" if self.neighbourhood else ""
         if not self.reasons:
-            nothing = "cannot be changed" if self.kind == "why-not" else "is never given"
+            nothing = f"cannot be changed{near}" if self.kind == "why-not" else "is never given"
             return self._text(
                 f"{head} {nothing}." if self.complete else f"{head}: nothing was found.", []
             )
-        others = "whatever the other features are"
-        if self.flips is not None:
+        others = f"whatever the other features are{near}"
+        if self.flips is not None and not near:
             others = f"even if up to {plural(self.flips, 'other feature')} change"
         if self.precision:
             head += f" has probability {outward(self.precision.lower, up=False)} or more when"
         else:
             heads = {
-                "why-not": " can be altered by changing",
+                "why-not": f" can be altered{near} by changing",
                 "active": " is kept with only these on:",
             }
             head += heads.get(self.kind, f", {others}, {'because' if self.point else 'when'}")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from threshproof.model.axes import Point
 from threshproof.model.features import Value
 from threshproof.model.marginals import Interval
+from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.numbers import float_above, float_below, to_text
 from threshproof.results.base import Scoped
 from threshproof.results.wording import (
@@ -72,6 +73,8 @@ class Bounds(Scoped):
     estimate: Estimate | None = None
     row: int | None = None
     flips: int | None = None
+    neighbourhood: Neighbourhood | None = None
+    """The inputs around the row that were counted, if an epsilon was given."""
     point: Point | None = None
     given: dict[str, Any] = field(default_factory=dict)
     steps: int | None = None
@@ -85,6 +88,7 @@ class Bounds(Scoped):
         optional = {
             "row": self.row,
             "flips": self.flips,
+            **(self.neighbourhood.to_json() if self.neighbourhood else {}),
             "steps": self.steps,
             "sampled_estimate": self.estimate and self.estimate._asdict(),
             "ranges": self.scope.ranges or None,
@@ -112,6 +116,7 @@ class Bounds(Scoped):
 
     def __str__(self) -> str:
         near = "" if self.flips is None else f" within {self.flips} flips"
+        near = f" {self.neighbourhood}" if self.neighbourhood else near
         how = "exact" if self.exact else "certified"
         share = Share(self.probability, self.count)
         lines = [opening(self.row, f"class {shown(self.label)}{near}: {share} ({how}).")]

@@ -11,11 +11,14 @@ import numpy as np
 
 from threshproof.circuit.blocks import floats
 from threshproof.circuit.circuit import Ball
+from threshproof.circuit.simplify import intersection
+from threshproof.model.axes import Domain
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
-from threshproof.model.features import counted
+from threshproof.model.features import Feature, counted
 from threshproof.model.marginals import Interval, Population, population, uniform
 from threshproof.model.model import Model
+from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.rows import Row, Rows
 from threshproof.queries.bounds.counts import Aim, Counts, class_counts, under_rules
 from threshproof.queries.common.batches import each_row
@@ -41,6 +44,7 @@ def bounds(
     distribution: Any = None,
     around: Any = None,
     flips: int | None = None,
+    epsilon: Any = None,
     samples: int = 0,
     tree: Order | None = None,
     steps: int = 10_000,
@@ -56,9 +60,9 @@ def bounds(
 
     `given` fixes features. `distribution` makes the features independent but not uniform: a table
     of rows to fit, or a dict from names to {value: probability}. `around` counts instead the inputs
-    within `flips` changes of each of some rows. Where bounds stay wide, `samples` adds a sampled
-    confidence interval, which is not a bound. With `tree`, an order of `tighten`, a neuron is
-    bounded by at most `steps` leaves of its search tree alone.
+    within `flips` changes, or `epsilon`, of each of some rows. Where bounds stay wide, `samples`
+    adds a sampled confidence interval, which is not a bound. With `tree`, an order of `tighten`, a
+    neuron is bounded by at most `steps` leaves of its search tree alone.
     """
     check_count("flips", flips, 0)
     check_count("samples", samples, 0)
@@ -66,18 +70,19 @@ def bounds(
         raise InputError("gap must be from 0 to 1, and ratio 1 or more")
     if samples > _MOST_SAMPLES:
         raise InputError(f"samples is limited to {_MOST_SAMPLES:,}")
-    if (around is None) != (flips is None):
-        raise InputError("around and flips go together")
+    if (around is None) != (flips is None and epsilon is None):
+        raise InputError("around and flips go together, or around and epsilon")
     if tree is not None:
         if given or distribution is not None or around is not None:
             raise InputError("tree cannot be combined with given, around or a distribution")
         check_count("steps", steps, 1)
         return Results(_by_tree(model, tree, steps, gap or 0, Budget(time_limit)))
-    if flips is not None:
+    if around is not None:
         if distribution is not None or given:
             raise InputError("around cannot be combined with given or a distribution")
+        near = Neighbourhood.of(model, epsilon, flips)
         answers = each_row(
-            Rows(model, around), partial(_around, flips, Aim(gap, None, samples)), time_limit, jobs
+            Rows(model, around), partial(_around, near, Aim(gap, None, samples)), time_limit, jobs
         )
         nested = [answers] if isinstance(answers, list) else answers
         return Results(
@@ -123,19 +128,25 @@ def _by_tree(neuron: Model, order: Order, steps: int, gap: float, budget: Budget
     return [replace(answer, steps=taken) for answer in _bounds(neuron, counts)]
 
 
-def _around(flips: int, aim: Aim, row: Row, budget: Budget) -> Any:
-    model = row.model
-    if any(axis.size is None for axis in model.axes):
+def _around(near: Neighbourhood, aim: Aim, row: Row, budget: Budget) -> Any:
+    row, box = near.boxed(row)
+    model, flips = row.model, near.flips
+    if flips is not None and any(axis.size is None for axis in model.axes):
         raise InputError("the inputs around a row cannot be counted when a feature is a float")
-    inputs = population(model)
+
+    def domain(feature: Feature) -> Domain:
+        spans = box.get(model.index(feature.name))
+        return intersection(spans, counted(feature)) or spans if spans else counted(feature)
+
+    inputs = population(model, domain=domain)
     for index, (feature, code) in enumerate(zip(model.features, row.point, strict=True)):
-        if not inputs.marginals[index].has(code):  # the row shows that its value does occur
-            domain = tuple(sorted([*counted(feature), (code, code)]))
-            inputs.marginals[index] = uniform(feature, False, domain)[0]
-    answers = _answers(inputs, Ball(row.point, flips), aim, budget)
-    return [
-        replace(answer, row=row.number or 0, flips=flips, point=row.point) for answer in answers
-    ]
+        if flips is not None and not inputs.marginals[index].has(code):
+            spans = tuple(sorted([*domain(feature), (code, code)]))  # the row shows that it occurs
+            inputs.marginals[index] = uniform(feature, False, spans)[0]
+    answers = _answers(inputs, None if flips is None else Ball(row.point, flips), aim, budget)
+    about: dict[str, Any] = {"row": row.number or 0, "flips": flips, "point": row.point}
+    about["neighbourhood"] = None if near.epsilon is None else near
+    return [replace(answer, **about) for answer in answers]
 
 
 def _estimates(model: Model, sweep: Sweep, samples: int, budget: Budget) -> list[Estimate]:

@@ -40,6 +40,8 @@ def claim_of(result: Result, budget: Budget) -> Claim:
     """The claim, about the result's own model, whose scope may have been widened."""
     if isinstance(result, AboutRow) and result.label is None:
         raise NoCertificate("the class depends on rounding")
+    if isinstance(result, Explanation | Bounds) and result.neighbourhood:
+        raise NoCertificate("of the answers within an epsilon, only verdicts have one")
     if isinstance(result, Explanation):
         claim = _reasons(result, budget)
         return claim | _examples(result, budget) | _widened(result, budget)

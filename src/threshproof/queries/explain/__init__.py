@@ -9,6 +9,7 @@ from threshproof.circuit.oracle import Engine
 from threshproof.model.budget import Budget
 from threshproof.model.errors import InputError
 from threshproof.model.model import Model
+from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.rows import Row, Rows
 from threshproof.queries.common.batches import each_row
 from threshproof.queries.common.changes import Changes, Goal, switching_on
@@ -33,6 +34,7 @@ def explain(
     costs: Mapping[str, Any] | None = None,
     widen: bool = False,
     flips: int | None = None,
+    epsilon: Any = None,
     precision: Any = None,
     distribution: Any = None,
     active: bool = False,
@@ -51,6 +53,7 @@ def explain(
     - `rather_than`: why the class outranks this one other class.
     - `widen`: also the ranges and sets of categories that still force the class.
     - `flips`: reasons that withstand changes to at most this many other features.
+    - `epsilon`: reasons that withstand moves of the other numbers by at most this, as in `verify`.
     - `precision`: a small set that gives the class with at least this probability, certified,
       under `distribution` (as in `bounds`).
     - `active`: the fewest binary inputs to leave on that keep the class with the rest off.
@@ -66,12 +69,14 @@ def explain(
         "k": k != 1,
     }
     asked |= {"flips": flips is not None, "precision": precision is not None}
+    asked |= {"epsilon": epsilon is not None}
     asked |= {"rather_than": rather_than is not None, "engine": engine != "greedy"}
     _check_options({name for name, is_given in asked.items() if is_given}, rows is not None)
     if distribution is not None and precision is None:
         raise InputError("a distribution is used only with precision")
     rival = None if rather_than is None else model.class_index(rather_than)
-    question = _Question(k, why_not, rival, *whole_costs(model, costs), widen, flips, engine)
+    near = None if epsilon is None else Neighbourhood.of(model, epsilon, flips)
+    question = _Question(k, why_not, rival, *whole_costs(model, costs), widen, flips, engine, near)
     if rows is None:
         budget, places = Budget(time_limit), range(len(model.classes))
         return Results([question.of_class(model, c, budget.share(len(places) - c)) for c in places])
@@ -117,6 +122,7 @@ class _Question:
     widen: bool
     flips: int | None
     engine: Engine
+    near: Neighbourhood | None
 
     def _fields(self, listing: Listing) -> dict[str, Any]:
         prices = self.costs
@@ -137,6 +143,7 @@ class _Question:
         )
 
     def of_row(self, row: Row, budget: Budget) -> Explanation:
+        row, box = self.near.boxed(row) if self.near else (row, {})
         model, point, own = row.model, row.point, row.winner
         if own is None:
             return row.answer(Explanation, reasons=[])
@@ -146,9 +153,9 @@ class _Question:
                 f"{place}the class is {model.classes[own]}, so it cannot be rather than that"
             )
         changes = Changes(
-            model, point, Goal(own, self.rival, outright=False), self.engine, flips=self.flips
+            model, point, Goal(own, self.rival, outright=False), self.engine, box, self.flips
         )
-        extra: dict[str, Any] = {"flips": self.flips}
+        extra: dict[str, Any] = {"flips": self.flips, "neighbourhood": self.near}
         if self.why_not:
             listing = changes.listing(self.k, self.costs, budget)
             extra |= {"kind": "why-not", "witnesses": [model.values(s, s) for s in listing.sets]}

@@ -32,7 +32,10 @@ class _Shrinking:
         self.kept = set(self._open)
         self._is_large = escapes.engine == "greedy" and len(self.kept) > FEW_LITERALS
         self._can_borrow = (
-            self._is_large and model.is_binary and not model.rules and escapes.goal.target is None
+            self._is_large
+            and model.is_binary
+            and not (model.rules or escapes.box)
+            and escapes.goal.target is None
         )
 
     def run(self, budget: Budget) -> None:

@@ -24,6 +24,8 @@ def single_tests(escapes: Changes) -> list[Threshold]:
     if not model.is_additive or model.rules or len(rivals) > 1 or escapes.engine != "greedy":
         return []
     leads = (Additive.lead(model, escapes.goal.own, rivals[0], surely=s) for s in model.sides)
+    if escapes.box:
+        leads = (Additive(lead.gate, model.axes, escapes.box) for lead in list(leads))
     return [lead.keeping(escapes.point) for lead in leads]
 
 
@@ -32,7 +34,7 @@ def row_reasons(
 ) -> Listing:
     """The minimal sets of the row's features that leave no way to escape its class."""
     model, point, flips = escapes.model, escapes.point, escapes.flips
-    tests, is_plain = single_tests(escapes), flips is None and not model.rules
+    tests, is_plain = single_tests(escapes), flips is None and not (model.rules or escapes.box)
     if tests and flips is None and (costs is None or k == 1):
         return from_tests(tests, point, k, costs, budget)
     if tests and flips is not None and costs is None and k == 1:
