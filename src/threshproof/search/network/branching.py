@@ -82,10 +82,8 @@ class GreedyOracle:
         if known and not self.recording and ball == known.ball and box.items() <= known.box.items():
             cases = known.cases
         whole, refuted = Region.of(self.stages, box, ball), list[dict[int, bool]]()
-        if self._start(whole, budget):
-            return None
-        if (point := self._climb(gradient.FIRST_ROUND, budget, box, ball)) is not None:
-            return point
+        if (found := self._quickly(whole, budget)) is not True:
+            return found or None
         for place, case in enumerate(cases):
             point = self._search(_Node(whole, dict(case), case), refuted, walks, budget, box, ball)
             if point is not None:
@@ -94,24 +92,26 @@ class GreedyOracle:
         self._frontier = _Frontier(dict(box), ball, refuted)
         return None
 
-    def _start(self, whole: Region, budget: Budget) -> bool:
-        """Prepare a network's gradient search, and say whether tables leave no need for it."""
-        stages, axes = self.stages, self.circuit.axes
-        if self._asked == (asked := (whole.box, whole.ball)) or not stages.rails:
-            return False
+    def _quickly(self, whole: Region, budget: Budget) -> Point | bool:
+        """For a large network: a point by gradient, False by tables, or else True."""
+        stages, axes, box, ball = self.stages, self.circuit.axes, whole.box, whole.ball
+        if self._asked == (box, ball) or not stages.rails:
+            return True
         self._asked, self._steps = None, None
         slides = sum(axes[f].size != 2 for f in whole.owners[whole.firsts].tolist())
         is_deep = len(stages.rails) > 1 and len(stages.rails[-2][0]) > _FEW_UNITS
         if slides <= _FEW_SLIDES and not is_deep:
-            return False
+            return True
         if not (bounds := propagate(whole, {})) or bounds.off[stages.output]:
-            return True
-        if is_deep and tables.refute(whole, budget) is not None:
-            return True
+            return False
         if slides > _FEW_SLIDES and stages.reach.max() < 2**50:
             self._steps = gradient.climb(whole, bounds)
-        self._asked = asked
-        return False
+        if point := self._climb(_STEPS_FOR_A_NODE, budget, box, ball):
+            return point
+        if is_deep and tables.refute(whole, bounds, budget) is not None:
+            return False
+        self._asked = box, ball
+        return self._climb(gradient.FIRST_ROUND, budget, box, ball) or True
 
     def _climb(
         self, steps: int | None, budget: Budget, box: Box, ball: Ball | None

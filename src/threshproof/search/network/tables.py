@@ -10,7 +10,6 @@ An open unit has one value in all the tables, even where rounding decides which.
 """
 
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -21,12 +20,14 @@ from threshproof.model.budget import Budget
 from threshproof.model.matrices import Array
 from threshproof.model.model import Model
 from threshproof.model.network import States, Thresholds, lead_block
-from threshproof.search.network.propagation import propagate
+from threshproof.search.network.propagation import Bounds, propagate
 
 MOST_INPUTS = 12
 """The most open units that one table lists."""
 _MOST_CELLS = 2**24
 _MOST_SWEEPS = 60
+_HORIZON = 10
+"""Sweeps go on while this many more, at the pace of the last, would be enough."""
 _CHUNK = 2**21
 
 
@@ -45,40 +46,42 @@ class Refutation(NamedTuple):
 
     lead: Lead
     groups: list[Group]
-    shifts: list[list[Fraction]]
+    shifts: list[list[float]]
+    unit: int
+    """What a shift of 1 is in the last layer's scale."""
 
 
-def refute(region: Region, budget: Budget) -> list[Refutation] | None:
+def refute(region: Region, intervals: Bounds, budget: Budget) -> list[Refutation] | None:
     """Leads that fail throughout a region, if with them the circuit does too."""
-    stages, model, bounds = region.stages, region.stages.circuit.model, propagate(region, {})
+    stages, model = region.stages, region.stages.circuit.model
     contests = [unit for unit in stages.circuit.units if isinstance(unit, Contest)]
-    if not (model and contests and bounds):
+    if not (model and contests):
         return None
-    states = [(bounds.on[sure], ~bounds.off[maybe]) for sure, maybe in stages.rails]
-    found = list(refutations(model, states, list({c.lead: c for c in contests}), budget))
-    refuted = {each.lead for each in found}
-    failing = [stages.gate_numbers[c] for c in contests if c.lead in refuted]
-    return None if propagate(region, {stages.output: True}, failing) else found
-
-
-def refutations(
-    model: Model, states: States, leads: Sequence[Lead], budget: Budget
-) -> Iterator[Refutation]:
-    """Those of some leads that pass at no point whose hidden units are within `states`."""
+    states = [(intervals.on[sure], ~intervals.off[maybe]) for sure, maybe in stages.rails]
     groups = list(groups_of(model.network.layers[-2], *states[-2:])) if states[1:] else []
-    tables = Tables(model, states, groups, leads)
-    left, last = np.ones(len(leads), bool), np.full(len(leads), np.inf)
+    leads = list(dict.fromkeys(contest.lead for contest in contests))
+    tables, found = Tables(model, states, groups, leads), dict[int, Refutation]()
+
+    def is_enough(rows: Array) -> bool:
+        failing = [stages.gate_numbers[c] for c in contests if rows[leads.index(c.lead)]]
+        return propagate(region, {stages.output: True}, failing) is None
+
+    last = np.full(len(leads), np.inf)
     for sweeps_left in reversed(range(_MOST_SWEEPS)):
         bounds = tables.bounds()
-        for row in np.flatnonzero(left & (bounds < 0)).tolist():
-            left[row], unit = False, tables.block.units[row]
-            shifts = [[Fraction(x) * unit for x in each[row].tolist()] for each in tables.shifts]
-            yield Refutation(leads[row], groups, shifts)
-        if not (left & (bounds < (last - bounds) * sweeps_left)).any():  # at this pace, none will
-            return
+        for row in np.flatnonzero(bounds < 0).tolist():
+            if row not in found:
+                shifts = [each[row].tolist() for each in tables.shifts]
+                found[row] = Refutation(leads[row], groups, shifts, tables.block.units[row])
+        is_refuted = np.isin(np.arange(len(leads)), list(found))
+        if is_enough(is_refuted):
+            return list(found.values())
+        if not is_enough(is_refuted | (bounds < (last - bounds) * min(sweeps_left, _HORIZON))):
+            break
         budget.check()
         last = bounds
         tables.sweep()
+    return None
 
 
 class Tables:
