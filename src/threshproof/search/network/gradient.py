@@ -14,7 +14,7 @@ import numpy as np
 from threshproof.circuit.regions import Region
 from threshproof.circuit.stages import Stage
 from threshproof.model.axes import Point
-from threshproof.model.matrices import Array
+from threshproof.model.matrices import Array, Matrix
 from threshproof.model.numbers import exact
 from threshproof.search.network.propagation import Bounds
 
@@ -22,10 +22,12 @@ _FIRST_STEPS = 30
 _FIRST_WAYS = 3
 FIRST_ROUND = _FIRST_STEPS * _FIRST_WAYS
 _MOST_STEPS = 2430
-_STRIDE = 0.175
+_STRIDE = 0.3
 """Adam's step, as a share of an input's range."""
-_SPREADS = 0.45, 0.01
+_SPREADS = 0.55, 0.1
 """An input's deviation at the first step and the last, as a share of its range."""
+_SHARPNESS = 6
+"""How nearly a pool takes the best of its inputs alone."""
 _MARGIN = 0.01
 """Points keep up to this share of the range from its ends, where sums would often tie."""
 
@@ -57,6 +59,12 @@ class _Smoothed:
         self.parts = [s for s in stages.stages if self.own[s.gates.start] == s.gates.start]
         self.hidden = max((rail.max() + 1 for pair in stages.rails for rail in pair), default=0)
         self.squares = cache(lambda block, part: getattr(block, part).mapped(np.square))
+        self.pools = {
+            stage.gates.start: pool
+            for stage in self.parts
+            if stage.gates.stop <= self.hidden
+            and (pool := _Pool.of(stage, stages.constants[stage.gates]))
+        }
         self.lengths = region.targets - region.origin[owners]
         self.slides = np.array(
             [len(stages.cells(f, region.domain(f))) == 1 for f in owners.tolist()], bool
@@ -152,6 +160,9 @@ class _Smoothed:
                     self.squares(stage.block, "links").apply(doubts[inputs])
                 )[:, 0]
             variances[gates] += 1e-3 * self.stages.whole[gates] + 1e-30
+            if pool := self.pools.get(gates.start):
+                leads = sums[inputs, 0] / np.sqrt(variances[inputs])
+                sums[gates, 0], variances[gates] = pool.forward(leads), 1
             chance = _normal_cdf(sums[gates, 0] / np.sqrt(variances[gates]))
             outputs[gates, 0], outputs[gates, 1] = chance, sums[gates, 1] >= 0
             doubts[gates, 0] = chance * (1 - chance)
@@ -195,7 +206,10 @@ class _Smoothed:
             if not (size := np.abs(pull).max()):
                 continue
             pull /= size  # a block may be in float32
-            if block.links is not None:
+            if pool := self.pools.get(gates.start):
+                inputs = self.own[stage.plus]
+                pulls[inputs] += size * pool.backward(pull) / deviations[inputs]
+            elif block.links is not None:
                 back = block.links.back(pull)[:, 0]
                 on_outputs += size * np.bincount(self.own[stage.plus], back, len(sums))
             if block.slopes is not None:
@@ -204,6 +218,33 @@ class _Smoothed:
                 (old, new), back = self._cells(stage), block.scores.back(pull)[:, 0]
                 gradient += size * (back[new] - back[old])
         return gradient
+
+
+class _Pool:
+    """A layer of "or"s and "and"s. Their inputs are far from independent, as a rule, so each takes
+    a soft maximum, or minimum, of its inputs' leads in deviations.
+    """
+
+    def __init__(self, links: Matrix, is_or: Array) -> None:
+        self.links, self.sides = links, np.column_stack((is_or, ~is_or))
+
+    @staticmethod
+    def of(stage: Stage, constants: Array) -> "_Pool | None":
+        links = stage.block.links
+        if links is None or links.values.min(initial=0) < 0 or links.values.max(initial=0) != 1:
+            return None
+        counts = links.apply(np.ones((links.shape[1], 1)))[:, 0]
+        is_pool = stage.block.whole & (counts > 0) & ((constants == -1) | (constants == -counts))
+        return _Pool(links, constants == -1) if is_pool.all() else None
+
+    def forward(self, leads: Array) -> Array:
+        self.powers = np.exp(_SHARPNESS * leads.clip(-9, 9)[:, None] * [1, -1])
+        self.totals = self.links.apply(self.powers)[self.sides]
+        return np.asarray(np.where(self.sides[:, 0], 1, -1) * np.log(self.totals) / _SHARPNESS)
+
+    def backward(self, pull: Array) -> Array:
+        shares = self.links.back(pull / self.totals[:, None] * self.sides)
+        return np.asarray((shares * self.powers).sum(axis=1))
 
 
 def _normal_cdf(z: Array) -> Array:
