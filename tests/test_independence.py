@@ -214,7 +214,7 @@ def test_the_search_is_asked_with_the_users_own_container(container, monkeypatch
 
 
 def test_a_table_is_checked_as_a_table(monkeypatch):
-    plant(monkeypatch, arrays.scanned, "bits[number] if", "bits[0] if")
+    plant(monkeypatch, arrays.scanned, "divmod(place * width, 8)", "0, 0")
     monkeypatch.setattr("threshproof.crosschecker.run._SHRINK_SECONDS", 0)
     rows = ARRAY["rows"]
     assert tp.crosscheck(neuron(), rows[1:]).agree and not tp.crosscheck(neuron(), rows).agree

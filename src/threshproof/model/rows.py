@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 from threshproof.circuit.circuit import Circuit
 from threshproof.model.axes import Point
@@ -12,14 +13,41 @@ from threshproof.model.budget import Limit, paced
 from threshproof.model.errors import InputError, listed, located, quoted
 from threshproof.model.features import Numeric
 from threshproof.model.images import flattened
-from threshproof.model.labels import loose
+from threshproof.model.labels import Value, loose
 from threshproof.model.model import Model
 from threshproof.model.source import Source, column_type
 from threshproof.model.widening import holds, in_float32, widened
 
+if TYPE_CHECKING:
+    import numpy as np
+
+    from threshproof.model.codes import Codes
+
 _FEW_ROWS = 20
+_FEW_CELLS = 1000
+_BLOCK_CELLS = 2**18
 
 A = TypeVar("A")
+
+
+class _Series(Protocol):
+    def to_frame(self) -> object: ...
+
+
+class _Frame(Protocol):
+    def itertuples(self) -> object: ...
+
+
+class _SparseMatrix(Protocol):
+    def tocsr(self) -> object: ...
+
+
+OneRow: TypeAlias = (
+    "Mapping[str, Any] | Sequence[Value] | Row | _Series | np.ndarray[tuple[int], Any]"
+)
+ManyRows: TypeAlias = (
+    "Sequence[OneRow] | _Frame | _SparseMatrix | Sheet | np.ndarray[tuple[int, int], Any]"
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +98,9 @@ class Rows:
         self.single = False
         self._sheet = data if isinstance(data, Sheet) else Sheet((), ())
         self._cells: Any
-        self._is_text, self._is_foreign = isinstance(data, Sheet), False
+        self._is_text = isinstance(data, Sheet)
+        self._foreign: Source | None = None
+        """The model's source, if some cells may be unsure because of their dtypes."""
         dtypes: Sequence[Any] = ()
         if isinstance(data, Row):
             self.single, self._cells = True, [data]
@@ -97,6 +127,7 @@ class Rows:
             dtypes = [self._cells.dtype] * len(model.features)
         elif isinstance(data, Iterable) and not isinstance(data, str | bytes):
             items = [flattened(model, x) if hasattr(x, "reshape") else x for x in data]
+            items = [list(x) if isinstance(x, Iterator) else x for x in items]  # to be read twice
             nested = any(isinstance(x, Iterable) and not isinstance(x, str) for x in items)
             self.single = not nested and bool(items or not model.features)
             self._cells = [items] if self.single else items
@@ -104,6 +135,11 @@ class Rows:
             raise InputError(f"{quoted(data)} is not a row or a table of rows")
         if model.source and model.source.columns and dtypes:
             self._allow_for(model.source, dtypes)
+        self.is_large = len(self) * len(model.features) > _FEW_CELLS
+        """Whether it pays to work on arrays, for which numpy must be imported."""
+        self.starts = range(0, len(self), _BLOCK_CELLS // (len(model.features) + 1) + 1)
+        """The first row of each block that `codes` reads."""
+        self._block: tuple[int, Codes] | None = None
 
     def _unmasked(self, matrix: Any) -> Any:
         """A plain array. Libraries differ on what a masked cell means, so its row is refused."""
@@ -124,7 +160,7 @@ class Rows:
             return
         if "float16" in names.values():
             raise InputError("the model's rounding is not known for float16 rows; convert them")
-        self._is_foreign = bool(source.unsure)
+        self._foreign = source if source.unsure else None
         if "float32" in map(str.lower, names.values()):
             self.model = in_float32(self.model)
 
@@ -134,39 +170,109 @@ class Rows:
     def __getitem__(self, number: int) -> Row:
         """Row `number`, counted from 0. A bad one raises InputError with its row and column."""
         try:
-            if number in self._sheet.faults:
-                raise InputError(self._sheet.faults[number])
-            if isinstance(row := self._cells[number], Row):
-                return row
-            cells = self._ordered(row)
-            model, point = self._read(cells)
+            return self._row(number)
         except InputError as error:
             if self.single:
                 raise
             sheet = self._sheet
             line = f" ({sheet.source}, line {sheet.lines[number]})" if sheet.lines else ""
             raise InputError(f"row {number}{line}: {error}") from None
-        source = model.source if self._is_foreign else None
-        is_unsure = source is not None and any(map(source.is_unsure, model.names, cells))
-        return Row(model, point, None if self.single else number, is_unsure)
+
+    def _row(self, number: int) -> Row:
+        if number in self._sheet.faults:
+            raise InputError(self._sheet.faults[number])
+        if isinstance(self._cells, list | dict) and isinstance(row := self._cells[number], Row):
+            return row
+        places: Sequence[int] = range(len(self.model.features))
+        point: Point = (0,) * len(places)
+        if self.is_large:
+            from threshproof.model.codes import point_of
+
+            place = range(len(self))[number] % self.starts.step
+            codes, marks = self.codes(range(len(self))[number] - place)
+            point, places = point_of(codes[place]), marks[place].nonzero()[0].tolist()
+        row = self.holding(number, point, self.values(number, places))
+        model, source = row.model, self._foreign
+        for rule in model.rules if model.rules and not model.ruled.holds(row.point) else ():
+            if not Circuit(model.axes, rule.gate(model)).holds(row.point):
+                raise InputError(f"it breaks the model's rule: {rule}")
+        if source and places:
+            cells, names = self._ordered(self._cells[number]), self.model.names
+            return replace(row, is_unsure=any(source.is_unsure(names[i], cells[i]) for i in places))
+        return row
+
+    def values(self, number: int, places: Sequence[int]) -> dict[int, Any]:
+        """Some of a row's cells, as their features read them."""
+        features, values = self.model.features, {}
+        cells = self._ordered(self._cells[number]) if places or not features else ()
+        for index in paced(places):
+            try:
+                values[index] = features[index].read(cells[index], is_text=self._is_text)
+            except InputError as error:
+                raise InputError(f"column {quoted(features[index].name)}: {error}") from None
+        return values
+
+    def holding(self, number: int, point: Point, values: Mapping[int, Any]) -> Row:
+        """The row that is `point` but for some `values`, on a model that is wide enough."""
+        model = self.model
+        if values:
+            odd = {i: [value] for i, value in values.items() if not holds(model.features[i], value)}
+            model, codes = widened(model, odd), list(point)
+            for index, value in values.items():
+                feature = model.features[index]
+                is_code = isinstance(feature, Numeric) and value is not None
+                codes[index] = value if is_code else feature.code(value)
+            point = tuple(codes)
+        return Row(model, point, None if self.single else number)
+
+    def codes(self, start: int) -> "Codes":
+        """The block of rows from one of `starts`. Their rules are not checked."""
+        if self._block is None or self._block[0] != start:
+            import numpy as np
+
+            from threshproof.model.codes import ODD, Reader
+
+            numbers, width = range(len(self))[start:][: self.starts.step], len(self.model.features)
+            dtype, unread = getattr(self._cells, "dtype", None), set(numbers)
+            if dtype is not None and dtype.kind in "biufO" and dtype.itemsize <= 8:
+                cells = self._cells[start : numbers.stop]
+                cells = cells.toarray() if _is_sparse(cells) else cells
+                unread = {number for number in numbers if number in self._sheet.faults}
+            else:
+                cells = np.full((len(numbers), width), None)
+                for number in (number for number in numbers if number not in self._sheet.faults):
+                    with suppress(InputError):
+                        line = self._ordered(self._cells[number])
+                        cells[number - start] = np.fromiter(line, object, width)
+                        unread.remove(number)
+            reader = self.model.memo("reader", lambda: Reader(self.model))
+            block = reader.read(cells, self._is_text, self._foreign)
+            block.marks[[number - start for number in unread]] = ODD
+            self._block = start, block
+        return self._block[1]
 
     def classes(self) -> Any:
         """An array of each row's class, with None where rounding decides it."""
         import numpy as np
 
-        winners, classes = [row.winner for row in self], self.model.classes
-        is_plain = None not in winners and len(set(map(type, classes))) == 1
-        labels = np.array(classes) if is_plain else np.array([*classes, None], object)
-        return labels[[-1 if winner is None else winner for winner in winners]]
+        from threshproof.model.codes import winners
 
-    def part(self, numbers: range) -> "Rows":
+        if self.is_large:
+            found = winners(self)
+        else:
+            found = np.array([-1 if row.winner is None else row.winner for row in self], int)
+        classes = self.model.classes
+        is_plain = (found >= 0).all() and len(set(map(type, classes))) == 1
+        return (np.array(classes) if is_plain else np.array([*classes, None], object))[found]
+
+    def part(self, numbers: Sequence[int]) -> "Rows":
         """A copy to send to a worker, in which only some rows can be read, by the same numbers."""
         part, sheet = Rows(self.model, []), self._sheet
         part.single, part._cells = (
             False,
             {n: self._cells[n] for n in numbers if n not in sheet.faults},
         )
-        part._is_text, part._is_foreign = self._is_text, self._is_foreign
+        part._is_text, part._foreign = self._is_text, self._foreign
         lines: Any = {number: sheet.lines[number] for number in numbers if sheet.lines}
         part._sheet = replace(sheet, cells=(), lines=lines)
         return part
@@ -180,7 +286,7 @@ class Rows:
         cells = self._cells
         kind = getattr(getattr(cells, "dtype", None), "kind", "O")
         is_text = len(self._sheet.cells) > _FEW_ROWS
-        if not (kind in "biuf" or is_text) or self._sheet.faults or self._is_foreign:
+        if not (kind in "biuf" or is_text) or self._sheet.faults or self._foreign:
             return None
         if not self.model.takes_bits or self.model.rules:
             return None
@@ -229,25 +335,6 @@ class Rows:
         if len(cells) != len(self.model.features):
             raise InputError(f"it has {len(cells)} values for {len(self.model.features)} features")
         return cells
-
-    def _read(self, cells: Sequence[Any]) -> tuple[Model, Point]:
-        model, is_text = self.model, self._is_text
-        values: list[Any] = []
-        try:
-            for feature, cell in zip(paced(model.features), cells, strict=True):
-                values.append(feature.read(cell, is_text=is_text))
-        except InputError as error:
-            raise InputError(f"column {quoted(model.names[len(values)])}: {error}") from None
-        pairs = enumerate(zip(model.features, values, strict=True))
-        model = widened(model, {i: [value] for i, (f, value) in pairs if not holds(f, value)})
-        point = tuple(
-            value if isinstance(feature, Numeric) and value is not None else feature.code(value)
-            for feature, value in zip(model.features, values, strict=True)
-        )
-        for rule in model.rules if model.rules and not model.ruled.holds(point) else ():
-            if not Circuit(model.axes, rule.gate(model)).holds(point):
-                raise InputError(f"it breaks the model's rule: {rule}")
-        return model, point
 
 
 @dataclass(frozen=True)

@@ -88,14 +88,14 @@ class Source:
         return 2 * self.reach > LARGEST[self.dtype]
 
     @cached_property
-    def _spans(self) -> dict[str, list[tuple[Any, Any]]]:
+    def spans(self) -> dict[str, list[tuple[Any, Any]]]:
         spans: dict[str, list[tuple[Any, Any]]] = {}
         for name, low, high in self.unsure:
             spans.setdefault(name, []).append((low, high))
         return spans
 
     def is_unsure(self, name: str, cell: Any) -> bool:
-        return any(_holds(low, high, plain(cell)) for low, high in self._spans.get(name, ()))
+        return any(_holds(low, high, plain(cell)) for low, high in self.spans.get(name, ()))
 
 
 def _holds(low: Any, high: Any, value: Any) -> bool:

@@ -74,8 +74,11 @@ def quality(subject: Subject, seed: int) -> dict[str, Any]:
     )
     for row in rows:
         result = explain(neuron, neuron.values(row.tolist()))
-        winner, reason = neuron.class_index(result.label), list(map(neuron.index, result.reason))
-        test = Additive.lead(neuron, winner, 1 - winner, surely=True).keeping(result.point)
+        winner, reason = (
+            neuron.class_index(result.label),
+            list(map(neuron.index, result.reasons[0])),
+        )
+        test = Additive.lead(neuron, winner, 1 - winner, surely=True).keeping(result.point or ())
         gains, shap = dict(zip(test.items, test.weights, strict=True)), weights * (row - means)
         rankings = (np.abs(weights * row), np.abs(shap), shap * (2 * winner - 1))
         tops = [np.argsort(-scores, kind="stable")[: len(reason)].tolist() for scores in rankings]

@@ -2,12 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypedDict, TypeVar
 
+from threshproof.circuit.oracle import Engine
 from threshproof.model.budget import (
     Budget,
     Limit,
@@ -30,6 +32,14 @@ _PRINT_SECONDS = 4e-5
 """The time that is set aside for printing each answer, and again for each 40 features."""
 
 
+class RowOptions(TypedDict, total=False):
+    """The keywords of every question about rows."""
+
+    engine: Engine
+    time_limit: float | None
+    jobs: int
+
+
 def fan_out(work: Callable[[T], U], items: Iterable[T], jobs: int) -> Iterator[U]:
     """`work` on each item, in order: here, or on `jobs` workers of joblib's active back end."""
     if jobs == 0:
@@ -42,52 +52,98 @@ def fan_out(work: Callable[[T], U], items: Iterable[T], jobs: int) -> Iterator[U
     return iter(results)
 
 
+class Part(NamedTuple):
+    """Some rows in a run that were answered together, but for those at the places `left`."""
+
+    size: int
+    left: Sequence[int]
+    answer: Callable[[int], Result]
+
+
 def each_row(
-    rows: Rows, answer: Callable[[Row, Budget], Result], time_limit: float | None, jobs: int
+    rows: Rows,
+    answer: Callable[[Row, Budget], Result],
+    time_limit: float | None,
+    jobs: int,
+    in_bulk: Callable[[Rows, Budget], Iterable[Part]] | None = None,
 ) -> Any:
-    """The answer for a single row, or the Results of a batch."""
+    """The answer for a single row, or the Results of a batch.
+
+    `in_bulk` goes first, and `answer` is asked about the rows that it leaves.
+    """
     if rows.single:
         budget = Budget(time_limit)
+        for part in in_bulk(rows, budget) if in_bulk else ():
+            if not part.left:
+                return part.answer(0)
         return answer(rows[0], budget)
-    allowed = Budget(time_limit, default=math.inf).remaining
-    printing = len(rows) * (_PRINT_SECONDS + len(rows.model.features) * _PRINT_SECONDS / 40)
-    deadline = time.time() + max(allowed - printing, allowed * 0.7)
-
-    work = partial(_answers, answer, None if time_limit is None else deadline)
-    answers: Iterable[Result] = work(rows, range(len(rows)), 1)
-    if jobs != 1:
-        from joblib import effective_n_jobs
-
-        workers = effective_n_jobs(jobs or 1)
-        size = min(len(rows) // (workers * _CHUNKS_PER_JOB) + 1, _MOST_IN_A_CHUNK)
-        chunks = [range(len(rows))[start : start + size] for start in range(0, len(rows), size)]
-        tasks = ((rows.part(c), c, min(1, workers * size / (len(rows) - c.start))) for c in chunks)
-        answers = chain.from_iterable(fan_out(lambda task: list(work(*task)), tasks, jobs))
-    results: list[Result] = []
-    limit = Limit.TIME
+    whole, limit = Budget(time_limit, default=math.inf), Limit.TIME
+    parts: list[Part] = []
+    starts, left, results = [0], list[int](), dict[int, Result]()
     try:
-        for result in answers:
-            results.append(result)
-            watcher.get()(len(results), len(rows))
-            if isinstance(result, Unanswered) and (interrupted.is_set() or time.time() >= deadline):
-                limit = result.stopped or limit
-                break
+        for part in in_bulk(rows, whole) if in_bulk else ():
+            left += [starts[-1] + place for place in part.left]
+            parts.append(part)
+            starts.append(starts[-1] + part.size)
+            watcher.get()(starts[-1] - len(left), len(rows))
+            if starts[-1] < len(rows):
+                whole.check()
+        left += range(starts[-1], len(rows))
+        seconds = None if time_limit is None else whole.remaining
+        for number, result in zip(left, _spread(rows, left, answer, seconds, jobs), strict=True):
+            results[number] = result
+            watcher.get()(len(rows) - len(left) + len(results), len(rows))
+    except Stopped as stop:
+        limit = stop.limit
     except KeyboardInterrupt as stop:
         if not isinstance(stop, Overdue) and not interrupted.is_set():
             raise
         limit = getattr(stop, "limit", Limit.INTERRUPT)  # a worker hears a terminal's Ctrl-C too
+    unsettled = set(left)
 
     def item(number: int) -> Result:
-        return results[number] if number < len(results) else Unanswered(row=number, stopped=limit)
+        if number in results:
+            return results[number]
+        if number in unsettled or number >= starts[-1]:
+            return Unanswered(row=number, stopped=limit)
+        place = bisect_right(starts, number) - 1
+        return parts[place].answer(number - starts[place])
 
     return Results(OnDemand(item, len(rows)), is_by_row=True)
+
+
+def _spread(
+    rows: Rows,
+    numbers: Sequence[int],
+    answer: Callable[[Row, Budget], Result],
+    seconds: float | None,
+    jobs: int,
+) -> Iterator[Result]:
+    """Some rows' answers, from `jobs` workers. Stopped is raised once the time is up."""
+    allowed = math.inf if seconds is None else seconds
+    printing = len(rows) * (_PRINT_SECONDS + len(rows.model.features) * _PRINT_SECONDS / 40)
+    deadline = time.time() + max(allowed - printing, allowed * 0.7)
+    work = partial(_answers, answer, None if seconds is None else deadline)
+    answers: Iterable[Result] = work(rows, numbers, 1)
+    if jobs != 1:
+        from joblib import effective_n_jobs
+
+        workers, total = effective_n_jobs(jobs or 1), len(numbers)
+        size = min(total // (workers * _CHUNKS_PER_JOB) + 1, _MOST_IN_A_CHUNK)
+        chunks = ((numbers[first : first + size], total - first) for first in range(0, total, size))
+        tasks = ((rows.part(c), c, min(1, workers * size / rest)) for c, rest in chunks)
+        answers = chain.from_iterable(fan_out(lambda task: list(work(*task)), tasks, jobs))
+    for result in answers:
+        yield result
+        if isinstance(result, Unanswered) and (interrupted.is_set() or time.time() >= deadline):
+            raise Stopped(result.stopped or Limit.TIME)
 
 
 def _answers(
     answer: Callable[[Row, Budget], Result],
     deadline: float | None,
     rows: Rows,
-    numbers: range,
+    numbers: Sequence[int],
     share: float,
 ) -> Iterator[Result]:
     """Some rows' answers, within a share of the time that is left by the wall clock."""

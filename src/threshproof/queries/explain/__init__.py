@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack, overload
 
 from threshproof.circuit.oracle import Engine
 from threshproof.model.budget import Budget
 from threshproof.model.errors import InputError
 from threshproof.model.model import Model
 from threshproof.model.neighbourhood import Neighbourhood
-from threshproof.model.rows import Row, Rows
-from threshproof.queries.common.batches import each_row
+from threshproof.model.rows import ManyRows, OneRow, Row, Rows
+from threshproof.queries.common.batches import RowOptions, each_row
 from threshproof.queries.common.changes import Changes, Goal, switching_on
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
@@ -23,6 +23,31 @@ from threshproof.results.base import Results
 from threshproof.results.explanations import Explanation
 
 
+class _Options(RowOptions, total=False):
+    k: int | None
+    why_not: bool
+    rather_than: Any
+    costs: Mapping[str, Any] | None
+    widen: bool
+    flips: int | None
+    epsilon: Any
+    precision: Any
+    distribution: Any
+    active: bool
+
+
+@overload
+def explain(
+    model: Model, rows: None = None, **options: Unpack[_Options]
+) -> Results[Explanation]: ...
+@overload
+def explain(model: Model, rows: OneRow, **options: Unpack[_Options]) -> Explanation: ...  # type: ignore[overload-overlap]
+@overload
+def explain(model: Model, rows: ManyRows, **options: Unpack[_Options]) -> Results[Explanation]: ...
+@overload
+def explain(
+    model: Model, rows: object, **options: Unpack[_Options]
+) -> Explanation | Results[Explanation]: ...
 @limited
 def explain(
     model: Model,
@@ -89,10 +114,12 @@ def explain(
         )
     if active:
         return each_row(batch, partial(_fewest_active, engine), time_limit, jobs)
-    if not any(asked.values()) and model.is_one_test and model.used and batch.bits is not None:
-        from threshproof.queries.explain.arrays import scanned
+    is_plain = not any(asked.values()) and model.is_additive and model.features and not model.rules
+    # With two classes, both ways give the same reason. With more, each may find another as short.
+    if is_plain and (batch.is_large or len(model.classes) > 2 or batch.bits is not None):
+        from threshproof.queries.explain.arrays import reasons_in_bulk
 
-        return scanned(batch, question.of_row, time_limit)
+        return each_row(batch, question.of_row, time_limit, jobs, reasons_in_bulk)
     return each_row(batch, question.of_row, time_limit, jobs)
 
 

@@ -1,24 +1,49 @@
 """`robustness`: the fewest changes that alter a class."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, Unpack, overload
 
 from threshproof.circuit.oracle import Engine
-from threshproof.model.axes import Domain as Domain
-from threshproof.model.axes import Point as Point
 from threshproof.model.budget import Budget
-from threshproof.model.features import ordinary as ordinary
 from threshproof.model.model import Model
-from threshproof.model.rows import Row, Rows
-from threshproof.queries.common.batches import each_row
+from threshproof.model.rows import ManyRows, OneRow, Row, Rows
+from threshproof.queries.common.batches import RowOptions, each_row
 from threshproof.queries.common.changes import Changes, Goal, changed
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
-from threshproof.queries.common.listings import whole_costs as whole_costs
-from threshproof.results.changes import Recourse as Recourse
-from threshproof.results.changes import Robustness
+from threshproof.results.around import Radius
+from threshproof.results.base import Results
+from threshproof.results.changes import Robustness, RobustnessProfile
 
 
+@overload
+def robustness(
+    model: Model, rows: None = None, *, norm: Literal["flips"] = ..., **options: Unpack[RowOptions]
+) -> RobustnessProfile: ...
+@overload
+def robustness(  # type: ignore[overload-overlap]
+    model: Model, rows: OneRow, *, norm: Literal["flips"] = ..., **options: Unpack[RowOptions]
+) -> Robustness: ...
+@overload
+def robustness(
+    model: Model, rows: ManyRows, *, norm: Literal["flips"] = ..., **options: Unpack[RowOptions]
+) -> Results[Robustness]: ...
+@overload
+def robustness(
+    model: Model, rows: object, *, norm: Literal["flips"] = ..., **options: Unpack[RowOptions]
+) -> Robustness | Results[Robustness]: ...
+@overload
+def robustness(  # type: ignore[overload-overlap]
+    model: Model, rows: OneRow, *, norm: Literal["inf"], **options: Unpack[RowOptions]
+) -> Radius: ...
+@overload
+def robustness(
+    model: Model, rows: ManyRows, *, norm: Literal["inf"], **options: Unpack[RowOptions]
+) -> Results[Radius]: ...
+@overload
+def robustness(
+    model: Model, rows: object, *, norm: Literal["inf"], **options: Unpack[RowOptions]
+) -> Radius | Results[Radius]: ...
 @limited
 def robustness(
     model: Model,

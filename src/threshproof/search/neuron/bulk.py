@@ -1,9 +1,10 @@
 """The greedy rule in numpy: many reasons of one row, and one reason for each of many rows.
 
-Weights are cut to their leading bits, which loses less than 1 from each. Wherever that loss could
-change a comparison, the case is done again in Python integers.
+The sums are in floats. Wherever their slack could change a comparison, the case is done again in
+Python integers.
 """
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -11,21 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from threshproof.circuit.blocks import Block
+from threshproof.circuit.gates import Gate
+from threshproof.model.axes import BIT
 from threshproof.model.budget import Budget
-from threshproof.search.neuron.threshold import Additive, Threshold
+from threshproof.search.neuron.terms import Terms
+from threshproof.search.neuron.threshold import Threshold
 
 _BLOCK_CELLS = 2**20
 _FEW_ROWS = 256
-
-
-def _shift(test: Threshold) -> int:
-    return max(0, test.total.bit_length() - 61)
-
-
-def _short_needs(test: Threshold, need: int, shift: int) -> tuple[int, int]:
-    """The sum of shifted weights below which a set surely fails, and where it surely passes."""
-    enough = -(-min(max(need, 0), test.total + 1) >> shift)
-    return enough - (len(test.weights) if shift else 0), enough
+_RUN = 1024
+"""Groups are added up in runs of this many, so that roundings do not pile up over a long row."""
 
 
 def minimal_set_blocks(test: Threshold, budget: Budget) -> Iterator[NDArray[np.bool_]]:
@@ -34,10 +31,12 @@ def minimal_set_blocks(test: Threshold, budget: Budget) -> Iterator[NDArray[np.b
     first = test.fewest(test.need)
     if first is None:
         return
-    shift = _shift(test)
-    weights = np.array([weight >> shift for weight in test.weights], np.int64)
-    doubtful, enough = _short_needs(test, test.need, shift)
-    prefix = np.concatenate(([0], np.cumsum(weights)))
+    sums = Block.of_gates([Gate(dict(enumerate(test.weights)))], [BIT] * size)
+    weights = np.zeros(size + 1)  # the last is that of no skip at all
+    if sums.slopes is not None:
+        weights[:-1] = sums.slopes.rows(np.array([0]))[0]
+    need, slack = -sums.offsets([-test.need], [False])[0], sums.slack[0]
+    prefix = np.concatenate(([0], np.cumsum(weights[:-1])))
     words = size // 64 + 1
 
     def bit(positions: Any) -> NDArray[np.uint64]:
@@ -51,14 +50,16 @@ def minimal_set_blocks(test: Threshold, budget: Budget) -> Iterator[NDArray[np.b
         as_bytes = np.ascontiguousarray(masks, "<u8").view(np.uint8)
         return np.unpackbits(as_bytes, axis=1, count=size, bitorder="little").view(np.bool_)
 
-    # A node's columns: skipped weight, stop, last skip, the skip before, then the skips as bits.
+    # A node's columns: the weight of all skips but the last, as a float; its stop; its last skip;
+    # the skip before; then the skips as bits. Weights are only ever added, as the slack assumes.
     root = np.array([[0, first, -1, -1, *[0] * words]], np.int64)
     waiting: dict[int, list[NDArray[np.int64]]] = {first: [root]}
 
     def file(nodes: NDArray[np.int64]) -> None:
         masks = nodes[:, 4:].view(np.uint64)
-        stops = np.searchsorted(prefix, nodes[:, 0] + enough)
-        for row in np.flatnonzero(prefix[stops - 1] >= nodes[:, 0] + doubtful):
+        needs = nodes[:, 0].view(float) + weights[nodes[:, 2]] + need
+        stops = np.searchsorted(prefix, needs + slack)
+        for row in np.flatnonzero(prefix[stops - 1] >= needs - slack):
             budget.check()
             skipped = np.flatnonzero(unpacked(masks[row : row + 1])).tolist()
             stop = test.fewest(test.need + sum(test.weights[place] for place in skipped))
@@ -83,14 +84,21 @@ def minimal_set_blocks(test: Threshold, budget: Budget) -> Iterator[NDArray[np.b
         if not length:
             return
         moved = nodes[nodes[:, 2] - 1 > nodes[:, 3]]
-        moved[:, 0] -= weights[moved[:, 2]]
         moved[:, 4:] ^= bit(moved[:, 2]).view(np.int64)
         moved[:, 2] -= 1
+        nodes.view(float)[:, 0] += weights[nodes[:, 2]]
         nodes[:, 3], nodes[:, 2] = nodes[:, 2], nodes[:, 1] - 1
         nodes = np.concatenate((nodes, moved))
-        nodes[:, 0] += weights[nodes[:, 2]]
         nodes[:, 4:] ^= bit(nodes[:, 2]).view(np.int64)
         file(nodes)
+
+
+def _running(sums: NDArray[Any]) -> NDArray[Any]:
+    """The running totals down the groups, in place."""
+    for start in range(0, len(sums), _RUN):
+        run = sums[start : start + _RUN]
+        run[:] = run.cumsum(axis=0) + (sums[start - 1] if start else 0)
+    return sums
 
 
 class RowScanner:
@@ -100,17 +108,25 @@ class RowScanner:
     literals in that order until they pass, so tables over eight features at a time find its end.
     """
 
-    def __init__(self, lead: Additive, doubt: int) -> None:
-        """`lead` surely gives class 1, and a sum that is `doubt` less may give either class."""
-        test = lead.whole
-        self.order = np.array(test.items, dtype=np.intp)
-        self.helpful = np.array([lead.best[item] for item in test.items], dtype=np.uint8)
-        shift, padding = _shift(test), 8 - len(self.order) % 8
-        needs = (test.dual().need + doubt, test.need)
-        self._enough = np.array([_short_needs(test, need, shift)[1] for need in needs])
-        self._doubtful = np.array([_short_needs(test, need - doubt, shift)[0] for need in needs])
-        weights = np.array([w >> shift for w in test.weights], np.int64)
+    def __init__(self, terms: Terms) -> None:
+        exact, slopes = (
+            terms.model.beats(1, 0, surely=True).slopes,
+            terms.slopes[1] - terms.slopes[0],
+        )
+        order = sorted(sorted(exact), key=lambda feature: abs(exact[feature]), reverse=True)
+        self.order = np.array(order, dtype=np.intp)
+        self.helpful = np.array([exact[feature] > 0 for feature in order], dtype=np.uint8)
+        least = -math.fsum(slopes[slopes > 0].tolist()), math.fsum(slopes[slopes < 0].tolist())
+        sure, kind = (
+            np.array([-least[own] - terms.constants(own, surely=surely)[0] for own in (0, 1)])
+            for surely in (True, False)
+        )
+        groups = len(order) // 8 + 1
+        slack = terms.slack_after(min(groups, _RUN) + groups // _RUN + 16)
+        self._enough, self._doubtful = sure + slack, kind - slack
+        weights, padding = np.abs(slopes[self.order]), 8 - len(order) % 8
         self._weights: NDArray[Any] = np.pad(weights, (0, padding)).reshape(-1, 8)
+        self._totals = _running(self._weights.sum(axis=1, keepdims=True))
         self._columns = np.pad(self.order, (0, padding))
         self._harmful = np.packbits(np.pad(1 - self.helpful, (0, padding)))[:, None]
 
@@ -127,20 +143,17 @@ class RowScanner:
         """
         picked = rows.take(self._columns, axis=1, mode="clip")
         patterns = np.packbits(picked.ravel()).reshape(len(rows), -1).T.copy() ^ self._harmful
-        if len(rows) > _FEW_ROWS:
+        if len(rows) > _FEW_ROWS and len(patterns) <= _RUN:
             sums = np.empty(patterns.shape, self._weights.dtype)
             for group, table in enumerate(self._tables):
                 table.take(patterns[group], out=sums[group], mode="clip")
                 sums[group] += sums[group - 1] if group else 0
         else:
             bits = np.unpackbits(patterns[:, :, None], axis=2)
-            sums = np.einsum("grb,gb->gr", bits, self._weights).cumsum(
-                axis=0, dtype=self._weights.dtype
-            )
+            sums = _running(np.einsum("grb,gb->gr", bits, self._weights))
         sides = (sums[-1] >= self._enough[1]).astype(np.intp)
-        totals = self._weights.sum(axis=1).cumsum().astype(sums.dtype)[:, None]
-        sums = np.where(sides == 1, sums, totals - sums)
-        enough, every = self._enough[sides].astype(sums.dtype), np.arange(len(rows))
+        sums = np.where(sides == 1, sums, self._totals - sums)
+        enough, every = self._enough[sides], np.arange(len(rows))
         group = np.minimum((sums < enough).sum(axis=0, dtype=np.int32), len(sums) - 1)
         start = np.where(group > 0, sums[group - 1, every], 0)
         agree = np.unpackbits(patterns[group, every][:, None], axis=1) == sides[:, None]

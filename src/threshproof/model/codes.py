@@ -1,0 +1,176 @@
+"""Many rows at once as an array of codes, and their classes.
+
+Numbers are compared with their features' ranges as one array. Any other cell is given to its
+feature's own `read`, once for each distinct value, so it means what it does in a single row.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from threshproof.circuit.blocks import floats
+from threshproof.model.axes import Point
+from threshproof.model.budget import Budget, paced, tick
+from threshproof.model.errors import InputError
+from threshproof.model.features import Binary, Categorical, Numeric
+from threshproof.model.matrices import Array
+from threshproof.model.model import Model
+from threshproof.model.numbers import Number, exact
+from threshproof.model.source import Source
+from threshproof.model.widening import holds, widened
+
+if TYPE_CHECKING:
+    from threshproof.model.rows import Rows
+
+BEYOND, ODD = 1, 2
+_LONG = 2**53
+"""From here on, a float may not be the whole number that it was made from."""
+
+
+class Codes(NamedTuple):
+    """The codes of some rows, by rows and features, with a mark for each that is not in scope.
+
+    A cell that is BEYOND widens its feature. Its code is its number, or the stand-in for unseen
+    categories. One that is ODD has no code: it is bad, unsure, or too long for a float.
+    """
+
+    cells: Array
+    marks: Array
+
+
+def point_of(codes: Array) -> Point:
+    """One row of `Codes.cells` in exact numbers."""
+    whole = codes.astype(np.int64)
+    point: list[Number] = whole.tolist()
+    for place in (whole != codes).nonzero()[0].tolist():
+        point[place] = Fraction(codes.item(place))
+    return tuple(point)
+
+
+class Reader:
+    def __init__(self, model: Model) -> None:
+        self._features = model.features
+        kinds: list[tuple[Any, ...]] = [
+            (f.low, f.high, f.dtype == "int", f.wider or f.dtype, not f.special)
+            if isinstance(f, Numeric)
+            else (0, 1, True, f.wider, bool(f.wider))
+            if isinstance(f, Binary) and f.values == (0, 1)
+            else (1, 0, True, None, False)
+            for f in paced(model.features)
+        ]
+        lows, highs, whole, types, can_grow = ([kind[i] for kind in kinds] for i in range(5))
+        self._low, self._high = floats(lows), floats(highs)
+        self._is_whole, self._can_grow = np.array(whole, bool), np.array(can_grow, bool)
+        self._is_single = np.array([each == "float32" for each in types], bool)
+        self._can_float = self._is_single | np.array([each == "float64" for each in types], bool)
+
+    def read(self, cells: Array, is_text: bool, foreign: Source | None) -> Codes:
+        """`foreign` is the model's source, if the cells' dtypes are not those of the import."""
+        tick(cells.size)
+        codes = self._numbers(cells)
+        is_short = np.abs(codes) < _LONG
+        if self._is_single.any():
+            is_rounded = self._is_single & is_short & ~(self._is_whole & (codes == np.rint(codes)))
+            codes[is_rounded] = codes[is_rounded].astype(np.float32)
+        is_whole = codes == np.rint(codes)
+        inside = (self._low <= codes) & (codes <= self._high) & (is_whole | ~self._is_whole)
+        rest = ~(is_short & (inside | (self._can_grow & (is_whole | self._can_float))))
+        if foreign:
+            rest |= np.array([f.name in foreign.spans for f in self._features], bool)
+        marks = (~inside).view(np.uint8)
+        if rest.any():
+            one = partial(self._one, is_text, foreign)
+            asked = np.nonzero(rest)[1].tolist(), cells[rest].tolist()
+            try:  # equal cells of unlike types, such as 1 and Decimal(1), need not read alike
+                found = np.fromiter(map(lru_cache(None, typed=True)(one), *asked), complex)
+            except TypeError:  # a cell that has no hash
+                found = np.fromiter(map(one, *asked), complex)
+            codes[rest], marks[rest] = found.real, found.imag
+        return Codes(codes, marks)
+
+    def _numbers(self, cells: Array) -> Array:
+        """The cells as floats, with NaN for all but the plain numbers."""
+        if cells.dtype != object:
+            return cells.astype(float, order="C")
+        numbers, columns = np.full(cells.shape, math.nan), self._low <= self._high
+        part = cells[:, columns]
+        kinds = map({int, float, bool}.__contains__, map(type, part.ravel().tolist()))
+        part[~np.fromiter(kinds, bool).reshape(part.shape)] = math.nan
+        with suppress(OverflowError):
+            numbers[:, columns] = part.astype(float)
+        return numbers
+
+    def _one(self, is_text: bool, foreign: Source | None, index: int, cell: Any) -> complex:
+        """A cell's code, with its mark as the imaginary part."""
+        feature = self._features[index]
+        tick(1)
+        try:
+            value: Any = feature.read(cell, is_text=is_text)
+        except InputError:
+            return ODD * 1j
+        if isinstance(feature, Numeric):
+            code = feature.missing_code if value is None else value
+        elif value in feature:
+            code = feature.code(value)
+        else:
+            code = value if feature.wider else feature.code(feature.unseen)
+        if not -_LONG < code < _LONG or (foreign and foreign.is_unsure(feature.name, cell)):
+            return ODD * 1j
+        return complex(code, 0 if holds(feature, value) else BEYOND)
+
+
+def winners(rows: "Rows") -> Array:
+    """The position of each row's class, or -1 where rounding decides it. A bad row raises.
+
+    The rows that widen the model are first put to one model that is wide enough for them all. Its
+    rounding bound is no less than any of theirs, so a class that is sure there is sure for the
+    row's own model too. What it leaves open is asked of that, so no row sways another's answer.
+    """
+    model, budget = rows.model, Budget(math.inf, watch_memory=False)
+    found, is_open = np.full(len(rows), -1), np.ones(len(rows), bool)
+    beyond: dict[int, list[Number]] = {}
+    later = []
+
+    def classify(model: Model, codes: Array, start: int, chosen: Array) -> Array:
+        numbers, codes = np.flatnonzero(chosen) + start, codes[chosen]
+        point: Callable[[int], Point] = lambda column: point_of(codes[column])  # noqa: E731
+        found[numbers] = model.network.classify(codes.T, point, budget)
+        return numbers
+
+    is_number = np.array([type(f) is not Categorical for f in model.features], bool)
+    for start in rows.starts:
+        codes, marks = rows.codes(start)
+        grows = (marks == BEYOND) & is_number
+        is_read, is_wide = marks.max(axis=1, initial=0) < ODD, grows.any(axis=1)
+        is_open[classify(model, codes, start, is_read & ~is_wide)] = False
+        later += [start] * bool(is_wide.any())
+        for index in np.flatnonzero(grows.any(axis=0)).tolist():
+            values = codes[grows[:, index], index]
+            telling = values.min(), values.max(), values[(values != np.rint(values)).argmax()]
+            beyond.setdefault(index, []).extend(map(exact, telling))
+    with suppress(InputError):  # some row may overflow, and is named below
+        wide = widened(model, beyond)
+        for start in later:
+            codes, marks = rows.codes(start)
+            chosen = (marks.max(axis=1) < ODD) & is_open[start : start + len(codes)]
+            codes = codes.copy()
+            for index in beyond:
+                old, new, column = model.features[index], wide.features[index], codes[:, index]
+                if isinstance(old, Numeric) and isinstance(new, Numeric) and old.missing:
+                    is_missing = (marks[:, index] == 0) & (column == old.missing_code)
+                    column[is_missing] = new.missing_code
+                    chosen &= ~is_missing | (new.missing_code > -_LONG)
+                if new.axis.dtype == "float32":  # another row may have taken its whole numbers
+                    chosen &= column == column.astype(np.float32)
+            numbers = classify(wide, codes, start, chosen)
+            is_open[numbers] = found[numbers] < 0
+    for number in np.flatnonzero(is_open | bool(model.rules)).tolist():
+        row = rows[number]
+        if is_open[number]:
+            found[number] = -1 if row.winner is None else row.winner
+    return found
