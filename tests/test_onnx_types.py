@@ -237,21 +237,24 @@ def changing(owner, name, change):
     return owner, name, lambda *arguments, **options: change(original(*arguments, **options))
 
 
-def first_unit(change):
-    return changing(activations, "_units", lambda units: [change(units[0]), *units[1:]])
+def first_unit(field, change):
+    def changed(tests):
+        values = getattr(tests, field).copy()
+        values[0] = change(values[0])
+        return tests._replace(**{field: values})
+
+    return changing(activations, "_tests", changed)
 
 
 FAULTS = {
-    "a sum": changing(Tensor, "matmul", lambda x: replace(x, offsets=x.offsets + np.arange(2))),
-    "a threshold": first_unit(lambda unit: unit._replace(bias=unit.bias + 1)),
-    "a tie": first_unit(lambda unit: unit._replace(strict=not unit.strict)),
-    "a threshold between whole numbers": first_unit(
-        lambda unit: unit._replace(bias=unit.bias // 1)
-    ),
+    "a sum": changing(Tensor, "product", lambda x: replace(x, offsets=x.offsets + np.arange(2))),
+    "a threshold": first_unit("bias", lambda bias: bias + 1),
+    "a tie": first_unit("strict", np.logical_not),
+    "a threshold between whole numbers": first_unit("bias", lambda bias: bias // 1),
     "a type": changing(
         Tensor, "cast", lambda x: replace(x, bound=replace(x.bound, dtype="float32"))
     ),
-    "the class": changing(operators, "_on_label", lambda label: replace(label, classes=(1, 0))),
+    "the class": changing(operators, "on_label", lambda label: replace(label, classes=(1, 0))),
 }
 
 

@@ -55,20 +55,23 @@ class Layer:
 
             matrix = as_matrix(weights)
         rows = [[]] * len(matrix) if matrix is not None else [_entries(row) for row in weights]
-        offsets = list(biases)
-        errors = [0] * len(rows) if rounding is None else list(rounding)
+        offsets = _shared(biases)
+        errors = [0] * len(rows) if rounding is None else _shared(rounding)
         stricts = (False,) * len(rows) if strict is None else tuple(map(bool, strict))
         if not rows or {len(offsets), len(errors), len(stricts)} != {len(rows)}:
             raise InputError(
                 f"a layer has {len(rows)} rows of weights, {len(offsets)} biases, {len(stricts)} "
                 f"strict flags and {len(errors)} rounding bounds; it needs one each for every unit"
             )
-        flat = offsets + errors
-        for row in rows:
+        # The units of a convolution repeat a few numbers, and each is converted once.
+        distinct = {id(number): number for number in offsets + errors}
+        flat = list(distinct.values())
+        for row in rows if matrix is None else ():
             for weight in row:
                 flat += (weight.slope, *weight.scores) if isinstance(weight, Table) else (weight,)
         integers, scale = to_integers([*flat, *([] if matrix is None else [matrix.grain()])])
         stream = iter(integers)
+        stored = dict(zip(distinct, stream, strict=False))
 
         def scaled(weight: Any) -> int | Table:
             slope = next(stream)
@@ -77,8 +80,8 @@ class Layer:
             return slope
 
         vars(self).update(
-            biases=tuple(islice(stream, len(rows))),
-            rounding=tuple(islice(stream, len(rows))),
+            biases=tuple(map(stored.__getitem__, map(id, offsets))),
+            rounding=tuple(map(stored.__getitem__, map(id, errors))),
             weights=tuple(tuple(map(scaled, row)) for row in rows)
             if matrix is None
             else matrix.mapped(lambda values: values, matrix.factor * scale),
@@ -125,6 +128,14 @@ class Layer:
 
     def __repr__(self) -> str:
         return f"<Layer of {len(self)} units over {self.width} inputs>"
+
+
+def _shared(numbers: Any) -> list[Any]:
+    """A list in which the equal entries of an array of floats are one object."""
+    if getattr(numbers, "dtype", None) != "float64" or numbers.ndim != 1:
+        return list(numbers)
+    first: dict[float, float] = {}
+    return list(map(first.setdefault, *[numbers.tolist()] * 2))
 
 
 def _entries(row: Any) -> list[Any]:

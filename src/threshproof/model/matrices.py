@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from threshproof.model.budget import tick
-from threshproof.model.errors import InputError
+from threshproof.model.errors import InputError, quoted
 from threshproof.model.numbers import Number, exact
 
 Array: TypeAlias = NDArray[Any]
 
 _CHUNK = 2**20
+MOST_UNITS = 2**22
+_MOST_TAPS = 2**25
 
 
 class Matrix(Sequence[tuple[int, ...]]):
@@ -42,6 +44,16 @@ class Matrix(Sequence[tuple[int, ...]]):
     @abstractmethod
     def rows(self, units: Array) -> Array:
         """Some rows, dense."""
+
+    def row(self, unit: int) -> tuple[Array, Array]:
+        """The inputs that one unit reads, in rising order, and its values for them."""
+        row = self.rows(np.array([unit]))[0]
+        return (places := np.flatnonzero(row)), row[places]
+
+    @property
+    def layout(self) -> tuple[Any, ...]:
+        """Arrays that say where the values go. With the values, they define the matrix."""
+        return (self.values.shape,)
 
     def mapped(self, change: Callable[[Array], Array], factor: int | None = None) -> Self:
         """The same structure with other values. `change` must keep 0 as 0."""
@@ -72,13 +84,12 @@ class Matrix(Sequence[tuple[int, ...]]):
 
     def entries(self, unit: int) -> dict[int, int]:
         """One row's weights that are not 0, by input."""
-        row = self.rows(np.array([unit]))[0]
-        places = np.flatnonzero(row)
+        places, row = self.row(unit)
         tick(len(places))
         if row.dtype.kind != "f":
-            weights = (value * self.factor for value in row[places].tolist())
+            weights = (value * self.factor for value in row.tolist())
         else:
-            ratios = map(float.as_integer_ratio, row[places].tolist())
+            ratios = map(float.as_integer_ratio, row.tolist())
             weights = (top * self.factor // bottom for top, bottom in ratios)
         return dict(zip(places.tolist(), weights, strict=True))
 
@@ -117,7 +128,15 @@ class Matrix(Sequence[tuple[int, ...]]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Sequence):
             return NotImplemented
-        return self is other or (len(self) == len(other) and all(map(tuple.__eq__, self, other)))
+        if not isinstance(other, Matrix):
+            return len(self) == len(other) and all(map(tuple.__eq__, self, other))
+        if self is other or self.shape != other.shape:
+            return self is other
+        is_alike = type(self) is type(other) and self.factor == other.factor
+        mine, theirs = (*self.layout, self.values), (*other.layout, other.values)
+        if is_alike and all(map(np.array_equal, mine, theirs)):
+            return True
+        return all(self.entries(unit) == other.entries(unit) for unit in range(len(self)))
 
     def __hash__(self) -> int:
         return hash(self.shape)
@@ -162,12 +181,21 @@ class Sparse(Matrix):
         rows[lines, self.columns[places]] = self.values[places]
         return rows
 
+    def row(self, unit: int) -> tuple[Array, Array]:
+        own = slice(self.starts[unit], self.starts[unit + 1])
+        return _sorted(self.columns[own], self.values[own], self.shape[1])
+
+    @property
+    def layout(self) -> tuple[Any, ...]:
+        return self.starts, self.columns
+
 
 class Convolution(Matrix):
     """A kernel of channels out, channels in, height and width, slid over an image.
 
-    `shape` is the image's channels, height and width, which is also the order of the inputs and of
-    the units. `padding` adds zeros: one number, or above, left, below and right.
+    `shape` is the image's channels, height and width. `padding` adds zeros: one number, one for
+    each of height and width, or above, left, below and right. The inputs come in the `order` "CHW"
+    or "HWC", or `order` lists the input at each place of a "CHW" image. The units are in "CHW".
     """
 
     def __init__(
@@ -179,28 +207,54 @@ class Convolution(Matrix):
         padding: int | Sequence[int] = 0,
         dilation: int | Sequence[int] = 1,
         groups: int = 1,
+        order: str | Sequence[int] | Array = "CHW",
     ) -> None:
         kernel = np.asarray(kernel)
-        if kernel.ndim != 4 or len(shape) != 3 or kernel.shape[1] * groups != shape[0]:
+        shape, (groups,) = _sizes("shape", shape, 1, 3), _sizes("groups", groups, 1, 1)
+        strides, gaps = _sizes("stride", stride, 1, 2, 1), _sizes("dilation", dilation, 1, 2, 1)
+        pads = _sizes("padding", padding, 0, 4, 2, 1)
+        if kernel.ndim != 4 or not kernel.size or kernel.shape[1] * groups != shape[0]:
             raise InputError(f"a kernel of shape {kernel.shape} does not fit the image {shape}")
-        strides, gaps = np.broadcast_to(stride, 2), np.broadcast_to(dilation, 2)
-        pads = np.resize(padding, (2, 2)).T
-        reach = (np.array(kernel.shape[2:]) - 1) * gaps + 1
-        if len(kernel) % groups or min(*strides, *gaps, *shape) < 1 or pads.min() < 0:
-            raise InputError("the groups, stride, dilation or padding do not fit the kernel")
-        if (reach > shape[1:] + pads.sum(axis=1)).any():
+        if len(kernel) % groups:
+            raise InputError(f"{len(kernel)} channels do not make {groups} equal groups")
+        reach = [(kernel.shape[2 + axis] - 1) * gaps[axis] + 1 for axis in (0, 1)]
+        padded = [shape[1 + axis] + sum(pads[axis::2]) for axis in (0, 1)]
+        height, width = ((padded[axis] - reach[axis]) // strides[axis] + 1 for axis in (0, 1))
+        if min(height, width) < 1:
             raise InputError(f"a kernel of shape {kernel.shape} is larger than the image {shape}")
-        size = math.prod(shape)
-        image = np.pad(np.arange(size).reshape(shape), [(0, 0), *pads], constant_values=size)
-        windows = np.lib.stride_tricks.sliding_window_view(image, reach, axis=(1, 2))
-        windows = windows[:, :: strides[0], :: strides[1], :: gaps[0], :: gaps[1]]
-        self.image = (len(kernel), *windows.shape[1:3])
+        self.image = len(kernel), height, width
         """The channels, height and width of the units."""
-        places = math.prod(self.image[1:])
-        self._windows = windows.transpose(0, 3, 4, 1, 2).reshape(groups, -1, places)
+        self.shape = math.prod(self.image), math.prod(shape)
+        taps = groups * kernel[0].size * height * width
+        if max(len(self), shape[0] * math.prod(padded)) > MOST_UNITS or taps > _MOST_TAPS:
+            raise InputError(
+                f"a convolution has at most {MOST_UNITS:,} inputs and units, and its windows "
+                f"at most {_MOST_TAPS:,} entries"
+            )
+        order, image = _ordered(order, shape)
+        self.options: dict[str, Any] = {"shape": shape, "stride": strides, "padding": pads}
+        """The constructor's other arguments."""
+        self.options |= {"dilation": gaps, "groups": groups, "order": order}
+        image = np.pad(image, [(0, 0), pads[::2], pads[1::2]], constant_values=image.size)
+        windows = np.lib.stride_tricks.sliding_window_view(image, tuple(reach), axis=(1, 2))
+        windows = windows[:, :: strides[0], :: strides[1], :: gaps[0], :: gaps[1]]
+        self._windows = windows.transpose(0, 3, 4, 1, 2).reshape(groups, -1, height * width)
         """The input under each tap, by group, tap and place. Padding is one past the last input."""
+        self._taps = kernel.shape[1:]
         self.values = kernel.reshape(groups, len(kernel) // groups, -1)
-        self.shape = len(kernel) * places, size
+
+    @property
+    def kernel(self) -> Array:
+        return self.values.reshape(-1, *self._taps)
+
+    @property
+    def layout(self) -> tuple[Any, ...]:
+        return self.kernel.shape, *self.options.values()
+
+    def row(self, unit: int) -> tuple[Array, Array]:
+        channel, place = divmod(unit, self._windows.shape[2])
+        group, channel = divmod(channel, self.values.shape[1])
+        return _sorted(self._windows[group, :, place], self.values[group, channel], self.shape[1])
 
     def apply(self, inputs: Array) -> Array:
         padded = np.zeros((len(inputs) + 1, inputs.shape[1]), self.values.dtype)
@@ -221,6 +275,35 @@ class Convolution(Matrix):
         lines = np.arange(len(units))[:, None]
         rows[lines, self._windows[groups, :, places]] = self.values[groups, channels]
         return rows[:, :-1]
+
+
+def _sizes(name: str, given: Any, least: int, *lengths: int) -> tuple[int, ...]:
+    """Whole numbers, of one of the `lengths`, repeated to fill the first."""
+    sizes = tuple(given) if isinstance(given, Sequence | np.ndarray) else (given,)
+    are_whole = all(isinstance(size, int | np.integer) for size in sizes)
+    if len(sizes) not in lengths or not are_whole or not least <= min(sizes) <= max(sizes) < 2**31:
+        count = " or ".join(map(str, sorted(lengths)))
+        raise InputError(f"{name} takes {count} whole numbers from {least}, not {quoted(given)}")
+    return tuple(map(int, sizes)) * (lengths[0] // len(sizes))
+
+
+def _ordered(order: Any, shape: tuple[int, ...]) -> tuple[str | Array, Array]:
+    """An order of inputs, by its name if it has one, and the input at each place of the image."""
+    inputs = np.arange(math.prod(shape))
+    named = {"CHW": inputs, "HWC": inputs.reshape(-1, shape[0]).T.ravel()}
+    listed = np.asarray(named.get(order, ()) if isinstance(order, str) else order).ravel()
+    if listed.dtype.kind not in "iu" or not np.array_equal(np.sort(listed), inputs):
+        raise InputError(f"order is 'CHW', 'HWC' or a list of all {len(inputs):,} inputs")
+    listed = listed.astype(np.intp)
+    names = (name for name, places in named.items() if np.array_equal(places, listed))
+    return next(names, listed), listed.reshape(shape)
+
+
+def _sorted(places: Array, values: Array, width: int) -> tuple[Array, Array]:
+    """A row without its zeros and its padding, in the order of the inputs."""
+    kept = np.flatnonzero((values != 0) & (places < width))
+    kept = kept[np.argsort(places[kept])]
+    return places[kept], values[kept]
 
 
 def _gathered(targets: Array, terms: Array, size: int) -> Array:

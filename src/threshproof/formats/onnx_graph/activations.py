@@ -1,115 +1,270 @@
-"""Activations: the tests that a tensor's entries pass or fail become a layer of units."""
+"""A staircase becomes a layer with a unit for each step, and its max-pool one more layer."""
 
-import math
-from fractions import Fraction
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from threshproof.formats.onnx_graph.bounds import Bound
-from threshproof.formats.onnx_graph.tensors import Tensor
-from threshproof.formats.rounding import FLOAT32, grain
+from threshproof.formats.onnx_graph.bounds import OWN, Bound, adds_exactly, grain, grains, limits
+from threshproof.formats.onnx_graph.chains import Chain, Pool, Steps
+from threshproof.formats.onnx_graph.support import FLOATS
+from threshproof.formats.onnx_graph.tensors import (
+    Tensor,
+    Units,
+    by_channel,
+    check_cells,
+    image_of,
+    is_permutation,
+)
 from threshproof.model.errors import InputError
-from threshproof.model.layers import Layer
-from threshproof.model.numbers import Number
+from threshproof.model.matrices import Array, Convolution, Dense, Matrix
 
 
-class _Unit(NamedTuple):
-    """The test `weights·inputs + bias >= 0`, or `> 0`, with both bounds on the sum's error."""
+class _Sums(NamedTuple):
+    """Entries as `size * (row @ inputs) + offset`, by row of the kernel and by place."""
 
-    weights: tuple[int, ...]
-    bias: Number
-    strict: bool
-    rounding: Number
-    drift: Number = 0
+    size: Array
+    offset: Array
+    error: Array
+    drift: Array | None
+    """The error under the loose bound, if there is one."""
+    is_whole: Array
+    far: Array
+    """A whole number that no sum comes near."""
 
 
-def stepped(x: Tensor, kinds: tuple[bool, ...], low: int, high: int, dtype: str) -> Tensor:
-    """The activation that climbs from `low` to `high`, in one step for each of `kinds`.
+class _Tests(NamedTuple):
+    """The units' numbers, by step, row of the kernel and place."""
 
-    A step is at "0 or more", or if its kind is True, at "above 0". Sign has both, and they merge
-    when no input can tell them apart. Should rounding or a wider type then give a sum of 0, the
-    merged unit is in doubt, and later layers allow for every value from `low` to `high`.
+    bias: Array
+    strict: Array
+    rounding: Array
+    drift: Array
+
+
+def staircase(chain: Chain) -> Tensor:
+    """The chain's values as sums of steps, each of which is a unit.
+
+    Steps that no input can tell apart share a unit. Should rounding or a wider type then put a sum
+    between them, the unit is in doubt, and later layers allow for every value across both.
     """
-    units: list[_Unit] = []
-    owners: list[int] = []
-    for entry, row in enumerate(x.matrix):
-        made = dict.fromkeys(_units(x, entry, row, kinds))
-        units += made
-        owners += [entry] * len(made)
-    drift = max(unit.drift for unit in units)
-    weights, biases, strict, rounding, _ = zip(*(_scaled(u, drift) for u in units), strict=True)
-    layer = Layer(weights, biases, strict=strict, rounding=rounding)
-    check_cancelling(x, layer)
-    count = len(x.factors)
-    rows = (np.arange(count)[:, None] == owners).astype(int)
+    x, steps, kinds = chain.base, chain.steps(), chain.kinds
+    units, index, drift = _units(x, chain.ways[kinds], steps, kinds, whole_steps=bool(chain.pool))
+    layers, origin = (*x.layers, units), x.origin
+    if not x.layers:
+        check_cancelling(x, chain.ways[kinds] != 0, units.rounding)
+        is_double = origin.is_double and all(link.dtype != "float32" for link in chain.links)
+        reach = max(origin.reach, chain.reach)
+        origin = origin._replace(drift=drift, reach=reach, is_double=is_double)
+    # The jumps of steps that share a unit everywhere are one term.
+    firsts = np.flatnonzero([True, *(index[1:] != index[:-1]).any(axis=1)])
+    index, jumps = index[firsts], np.add.reduceat(steps.jumps, firsts)
+    if chain.pool:
+        pool, index = _pooled(chain.pool, chain.ways, index)
+        layers, kinds = (*layers, pool), chain.pool.kinds
+    levels = steps.floor + np.cumsum([0 * steps.floor, *steps.jumps], axis=0)
+    sizes, errors = (abs(levels).max(axis=0) + steps.errors)[kinds], steps.errors[kinds]
+    step = 0 if errors.any() else grain(levels)
     return Tensor(
-        x.batch,
-        x.shape,
-        np.array([Fraction(high - low, int(steps)) for steps in rows.sum(axis=1)], object),
-        np.full(count, low, object),
-        Bound(dtype, np.ones(count, object), np.zeros(count, object), grain([low, high])),
-        rows=rows.astype(object),
-        layers=(*x.layers, layer),
-        drift=x.drift or drift,
+        chain.batch,
+        chain.shape,
+        len(layers[-1].biases),
+        index,
+        jumps[:, kinds],
+        steps.floor[kinds],
+        Bound(chain.dtype, sizes, errors, 0 * errors, step),
+        layers=layers,
+        start=origin,
     )
 
 
-def check_cancelling(x: Tensor, layer: Layer) -> None:
+def check_cancelling(x: Tensor, live: Array, rounding: Array) -> None:
     """A feature with no weight is taken not to matter, so it must not move the rounding either."""
-    if x.reads is not None and not x.layers and (x.loose or any(layer.rounding)):
-        live = x.factors != 0
-        for index in np.flatnonzero(x.reads[live].any(axis=0) & ~(x.rows[live] != 0).any(axis=0)):
+    if x.reads is not None and (x.loose or rounding.any()):
+        live = live & (x.factors[0] != 0)
+        for index in np.flatnonzero(x.reads[live].any(axis=0) & ~x.rows()[live].any(axis=0)):
             raise InputError(f"the weights of input {index} cancel, so it acts only by rounding")
 
 
-def _units(x: Tensor, entry: int, row: Any, kinds: tuple[bool, ...]) -> list[_Unit]:
-    """An entry's steps, in lowest terms."""
-    factor = x.factors[entry]
-    common = math.gcd(*row) if factor else 0
-    size = abs(factor) * common or 1
-    weights = tuple(row // (common if factor > 0 else -common) if common else row * 0)
-    bias, error = Fraction(x.offsets[entry]) / size, Fraction(x.bound.errors[entry]) / size
-    is_whole, nearest = x.is_whole or not common, round(bias) if common else 0
-    gap = abs(bias - nearest)
-    if is_whole and gap > error:  # no sum can come near the step
-        error = Fraction(0)
-    if x.loose and (drift := Fraction(x.loose.errors[entry]) / size):
-        kinds = (False,) if is_whole and gap else kinds
-        short, slack = _shortened(bias, error or drift) if error or is_whole else (bias, 0)
-        rounding = _above(error + slack) if error else 0
-        return [_Unit(weights, short, kind, rounding, _above(drift + slack)) for kind in kinds]
-    if not error:
-        wholes = [math.ceil(bias) - 1 if kind else math.floor(bias) for kind in kinds]
-        if x.loose:  # a constant, which must stay clear of the band that widening gives every unit
-            return [_Unit(weights, 1 if n >= 0 else -1, False, 0, FLOAT32) for n in wholes]
-        return [_Unit(weights, whole, False, 0) for whole in wholes]
-    # The band covers the whole sums within reach. It ends between two, so Sign's are equal.
-    band = math.floor(error + gap) + Fraction(1, 2)
-    if gap:
-        return [_Unit(weights, nearest + Fraction(1 if bias > nearest else -1, 4), False, band)]
-    return [_Unit(weights, nearest, kind, band) for kind in kinds]
+def _units(
+    x: Tensor, ways: Array, steps: Steps, kinds: Array, *, whole_steps: bool
+) -> tuple[Units, Array, float]:
+    """The layer, the unit of each step of each entry, and the layer's drift.
+
+    With `whole_steps`, as in a convolution, two steps merge for every entry or for none.
+    """
+    shared, kernel, entries, scale = _kernel(x, ways)
+    is_exact = not x.bound.errors.any()
+    kernel, common, snap, is_integral = _lowest_terms(kernel, is_exact, x.dtype)
+    is_live, is_read = ways[entries] != 0, np.asarray(kernel.any(axis=1))[:, None]
+    size = np.where(is_read, scale * common[:, None], 1)
+    error, drift = (
+        np.where(is_live, bound.errors[entries] + 3 * snap[:, None] * bound.sizes[entries], 0)
+        for bound in (x.bound, x.loose or x.bound)
+    )
+    far = np.where(is_read, np.ceil(4 * x.bound.sizes[entries] / size), 0) + 8
+    is_whole = ~is_read | (x.is_whole & is_integral[:, None] & (far < 2.0**51))
+    sums = _Sums(
+        size, (x.offsets * ways)[entries], error, drift if x.loose else None, is_whole, far
+    )
+    tests = _tests(sums, *(each[:, kinds[entries]] for each in steps[:3]))
+    # A model has one drift for its whole first layer, so each row is scaled up to about that.
+    drifts = tests.drift.max(axis=(0, 2))
+    most = float(drifts.max())
+    growth = _power(np.minimum(most / drifts, 2.0**60))[:, None] if most else np.ones((1, 1))
+    kernel, parts = kernel * growth, (tests.bias * growth, tests.strict, tests.rounding * growth)
+    is_new = np.ones(tests.bias.shape[:2], bool)
+    is_new[1:] = np.any([(part[1:] != part[:-1]).any(axis=2) for part in parts], axis=0)
+    if shared is not None or whole_steps:
+        is_new[:] = is_new.any(axis=1, keepdims=True)
+    rows, taken = np.nonzero(is_new.T)
+    check_cells(len(rows), kernel.shape[1])
+    matrix: Matrix = Dense(kernel[rows])
+    if shared is not None:
+        matrix = Convolution(kernel[rows].reshape(-1, *shared.kernel.shape[1:]), **shared.options)
+    lines, places = np.cumsum(is_new.T).reshape(is_new.T.shape).T - 1, entries.shape[1]
+    index = np.empty((len(is_new), len(x)), np.intp)
+    index[:, entries] = lines[..., None] * places + np.arange(places)
+    return Units(matrix, *(part[taken, rows].ravel() for part in parts)), index, most
 
 
-def _shortened(bias: Fraction, error: Fraction) -> tuple[Fraction, Fraction]:
-    """A shorter bias that is on the same side of every whole number, and a bound on the move."""
-    grid = min(Fraction(1), _power(error) / 64)
-    return (bias // grid + Fraction(1, 2)) * grid if bias % grid else bias, grid / 2
+def _kernel(x: Tensor, ways: Array) -> tuple[Convolution | None, Array, Array, Array]:
+    """The entries times their `ways`, as a convolution if they are one, or else as dense rows.
+
+    The others are the rows of weights and, by row and place, the entry and its factor's size.
+    """
+    matrix, factors = x.matrix, x.factors[0] * ways
+    if matrix is None and len(x.index) == 1:
+        matrix = Convolution(np.ones((1, 1, 1, 1)), (1, 1, x.width))
+    if isinstance(matrix, Convolution) and is_permutation(x.index, len(matrix)):
+        entries, channels = np.argsort(x.index[0], kind="stable"), matrix.image[0]
+        if (signs := by_channel(np.sign(factors[entries]), channels)) is not None:
+            kernel = matrix.values.reshape(channels, -1) * signs[:, None]
+            entries = entries.reshape(channels, -1)
+            return matrix, kernel, entries, abs(factors)[entries]
+    check_cells(len(x), x.width)
+    rows, factors = (x.rows(), ways) if matrix is None else (matrix.rows(x.index[0]), factors)
+    rows *= np.sign(factors)[:, None]
+    return None, rows, np.arange(len(x))[:, None], abs(factors)[:, None]
 
 
-def _above(error: Fraction) -> Fraction:
-    """A short number that is larger. A sum that is surely at least 0 is then surely above it."""
-    grid = _power(error) / 64
-    return (error // grid + 1) * grid
+def _lowest_terms(rows: Array, is_exact: bool, dtype: str) -> tuple[Array, Array, Array, Array]:
+    """Rows as small whole numbers where they can be, the factor taken out, the share by which a
+    weight may have moved, and which rows are whole.
+
+    A sum that rounds anyway may lose its weights' last bits: 3 * scale is seldom a float.
+    """
+    sizes = np.abs(rows)
+    largest = sizes.max(axis=1)
+    common, snap = np.where(largest, largest, 1), np.zeros(len(rows))
+    is_integral = ((sizes == largest[:, None]) | (sizes == 0)).all(axis=1)
+    whole = np.sign(rows)
+    if len(rest := np.flatnonzero(~is_integral)):
+        rows, sizes, most = rows[rest], sizes[rest], 2.0 ** (53 if is_exact else 16)
+        unit = grains(sizes).min(axis=1)
+        fits = largest[rest] / unit < most
+        digits = np.where(fits[:, None], sizes / unit[:, None], 1).astype(np.int64)
+        unit = np.where(fits, unit * np.gcd.reduce(digits, axis=1), 1)
+        least = np.where(sizes, sizes, np.inf).min(axis=1)
+        ratios = np.minimum(sizes / least[:, None], most)
+        moves = (abs(ratios - np.rint(ratios)) / np.maximum(ratios, 1)).max(axis=1)
+        room = -1 if is_exact or dtype not in FLOATS else 4 * limits(dtype)[0]
+        snaps = ~fits & (moves <= room) & (ratios.max(axis=1) < most)
+        common[rest], snap[rest] = np.where(snaps, least, unit), np.where(snaps, moves + OWN, 0)
+        is_integral[rest], rows = fits | snaps, rows / common[rest, None]
+        whole[rest] = np.where(snaps[:, None], np.rint(rows), rows)
+    return whole, common, snap, is_integral
 
 
-def _power(value: Number) -> Fraction:
-    """A power of two within a factor of two of the value."""
-    return Fraction(2) ** (value.numerator.bit_length() - value.denominator.bit_length())
+def _tests(sums: _Sums, sure: Array, maybe: Array, before: Array) -> _Tests:
+    """Biases and rounding bounds for the steps, which are as in `Steps`."""
+    size, offset, error, drift, is_whole, far = sums
+    own = OWN * (abs(offset) + abs(sure) + abs(maybe))
+
+    def least(limit: Array) -> Array:
+        """The least whole sum that reaches a limit. Where there is no error, this is exact."""
+        count = np.ceil(((limit - offset) / size).clip(-far, far))
+        count -= size * (count - 1) + offset >= limit
+        return np.asarray(count + (size * count + offset < limit))
+
+    margin = np.where(error > 0, error * (1 + 4 * OWN) + own, 0)
+    top, bottom = least(sure + margin), least(maybe - margin)
+    is_clear = is_whole & (top == bottom)
+    strict = ~np.isnan(before)
+    centre = np.where(strict, before, np.where(sure == maybe, sure, sure / 2 + maybe / 2))
+    width = np.where(sure == maybe, 0, np.maximum(sure - centre, centre - maybe))
+    is_tight = adds_exactly(sure, -centre) & adds_exactly(centre, -maybe)
+    width = np.where(is_tight | strict, width, width * (1 + OWN))
+    exact = (offset - centre) / size
+    is_plain = (offset == 0) & (size == 1)
+    # A bias keeps only the digits that its error leaves any meaning.
+    doubt = np.where(error > 0, error, is_whole * (0 if drift is None else drift)) / size
+    grid = np.maximum(_power(np.minimum(doubt, 1)) / 64, np.spacing(abs(exact)))
+    bias = np.where(doubt > 0, np.rint(exact / grid) * grid, exact)
+    is_near = is_clear & (abs(exact) < far - 4)
+    if drift is None:
+        # Between whole sums, the band covers those in doubt, and the bias keeps the exact side.
+        middle = (1 - top - bottom) / 2
+        rounding = np.where(is_clear, 0, (top - bottom) / 2)
+        between = np.where(is_clear, -top, middle + np.where(exact < middle, -0.25, 0.25))
+    else:
+        # The bias must also serve for floats, so it moves only as far as whole sums need.
+        bias = np.where(is_near, bias.clip(-top, 1 - top), bias)
+        strict = np.where(is_near, bias == 1 - top, strict)
+
+    def band(error: Array) -> Array:
+        total = (error + width + np.where(is_plain, 0, own)) / size + abs(bias - exact)
+        return np.where(is_plain & (error == 0) & (bias == exact), total, _above(total))
+
+    real = np.where(is_clear, 0, band(error))
+    strict = strict & (real == 0)
+    if drift is None:
+        bias, real = np.where(is_whole, between, bias), np.where(is_whole, rounding, real)
+        return _Tests(bias, strict & ~is_whole, real, 0 * real)
+    # A constant must stay clear of the band that widening gives every unit.
+    is_fixed = (drift == 0) & is_clear
+    drifts, bias = band(drift), np.where(is_fixed, np.where(top > 0, -1, 1), bias)
+    return _Tests(bias, strict & ~is_fixed, real, np.where(is_fixed, 0, drifts))
 
 
-def _scaled(unit: _Unit, drift: Number) -> _Unit:
-    """A model has one drift for its whole first layer, so each unit is scaled up to about that."""
-    factor = 1 << (drift // unit.drift).bit_length() - 1 if unit.drift else 1
-    weights = tuple(weight * factor for weight in unit.weights) if factor > 1 else unit.weights
-    return unit._replace(weights=weights, bias=unit.bias * factor, rounding=unit.rounding * factor)
+def _power(values: Array) -> Array:
+    """The largest power of two that is at most each positive value."""
+    return np.asarray(np.ldexp(0.5, np.frexp(values)[1]))
+
+
+def _above(errors: Array) -> Array:
+    """Short numbers that are larger. A sum that is surely at least 0 is then surely above it."""
+    grid = np.maximum(_power(errors) / 64, 2.0**-1074)
+    return np.where(errors > 0, (np.floor(errors * (1 + 4 * OWN) / grid) + 1) * grid, 0)
+
+
+def _pooled(pool: Pool, ways: Array, index: Array) -> tuple[Units, Array]:
+    """Each step of a window's largest entry is an "or" of its entries' steps.
+
+    Where the chain turns round after the pool, it takes the smallest, and that is an "and".
+    """
+    windows, count = pool.windows, len(index)
+    options = windows.options | image_of(index, windows.options["shape"])
+    options["groups"] *= count
+    matrix = Convolution(np.repeat(windows.kernel, count, axis=0), **options)
+    taps = matrix.apply(np.ones((matrix.shape[1], 1))).reshape(len(ways), -1)
+    biases = -np.where((ways * pool.ways < 0)[:, None], taps, 1.0).ravel()
+    units = np.arange(len(matrix)).reshape(len(ways), count, -1).swapaxes(0, 1).reshape(count, -1)
+    return Units(matrix, biases, biases > 0, 0 * abs(biases)), units[:, pool.places]
+
+
+def as_scores(x: Tensor) -> Tensor:
+    """The sums of the last layer of units, in place of their steps."""
+    *hidden, units = x.layers
+    count, zeros = len(units.biases), np.zeros(len(units.biases))
+    return replace(
+        x,
+        shape=(count,),
+        width=units.matrix.shape[1],
+        index=np.arange(count)[None],
+        factors=np.ones((1, count)),
+        offsets=units.biases,
+        bound=Bound("float64", zeros, units.rounding, zeros, 0),
+        matrix=units.matrix,
+        layers=tuple(hidden),
+    )

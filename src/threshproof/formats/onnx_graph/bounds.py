@@ -1,155 +1,215 @@
-"""How large a runtime's values can be, and how far from the exact ones, operator by operator."""
+"""How large a runtime's values can be, and how far from the exact ones, operator by operator.
+
+The import itself computes in float64. That is exact wherever the runtime's arithmetic is, and
+elsewhere each of the runtime's roundings is charged with `OWN` as well. The magnitudes that the
+import adds up are at most three times the `sizes`: a sign is twice a bit, less 1.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from threshproof.formats.onnx_graph.support import FLOATS
-from threshproof.formats.rounding import error_bound, grain
 from threshproof.model.errors import InputError
-from threshproof.model.numbers import Number, exact, to_integers
+from threshproof.model.matrices import Array, Matrix
+
+OWN = 2.0**-50
+MOST_STEPS = 2.0**48
+"""The most multiples of a step that the import takes to be exact."""
+_UP = 1 + 2.0**-24
+"""Covers the rounding of the bounds themselves, which are sums of positive terms."""
 
 
 @cache
-def limits(dtype: str) -> tuple[Fraction, Number, Number]:
+def limits(dtype: str) -> tuple[float, float, float]:
     """A float type's unit roundoff, its least normal number, and a size that is safely finite."""
     info = np.finfo(dtype)
-    return Fraction(1, 2 ** (int(info.nmant) + 1)), exact(info.tiny), 2 ** (int(info.maxexp) - 1)
+    return 2.0 ** -(int(info.nmant) + 1), float(info.tiny), 2.0 ** (int(info.maxexp) - 1)
 
 
-def product(matrix: Any, scale: int, values: Any) -> Any:
-    """`matrix / scale @ values` for a matrix of integers, with the sums done in integers."""
-    numbers, denominator = to_integers(values)
-    return (matrix @ np.array(numbers, object)) * Fraction(1, denominator * scale)
+def grains(values: Array) -> Array:
+    """For each value, the largest power of two that divides it. For 0 that is infinite."""
+    shares, powers = np.frexp(values)
+    digits = np.ldexp(shares, 53).astype(np.int64)
+    return np.where(digits, np.ldexp((digits & -digits).astype(float), powers - 53), np.inf)
+
+
+def grain(values: Array) -> float:
+    """The largest power of two that divides all the values."""
+    sizes = np.abs(values).ravel()
+    others = sizes[(sizes != 0) & (sizes != sizes.max())]
+    return float(grains(np.append(others, sizes.max())).min(initial=2.0**64))
+
+
+def are_shifts(factors: Array) -> Array:
+    """Whether each is 0 or a power of two, of either sign."""
+    return np.asarray(np.abs(np.frexp(factors)[0]) % 0.5 == 0)
+
+
+def adds_exactly(first: Array, second: Array) -> Array:
+    """Taking the larger term from a rounded sum never rounds, so it shows what was lost."""
+    total = first + second
+    return np.asarray((total - first == second) & (total - second == first))
 
 
 @dataclass(frozen=True)
 class Bound:
     """Each entry that the runtime computes is within `errors` of exact, and at most `sizes`.
 
-    Where there is no error, every value is a multiple of `step`, if that is known. Integers have
+    Where there is no error, every value is a multiple of `step`, unless that is 0. Integers have
     no error, and float16 is modelled only where it has none.
     """
 
     dtype: str
-    sizes: Any
-    errors: Any
-    step: Fraction | None
-    reach: Number = 0
+    sizes: Array
+    errors: Array
+    latent: Array
+    """How much more the last sum rounds if a runtime folds a later scale into its weights."""
+    step: float
+    reach: float = 0
     """The largest magnitude on the way here, in any order that a runtime may choose."""
     terms: int = 0
     """The length of the last sum. A runtime may add a later constant anywhere in it."""
-    latent: Any = 0
-    """How much more the last MatMul rounds if a runtime folds a later scale into its weights."""
+    is_double: bool = True
+    """Whether all on the way here was float64."""
 
     @property
     def is_whole(self) -> bool:
-        return self.step is not None and self.step >= 1 and not any(self.errors)
+        return self.step >= 1 and not self.errors.any()
 
-    def _holds(self, size: Number, step: Fraction | None) -> bool:
+    def take(self, places: Array) -> "Bound":
+        sizes, errors, latent = self.sizes[places], self.errors[places], self.latent[places]
+        return replace(self, sizes=sizes, errors=errors, latent=latent)
+
+    def _holds(self, size: float, step: float) -> bool:
         """Whether the type has every multiple of `step` up to `size`, so that no sum rounds."""
-        if self.dtype not in FLOATS:
-            return True
+        unit, tiny, _ = limits(self.dtype if self.dtype in FLOATS else "float64")
+        return step >= tiny and size <= step * min(1 / unit, MOST_STEPS)
+
+    def _slips(self, sizes: Array, roundings: Any) -> Array:
+        """The classic n u / (1 - n u) of the sizes, with room for underflow."""
         unit, tiny, _ = limits(self.dtype)
-        return step is not None and step >= tiny and size * unit <= step
+        longest = max(self.terms, np.max(roundings)) + 2
+        if longest * unit >= 1 / 2:
+            raise InputError(f"its sums are too long for {self.dtype}")
+        return np.asarray(
+            sizes * (roundings * (unit + OWN) / (1 - longest * unit)) + longest * tiny
+        )
 
-    def _slips(self, sizes: Any, roundings: int) -> Any:
-        unit = limits(self.dtype)[0]
-        slips = {size: error_bound(size, roundings, unit) for size in set(sizes)}
-        return np.array([slips[size] for size in sizes], object)
-
-    def rounded(self, roundings: int, **changes: Any) -> "Bound":
+    def rounded(self, roundings: Any, **changes: Any) -> "Bound":
         """The bound after the `changes`, which round so many times unless they are exact."""
         new = replace(self, **changes)
-        size = max(new.sizes)
-        if new.dtype in FLOATS and max(size, new.reach) >= limits(new.dtype)[2]:
+        size = float(new.sizes.max())
+        if new.dtype in FLOATS and not max(size, new.reach) < limits(new.dtype)[2]:
             raise InputError(f"its values could overflow {new.dtype}")
-        if any(new.errors) or not new._holds(size, new.step):
+        if new.errors.any() or not new._holds(size, new.step):
             if new.dtype == "float16":
                 raise InputError("float16 is supported only where it does not round")
-            errors = new.errors + new._slips(new.sizes, roundings)
-            new = replace(new, sizes=new.sizes + errors, errors=errors, step=None)
-        return replace(new, reach=max(new.reach, *new.sizes))
+            if new.dtype not in FLOATS:
+                raise InputError("integers are supported only up to 2^48")
+            errors = (new.errors + new._slips(new.sizes, roundings)) * _UP
+            new = replace(new, sizes=new.sizes * _UP + errors, errors=errors, step=0)
+        is_double = new.is_double and new.dtype == "float64"
+        return replace(new, reach=max(new.reach, float(new.sizes.max())), is_double=is_double)
 
     def cast(self, dtype: str) -> "Bound":
         if self.dtype in FLOATS and dtype in FLOATS and limits(dtype)[0] <= limits(self.dtype)[0]:
             return replace(self, dtype=dtype)
         return self.rounded(1, dtype=dtype)
 
-    def plus(self, shifts: Any, scaled: bool = False) -> "Bound":
+    def plus(self, shifts: Array, scaled: bool = False) -> "Bound":
         """Adding constants, which the runtime first works out as products if they are `scaled`."""
-        steps = [self.step, grain(shifts)]
-        step = None if None in steps else min(filter(None, steps))
         sizes = self.sizes + abs(shifts)
-        # Within a sum of exact terms, a constant rounds only as the sum grows past a power of two.
-        roundings = 2 if self._holds(max(sizes) * 2, self.step) else self.terms + 2
+        roundings: Any = self.terms + 2
+        if not self.step:  # the sum's own rounding is counted, and each part may hold the constant
+            roundings = 2 + self.terms * abs(shifts) / np.where(sizes, sizes, 1)
+        elif self._holds(sizes.max() * 2, self.step):
+            roundings = 2  # among exact terms, it rounds only as the sum grows past a power of two
+        step = self.step and min(self.step, grain(shifts))
         return self.rounded(roundings + scaled, sizes=sizes, step=step)
 
-    def times(self, factors: Any, roundings: int = 1) -> "Bound":
-        scale, step = abs(factors), grain(factors)
-        is_shift = all(grain([factor]) == factor for factor in set(scale) - {0})
+    def times(self, factors: Array, roundings: int = 1) -> "Bound":
+        """Scaling. Factors that take more than one rounding are not exact themselves."""
+        scale = abs(factors)
+        is_shift = roundings == 1 and are_shifts(scale).all()
         return self.rounded(
             roundings,
             sizes=self.sizes * scale,
             errors=(self.errors if is_shift else self.errors + self.latent) * scale,
-            step=step and self.step and step * self.step,
+            step=self.step * grain(factors) if self.step and roundings == 1 else 0,
             latent=self.latent * scale,
         )
 
-    def matmul(self, magnitudes: Any, scale: int, step: Fraction | None, foldable: bool) -> "Bound":
-        """The product with weights that are multiples of `step`, of sizes `magnitudes / scale`."""
-        terms, sizes = magnitudes.shape[1], product(magnitudes, scale, self.sizes)
-        new = self.rounded(
-            terms + 2,
-            sizes=sizes,
-            errors=product(magnitudes, scale, self.errors),
-            step=step and self.step and step * self.step,
-            # A scale that comes before the product may be moved after it.
-            reach=self.reach * Fraction(max(scale, int(magnitudes.sum(axis=1).max())), scale),
-            terms=terms,
-        )
-        can_round = foldable and self.dtype in ("float32", "float64")
-        return replace(new, latent=self._slips(sizes, terms + 2) if can_round else 0)
+    def blurred(self, share: float, amount: float = 0) -> "Bound":
+        """The values may be off by a further share of their size, and an amount."""
+        errors = self.errors + self.latent * bool(share) + self.sizes * share + amount
+        return self.rounded(1, sizes=self.sizes * (1 + share) + amount, errors=errors)
 
-    def normalised(self, scale: Any, roots: Any, shift: Any, mean: Any) -> "Bound":
+    def product(self, magnitudes: Matrix, step: float, foldable: bool) -> "Bound":
+        """The product with weights of these `magnitudes`, which are multiples of `step`.
+
+        However n terms are added, the k-th largest partial sum has at most n + 1 - k of them. If
+        it takes q of the largest term to make up the size, that saves about q / 2 roundings.
+        """
+        sizes, errors = magnitudes.apply(np.stack((self.sizes, self.errors), axis=1)).T
+        rows = magnitudes.values.reshape(-1, magnitudes.values.shape[-1])
+        terms, largest = (
+            np.repeat(each, len(sizes) // len(rows))
+            for each in (np.count_nonzero(rows, axis=1), rows.max(axis=1) * self.sizes.max())
+        )
+        filled = np.minimum(sizes / np.where(largest, largest, 1), terms)
+        roundings = terms + 2 - np.maximum(filled - 2, 0) ** 2 / np.maximum(2 * filled, 1)
+        new = self.rounded(
+            roundings,
+            sizes=sizes,
+            errors=errors,
+            latent=np.zeros(len(sizes)),
+            step=self.step * step,
+            # A scale that comes before the product may be moved after it.
+            reach=self.reach * max(1, float(rows.sum(axis=1).max())),
+            terms=int(terms.max()),
+        )
+        if foldable and new.step and self.dtype in ("float32", "float64"):
+            return replace(new, latent=new._slips(sizes, roundings))
+        return new
+
+    def normalised(self, scale: Array, roots: Array, shift: Array, mean: Array) -> "Bound":
         """`(x - mean) * scale / roots + shift`, in any order, with roots that are rounded."""
         sizes, inverses = self.sizes + abs(mean), 1 / roots
-        largest = max(sizes * np.maximum(abs(scale), 1) * np.maximum(inverses, 1))
-        moved = replace(self, sizes=sizes, step=None, reach=max(self.reach, largest))
+        largest = (sizes * np.maximum(abs(scale), 1) * np.maximum(inverses, 1)).max()
+        moved = replace(self, sizes=sizes, reach=max(self.reach, float(largest)))
         scaled = moved.times(scale * inverses, 8)
         underflow = (sizes + inverses) * limits(self.dtype)[1]  # of a product that is taken first
-        errors = scaled.errors + underflow
-        if np.any(self.latent):  # folded into the MatMul, the constant joins its sum
-            errors = errors + self._slips(abs(shift) + abs(mean * scale * inverses), self.terms)
+        # Folded into the last sum, the constant joins it.
+        joined = self._slips(abs(shift) + abs(mean * scale * inverses), self.terms)
+        errors = scaled.errors + underflow + joined
         new = scaled.rounded(3, sizes=scaled.sizes + abs(shift), errors=errors)
         return replace(new, errors=np.where(scale == 0, 0, new.errors))
 
-    def blurred(self, dtype: str) -> "Bound":
-        """Scores whose Softmax is held in `dtype`: two that are close can come out equal.
+    def ranked(self, dtype: str, spread: float) -> "Bound":
+        """Scores that pass a Softmax held in `dtype`: two that are close can come out equal.
 
-        Only the largest probability matters, and that is far from underflow.
+        Only the largest output matters. It is far from underflow, and at most `spread` in size.
         """
-        unit = limits(dtype)[0]
-        if len(self.sizes) * limits(dtype)[1] > 1:
+        unit, tiny, _ = limits(dtype)
+        if len(self.sizes) * tiny > 1:
             raise InputError(f"{dtype} is too short for so many probabilities")
-        return (
-            self if (self.step or 0) > 64 * unit else replace(self, errors=self.errors + 16 * unit)
-        )
+        blur = 16 * unit * spread
+        return self if self.step > 4 * blur else replace(self, errors=self.errors + blur)
 
 
 def joined(bounds: Sequence[Bound]) -> Bound:
     """The bound of several tensors side by side."""
-    steps = [bound.step for bound in bounds]
     return Bound(
         bounds[0].dtype,
         np.concatenate([bound.sizes for bound in bounds]),
         np.concatenate([bound.errors for bound in bounds]),
-        None if None in steps else min(filter(None, steps)),
+        np.concatenate([bound.latent for bound in bounds]),
+        min(bound.step for bound in bounds),
         max(bound.reach for bound in bounds),
-        max(bound.terms for bound in bounds),
-        np.concatenate([bound.errors * 0 + bound.latent for bound in bounds]),
+        0,  # a sum is over before its result is copied
+        all(bound.is_double for bound in bounds),
     )

@@ -3,26 +3,32 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
 from threshproof.formats.onnx_graph.support import (
+    DOMAINS,
+    MOST_WEIGHTS,
     OPERATORS,
     OPSETS,
+    QONNX,
     element_type,
     settings,
 )
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Floats
 
-MOST_WEIGHTS = 20_000_000
+_MOST_INPUTS = MOST_WEIGHTS // 10
 
 
 class Node(NamedTuple):
     operator: str
     inputs: list[str]
+    """An optional input that is left out has no name."""
     output: str
     attributes: dict[str, Any]
     place: str
@@ -30,39 +36,41 @@ class Node(NamedTuple):
 
 
 class Graph(NamedTuple):
-    """Nodes in the order of evaluation, and the input's type, `batch` and `shape` as in Tensor."""
+    """Nodes in the order of evaluation, and the inputs' type, `batch` and shapes as in Tensor."""
 
-    input: str
+    inputs: dict[str, tuple[int, ...]]
     dtype: Floats
     batch: int | None
-    shape: tuple[int, ...]
     constants: dict[str, Any]
     nodes: list[Node]
     output: str
 
 
 @contextmanager
-def decoding() -> Iterator[None]:
+def decoding(place: str = "") -> Iterator[None]:
     """A damaged file has parts of the wrong type or size, or none where one is needed."""
+    invalid = f"{place}: " * bool(place) + "it is not a valid ONNX file"
     try:
         yield
     except InputError:
         raise
     except onnx.checker.ValidationError as error:
-        raise InputError(f"it is not a valid ONNX file ({str(error).splitlines()[0]})") from None
+        raise InputError(f"{invalid} ({str(error).splitlines()[0]})") from None
     except (DecodeError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"it is not a valid ONNX file ({error!r:.80})") from None
+        raise InputError(f"{invalid} ({error!r:.80})") from None
 
 
-def read_graph(proto: Any) -> Graph:
+def read_graph(proto: Any, folder: Path | None) -> Graph:
+    """The graph, with any weights from other files in `folder` put into `proto`."""
     graph = proto.graph
-    if sum(math.prod(tensor.dims) for tensor in graph.initializer) > MOST_WEIGHTS:
+    tensors = [*graph.initializer, *(a.t for n in graph.node for a in n.attribute if a.t.dims)]
+    if sum(abs(math.prod(tensor.dims)) for tensor in tensors) > MOST_WEIGHTS:
         raise InputError(f"it has more than the limit of {MOST_WEIGHTS:,} weights")
     stored = {tensor.name: tensor for tensor in graph.initializer}
     inputs = [entry for entry in graph.input if entry.name not in stored]
-    if len(inputs) != 1 or not graph.output:
-        raise InputError(f"it has {len(inputs)} inputs; one tensor of rows is supported")
-    names = [inputs[0].name, *(tensor.name for tensor in graph.initializer)]
+    if not inputs or not graph.output:
+        raise InputError("it has no input or no output")
+    names = [entry.name for entry in (*inputs, *graph.initializer)]
     names += [name for node in graph.node for name in node.output if name]
     if len(set(names)) < len(names):
         raise InputError("it is not a valid ONNX file (two of its tensors have the same name)")
@@ -71,18 +79,22 @@ def read_graph(proto: Any) -> Graph:
         if wanted.intersection(entry.output):
             wanted.update(filter(None, entry.input))
             needed.append(entry)
-    nodes = [_node(entry, proto, wanted) for entry in reversed(needed)]
-    stored |= {n.output: n.attributes["value"] for n in nodes if n.operator == "Constant"}
-    constants = {name: _array(name, tensor) for name, tensor in stored.items() if name in wanted}
-    nodes = [node for node in nodes if node.operator != "Constant"]
-    return Graph(inputs[0].name, *_input(inputs[0]), constants, nodes, graph.output[0].name)
+    constants = {name: _array(name, stored[name], folder) for name in stored if name in wanted}
+    nodes = []
+    for entry in reversed(needed):
+        nodes += _nodes(entry, proto, wanted, constants, folder)
+    dtypes, batches, shapes = zip(*map(_input, inputs), strict=True)
+    if len({*dtypes}) > 1 or len({*batches}) > 1 or sum(map(math.prod, shapes)) > _MOST_INPUTS:
+        raise InputError("its inputs must have one element type and number of rows, and be small")
+    given = {entry.name: shape for entry, shape in zip(inputs, shapes, strict=True)}
+    return Graph(given, dtypes[0], batches[0], constants, nodes, graph.output[0].name)
 
 
 def _input(entry: Any) -> tuple[Floats, int | None, tuple[int, ...]]:
     kind = entry.type.tensor_type
     sizes = tuple(dim.dim_value for dim in kind.shape.dim)
     batch, shape = (max(0, sizes[0]), sizes[1:]) if len(sizes) > 1 else (None, sizes)
-    if not shape or min(shape) < 1 or math.prod(shape) * (batch or 1) > MOST_WEIGHTS // 10:
+    if not shape or min(shape) < 1 or math.prod(shape) * (batch or 1) > _MOST_INPUTS:
         raise InputError("its input must have a fixed, moderate size for each row")
     with located("its input"):
         dtype = element_type(kind.elem_type)
@@ -91,7 +103,15 @@ def _input(entry: Any) -> tuple[Floats, int | None, tuple[int, ...]]:
     return "float32" if dtype == "float32" else "float64", batch, shape
 
 
-def _node(entry: Any, proto: Any, wanted: set[str]) -> Node:
+def _nodes(
+    entry: Any, proto: Any, wanted: set[str], constants: dict[str, Any], folder: Path | None
+) -> list[Node]:
+    """An entry in the terms of the newest opset. What it holds is added to the `constants`."""
+
+    def named(array: Any) -> str:
+        constants[name := f"\0{len(constants)}"] = array
+        return name
+
     operator, domain = entry.op_type, _domain(entry)
     place = f"operator {operator}" + (f" ({quoted(entry.name)})" if entry.name else "")
     with located(place), decoding():
@@ -101,20 +121,49 @@ def _node(entry: Any, proto: Any, wanted: set[str]) -> Node:
             raise InputError(f"it is not supported in the domain {quoted(entry.domain)}")
         if any((_domain(f), f.name) == (domain, operator) for f in proto.functions):
             raise InputError("the file's own definition of it is not supported")
-        versions = {opset.version for opset in proto.opset_import if _domain(opset) == domain}
-        if len(versions) != 1:
-            raise InputError(f"the file must name one opset for it, and names {len(versions)}")
-        if (version := versions.pop()) not in (known := OPSETS[domain]):
-            raise InputError(f"opset {version} is not supported, only {known[0]} to {known[-1]}")
-        if len(entry.output) > OPERATORS[operator].outputs or wanted & set(entry.output[1:]):
-            raise InputError("an output other than its first is not supported")
         given = {a.name: onnx.helper.get_attribute_value(a) for a in entry.attribute}
+        moved = [given.pop(name, None) for name in OPERATORS[operator].moved]
+        version = None if domain == QONNX else _version(proto, domain)
+        is_logistic = given.get("post_transform") == b"LOGISTIC" and len(given["intercepts"]) > 1
+        others = wanted & set(entry.output[1:])
+        if len(entry.output) > OPERATORS[operator].outputs or (others and not is_logistic):
+            raise InputError("an output other than its first is not supported")
         attributes = settings(operator, given)
-        _check_schema(entry, domain, version)
-    inputs = list(entry.input)
-    while inputs and not inputs[-1]:  # an optional input that is left out
-        inputs.pop()
-    return Node(operator, inputs, entry.output[0], attributes, place)
+        for held in (a.t for a in entry.attribute if a.name == "value"):
+            attributes["value"] = _array(entry.output[0], held, folder)
+        if version:
+            _check_schema(entry, domain, version)
+        if operator == "Constant":
+            ((key, value),) = attributes.items()
+            dtype = None if key == "value" else np.float32 if "float" in key else np.int64
+            constants[entry.output[0]] = np.asarray(value, dtype)
+            return []
+        inputs = list(entry.input)
+        if moved.count(None) < len(moved):
+            dtype = np.float32 if operator == "Clip" else np.int64
+            inputs += ["" if value is None else named(np.array(value, dtype)) for value in moved]
+        while inputs and not inputs[-1]:
+            inputs.pop()
+        nodes = [Node(operator, inputs, entry.output[0], attributes, place)]
+        if others:  # the probabilities of a LinearClassifier
+            biases, name = np.float32(attributes["intercepts"]), entry.output[1]
+            weights = np.reshape(np.float32(attributes["coefficients"]), (np.size(biases), -1))
+            arguments = [f"\0rows {name}", named(weights), named(biases)]
+            nodes += [
+                Node("Cast", inputs, arguments[0], {"to": 1}, place),
+                Node("Gemm", arguments, f"\0sums {name}", settings("Gemm", {"transB": 1}), place),
+                Node("Sigmoid", [f"\0sums {name}"], name, {}, place),
+            ]
+        return nodes
+
+
+def _version(proto: Any, domain: str) -> int:
+    versions: set[int] = {o.version for o in proto.opset_import if _domain(o) == domain}
+    if len(versions) != 1:
+        raise InputError(f"the file must name one opset for it, and names {len(versions)}")
+    if (version := versions.pop()) not in (known := OPSETS[domain]):
+        raise InputError(f"opset {version} is not supported, only {known[0]} to {known[-1]}")
+    return version
 
 
 def _check_schema(entry: Any, domain: str, version: int) -> None:
@@ -128,12 +177,38 @@ def _check_schema(entry: Any, domain: str, version: int) -> None:
 
 
 def _domain(entry: Any) -> str:
-    return "" if entry.domain == "ai.onnx" else str(entry.domain)
+    return DOMAINS.get(entry.domain, str(entry.domain))
 
 
-def _array(name: str, tensor: Any) -> Any:
-    if tensor.data_location == tensor.EXTERNAL:
-        raise InputError("its weights are in other files; save it as one file")
+def _array(name: str, tensor: Any, folder: Path | None) -> Any:
     with located(f"constant {quoted(name)}"):
-        element_type(tensor.data_type)
+        dtype = element_type(tensor.data_type)
+        if tensor.data_location == tensor.EXTERNAL:
+            size = math.prod(tensor.dims) * np.dtype(dtype).itemsize
+            tensor.raw_data = _beside({e.key: e.value for e in tensor.external_data}, size, folder)
+            tensor.ClearField("data_location")
+            tensor.ClearField("external_data")
     return onnx.numpy_helper.to_array(tensor)
+
+
+def _beside(fields: dict[str, str], size: int, folder: Path | None) -> bytes:
+    """A graph may name only a plain file in its own folder, so it can read nothing else."""
+    name = fields["location"]
+    if folder is None:
+        raise InputError(f"it is in the file {quoted(name)}; give the path of the graph")
+    try:
+        path = folder / name
+        if Path(name).parent != Path() or path.is_symlink():
+            raise InputError(f"its file {quoted(name)} must lie beside the graph, and be no link")
+        if not path.is_file():
+            raise InputError(f"its file {quoted(name)} is not beside the graph")
+        with open(path, "rb") as file:
+            file.seek(int(fields.get("offset", 0)))
+            data = file.read(max(size, 0))
+    except (OSError, OverflowError) as error:
+        raise InputError(
+            f"cannot read {quoted(name)}: {getattr(error, 'strerror', error)}"
+        ) from None
+    if not len(data) == size == int(fields.get("length", size)):
+        raise InputError(f"its file {quoted(name)} does not hold its {size:,} bytes")
+    return data

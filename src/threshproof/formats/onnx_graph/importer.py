@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from fractions import Fraction
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,15 +11,17 @@ import numpy as np
 from threshproof.formats.arrays import Domain, stated_features
 from threshproof.formats.files import PathLike, read_bytes
 from threshproof.formats.onnx_graph.activations import check_cancelling
-from threshproof.formats.onnx_graph.bounds import Bound
-from threshproof.formats.onnx_graph.operators import Label, Probabilities, apply
+from threshproof.formats.onnx_graph.bounds import OWN, Bound
+from threshproof.formats.onnx_graph.chains import Chain
+from threshproof.formats.onnx_graph.decisions import Label, decision
 from threshproof.formats.onnx_graph.tensors import Tensor
+from threshproof.model.axes import LARGEST
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Floats, Numeric
 from threshproof.model.layers import Layer
 from threshproof.model.model import Model
 from threshproof.model.neuron import as_neuron
-from threshproof.model.numbers import exact, float_above
+from threshproof.model.numbers import exact
 from threshproof.model.source import Source, digest_of
 
 if TYPE_CHECKING:
@@ -34,7 +36,10 @@ def from_onnx(
     cutoff: Any = None,
     names: Iterable[str] | None = None,
 ) -> Model:
-    """The model of an ONNX file or ModelProto, with a bound on a runtime's rounding.
+    """The model of an ONNX file, plain or .gz, or of a ModelProto.
+
+    It has a bound on a runtime's rounding. Its features are the entries of the flattened input, and
+    its `source` says what shape that has and what the graph's outputs are.
 
     The file does not say what its inputs can be. State a `domain`: "binary" for 0 and 1, "sign"
     for -1 and 1, or `(low, high)`, which is of whole numbers if both are ints. Or give `data` to
@@ -49,21 +54,51 @@ def from_onnx(
     from threshproof.formats.onnx_graph.self_check import check_import
 
     is_proto = isinstance(source, onnx.ModelProto)
-    with located("the ONNX model" if is_proto else source):
+    with located("the ONNX model" if is_proto else source), np.errstate(all="ignore"):
         with decoding():
             proto: Any = source if is_proto else onnx.load_model_from_string(read_bytes(source))
-            graph, digest = read_graph(proto), digest_of(proto.graph.SerializeToString())
-        features = _features(math.prod(graph.shape), graph.dtype, domain, data, names)
-        known: dict[str, Any] = graph.constants | {graph.input: _input(graph, features)}
-        for node in graph.nodes:
-            with located(node.place), decoding():
-                arguments = [known[name] for name in node.inputs]
-                known[node.output] = apply(node.operator, arguments, node.attributes)
-        tensors = [value for value in known.values() if isinstance(value, Tensor)]
-        label = _decision(known.get(graph.output), cutoff)
-        model = _model(features, label, replace(_source(tensors), digest=digest))
-        check_import(graph, known, model, cutoff)
+            graph = read_graph(proto, None if is_proto else Path(source).parent)
+            digest = digest_of(proto.graph.SerializeToString())
+        shapes = list(graph.inputs.values())
+        size = sum(map(math.prod, shapes))
+        if names is None and size == len(shapes) > 1:  # each input is one column
+            names = list(graph.inputs) if data is None or hasattr(data, "columns") else None
+        features = _features(size, graph.dtype, domain, data, names)
+        given = _input(graph, features)
+        graph, known = _followed(graph, given)
+        label = decision(known.get(graph.output), cutoff)
+        model = _model(features, label, digest, shapes[0] if len(shapes) == 1 else (size,))
+        check_import(graph, given, known, label, model, cutoff)
         return as_neuron(model)
+
+
+def _followed(graph: "Graph", given: Tensor) -> tuple["Graph", dict[str, Any]]:
+    """The graph with its constants worked out, and what each other node gives."""
+    from threshproof.formats.onnx_graph.constants import Constants
+    from threshproof.formats.onnx_graph.graph import decoding
+    from threshproof.formats.onnx_graph.operators import apply
+
+    known: dict[str, Any] = {}
+    constants, nodes, start = Constants(graph.constants), [], 0
+    for name, shape in graph.inputs.items():
+        places = np.arange(start, start := start + math.prod(shape))
+        known[name] = Chain.of(given.take(places.reshape(shape), graph.batch))
+    for node in graph.nodes:
+        with located(node.place), decoding():
+            arguments = [(known.get(n) or constants.values[n]) if n else None for n in node.inputs]
+            if not known.keys() & node.inputs:
+                constants.fold(node)
+                continue
+            if node.operator == "Shape":
+                constants.measure(node, (x := known[node.inputs[0]]).batch, x.shape)
+                continue
+            if constants.counted.intersection(node.inputs) and node.operator != "Reshape":
+                raise InputError("it depends on the number of rows")
+        with decoding(node.place):
+            slack = sum(constants.slack.get(name, 0) for name in node.inputs)
+            known[node.output] = apply(node, arguments, slack)
+        nodes.append(node)
+    return graph._replace(constants=constants.values, nodes=nodes), known
 
 
 def _features(
@@ -89,85 +124,50 @@ def _features(
 
 
 def _input(graph: "Graph", features: Sequence[Feature]) -> Tensor:
-    count = len(features)
+    count, zeros = len(features), np.zeros(len(features))
     numbers = [feature for feature in features if isinstance(feature, Numeric)]
-    sizes = [max(1, -f.low, f.high) if isinstance(f, Numeric) else 1 for f in features]
-    given = Bound(graph.dtype, np.array(sizes, object), np.zeros(count, object), None, max(sizes))
+    ends = [max(1, -f.low, f.high) if isinstance(f, Numeric) else 1 for f in features]
     whole = [feature.dtype == "int" for feature in numbers]
     with located("its input"):
+        if max(ends) > LARGEST[graph.dtype]:
+            raise InputError(f"its values could overflow {graph.dtype}")
+        sizes, is_double = np.array(ends, float), graph.dtype == "float64"
+        given = Bound(graph.dtype, sizes, zeros, zeros, 0, sizes.max(), is_double=is_double)
         # A whole number that is too long for the input's type is rounded on the way in.
-        loose, bound = given.rounded(1), replace(given, step=Fraction(1)).rounded(1)
+        loose, bound = given.rounded(1), replace(given, step=1).rounded(1)
     if not all(whole):
         is_short = all(f.dtype != "int" or max(-f.low, f.high) <= 2**24 for f in numbers)
         bound = given if is_short else loose
     is_sign = isinstance(features[0], Binary) and features[0].values == (-1, 1)
     return Tensor(
         graph.batch,
-        graph.shape,
-        np.full(count, 1 + is_sign, object),
-        np.full(count, -is_sign, object),
+        (count,),
+        count,
+        np.arange(count)[None],
+        np.full((1, count), 1.0 + is_sign),
+        zeros - is_sign,
         bound,
         loose if numbers or features[0].wider else None,
         is_whole=all(whole),
     )
 
 
-def _decision(output: Any, cutoff: Any) -> Label:
-    if not isinstance(output, Tensor | Probabilities | Label):
-        raise InputError("its first output must be scores or a class")
-    x = output if isinstance(output, Tensor) else output.scores
-    is_single = output is x and len(x.factors) == 1
-    if cutoff is not None:
-        if not is_single:
-            raise InputError("a cut-off applies only to a graph that ends in a single score")
-        return Label(x.mapped(1, -exact(cutoff)), (0, 1), "int64", last=True)
-    if is_single:
-        return _ending_in_a_step(x)
-    return output if isinstance(output, Label) else Label(x, range(len(x.factors)), "int64")
-
-
-def _ending_in_a_step(x: Tensor) -> Label:
-    """The classes are the values of the last activation: two, or three where Sign can give 0."""
-    is_step = x.layers and len(x.layers[-1]) <= 2 and (x.rows == 1).all() and x.factors[0]
-    if not (is_step and x.bound.is_whole and x.bound.sizes[0] <= 1):
-        raise InputError("it ends in a single score; give the cut-off that class 1 must reach")
-    *hidden, last = x.layers
-    classes = [int(x.offsets[0] + x.factors[0] * steps) for steps in range(len(last) + 1)]
-    if len(last) == 2:
-        rows, offsets = np.array([[0, 0], [2, 2], [4, 4]], object), np.array([0, -1, -4], object)
-        bound = replace(x.bound, errors=offsets * 0)
-        scores = replace(x, rows=rows, factors=offsets * 0 + 1, offsets=offsets, bound=bound)
-        return Label(scores, classes, x.dtype)
-    unit = np.array([Fraction(1, last.scale)], object)
-    score = replace(
-        x,
-        layers=tuple(hidden),
-        rows=np.array(last.weights, object),
-        reads=None,
-        factors=unit,
-        offsets=unit * last.biases[0],
-        bound=replace(x.bound, errors=unit * last.rounding[0]),
+def _model(features: Sequence[Feature], label: Label, digest: str, shape: Sequence[int]) -> Model:
+    # Taking the factors into the weights is the import's last rounding.
+    x = label.scores.bounded(
+        lambda b: replace(b, errors=b.errors + np.where(b.errors > 0, OWN * b.sizes, 0))
     )
-    return Label(score, classes, x.dtype, last=not last.strict[0])
-
-
-def _source(tensors: Sequence[Tensor]) -> Source:
-    """Only what comes before the first activation grows with the inputs."""
-    bounds = [x.loose or x.bound for x in tensors if not x.layers]
-    is_double = all(bound.dtype == "float64" for bound in bounds)
-    reach = max(bound.reach for bound in bounds)
-    return Source("float64" if is_double else "float32", float_above(reach))
-
-
-def _model(features: Sequence[Feature], label: Label, source: Source) -> Model:
-    x = label.scores
-    scores = Layer(x.matrix * x.factors[:, None], x.offsets, rounding=x.bound.errors)
-    check_cancelling(x, scores)
+    check_cancelling(x, np.ones(len(x), bool), x.bound.errors)
+    biases = [exact(offset) - label.cutoff for offset in x.offsets]
+    drift, reach, is_double, growth = x.origin
+    dtype: Floats = "float64" if is_double else "float32"
+    # Widening stops where the reach would overflow, so that also keeps it within `growth`.
+    reach = max(reach, LARGEST[dtype] / 2 / growth)
     return Model(
         features,
-        [*x.layers, scores],
+        [*(units.layer for units in x.layers), Layer(x.rows(), biases, rounding=x.bound.errors)],
         classes=label.classes,
         ties="last" if label.last else "first",
-        drift=float_above(max(x.loose.errors)) if x.loose else x.drift,
-        source=source,
+        drift=drift,
+        source=Source(dtype, reach, digest=digest, shape=shape, outputs=label.outputs),
     )

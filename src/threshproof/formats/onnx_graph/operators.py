@@ -1,226 +1,186 @@
-"""What each supported ONNX operator does to a tensor or a label."""
+"""What each supported ONNX operator does to a computed value."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from threshproof.formats.onnx_graph.activations import stepped
-from threshproof.formats.onnx_graph.bounds import Bound
-from threshproof.formats.onnx_graph.support import (
-    ELEMENT_TYPES,
-    FLOATS,
-    NUMBERS,
-    OPERATORS,
-    type_of,
-    whole_range,
+from threshproof.formats.onnx_graph import windows
+from threshproof.formats.onnx_graph.chains import Chain
+from threshproof.formats.onnx_graph.constants import MOVES
+from threshproof.formats.onnx_graph.decisions import (
+    Label,
+    Pair,
+    Probabilities,
+    classified,
+    on_label,
 )
-from threshproof.formats.onnx_graph.tensors import Tensor, concatenated
-from threshproof.formats.rounding import grain
-from threshproof.model.errors import InputError, listed, quoted
-from threshproof.model.numbers import exact
+from threshproof.formats.onnx_graph.elementwise import sigmoid
+from threshproof.formats.onnx_graph.evaluation import runner
+from threshproof.formats.onnx_graph.graph import Node
+from threshproof.formats.onnx_graph.links import (
+    Mixture,
+    blurred,
+    finite,
+    linked,
+    mixed,
+    settled_by,
+    spread,
+    unsupported,
+)
+from threshproof.formats.onnx_graph.support import ELEMENT_TYPES, FLOATS, OPERATORS, type_of
+from threshproof.formats.onnx_graph.tensors import Tensor, check_cells, concatenated
+from threshproof.model.errors import InputError, located
+from threshproof.model.matrices import Array, Dense
 
-_COMPARISONS = {
-    "Greater": (1, True),
-    "GreaterOrEqual": (1, False),
-    "Less": (-1, True),
-    "LessOrEqual": (-1, False),
-}
-_BROADCASTING = ("Add", "Sub", "Mul", "Where", *_COMPARISONS)
-
-
-@dataclass(frozen=True)
-class Probabilities:
-    """The Softmax of `scores`. Only the place of the largest is modelled."""
-
-    scores: Tensor
-    dtype: str
-
-
-@dataclass(frozen=True)
-class Label:
-    """The one of `classes` with the largest of `scores`. A single score competes against 0."""
-
-    scores: Tensor
-    classes: Sequence[Any]
-    dtype: str
-    last: bool = False
-
-    def __post_init__(self) -> None:
-        if len(self.classes) < 2:
-            raise InputError("the largest of a single score is not a decision")
-        if len(set(self.classes)) < len(self.classes):
-            raise InputError(f"a class appears twice among {listed(self.classes)}")
+_SUMS = ("MatMul", "Gemm", "Conv")
+_READERS = (*_SUMS, "Concat", "Softmax", "LogSoftmax", "ArgMax", "LinearClassifier")
+"""These need their inputs to be affine in some layer."""
 
 
-def apply(operator: str, arguments: list[Any], attributes: dict[str, Any]) -> Any:
-    """An operator's first output. Each argument is a constant or an earlier operator's output."""
-    _check_types(operator, arguments)
-    result: Any
-    match operator, arguments:
-        case "Identity", [value]:
-            return value
-        case _, [Label(), *_] | [_, Label()]:
-            return _on_label(operator, arguments, attributes)
-        case "Cast", [Probabilities(x, _)] if (dtype := ELEMENT_TYPES[attributes["to"]]) in FLOATS:
-            return Probabilities(x.bounded(lambda bound: bound.blurred(dtype)), dtype)
-        case "Cast", [Probabilities()]:
-            name = ELEMENT_TYPES[attributes["to"]]
-            raise InputError(f"a cast of probabilities to {name} is not supported")
-        case "Flatten" | "Reshape", [Probabilities(x, dtype), *rest]:
-            return Probabilities(_on_tensor(operator, [x, *rest], attributes), dtype)
-        case "ArgMax", [(Tensor() as x) | Probabilities(x, _)]:
-            _check_axis(x, attributes["axis"])
-            return Label(x, range(len(x.factors)), "int64", bool(attributes["select_last_index"]))
-        case "Softmax", [Tensor() as x]:
-            _check_axis(x, attributes["axis"])
-            return Probabilities(x.bounded(lambda bound: bound.blurred(x.dtype)), x.dtype)
-        case "LinearClassifier", [Tensor() as x]:
-            return _classified(x.cast("float32"), attributes)
-    result = _on_tensor(operator, arguments, attributes)
-    result.check_fits()
-    ranks = [value.ndim for value in arguments if isinstance(value, np.ndarray)]
-    if operator in _BROADCASTING and max(ranks) > result.rank:  # a constant adds the axis of rows
-        return replace(result, batch=1)
-    return result
+def apply(node: Node, arguments: list[Any], slack: float) -> Any:
+    """A node's first output. Each argument is a constant or an earlier node's output.
+
+    The constants may be off by the share `slack`.
+    """
+    with located(node.place):
+        _check_inputs(node.operator, arguments)
+        if (result := _unsettled(node, arguments)) is not None:
+            return result
+    if node.operator in _READERS:  # an activation that is no staircase is the node to blame
+        arguments = [x.tensor if isinstance(x, Chain) else x for x in arguments]
+    with located(node.place):
+        result = _applied(node, arguments)
+        if not slack:
+            return result
+        if node.operator in ("Add", "Sub"):
+            constant = next(c for c in arguments if isinstance(c, np.ndarray))
+            return blurred(result, node.place, 0, slack * float(abs(constant).max()))
+        if node.operator not in ("Mul", "Div", *_SUMS):
+            raise InputError("its constant comes from operators on which runtimes differ")
+        return blurred(result, node.place, 2 * slack, 0)
 
 
-def _check_types(operator: str, arguments: list[Any]) -> None:
-    for value in arguments:
-        if not isinstance(value, np.ndarray) and value.dtype not in OPERATORS[operator].types:
+def _check_inputs(operator: str, arguments: list[Any]) -> None:
+    for value in (x for x in arguments if not isinstance(x, np.ndarray | None)):
+        if not OPERATORS[operator].types:
+            raise InputError("it is supported only on constants")
+        if value.dtype not in OPERATORS[operator].types:
             raise InputError(f"the element type {value.dtype} is not supported")
-    alike = (
-        arguments[1:] if operator in ("Where", "Reshape", "ArrayFeatureExtractor") else arguments
-    )
-    if len(types := dict.fromkeys(map(type_of, alike))) > 1:
-        raise InputError(f"its inputs have different element types: {', '.join(types)}")
+        if isinstance(value, Mixture) and operator not in ("Add", "Sub", "Identity"):
+            raise InputError(
+                "it reads a sum of computed tensors, which is supported only where all but one "
+                "cancel, as in x + (sign(x) - x)"
+            )
+    if operator not in (*MOVES, "ArrayFeatureExtractor"):
+        alike = [x for x in arguments[operator == "Where" :] if x is not None]
+        if len(types := dict.fromkeys(map(type_of, alike))) > 1:
+            raise InputError(f"its inputs have different element types: {', '.join(types)}")
 
 
-def _check_axis(x: Tensor, axis: int) -> None:
-    if len(x.shape) != 1 or axis not in (-1, x.rank - 1):
+def _unsettled(node: Node, arguments: list[Any]) -> Any:
+    """The result, if the node can pass on a chain that need not be a staircase."""
+    match node.operator, arguments:
+        case "Identity" | "Concat", [value]:
+            return value
+        case "Concat", [Chain(shape=(1,)) as a, Chain(shape=(1,)) as b] if a.base is b.base:
+            if sigmoid in [link.function for link in b.links] and a.ways[0] * b.ways[0] < 0:
+                _check_axis(a, node.attributes["axis"])
+                return None if a.pool else Pair(a, b)
+        case "ArgMax", [Pair() as pair]:
+            _check_axis(pair.first, node.attributes["axis"])
+            return pair.label(bool(node.attributes["select_last_index"]))
+        case "ArgMax", [Chain(squashed=Chain())]:
+            raise InputError(
+                "a Sigmoid gives large scores equal outputs, and the first of those then wins; "
+                "export the graph without it"
+            )
+    return None
+
+
+def _applied(node: Node, arguments: list[Any]) -> Any:
+    operator, attributes = node.operator, node.attributes
+    are_constant = all(isinstance(c, np.ndarray | None) for c in arguments[1:])
+    match operator, arguments:
+        case _, [Label(), *_] | [_, Label()]:
+            return on_label(operator, arguments, attributes)
+        case "Cast", [Probabilities() as x]:
+            if (dtype := ELEMENT_TYPES[attributes["to"]]) not in FLOATS:
+                raise InputError(f"a cast of probabilities to {dtype} is not supported")
+            return x.held_in(dtype)
+        case "Flatten" | "Reshape", [Probabilities(scores) as x, *rest] if are_constant:
+            return replace(x, scores=scores.take(*_moved(node, scores, rest)))
+        case "ArgMax", [(Tensor() as x) | Probabilities(x)]:
+            _check_axis(x, attributes["axis"])
+            return Label(x, range(len(x)), "int64", bool(attributes["select_last_index"]))
+        case "Softmax" | "LogSoftmax", [Tensor() as x]:
+            _check_axis(x, attributes["axis"])
+            return Probabilities(x, x.dtype, operator).held_in(x.dtype)
+        case "LinearClassifier", [Tensor() as x]:
+            return classified(x, attributes)
+        case "Concat", _ if all(isinstance(value, Tensor) for value in arguments):
+            for value in arguments:
+                _check_axis(value, attributes["axis"])
+            check_cells(10, sum(map(len, arguments)))
+            return Chain.of(concatenated(arguments))
+        case _, [Tensor() as x, weights, *biases] if operator in _SUMS and are_constant:
+            return Chain.of(_summed(node, x, finite(weights).astype(float), biases))
+        case "MaxPool", [Chain() as x] if x.batch is not None:
+            pool = windows.pool(x.shape, attributes)
+            shape = (x.shape[0], *pool.image[4 - len(x.shape) :])
+            return settled_by(x.pooled(pool, shape), node.place)
+        case _, [Chain() as x, *rest] if operator in MOVES and are_constant:
+            moved = x.take(*_moved(node, x, rest))
+            return replace(moved, squashed=x.squashed and _applied(node, [x.squashed, *rest]))
+        case "Add" | "Sub", [Chain() | Mixture(), Chain() | Mixture()]:
+            return mixed(node, arguments)
+    return linked(node, arguments)
+
+
+def _check_axis(x: Tensor | Chain, axis: int) -> None:
+    if len(x.shape) != 1 or axis not in (-1, int(x.batch is not None)):
         raise InputError(f"axis={axis} is not supported here, only the last axis of flat rows")
 
 
-def _unsupported() -> InputError:
-    return InputError("it is not supported on these inputs")
+def _summed(node: Node, x: Tensor, weights: Array, biases: list[Array]) -> Tensor:
+    attributes = node.attributes
+    if node.operator == "Conv" and x.batch is not None:
+        y = x.product(windows.convolution(weights, x.shape, attributes))
+        y = replace(y, shape=(y.shape[0], *y.shape[4 - len(x.shape) :]))
+        shifts = [spread(c.reshape(-1, *[1] * (len(y.shape) - 1)), y.shape) for c in biases]
+        return y.plus(finite(shifts[0])) if shifts else y
+    if node.operator != "MatMul" and x.batch is None:
+        raise unsupported()
+    rows = weights if attributes.get("transB") else weights.T
+    if len(x.shape) != 1 or rows.shape[1:] != x.shape or not rows.size:
+        raise InputError(f"a matrix of shape {rows.T.shape} does not fit {x.shape}")
+    alpha, beta = finite(np.array([[attributes.get(key, 1.0)] for key in ("alpha", "beta")]))
+    y = x.product(Dense(rows), foldable=node.operator == "MatMul" or alpha[0] != 1)
+    y = y if alpha == 1 else y.times(alpha)
+    if biases:
+        return y.plus(finite(spread(biases[0], y.shape)) * beta, scaled=abs(beta[0]) != 1)
+    return y
 
 
-def _on_tensor(operator: str, arguments: list[Any], attributes: dict[str, Any]) -> Tensor:
-    if operator == "Concat" and all(isinstance(value, Tensor) for value in arguments):
-        for value in arguments:
-            _check_axis(value, attributes["axis"])
-        return concatenated(arguments)
-    is_swapped = isinstance(arguments[0], np.ndarray) and len(arguments) == 2
-    x, *constants = arguments[::-1] if is_swapped and operator in _BROADCASTING else arguments
-    if not isinstance(x, Tensor) or not all(isinstance(c, np.ndarray) for c in constants):
-        raise _unsupported()
-    match operator, constants:
-        case "Cast", []:
-            return x.cast(ELEMENT_TYPES[attributes["to"]])
-        case "Flatten", []:
-            axis, full = attributes["axis"], _full_shape(x)
-            return _reshaped(x, [math.prod(full[:axis]), math.prod(full[axis:])], f"axis={axis}")
-        case "Reshape", [shape] if shape.ndim == 1:
-            kept = () if attributes["allowzero"] else _full_shape(x)
-            sizes = [
-                kept[i] if not n and i < len(kept) else n for i, n in enumerate(shape.tolist())
-            ]
-            return _reshaped(x, sizes, f"the shape {shape.tolist()}")
-        case "Add", [c]:
-            return x.plus(x.spread(c))
-        case "Sub", [c]:
-            return x.mapped(-1, 0).plus(x.spread(c)) if is_swapped else x.plus(-x.spread(c))
-        case "Mul", [c]:
-            return x.times(x.spread(c))
-        case "Scaler", [] if len(x.shape) == 1:
-            moved = x.cast("float32").plus(-x.spread(attributes["offset"]))
-            return moved.times(x.spread(attributes["scale"]))
-        case "MatMul", [matrix]:
-            return x.matmul(matrix, foldable=True)
-        case "Gemm", [matrix, *biases] if x.rank == 2:
-            alpha, beta = attributes["alpha"], exact(attributes["beta"])
-            y = x.matmul(matrix.T if attributes["transB"] else matrix, foldable=alpha != 1)
-            y = y if alpha == 1 else y.times(y.spread(alpha))
-            return y.plus(y.spread(biases[0]) * beta, abs(beta) != 1) if biases else y
-        case "BatchNormalization", _ if x.batch is not None:
-            scale, shift, mean, variance = (
-                x.spread(c.reshape(-1, *[1] * (len(x.shape) - 1))) for c in constants
-            )
-            return x.normalised(scale, shift, mean, variance + exact(attributes["epsilon"]))
-        case "Sign", []:
-            return stepped(x, (False, True), -1, 1, x.dtype)
-        case _, [c] if operator in _COMPARISONS:
-            sign, strict = _COMPARISONS[operator]
-            sign = -sign if is_swapped else sign
-            return stepped(x.mapped(sign, -sign * x.spread(c)), (strict,), 0, 1, "bool")
-        case "Where", [on, off]:
-            return _selected(x, x.spread(on), x.spread(off), type_of(on))
-    raise _unsupported()
+def _moved(node: Node, x: Tensor | Chain, constants: list[Any]) -> tuple[Array, int | None]:
+    """Where an operator on shapes takes each entry of a row from, and the new `batch`.
 
-
-def _full_shape(x: Tensor) -> tuple[int, ...]:
-    """The shape of a batch, taken to be of one row where its length is free."""
-    return x.shape if x.batch is None else (x.batch or 1, *x.shape)
-
-
-def _reshaped(x: Tensor, sizes: list[int], cause: str) -> Tensor:
+    A free number of rows is 1 to Reshape, whose constant may say so, and otherwise several.
+    """
+    is_reshape = node.operator in ("Flatten", "Reshape")
+    height, size = x.batch or (1 if is_reshape or x.batch is None else 3), math.prod(x.shape)
+    entries = np.arange(height * size).reshape(x.shape if x.batch is None else (height, *x.shape))
+    cause = f"axis={node.attributes['axis']}" if node.operator == "Flatten" else "it"
+    if node.operator == "Reshape":
+        cause = f"the shape {constants[0].tolist()}"
+    if node.operator == "Gather":
+        check_cells(entries.size // entries.shape[node.attributes["axis"]], constants[0].size)
     try:
-        first, *shape = np.broadcast_to(0, _full_shape(x)).reshape(sizes).shape
-    except ValueError:
-        first, shape = 0, []
-    if first != (x.batch or 1) or not shape:
+        moved = runner(node)([entries, *constants])[0]
+    except InputError:
+        raise InputError(f"{cause} does not fit rows of the shape {x.shape}") from None
+    is_apart = moved.ndim > 1 and len(moved) == height and moved.size and moved[0].max() < size
+    if not is_apart or any((row != moved[0] + i * size).any() for i, row in enumerate(moved)):
         raise InputError(f"{cause} does not keep the rows apart")
-    return replace(x, batch=1 if x.batch is None else x.batch, shape=tuple(shape))
-
-
-def _selected(x: Tensor, on: Any, off: Any, dtype: str) -> Tensor:
-    """Where copies one of two constants, so it never rounds, and it takes their type."""
-    if dtype not in (*NUMBERS, "bool"):
-        raise InputError(f"the element type {dtype} is not supported")
-    sizes = np.maximum(abs(on), abs(off))
-    bound = Bound(dtype, sizes, sizes * 0, grain([*on, *off]), max(sizes))
-    return replace(x.mapped(on - off, off), bound=bound)
-
-
-def _classified(x: Tensor, attributes: dict[str, Any]) -> Label:
-    texts = [text.decode() for text in attributes.get("classlabels_strings", [])]
-    numbers = attributes.get("classlabels_ints", [])
-    weights, biases = np.array(attributes["coefficients"]), attributes.get("intercepts", [])
-    if not biases or len(weights) != len(biases) * len(x.factors):
-        raise InputError("its coefficients and intercepts do not fit its input")
-    if (texts and numbers) or len(texts or numbers) != max(2, len(biases)):
-        raise InputError("its class labels do not fit its intercepts")
-    y = x.matmul(weights.reshape(len(biases), -1).T, foldable=False)
-    return Label(y.plus(y.spread(biases)), texts or numbers, "string" if texts else "int64")
-
-
-def _on_label(operator: str, arguments: list[Any], attributes: dict[str, Any]) -> Label:
-    match operator, arguments:
-        case ("Flatten", [Label() as label]) | ("Reshape", [Label() as label, np.ndarray()]):
-            return label  # one label for each row, in the same order whatever the shape
-        case "Cast", [Label() as label]:
-            dtype = ELEMENT_TYPES[attributes["to"]]
-            classes = [_recast(value, label.dtype, dtype) for value in label.classes]
-            return replace(label, classes=classes, dtype=dtype)
-        case "ArrayFeatureExtractor", [np.ndarray(ndim=1) as table, Label() as label]:
-            if not all(0 <= place < len(table) for place in label.classes):
-                raise InputError(f"its {len(table)} classes are too few")
-            return replace(label, classes=table[list(label.classes)].tolist(), dtype=type_of(table))
-    raise _unsupported()
-
-
-def _recast(value: Any, old: str, new: str) -> Any:
-    """A class under a cast, which must not change what it is."""
-    if old == new:
-        return value
-    if new == "string" and type(value) is int:
-        return str(value)
-    if "string" not in (old, new):
-        low, high = whole_range(new)
-        if value % 1 == 0 and low <= value <= high:
-            return value if new in FLOATS else int(value)
-        if new in FLOATS and abs(value) <= high and np.array(value).astype(new).item() == value:
-            return value
-    raise InputError(f"a cast from {old} to {new} could change the class {quoted(value)}")
+    return moved[0], 1 if x.batch is None else x.batch

@@ -7,6 +7,8 @@ import numpy as np
 
 from threshproof.model.errors import InputError, listed, quoted
 
+MOST_WEIGHTS = 20_000_000
+
 FLOATS = ("float32", "float64", "float16")
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 NUMBERS = (*FLOATS, *INTEGERS)
@@ -30,6 +32,9 @@ ELEMENT_TYPES = {
 """By ONNX's numbers for them."""
 
 ML = "ai.onnx.ml"
+QONNX = "qonnx.custom_op.general"
+DOMAINS = {"ai.onnx": "", "finn.custom_op.general": QONNX, "onnx.brevitas": QONNX}
+"""Other names for a domain."""
 OPSETS = {"": range(7, 30), ML: range(1, 6)}
 """Before opset 7 broadcasting had other rules, and a newer opset may change any operator."""
 
@@ -42,20 +47,38 @@ class Attribute(NamedTuple):
 
 
 class Operator(NamedTuple):
-    """The element types of an operator's computed inputs, and its attributes."""
+    """The element types of an operator's computed inputs, if it takes any, and its attributes."""
 
     types: Sequence[str]
     attributes: Mapping[str, Attribute] = {}
     domain: str = ""
     outputs: int = 1
+    moved: Sequence[str] = ()
+    """The attributes of older opsets that are now its inputs after the first."""
 
 
 _ANY, _OFF, _FLAG = Attribute(), Attribute(0, (0,)), Attribute(0, (0, 1))
 _ML_TYPES = ("float32", "float64", "int32", "int64")
 _TRANSFORMS = (b"NONE", b"LOGISTIC", b"SOFTMAX", b"SOFTMAX_ZERO", b"PROBIT")
 
+_WINDOW = {
+    "auto_pad": Attribute(b"NOTSET", (b"NOTSET", b"VALID", b"SAME_UPPER", b"SAME_LOWER")),
+    **dict.fromkeys(("dilations", "kernel_shape", "pads", "strides"), _ANY),
+}
+ROUNDINGS: dict[bytes, Any] = {b"ROUND": np.rint, b"HALF_EVEN": np.rint, b"CEIL": np.ceil}
+ROUNDINGS |= {b"FLOOR": np.floor, b"DOWN": np.trunc, b"ROUND_TO_ZERO": np.trunc}
+_QUANT = {
+    **dict.fromkeys(("signed", "narrow"), Attribute(None, (0, 1))),
+    "rounding_mode": Attribute(b"ROUND", tuple(ROUNDINGS)),
+}
+_VALUES = ("value", "value_float", "value_floats", "value_int", "value_ints")
+
 OPERATORS = {
-    "Constant": Operator((), {"value": _ANY}),
+    "Constant": Operator((), dict.fromkeys(_VALUES, _ANY)),
+    "ConstantOfShape": Operator((), {"value": _ANY}),
+    **dict.fromkeys(("Abs", "Equal", "Expand", "Pow", "Reciprocal", "Sqrt"), Operator(())),
+    "ReduceMean": Operator((), {"keepdims": _ANY, "noop_with_empty_axes": _OFF}, moved=["axes"]),
+    "Shape": Operator(ALL, {"start": Attribute(0), "end": _ANY}),
     "Identity": Operator(ALL),
     # `saturate` and `round_mode` act only on types of 8 bits and fewer, which `to` cannot name.
     "Cast": Operator(
@@ -63,10 +86,22 @@ OPERATORS = {
     ),
     "Flatten": Operator(ALL, {"axis": Attribute(1)}),
     "Reshape": Operator(ALL, {"allowzero": _FLAG}),
+    "Transpose": Operator(ALL, {"perm": _ANY}),
+    **dict.fromkeys(("Squeeze", "Unsqueeze"), Operator(ALL, moved=["axes"])),
+    "Slice": Operator(ALL, moved=["starts", "ends", "axes"]),
+    "Gather": Operator(ALL, {"axis": Attribute(0)}),
     "Concat": Operator((*NUMBERS, "bool"), {"axis": _ANY}),
-    **dict.fromkeys(("Add", "Sub", "Mul", "MatMul", "Sign"), Operator(NUMBERS)),
+    **dict.fromkeys(("Add", "Sub", "Mul", "MatMul", "Sign", "Neg"), Operator(NUMBERS)),
+    **dict.fromkeys(("Div", "Min", "Max", "Relu", "PRelu", "Sigmoid", "Tanh"), Operator(FLOATS)),
+    **dict.fromkeys(("Round", "Floor", "Ceil"), Operator(FLOATS)),
+    "LeakyRelu": Operator(FLOATS, {"alpha": Attribute(float(np.float32(0.01)))}),
+    "Clip": Operator(FLOATS, moved=["min", "max"]),
+    "BipolarQuant": Operator(FLOATS, {}, QONNX),
+    **dict.fromkeys(("Quant", "IntQuant"), Operator(FLOATS, _QUANT, QONNX)),
+    "Conv": Operator(FLOATS, _WINDOW | {"group": Attribute(1)}),
+    "MaxPool": Operator(FLOATS, _WINDOW | {"ceil_mode": _FLAG, "storage_order": _OFF}),
     **dict.fromkeys(("Greater", "GreaterOrEqual", "Less", "LessOrEqual"), Operator(NUMBERS)),
-    "Where": Operator(("bool",)),
+    **dict.fromkeys(("Where", "Not"), Operator(("bool",))),
     "Gemm": Operator(
         FLOATS, {"alpha": Attribute(1.0), "beta": Attribute(1.0), "transA": _OFF, "transB": _FLAG}
     ),
@@ -80,7 +115,7 @@ OPERATORS = {
         },
     ),
     # The default axis was 1 before opset 13. For the flat rows that are modelled, that is the last.
-    "Softmax": Operator(FLOATS, {"axis": Attribute(-1)}),
+    **dict.fromkeys(("Softmax", "LogSoftmax"), Operator(FLOATS, {"axis": Attribute(-1)})),
     "ArgMax": Operator(
         NUMBERS,
         {"axis": Attribute(0), "keepdims": Attribute(1, (0, 1)), "select_last_index": _FLAG},
@@ -131,6 +166,15 @@ def element_type(number: int) -> str:
 def type_of(value: Any) -> str:
     """The element type of a constant, or of anything computed."""
     return "string" if value.dtype == np.dtype(object) else str(value.dtype)
+
+
+def check_fits(low: float, high: float, dtype: str) -> None:
+    """Integers wrap around outside their type, and the import's floats hold them up to 2^48."""
+    least, most = (-(2**15), 2**15) if dtype == "float16" else whole_range(dtype)
+    if low < least or high > most:
+        raise InputError(f"its values, from {low + 0:.15g} to {high:.15g}, do not all fit {dtype}")
+    if max(-low, high) > 2**48:
+        raise InputError("integers are supported only up to 2^48")
 
 
 def whole_range(dtype: str) -> tuple[int, int]:

@@ -1,0 +1,87 @@
+"""The parts of a graph that do not depend on its input, worked out as a runtime would."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from threshproof.formats.onnx_graph.bounds import limits
+from threshproof.formats.onnx_graph.evaluation import runner
+from threshproof.formats.onnx_graph.graph import Node
+from threshproof.formats.onnx_graph.support import FLOATS, ML, MOST_WEIGHTS, OPERATORS, type_of
+from threshproof.model.errors import InputError
+from threshproof.model.matrices import Array
+
+MOVES = ("Identity", "Flatten", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "Gather")
+_APPROXIMATE = ("Pow", "Sqrt", "Reciprocal", "Tanh", "ReduceMean")
+_RELATIVE = (*MOVES, "Concat", "Expand", "Mul", "Div", "Neg", "Abs", "Sqrt", "Reciprocal")
+_NOT_FOLDED = ("MatMul", "Gemm", "Conv", "MaxPool", "BatchNormalization", "Sigmoid")
+_NOT_FOLDED += ("Softmax", "LogSoftmax")  # type: ignore[assignment]
+
+
+class Constants:
+    """Most operators have one right result. `slack` has the share by which the others may be off.
+
+    A free number of rows is taken to be 1, and what is `counted` from it may only shape a tensor.
+    """
+
+    def __init__(self, values: dict[str, Array]) -> None:
+        self.values = dict(values)
+        self.slack: dict[str, float] = {}
+        self.counted: set[str] = set()
+        self._room = 8 * MOST_WEIGHTS
+
+    def measure(self, node: Node, batch: int | None, shape: tuple[int, ...]) -> None:
+        """The node takes the Shape of a computed tensor."""
+        full = np.array(shape if batch is None else (batch or 1, *shape), np.int64)
+        self.values[node.output] = full[node.attributes["start"] : node.attributes.get("end")]
+        self.counted |= {node.output} if batch == 0 else set()
+
+    def fold(self, node: Node) -> None:
+        operator, given = node.operator, [self.values.get(name) for name in node.inputs]
+        if operator in _NOT_FOLDED or OPERATORS[operator].domain == ML:
+            raise InputError("it is not supported on constants alone")
+        self._room -= (size := _size(node, given))
+        if size > MOST_WEIGHTS or self._room < 0:
+            raise InputError(f"it makes more than the limit of {MOST_WEIGHTS:,} weights")
+        result = self.values[node.output] = runner(node)(given)[0]
+        if self.counted.intersection(node.inputs) and operator != "ConstantOfShape":
+            self.counted.add(node.output)
+        shares = [self.slack.get(name, 0) for name in node.inputs]
+        if (type_of(result) in FLOATS and operator in _APPROXIMATE) or any(shares):
+            self.slack[node.output] = _slack(operator, given, shares, result)
+
+
+def _size(node: Node, given: list[Any]) -> int:
+    """A bound on the size of the result."""
+    arrays = [array for array in given if array is not None]
+    match node.operator:
+        case "ConstantOfShape":
+            return abs(math.prod(given[0].tolist()))
+        case "Expand":
+            return math.prod(np.broadcast_shapes(given[0].shape, given[1].tolist()))
+        case "Gather":
+            return int(
+                given[0].size // (given[0].shape[node.attributes["axis"]] or 1) * given[1].size
+            )
+        case operator if operator in (*MOVES, "Concat", "ReduceMean"):
+            return sum(array.size for array in arrays)
+    return math.prod(np.broadcast_shapes(*(array.shape for array in arrays)))
+
+
+def _slack(operator: str, given: list[Any], shares: list[float], result: Array) -> float:
+    if operator == "Sign":
+        return 0
+    share = math.inf
+    if type_of(result) in FLOATS:
+        own = 4 * limits(type_of(result))[0]
+        if operator == "ReduceMean" and (given[0] >= 0).all():
+            share = shares[0] + own * (given[0].size / result.size / 2 + 1)
+        elif operator in ("Add", "Sub"):
+            error = sum(share * abs(array) for share, array in zip(shares, given, strict=True))
+            share = float(np.where(error, error / abs(result), 0).max()) + own
+        elif operator in _RELATIVE or (operator in ("Pow", "Tanh") and not any(shares)):
+            share = sum(shares) + own * (8 if operator == "Tanh" else 1)
+    if not share < 2**-8:
+        raise InputError("runtimes may differ too much on the constant that it gives")
+    return share * (1 + 2**-6)
