@@ -242,6 +242,9 @@ class Convolution(Matrix):
         """The input under each tap, by group, tap and place. Padding is one past the last input."""
         self._taps = kernel.shape[1:]
         self.values = kernel.reshape(groups, len(kernel) // groups, -1)
+        # A tap that only ever sees padding is no weight, so it must not count in a layer's scale.
+        if (unused := self._windows.min(axis=2) == self.shape[1]).any():
+            self.values = np.where(unused[:, None], np.zeros_like(kernel, shape=1), self.values)
 
     @property
     def kernel(self) -> Array:
