@@ -1,12 +1,16 @@
 """The report, in a real browser."""
 
+import math
 import os
 import shutil
 
+import numpy as np
 import pytest
+from matplotlib.axes import Axes
 from playwright.sync_api import sync_playwright
 
 import threshproof as tp
+from threshproof.model.source import Source
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a|b) $x^$", "long" * 30]
 
@@ -60,3 +64,22 @@ def test_progress_goes_to_standard_error(capsys, tmp_path):
         tp.report(tp.Neuron([1], 1), path=tmp_path / "page.html")
     out, err = capsys.readouterr()
     assert not out and "[3/4] cross-check" in err
+
+
+@pytest.mark.parametrize(("shape", "epsilon"), [((2, 4), None), ((2, 4, 3), 9), ((3, 2, 4), 9)])
+def test_images_are_drawn_with_a_counterexample(tmp_path, monkeypatch, shape, epsilon):
+    drawn, show = [], Axes.imshow
+    monkeypatch.setattr(Axes, "imshow", lambda *x, **y: drawn.append(x[1]) or show(*x, **y))
+    row, weights = np.arange(math.prod(shape)).reshape(shape) * 10, np.zeros(shape, int)
+    weights[(0, 1, 2) if shape[0] == 3 else (1, 2, 0)[: len(shape)]] = 1  # red, or grey
+    model = tp.Model(
+        [tp.Numeric(f"x{i}", 0, 255, "int") for i in range(row.size)],
+        [tp.Layer([weights.ravel()], [-9 - (weights * row).sum()]), tp.Layer([[2]], [-1])],
+        source=Source("float32", 1000, shape=shape),
+    )
+    written = tp.report(model, [row], path=tmp_path / "page.html", epsilon=epsilon)
+    before, after, difference = drawn
+    wanted = np.moveaxis(row, 0, -1) if shape[0] == 3 else row.reshape(2, 4, -1)
+    assert np.allclose(before * 255, wanted) and difference[1, 2, 0] == 1
+    assert np.allclose((after - before) * 255, (difference - 0.5) * 18)
+    assert written.status == bool(epsilon) and "Robustness" in (tmp_path / "page.html").read_text()

@@ -9,6 +9,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from threshproof.model.images import Image
 from threshproof.model.model import Model
 from threshproof.model.neuron import Neuron
 from threshproof.results.wording import shown
@@ -67,6 +68,47 @@ def tiles(
         for colour, text in zip((ON, OFF, INK), (*legend, "the input"), strict=True)
     ]
     figure.legend(handles=patches, loc="outside lower center", ncols=3, frameon=False)
+    return _png(figure)
+
+
+class Change(NamedTuple):
+    """An input's numbers under a title, and those of a counterexample if there is one."""
+
+    label: str
+    title: str
+    before: Sequence[float]
+    outcome: str
+    after: Sequence[float] | None
+
+
+@rc_context(_STYLE)
+def changes(rows: Sequence[Change], image: Image, black: float, white: float) -> bytes:
+    """Each row, its counterexample, and their difference, stretched so that it can be seen."""
+
+    def picture(numbers: Any) -> Any:
+        if image.is_planar:
+            return np.moveaxis(numbers.reshape(-1, image.height, image.width), 0, -1)
+        return numbers.reshape(image.height, image.width, -1)
+
+    figure = Figure((5.6, 1.95 * len(rows)), layout="constrained")
+    grid = figure.subplots(len(rows), 3, squeeze=False)
+    for line, (label, title, before, outcome, after) in zip(grid, rows, strict=True):
+        for axes in line:
+            axes.set(xticks=[], yticks=[])
+            axes.spines[:].set_visible(False)
+        line[0].set_ylabel(label)
+        drawn = [(title, (np.array(before) - black) / (white - black or 1))]
+        if after is None:
+            line[1].text(0.5, 0.5, outcome, ha="center", va="center", color="#555555", wrap=True)
+        else:
+            moves = np.subtract(after, before)
+            most = float(np.abs(moves).max())
+            drawn += [(outcome, (np.array(after) - black) / (white - black or 1))]
+            drawn += [(f"difference, up to {most:.3g}", 0.5 + moves / (2 * most or 1))]
+        for axes, (words, shades) in zip(line, drawn, strict=False):
+            pixels = np.broadcast_to(picture(shades.clip(0, 1)), (image.height, image.width, 3))
+            axes.imshow(pixels, interpolation="nearest")
+            axes.set_title(words, fontsize=8.5)
     return _png(figure)
 
 

@@ -146,7 +146,7 @@ def about_rows(
             {
                 "Row": number,
                 "Class": shown(why.label),
-                "Reason": f"{sentence} (proved {quality}){_own_scope(why, model)}",
+                "Reason": f"{sentence} (proved {quality}){own_scope(why, model)}",
                 "Smallest change": _change(change, bool(image)),
             }
         )
@@ -171,7 +171,7 @@ def about_rows(
     return Section("Reasons and recourse", paragraphs, drawn, table)
 
 
-def _own_scope(result: Scoped, model: Model) -> str:
+def own_scope(result: Scoped, model: Model) -> str:
     """What an answer assumes, where that is not what the page has said of the model."""
     sentence = result.scope.sentence
     return "" if sentence == Scope.of(model).sentence else f". {sentence}"
@@ -190,7 +190,7 @@ def about_properties(model: Model, verdicts: Sequence[Verdict]) -> Section:
     table = [
         {
             "Name": verdict.name,
-            "Property": record["property"] + _own_scope(verdict, model),
+            "Property": record["property"] + own_scope(verdict, model),
             "Verdict": verdict.verdict,
             "Evidence": record["example"] or " ".join(limit_note(verdict.stopped)),
         }
