@@ -139,9 +139,16 @@ def _recourse(parser: ArgumentParser) -> None:
 
 
 def _verify(parser: ArgumentParser) -> None:
-    options.model(parser)
+    add = parser.add_argument
+    options.model(parser, optional=True)
     options.claim(parser)
     options.suite(parser)
+    add("--vnnlib", metavar="SPEC", help="no input of an ONNX network meets this VNN-LIB file")
+    add(
+        "--instances",
+        metavar="FILE",
+        help="VNN-COMP's list of networks, specs and seconds; -o resumes",
+    )
     options.neighbourhood(parser, "each of these rows keeps its class within --epsilon or --flips")
     options.engine(parser)
     options.batch(parser)
@@ -222,6 +229,8 @@ def _report(parser: ArgumentParser) -> None:
     options.output(parser, required=True)
     options.suite(parser)
     options.frozen(parser)
+    options.epsilon(parser)
+    options.flips(parser)
     add("--image", metavar="WIDTHxHEIGHT", help="draw rows as pictures of this size")
 
 

@@ -14,13 +14,13 @@ from threshproof.conditions.properties import CLAIMS
 from threshproof.formats.files import parse_json, read_text, write
 from threshproof.formats.models import READERS
 from threshproof.formats.tables import read_array, read_table
-from threshproof.model.budget import Budget
+from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.derived import rounded
 from threshproof.model.errors import InputError, located, no_such, quoted
 from threshproof.model.marginals import population
 from threshproof.model.model import Model
 from threshproof.model.neighbourhood import is_amount
-from threshproof.results.base import Written
+from threshproof.results.base import Unanswered, Written
 from threshproof.results.wording import joined
 
 TABULAR = ("explain", "bounds", "robustness", "recourse", "verify", "coverage")
@@ -181,12 +181,58 @@ def recourse(call: Call) -> Any:
 
 
 def verify(call: Call) -> Any:
-    if call.options.suite is None:
+    options = call.options
+    if options.instances is not None:
+        call.refuse(
+            "with --instances", "condition", *CLAIMS, *_NEAR, "suite", "vnnlib", "certificate"
+        )
+        return _instances(call)
+    if options.model is None:
+        raise InputError("verify needs a MODEL, or --instances")
+    if options.vnnlib is not None:
+        call.refuse("with --vnnlib", "condition", *CLAIMS, *_NEAR, "suite")
+        return _spec(call)
+    if options.suite is None:
         near = call.neighbourhood
         return tp.verify(call.model, **near, **call.passing("condition", *CLAIMS, "engine", "jobs"))
     call.refuse("with --suite", "condition", *CLAIMS, *_NEAR)
     suite = tp.load_suite(call.model, call.options.suite)
     return tp.verify_all(suite, **call.passing("engine", "jobs"))
+
+
+def _instances(call: Call) -> Any:
+    given = call.passing("model", "instances", "output", "engine", "jobs")
+    call.options.output = None  # the run keeps that table itself
+    return tp.verify(**given)
+
+
+def _spec(call: Call) -> Any:
+    """The result file is the competition's, and says "timeout" until there is an answer."""
+    options = call.options
+    is_saved = Path(options.model).suffix.lower() in READERS
+    path = None if (options.output or "").lower().endswith(".json") else options.output
+    options.output = None if path else options.output
+
+    def note(text: str) -> None:
+        if path and (not Path(path).exists() or Path(path).is_file()):
+            write(path, text)
+
+    note("timeout\n")
+    try:
+        network = call.model if is_saved else options.model
+        result = tp.verify(network, **call.passing("vnnlib", "engine"))
+    except Exception:
+        note("error\n")
+        raise
+    if isinstance(result, Unanswered):
+        raise Stopped(result.stopped or Limit.TIME)
+    if path:
+        write(path, result.to_vnncomp())
+    if options.certificate and not is_saved:  # `check` needs the model that the spec gave rise to
+        call.model, beside = result.model, Path(options.certificate).with_suffix(".model.json")
+        tp.save(call.model, beside)
+        print(f"threshproof: the certificate is about the model in {beside}", file=sys.stderr)
+    return result
 
 
 def diff(call: Call) -> Any:
@@ -273,7 +319,13 @@ def report(call: Call) -> Any:
     suite = tp.load_suite(call.model, options.suite) if options.suite else ()
     rows = call.table(options.rows)
     return tp.report(
-        call.model, rows, path=options.output, suite=suite, image=image, **call.passing("frozen")
+        call.model,
+        rows,
+        path=options.output,
+        suite=suite,
+        image=image,
+        epsilon=call.epsilon,
+        **call.passing("frozen", "flips"),
     )
 
 

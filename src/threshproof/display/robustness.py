@@ -61,7 +61,7 @@ def about_robustness(
     drawn = [
         Picture(
             f"changes{start}",
-            "Each row, its counterexample, and their difference: light for a rise, dark for a fall.",
+            "Each row, its counterexample, and their difference: light rises, dark falls.",
             pictures.changes(
                 changes[start : start + _ROWS_IN_A_PICTURE], image, min(ends), max(ends)
             ),

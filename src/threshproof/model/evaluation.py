@@ -5,6 +5,7 @@ of a small layer, are added up in Python integers.
 """
 
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -87,6 +88,13 @@ class Evaluation:
         entries = model.memo("scores", lambda: [last.entries(unit) for unit in range(len(last))])
         scores = [sum(w for unit, w in row.items() if on[unit]) for row in entries]
         return scores, [[row.get(unit, 0) for row in entries] for unit in doubtful]
+
+    @property
+    def scores(self) -> list[Number] | None:
+        """The exact scores, or None if they depend on a unit that rounding may switch."""
+        (sums, doubts), depth = self._scores, len(self.model.layers) - 1
+        pairs, scale = zip(sums, self.model.biases(depth), strict=True), self.model.layers[-1].scale
+        return None if len(doubts) else [Fraction(total + bias, scale) for total, bias in pairs]
 
     def passes(self, lead: Lead, *, surely: bool) -> bool:
         scores, doubts = self._scores

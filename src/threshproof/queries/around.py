@@ -11,7 +11,6 @@ from threshproof.model.model import Model
 from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.rows import Row, Rows
 from threshproof.queries.common.batches import each_row
-from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.verdicts import Choice, decide
 from threshproof.queries.verify_all import verify_all
 from threshproof.results.around import RowVerdict, Unreached
@@ -31,8 +30,6 @@ def verify_around(
     time_limit: float | None,
     jobs: int,
 ) -> RowVerdict | Results[RowVerdict]:
-    if engine != "auto":
-        check_engine(engine)
     batch, budget = Rows(model, rows), Budget(time_limit, math.inf)
     is_shared = time_limit is not None and len(batch) > 1
     first = partial(_keeps, neighbourhood, engine, _FIRST_PARTS if is_shared else 1)

@@ -4,15 +4,18 @@ from typing import Any, overload
 
 from threshproof.conditions.properties import Effect, stated_property
 from threshproof.conditions.trees import Condition
+from threshproof.formats.files import PathLike
 from threshproof.model.budget import Budget
-from threshproof.model.errors import InputError
+from threshproof.model.errors import InputError, quoted
 from threshproof.model.model import Model
 from threshproof.model.neighbourhood import Neighbourhood
+from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
 from threshproof.queries.common.verdicts import Choice, decide
 from threshproof.queries.common.violations import counted
 from threshproof.results.around import RowVerdict
 from threshproof.results.base import Results
+from threshproof.results.specs import InstanceVerdict, SpecVerdict
 from threshproof.results.verdicts import Verdict
 
 
@@ -41,9 +44,22 @@ def verify(
     time_limit: float | None = None,
     jobs: int = 1,
 ) -> RowVerdict | Results[RowVerdict]: ...
+@overload
+def verify(
+    model: Any, *, vnnlib: PathLike, engine: Choice = "auto", time_limit: float | None = None
+) -> SpecVerdict: ...
+@overload
+def verify(
+    *,
+    instances: PathLike,
+    output: PathLike | None = None,
+    engine: Choice = "auto",
+    time_limit: float | None = None,
+    jobs: int = 1,
+) -> Results[InstanceVerdict]: ...
 @limited
 def verify(
-    model: Model,
+    model: Any = None,
     condition: Condition | str | None = None,
     *,
     then: Any = None,
@@ -55,10 +71,13 @@ def verify(
     around: Any = None,
     epsilon: Any = None,
     flips: int | None = None,
+    vnnlib: PathLike | None = None,
+    instances: PathLike | None = None,
+    output: PathLike | None = None,
     engine: Choice = "auto",
     time_limit: float | None = None,
     jobs: int = 1,
-) -> Verdict | Results[RowVerdict]:
+) -> Verdict | Results[RowVerdict] | Results[InstanceVerdict]:
     """Whether, for all inputs that meet `condition`, one of these holds:
 
     - `then`: the class is this one. `never`: it is not.
@@ -70,6 +89,10 @@ def verify(
     `around` asks instead whether each of some rows keeps its class for all inputs within `epsilon`
     of it (one number, or a dict by feature), within `flips` changed features, or both. The rows
     share `time_limit`, and the time that one leaves goes to the others.
+
+    `vnnlib` asks whether no input meets a VNN-LIB file, where `model` is an ONNX file or a model
+    from one. `instances`, with no model, runs VNN-COMP's list of networks, specs and seconds. It
+    keeps its table in `output`, and resumes from that.
     """
     claims = {
         "then": then,
@@ -78,6 +101,23 @@ def verify(
         "increasing": increasing,
         "decreasing": decreasing,
     }
+    if engine != "auto":
+        check_engine(engine)
+    of_a_model = {"condition": condition, "around": around, "epsilon": epsilon, "flips": flips}
+    if instances is not None:
+        from threshproof.queries.instances import verify_instances
+
+        _refuse("instances", model=model, vnnlib=vnnlib, **of_a_model, **claims)
+        return verify_instances(instances, output, engine, time_limit, jobs)
+    if output is not None:
+        raise InputError("output is for the table of a list of instances")
+    if vnnlib is not None and model is not None:
+        from threshproof.queries.vnnlib import verify_spec
+
+        _refuse("vnnlib", **of_a_model, **claims)
+        return verify_spec(model, vnnlib, engine, Budget(time_limit))
+    if not isinstance(model, Model):
+        raise InputError(f"verify needs a model, not {quoted(model)}")
     if around is not None:
         from threshproof.queries.around import verify_around
 

@@ -66,7 +66,8 @@ class RowVerdict(Verdict):
         if self.counterexample is not None:
             other = "another class" if self.labels[0] is None else f"class {shown(self.labels[0])}"
             notes.append(f"It has {other} when {_changes(self.counterexample)}.")
-        head = f"{self.verdict}: class {shown(self.label)} holds {self.neighbourhood}."
+        verb = {"proved": "holds", "refuted": "can change"}.get(self.verdict, "may or may not hold")
+        head = f"{self.verdict}: class {shown(self.label)} {verb} {self.neighbourhood}."
         return "\n  ".join([opening(self.row, head), *notes, *self._notes()])
 
 

@@ -24,6 +24,7 @@ from threshproof.results.base import Result
 from threshproof.results.changes import Recourse, Robustness
 from threshproof.results.explanations import AboutRow, Explanation, Range, Widened
 from threshproof.results.shares import Bounds
+from threshproof.results.specs import SpecVerdict
 from threshproof.results.verdicts import Verdict
 from threshproof.search.network.hitting_sets import minimal_hitting_sets
 
@@ -49,6 +50,10 @@ def claim_of(result: Result, budget: Budget) -> Claim:
         return _flips(result, budget)
     if isinstance(result, Recourse):
         return _recourse(result, budget)
+    if isinstance(result, SpecVerdict):
+        if (about_class := result.about_class) is None:
+            raise NoCertificate("a spec has one only where it comes down to the class")
+        result = about_class
     if isinstance(result, Verdict):
         return _property(result, budget)
     if isinstance(result, Bounds):
@@ -65,6 +70,8 @@ def left_out(result: Result, claim: Claim) -> list[str]:
         parts["that there are no other reasons"] = result.complete and not claim["complete"]
     if isinstance(result, Recourse) and result.outcome == "found":
         parts["that the change is the smallest"] = result.smallest
+    if isinstance(result, SpecVerdict):
+        parts["that no other output ties with the class's"] = result.verdict == "proved"
     if isinstance(result, Verdict):
         parts["that rounding cannot break the property"] = claim.get("exact")
         parts["how many inputs break the property"] = result.violations

@@ -1,0 +1,99 @@
+"""Answers about VNN-LIB specifications."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from threshproof.conditions.outputs import Unreachable
+from threshproof.model.axes import Point
+from threshproof.model.budget import Limit
+from threshproof.results.base import Result, Status
+from threshproof.results.explanations import Values
+from threshproof.results.verdicts import Verdict
+from threshproof.results.wording import limit_note, plural, shown, stated
+
+_MOST_SHOWN = 20
+
+
+def vnncomp_word(verdict: str, stopped: Limit | None) -> str:
+    unknown = "timeout" if stopped == Limit.TIME else "unknown"
+    return {"proved": "unsat", "refuted": "sat", "error": "error"}.get(verdict, unknown)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SpecVerdict(Verdict):
+    """Whether no input in a spec's box has unsafe outputs. `counterexample` has X_0, X_1, ..."""
+
+    claim: Unreachable = field(compare=False)
+    point: Point | None = None
+
+    @property
+    def example(self) -> Values | None:
+        return None if self.point is None else self.model.values(self.point)
+
+    @property
+    def about_class(self) -> Verdict | None:
+        """The verdict on "the class is always this", if this one settles that. A tie may not."""
+        claim = self.claim.implied
+        if claim is None or (self.point and claim.winner in self.model.possible(self.point)):
+            return None
+        return Verdict(verdict=self.verdict, claim=claim, counterexample=self.example)
+
+    def to_vnncomp(self) -> str:
+        """The competition's result file. Each input is written as its exact decimal."""
+        word = vnncomp_word(self.verdict, self.stopped)
+        if self.point is None:
+            return f"{word}\n"
+        lines = [f"(X_{i} {_decimal(Decimal(float(x)))})" for i, x in enumerate(self.point)]
+        outputs = enumerate(self.claim.outputs(self.point))
+        lines += [f"(Y_{i} {_decimal(Decimal(f'{round(y, 45):.17g}'))})" for i, y in outputs]
+        return f"{word}\n(" + "\n ".join(lines) + ")\n"
+
+    def _facts(self) -> dict[str, Any]:
+        """The ranges are in the scope, and are too many to give twice."""
+        return {key: value for key, value in super()._facts().items() if key != "ranges"}
+
+    def _example(self) -> list[str]:
+        if self.counterexample is None:
+            return []
+        if len(self.counterexample) <= _MOST_SHOWN:
+            return [f"Counterexample: {stated(self.counterexample)}."]
+        size = plural(len(self.counterexample), "input")
+        return [f"The counterexample's {size} are in the JSON and in the result file."]
+
+
+def _decimal(number: Decimal) -> str:
+    text = f"{number:f}"
+    return text if "." in text else f"{text}.0"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class InstanceVerdict(Result):
+    """One line of a list of instances. Its `verdict` is "error" if a file cannot be used.
+
+    `digest` tells whether the files and the time limit are the same when the list is resumed.
+    """
+
+    network: str
+    spec: str
+    verdict: str
+    seconds: float = 0.0
+    counterexample: Values | None = None
+    error: str | None = None
+    digest: str = ""
+
+    @property
+    def status(self) -> Status:
+        statuses = {"proved": Status.ANSWERED, "refuted": Status.REFUTED, "unknown": Status.STOPPED}
+        return statuses.get(self.verdict, Status.BAD_INPUT)
+
+    def records(self) -> list[dict[str, Any]]:
+        keys = ("network", "spec", "verdict", "seconds", "stopped", "error", "digest")
+        return [{key: getattr(self, key) for key in keys}]
+
+    def to_json(self) -> dict[str, Any]:
+        return self.records()[0] | {"counterexample": self.counterexample}
+
+    def __str__(self) -> str:
+        notes = [self.error] if self.error else limit_note(self.stopped)
+        return "  ".join([f"{self.verdict:8}{self.seconds:7.1f} s", shown(self.spec), *notes])
