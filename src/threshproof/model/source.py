@@ -45,7 +45,7 @@ class Source:
       scores into equal outputs. Under the first two, a score that leads all others by more than the
       rounding has strictly the largest output. Nothing is promised of the order of the other
       outputs, which can underflow, nor of any under Sigmoid, which saturates.
-    - "": anything else, such as a class, or a score that was imported with a cut-off.
+    - "": anything else, such as a class, a Softmax in float16, or a score with a cut-off but 0.
     """
 
     dtype: Floats

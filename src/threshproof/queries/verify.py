@@ -12,7 +12,6 @@ from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
 from threshproof.queries.common.verdicts import Choice, decide
-from threshproof.queries.common.violations import counted
 from threshproof.results.around import RowVerdict
 from threshproof.results.base import Results
 from threshproof.results.specs import InstanceVerdict, SpecVerdict
@@ -128,8 +127,11 @@ def verify(
         raise InputError("epsilon and flips need the rows to look around")
     budget = Budget(time_limit)
     verdict = decide(stated_property(model, condition, claims), engine, budget)
-    is_counted = count and verdict.verdict == "refuted" and not isinstance(verdict.claim, Effect)
-    return counted(verdict, budget) if is_counted else verdict
+    if not count or verdict.verdict != "refuted" or isinstance(verdict.claim, Effect):
+        return verdict
+    from threshproof.queries.common.violations import counted
+
+    return counted(verdict, budget)
 
 
 def _refuse(question: str, **options: Any) -> None:

@@ -51,7 +51,8 @@ def _imported(network: Any, spec: Spec, path: PathLike) -> Model:
 def _claim(model: Model, spec: Spec, name: str) -> Unreachable:
     if not model.source or not model.source.outputs:
         raise InputError(
-            "a spec speaks of an ONNX graph's scores or their Softmax, and this model has neither"
+            "a spec speaks of an ONNX graph's scores, or of their Softmax in float32 or float64, "
+            "and this model's outputs are something else"
         )
     sizes = len(model.features), len(model.layers[-1])
     if sizes != (len(spec.inputs), len(spec.outputs)):

@@ -24,11 +24,14 @@ class Probabilities:
     scores: Tensor
     dtype: str
     operator: str
+    is_coarse: bool = False
+    """Whether it has been held in a type shorter than float32."""
 
     def held_in(self, dtype: str) -> "Probabilities":
         spread = 1 + math.log(len(self.scores)) * (self.operator == "LogSoftmax")
         scores = self.scores.bounded(lambda bound: bound.ranked(dtype, spread))
-        return replace(self, scores=scores, dtype=dtype)
+        is_coarse = self.is_coarse or dtype not in ("float32", "float64")
+        return replace(self, scores=scores, dtype=dtype, is_coarse=is_coarse)
 
 
 @dataclass(frozen=True)
@@ -82,10 +85,11 @@ def decision(output: Any, cutoff: Any) -> Label:
             return output
         case Pair():
             return output.label(last=False)
-        case Probabilities(x, _, operator):
-            return Label(x, range(len(x)), "int64", outputs=operator)
+        case Probabilities(x, _, operator, is_coarse):
+            return Label(x, range(len(x)), "int64", outputs="" if is_coarse else operator)
         case Chain(is_affine=True) if cutoff is not None:
-            return Label(output.tensor, (0, 1), "int64", last=True, cutoff=exact(cutoff))
+            outputs = "" if exact(cutoff) else "scores"
+            return Label(output.tensor, (0, 1), "int64", True, exact(cutoff), outputs)
         case Chain() if cutoff is not None:
             return _reaching(output, float_above(exact(cutoff)), strict=False)
         case Chain(is_affine=False, squashed=None) if is_single:
