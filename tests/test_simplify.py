@@ -1,35 +1,42 @@
 """A simplified question has just the points of the original, and stays small."""
 
+from fractions import Fraction
+from itertools import product
+
 import brute
 import numpy as np
 import pytest
 import strategies
 from hypothesis import given
 from hypothesis import strategies as st
+from truth import is_true
 
 import threshproof as tp
-from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.circuit import Ball
 from threshproof.circuit.gates import all_of
 from threshproof.circuit.simplify import confine, simplify
-from threshproof.conditions.properties import stated_property
-from threshproof.conditions.regions import Within
+from threshproof.conditions.boxes import InBox
+from threshproof.conditions.properties import Outcome, stated_property
+from threshproof.model.budget import Budget
+from threshproof.model.marginals import population
 from threshproof.model.matrices import Convolution
+from threshproof.queries.common import methods
+from threshproof.queries.common.engines import Replayed
+from threshproof.search.neuron.counting import joint
 
 KINDS = ("binary", "categorical", "int", "float", "special")
 
 
 @st.composite
 def regions(draw, model):
-    """A box, a ball or both, as one condition or in comparisons."""
-    ranges = {}
-    for feature in model.features:
-        if isinstance(feature, tp.Numeric | tp.Binary) and draw(st.booleans()):
-            codes = brute.codes(feature.axis)
-            ends = st.sampled_from([*codes, *map(float, codes), float(codes[0]) + 1e-9, 0.5, 9])
-            ranges[feature.name] = tuple(sorted([draw(ends), draw(ends)]))
-    row = brute.values(model, draw(st.sampled_from(brute.points(model))))
-    region = Within(ranges, draw(st.sampled_from([None, row])), draw(st.integers(0, 2)))
-    return region if draw(st.booleans()) else tp.count(*region.parts) >= len(region.parts)
+    """A box and perhaps a ball round one point."""
+    point, box = draw(st.sampled_from(brute.points(model))), {}
+    for feature, axis in enumerate(model.axes):
+        if draw(st.booleans()):
+            codes = {point[feature], *draw(st.lists(st.sampled_from(brute.codes(axis))))}
+            box[feature] = tuple((code, code) for code in sorted(codes))
+    ball = draw(st.sampled_from([None, Ball(point, 0), Ball(point, 1), Ball(point, 2)]))
+    return InBox(model, box, ball, "near")
 
 
 @st.composite
@@ -48,9 +55,10 @@ def questions(draw, **options):
 @given(questions(kinds=KINDS, rounding=True), st.booleans(), st.booleans())
 def test_the_points_stay_the_same(question, surely, with_class):
     model, condition = question[0], question[0].condition(question[1])
-    parts = [model.allowed, condition.gate(model), *[model.gives(0, surely=surely)] * with_class]
+    stated = question[1] if isinstance(question[1], InBox) else condition
+    parts = [model.allowed, stated.gate(model), *[model.gives(0, surely=surely)] * with_class]
     found = [simplify(model.axes, all_of(parts), own) for own in (model, None)]
-    found.append(confine(Circuit(model.axes, all_of(parts), model)))
+    found.append(confine(model.axes, all_of(parts), model, ball=surely))
     allowed = set(brute.allowed(model))
     for point in brute.points(model):
         classes = brute.possible(model, point)
@@ -77,20 +85,152 @@ def test_a_large_network_and_its_box_are_not_spelt_out():
     features = [tp.Numeric(f"x{i}", 0, 255, "float32") for i in range(3 * 16 * 16)]
     first = Convolution(np.ones((4, 3, 3, 3)), (3, 16, 16))
     layers = [tp.Layer(first, [-100] * len(first)), tp.Layer(np.ones((1, len(first))), [-9])]
-    model, region = tp.Model(features, layers), Within({f.name: (7.1, 9.0) for f in features})
-    verdict = tp.verify(model, region, then=1)
-    assert verdict and "768 ranges" in str(verdict)
-    circuit, box, _ = verdict.claim.breaches(surely=False)
-    assert len(circuit.gates) == 1 and box[5] == ((float(np.float32(7.1)), 9),)
-    assert "parts" not in vars(verdict.claim.condition)
-    assert not any("slopes" in vars(unit) for unit in circuit.units)
+    model, box = tp.Model(features, layers), dict.fromkeys(range(len(features)), ((7, 9),))
+    claim = Outcome(model, InBox(model, box, None, "near"), 1, always=True)
+    circuit, narrowed, _ = claim.breaches(surely=False)
+    assert len(circuit.gates) == 1 and narrowed == box
+    assert not any("_spelt" in vars(gate) for gate in claim.premise.links)
+    assert not any({"slopes", "links"} & set(vars(unit)) for unit in circuit.units)
 
 
-@pytest.mark.parametrize(
-    ("region", "message"),
-    [(Within({"c": (0, 1)}), "'c' has categories"), (Within(row={"c": "x"}), "no value for 'b'")],
-)
-def test_a_bad_region_is_refused(region, message):
-    model = tp.Model([tp.Binary("b"), tp.Categorical("c", "xy")], [tp.Layer([[1, 0]], [0])])
-    with pytest.raises(tp.InputError, match=message):
-        tp.verify(model, region, then=1)
+@given(questions(rounding=True), st.sampled_from(["then", "never", "ignores", "increasing"]))
+def test_verdicts_in_a_region_are_certified(question, kind):
+    model, condition = question
+    about = 0 if kind in ("then", "never") else model.names[0]
+    verdict = tp.verify(model, condition, count=False, **{kind: about})
+    if verdict.verdict in ("proved", "refuted"):
+        [claim] = tp.certify(model, verdict)["claims"]
+        assert is_true(model, claim)
+
+
+def scorecard(seed=0, size=12, rounding=0):
+    """Its first feature's points rise, and its last has none."""
+    points = np.random.default_rng(0).uniform(0, 40, (size, 5))
+    points[0].sort()
+    bias = -points.mean(axis=1).sum()
+    points += seed * np.random.default_rng(seed).normal(size=points.shape)
+    features = [tp.Numeric(f"f{i}", 0, 9, "int", [2, 4, 6, 8]) for i in range(size)]
+    layer = tp.Layer([[*map(tp.Table, points), tp.Table([0, 0])]], [bias], rounding=[rounding])
+    return tp.Model([*features, tp.Categorical("sex", "fm")], [layer])
+
+
+@st.composite
+def separable(draw, **options):
+    """A model with no hidden layer, or with units of one feature each, and rules on one each."""
+    model = draw(strategies.models(KINDS[:3], max_features=3, hidden=(0, 1), **options))
+    if len(model.layers) == 2:
+        first, rows = model.layers[0], []
+        for row in first.weights:
+            kept = draw(st.integers(0, len(row) - 1))
+            rows.append([w if f == kept else 0 for f, w in enumerate(row)])
+        layer = tp.Layer(rows, first.biases, strict=first.strict)
+        model = model.replace(layers=[layer, model.layers[1]])
+    row = brute.values(model, draw(strategies.points(model)))
+    for feature in model.features:
+        values = [
+            row[feature.name],
+            feature.value(draw(st.sampled_from(brute.codes(feature.axis)))),
+        ]
+        model = model.with_rules(*[tp.col(feature.name).isin(values)] * draw(st.booleans()))
+    return model
+
+
+@given(separable(), st.data())
+def test_a_separable_model_is_one_sum_to_every_question(model, data):
+    point = data.draw(strategies.points(model))
+    assert methods.is_separable(model)
+    row, inputs = model.values(point), brute.counted(model)
+    results = [tp.explain(model, row, k=None), tp.robustness(model, row), *tp.bounds(model)]
+    reasons, flips, *counts = results
+    assert set(brute.positions(model, reasons.reasons)) == set(brute.reasons(model, point))
+    assert flips.lower == min(map(len, brute.why_nots(model, point)), default=None)
+    classes = [brute.decide(model, each) for each in inputs]
+    assert [each.count for each in counts] == [(classes.count(c),) * 2 for c in range(len(counts))]
+    for winner, result in enumerate(tp.explain(model, k=None)):
+        found = {frozenset(model.codes(reason).items()) for reason in result.reasons}
+        assert found == brute.class_reasons(model, winner)
+    distances = [min(map(len, brute.why_nots(model, each)), default=0) for each in inputs]
+    mean = tp.robustness(model).mean
+    assert mean == ((Fraction(sum(distances), len(inputs)),) * 2 if all(distances) else None)
+    assert all(is_true(model, claim) for claim in tp.certify(model, results)["claims"])
+
+
+def test_a_rule_on_one_feature_needs_no_engine_and_no_proof(monkeypatch):
+    model, row = scorecard(size=6).with_rules("f5 == 0 or f5 >= 3"), [3] * 6 + ["f"]
+    monkeypatch.setattr(Replayed, "__init__", None)
+    results = [tp.explain(model, row, k=3), tp.bounds(model, gap=0)[1]]
+    claims = tp.certify(model, results)["claims"]
+    assert len(claims) == 2 and claims[0]["shortest"] and "proofs" not in claims[0]
+    assert tp.robustness(model, row).lower and tp.explain(model, row, precision=0.9).reasons
+
+
+def forged(model, certificate, **changes):
+    claims = [certificate["claims"][0] | changes]
+    return tp.check(model, certificate | {"claims": claims}).objection
+
+
+def test_a_proof_by_cancelling_holds_only_where_the_terms_do_not_fall():
+    model = scorecard()
+    for claim in ({"increasing": "f0"}, {"ignores": "sex"}):
+        assert tp.certify(model, tp.verify(model, **claim))["claims"][0]["proof"] == [["cancel"]]
+    proof = tp.certify(model, tp.verify(model, increasing="f0"))
+    assert "can fall" in forged(model, proof, feature="f1")
+    assert "can fall" in forged(model, proof, claim="ignores")
+    rounds = scorecard(rounding=50)
+    assert "can fall" in forged(rounds, tp.certify(rounds, []) | {"claims": proof["claims"]})
+    layers = [tp.Layer([[1, 1, 0]], [-1]), tp.Layer([[-1]], [0])]
+    network = tp.Model([tp.Binary(name) for name in "abc"], layers)
+    proof = tp.certify(network, tp.verify(network, increasing="c"))
+    example = {"a": 0, "b": 0, "c": 0}
+    assert "do not cancel" in forged(network, proof, feature="a", example=example, other=1)
+
+
+def test_a_proof_narrows_only_as_far_as_the_condition_does():
+    model = tp.Neuron([1, 2, 3, 4], 6)
+    near = tp.count(*(tp.col(name) != 1 for name in model.names))
+    proof = tp.certify(model, tp.verify(model, near <= 1, then=1))
+    [(_, kept, centre, radius), *steps] = proof["claims"][0]["proof"]
+    assert (centre, radius) == (["1"] * 4, 1) and tp.check(model, proof)
+    assert "leaves out" in forged(model, proof, condition=model.condition(near <= 2).to_json())
+    for opening, objection in [
+        ([kept, centre, 0], "leaves out"),
+        ([kept, ["0", "1", "1", "1"], 1], "leaves out"),
+        ([kept, centre[1:], 1], "does not fit"),
+        ([kept, centre, -1], "does not fit"),
+        ([kept, centre, 2], "step fails"),
+        ([[[kept[0][0], not kept[0][1]]], centre, 1], "does not follow"),
+    ]:
+        assert objection in forged(model, proof, proof=[["narrow", *opening], *steps])
+    proof = tp.certify(model, tp.verify(model, "x2 and x3", then=1))
+    wider = ["or", *proof["claims"][0]["condition"][1:]]
+    assert proof["claims"][0]["proof"][0][0] == "narrow" and forged(model, proof, condition=wider)
+
+
+@given(strategies.models(KINDS, scores=(1, 2), rounding=True), st.integers(-1, 1), st.data())
+def test_two_sums_are_bounded_together(model, decimals, data):
+    if not all(axis.size for axis in model.axes):
+        return
+    other, inputs = tp.rounded(model, decimals), brute.counted(model)
+    pairs = [(brute.possible(model, p), brute.possible(other, p)) for p in inputs]
+    surely = sum(len(a) == 1 and a != b for a, b in pairs)
+    maybe = sum(a != b for a, b in pairs)
+    tests = [methods.contest(each, 1, 0) for each in (model, other)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(joint, "_SIZES", (data.draw(st.sampled_from([8, 1024])), 0))
+        found = next(
+            joint.disagreement(tests, model.axes, population(model).marginals, 0, Budget())
+        )
+    assert found.lower * len(inputs) <= surely and maybe <= found.upper * len(inputs)
+
+
+def test_a_diff_narrows_its_share_or_says_what_stopped_it(monkeypatch):
+    first, second = scorecard(size=6), scorecard(1, size=6)
+    rows = [[*row, "f"] for row in product(range(0, 10, 2), repeat=6)]
+    differing = int((first.predict(rows) != second.predict(rows)).sum()) * 2**7
+    found = tp.diff(first, second)
+    assert found.violations.count == (differing, differing) and not found.stopped
+    monkeypatch.setattr(joint, "_SIZES", (16, 32))
+    monkeypatch.setattr("threshproof.queries.common.violations._MOST_BOXES", 1)
+    found = tp.diff(first, second)
+    assert found.violations.count.lower <= differing <= found.violations.count.upper
+    assert found.stopped == "size limit" and found.status == 1

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 from .gates import Domain, Number, Rejected, require
 from .model import Model
-from .proofs import Region, check_empty, corners, passes
+from .proofs import check_empty, passes
+from .regions import Narrowing, Region, corners
 from .wording import joined
 
 Literals = frozenset[tuple[int, Number]]
@@ -23,6 +25,22 @@ class Claim:
     ) -> None:
         self.model, self.gates, self.fields = model, model.gates, fields
         self.version, self.tick = version, tick
+
+    @cached_property
+    def domains(self) -> list[Domain]:
+        """What each feature can be, if the rules say no more than that. Otherwise all it has."""
+        return self._allowed.domains if self.is_boxed else self.gates.domains
+
+    @property
+    def is_boxed(self) -> bool:
+        """Whether each rule is about one feature. Version 1 made no use of that."""
+        if not self.model.rules or self.version == 1:
+            return not self.model.rules
+        return not self._allowed.facts and all(self._allowed.domains)
+
+    @cached_property
+    def _allowed(self) -> Narrowing:
+        return Narrowing(self.gates, self.model.allowed(), self.gates.domains)
 
     def label(self, key: str) -> tuple[int, str]:
         """A class's position, and the class in words."""
@@ -75,9 +93,7 @@ class Claim:
         total, strict = self.gates.known[gate]
         require(not total.links, "the claim needs a model with no hidden layer")
         least = {
-            f: min(
-                total.term(f, code) for code in corners(self.gates, total, f, self.gates.domains[f])
-            )
+            f: min(total.term(f, code) for code in corners(self.gates, total, f, self.domains[f]))
             for f in {*total.slopes, *total.tables}
         }
         gains = {(f, code): total.term(f, code) - least.get(f, 0) for f, code in literals}
@@ -85,14 +101,9 @@ class Claim:
         scale = math.lcm(need.denominator, *(gain.denominator for gain in gains.values()))
         return {key: int(gain * scale) for key, gain in gains.items()}, int(need * scale) + strict
 
-    def literals(self, box: dict[int, Number]) -> Literals:
-        """Every value of every feature, or just its value in `box`."""
-        spans = [
-            (f, span)
-            for f, domain in enumerate(self.gates.domains)
-            if f not in box
-            for span in domain
-        ]
+    def literals(self, box: dict[int, Number], domains: list[Domain]) -> Literals:
+        """Every value of every feature's domain, or just its value in `box`."""
+        spans = [(f, span) for f, domain in enumerate(domains) if f not in box for span in domain]
         is_finite = all(self.gates.kinds[f] == "int" for f, _ in spans)
         if not is_finite or sum(b - a for _, (a, b) in spans) > MAX_STATES:
             raise TooLarge("the features have too many values to list")

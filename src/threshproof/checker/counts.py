@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import pairwise
 
 from .context import MAX_STATES, Claim, TooLarge
-from .gates import Number, require
+from .gates import Number, holds, require
 from .wording import few, short
 
 
@@ -17,7 +17,8 @@ def check_count(claim: Claim) -> str:
     absent = [
         (f, c) for f, each in enumerate(model.features) if f not in given for c in each.absent
     ]
-    literals = claim.literals(given).difference(absent)
+    require(all(holds(claim.domains[f], c) for f, c in given.items()), "there is no input to count")
+    literals = claim.literals(given, claim.domains).difference(absent)
     sides = [claim.gains(model.beats(c, 1 - c, True), literals) for c in (own, 1 - own)]
     sizes, certain = Counter(feature for feature, _ in literals), [0, 0]
     require(len(sizes) == len(model.features), "there is no input to count")
@@ -43,7 +44,7 @@ def check_count(claim: Claim) -> str:
     if absent:
         cells = (f"{model.features[f].name!r} is {model.features[f].word(c)}" for f, c in absent)
         text += f", leaving out those where {few(cells, 'or')}"
-    if model.rules:
+    if not claim.is_boxed:
         text += claim.lacking(
             "a count cannot follow the model's rules", "inputs that break the rules are counted too"
         )

@@ -2,41 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
-from .gates import Domain, Gates, Number, Sum, above, add, floor, holds, number, require
-
-
-class Region(NamedTuple):
-    """The points of `domains` that differ from `centre`, if there is one, in at most `radius`."""
-
-    domains: Sequence[Domain]
-    centre: Sequence[Number] | None = None
-    radius: int = 0
-
-
-def corners(gates: Gates, total: Sum, feature: int, domain: Domain) -> list[Number]:
-    """The codes among which a feature's term has its extremes."""
-    kind, codes = gates.kinds[feature], [end for span in domain for end in span]
-    for cut in total.tables.get(feature, [()])[0]:
-        sides = (-above(-cut, kind), -floor(-cut, kind))
-        codes += [code for code in sides if holds(domain, code)]
-    return codes
-
-
-def most(gates: Gates, total: Sum, region: Region, sign: int = 1) -> Number:
-    """The largest value in the region of `sign` times a sum, leaving out its links."""
-    value: Number = sign * total.constant
-    gains = []
-    for feature in {*total.slopes, *total.tables}:
-        domain = region.domains[feature]
-        best = max(
-            sign * total.term(feature, code) for code in corners(gates, total, feature, domain)
-        )
-        if region.centre and holds(domain, region.centre[feature]):
-            gains.append(best - (best := sign * total.term(feature, region.centre[feature])))
-        value += best
-    return value + sum(sorted(gains, reverse=True)[: region.radius])
+from .gates import Domain, Gates, Number, above, add, floor, holds, number, require
+from .regions import Narrowing, Region, extremes
 
 
 def inputs_of(gates: Gates, output: str) -> list[str]:
@@ -63,6 +32,11 @@ def check_empty(
     gates: Gates, output: str, region: Region, steps: Any, tick: Callable[[], None]
 ) -> None:
     """Follow a proof's splits in preorder. Each leaf must be impossible, by bounds or by a mix."""
+    if steps and steps[0][0] == "narrow":
+        narrowing = Narrowing(gates, output, region.domains)
+        if not all(narrowing.domains):
+            return
+        (output, region), steps = _narrowed(narrowing, region, *steps[0][1:]), steps[1:]
     names = inputs_of(gates, output)
     stack: list[tuple[Region, dict[str, bool], dict[str, Any]]] = [(region, {output: True}, {})]
     for step in steps:
@@ -88,6 +62,20 @@ def check_empty(
             case _:
                 require(False, "a proof step does not fit the model")
     require(not stack, "a proof is unfinished")
+
+
+def _narrowed(narrowing: Narrowing, region: Region, kept: Any, *ball: Any) -> tuple[str, Region]:
+    """A smaller question that has every point of the old one: some facts, in a box and a ball."""
+    gates, facts = narrowing.gates, narrowing.facts
+    require({*map(tuple, kept)} <= {*facts}, "a proof assumes what does not follow")
+    if ball:
+        centre, radius = list(map(number, ball[0])), ball[1]
+        require(len(centre) == len(region.domains) and radius >= 0, "a ball does not fit the model")
+        is_near = (narrowing.keeps_near(fact, centre, radius) for fact in facts)
+        require(any(is_near), "a ball leaves out some inputs")
+        region = Region([], centre, radius)
+    output = gates.at_least(name if value else gates.negation(name) for name, value in kept)
+    return output, region._replace(domains=narrowing.domains)
 
 
 def _check_cover(kind: str, domain: Domain, halves: list[Domain]) -> None:
@@ -123,7 +111,7 @@ def _is_impossible(
         tick()
         total, strict = gates.known[name]
         if name not in spans:
-            spans[name] = -most(gates, total, region, -1), most(gates, total, region)
+            spans[name] = extremes(gates, total, region)
         low, high = spans[name]
         for link, weight in total.links.items():
             low += min(weight * value for value in outputs[link])
@@ -150,6 +138,6 @@ def _is_impossible(
     combination = add(rows)
     for name, weight in combination.links.items():
         slopes[name] = slopes.get(name, 0) + weight
-    constant += most(gates, combination, region)
+    constant += extremes(gates, combination, region)[1]
     constant += sum(max(slope * value for value in outputs[name]) for name, slope in slopes.items())
     return constant <= 0 if is_strict else constant < 0

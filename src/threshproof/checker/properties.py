@@ -1,9 +1,12 @@
 """The claim that a property is proved, or refuted."""
 
+from itertools import combinations
+
 from .context import Claim
-from .gates import Gates, Sum, require
+from .gates import Gates, Number, Sum, above, add, require
 from .model import Model
-from .proofs import Region, check_empty, passes
+from .proofs import check_empty, passes
+from .regions import Narrowing, Region, cells
 from .wording import few
 
 _VERBS = {"ignores": "changes", "increasing": "lowers", "decreasing": "raises"}
@@ -20,6 +23,7 @@ def check_property(claim: Claim) -> str:
     premise = gates.at_least([model.allowed(), condition])
     point = claim.point(fields["counterexample" if refuted else "example"], premise)
     witness = f"the row {claim.text(enumerate(point))}"
+    cancels = "feature" in fields and fields.get("proof") == [["cancel"]]
     if "class" in fields:
         (winner, _), always = claim.label("class"), fields["claim"] == "then"
         breach = model.outranked(winner, model.rivals(winner), refuted)
@@ -27,7 +31,10 @@ def check_property(claim: Claim) -> str:
         statement = f"the class is {'always' if always else 'never'} {model.classes[winner]!r}"
     else:
         place = model.index(fields["feature"])
-        gates, pairs, output = _pair_gates(claim, place, refuted)
+        pair, pairs, output = _pair_gates(claim, place, refuted)
+        gates = pair[0].gates
+        if cancels:
+            _check_cancelled(claim, pair, place, premise)
         statement = _effect(model, place, fields["claim"])
         if "other" in fields:
             point.append(model.features[place].code(fields["other"]))
@@ -43,12 +50,13 @@ def check_property(claim: Claim) -> str:
     if refuted:
         require(passes(gates, output, point), "the counterexample does not break the property")
         return f"{witness} refutes that {statement}"
-    check_empty(gates, output, Region(gates.domains), fields["proof"], claim.tick)
+    if not cancels:
+        check_empty(gates, output, Region(gates.domains), fields["proof"], claim.tick)
     return statement + caveat
 
 
-def _pair_gates(claim: Claim, place: int, surely: bool) -> tuple[Gates, str, str]:
-    """Over one more axis: the pairs of rows that are compared, and those whose class falls."""
+def _pair_gates(claim: Claim, place: int, surely: bool) -> tuple[list[Model], str, str]:
+    """Two rows over one more axis, the pairs that are compared, and those whose class falls."""
     model, kind, twin = claim.model, claim.fields["claim"], len(claim.model.features)
     feature = model.features[place]
     gates = Gates([*model.gates.kinds, feature.kind], [*model.gates.domains, feature.domain])
@@ -69,7 +77,38 @@ def _pair_gates(claim: Claim, place: int, surely: bool) -> tuple[Gates, str, str
         firsts, seconds = ([row.gives(c, False) for c in classes] for row in pair)
         falls = [gates.at_least([firsts[c], gates.at_least(seconds[:c], 1)]) for c in classes[1:]]
     compared = [*premises, order[kind]]
-    return gates, gates.at_least(compared), gates.at_least([*compared, gates.at_least(falls, 1)])
+    return pair, gates.at_least(compared), gates.at_least([*compared, gates.at_least(falls, 1)])
+
+
+def _check_cancelled(claim: Claim, pair: list[Model], place: int, premise: str) -> None:
+    """A class falls only if it leads a lower one in the first row and trails it in the second.
+
+    One of the two is strict, so the leads' difference is above 0. Only the feature is left in it.
+    """
+    kind, feature = claim.fields["claim"], claim.model.features[place]
+    twin, last = len(claim.model.features), len(claim.model.layers) - 1
+    orders = {"increasing": [(place, twin)], "decreasing": [(twin, place)]}
+    domain = Narrowing(claim.gates, premise, claim.gates.domains).domains[place]
+    unordered = [] if kind == "ignores" else feature.special
+    step = int(feature.kind == "int")  # two floats can be as good as equal
+    for c, d in combinations(range(len(claim.model.classes)), 2):
+        claim.tick()
+        factors = {0: 1} if len(claim.model.layers[-1]) == 1 else {d: 1, c: -1}
+        ahead, behind = pair[0].lead(last, factors, False), pair[1].lead(last, factors, True)
+        total = add([(1, ahead), (-1, behind)])
+        is_alone = {*total.slopes, *total.tables} <= {place, twin} and not total.links
+        require(is_alone, "the other features do not cancel")
+        cuts = {cut for table in total.tables.values() for cut in table[0]}
+        cuts |= {*unordered, *(above(code, feature.kind) for code in unordered)}
+        spans = [s for s in cells(feature.kind, sorted(cuts), domain) if s[0] not in unordered]
+        for f, g in orders.get(kind, [(place, twin), (twin, place)]):
+            best: list[Number] = []  # the largest term of f in the cells so far, with f below g
+            for low, high in spans:
+                sums = [total.term(f, low) + total.term(g, b) for b in (low + step, high)]
+                sums *= low < high
+                sums += [x + total.term(g, b) for x in best for b in (low, high)]
+                require(all(x + total.constant <= 0 for x in sums), "the feature's terms can fall")
+                best = [max(*best, total.term(f, low), total.term(f, high))]
 
 
 def _effect(model: Model, place: int, kind: str) -> str:

@@ -5,7 +5,8 @@ from typing import Any
 
 from .context import Claim, Literals
 from .gates import Gates, Sum, holds, require
-from .proofs import Region, check_empty
+from .proofs import check_empty
+from .regions import Region
 from .wording import joined, plural
 
 
@@ -22,14 +23,15 @@ def check_reasons(claim: Claim) -> str:
     ball = (row, claim.whole("flips")) if "flips" in fields else ()
     universe = frozenset().union(*reasons)
     if row is not None or fields["shortest"] or fields["complete"]:
-        universe = claim.literals(dict(enumerate(row or ())))
+        universe = claim.literals(dict(enumerate(row or ())), claim.gates.domains)
     require(all(reason <= universe for reason in reasons), "a reason is not part of its row")
     # No reason that is left out is shorter than this.
     limit = math.inf if fields["complete"] else max(map(len, reasons)) * fields["shortest"]
     if "proofs" in fields:
         _check_by_proofs(claim, reasons, universe, own, rivals, ball, limit)
     else:
-        require(not model.rules and not ball, "the reasons need proofs")
+        is_listed = row is not None or not (limit and model.rules)
+        require(claim.is_boxed and is_listed and not ball, "the reasons need proofs")
         _check_by_gains(claim, reasons, universe, own, rivals, fields["minimal"], limit)
     scope = "every input" if row is None else f"the row {claim.text(enumerate(row))}"
     scope += f" and up to {plural(ball[1], 'change')}" if ball else ""

@@ -124,6 +124,9 @@ _SPANS = [(NUMBER, NUMBER)]
 _PROOF = [
     Either(
         ("bounds",),
+        ("cancel",),
+        ("narrow", [(str, bool)]),
+        ("narrow", [(str, bool)], [NUMBER], int),
         ("gate", str, bool),
         ("feature", int, _SPANS, _SPANS),
         ("mix", [(str, re.compile("-?[0-9a-f]+"))]),

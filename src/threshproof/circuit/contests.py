@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from threshproof.circuit.gates import Gate
-from threshproof.circuit.units import Unit, linked
+from threshproof.circuit.units import Unit, fan_ins, linked
 
 if TYPE_CHECKING:
     from threshproof.model.model import Model
@@ -53,4 +53,4 @@ class Contest(Unit):
     @property
     def reads_one_feature(self) -> bool:
         """Whether some unit that it links to does, so that it is worth spelling out."""
-        return self.depth == 1 and min(self.model.memo("fan-in", self._fan_ins)) <= 1
+        return self.depth == 1 and min(fan_ins(self.model)) <= 1

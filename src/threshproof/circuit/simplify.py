@@ -45,31 +45,67 @@ class Question(NamedTuple):
 
 def simplify(axes: Sequence[Axis], output: Gate, model: "Model | None" = None) -> Question:
     """A question with just the points at which `output` passes. The model's units stay views."""
-    work = _Simplifier(axes, model)
+    work = _Simplifier(axes, model, takes_ball=True)
     facts = work.narrow(output)
     for _ in range(_MOST_ROUNDS):  # a gate that is decided can leave a test of one feature
         before = dict(work.box)
         facts = work.narrow(work.fold(_conjunction(facts)))
         if work.box == before:
             break
-    return work.question(facts, find_ball=True)
+    return work.question(facts)
 
 
-def confine(circuit: Circuit, *, find_ball: bool = True) -> Question:
-    """A question with the same points, whose circuit is those of the gates that are left."""
-    work = _Simplifier(circuit.axes, circuit.model)
-    facts = work.narrow(circuit.output)
-    return work.question(facts, find_ball=find_ball)
+def confine(
+    axes: Sequence[Axis], output: Gate, model: "Model | None" = None, *, ball: bool = False
+) -> Question:
+    """The same, but the gates that are left stay as they are. It has a ball only if asked."""
+    work = _Simplifier(axes, model, takes_ball=ball)
+    return work.question(work.narrow(output))
+
+
+def required(circuit: Circuit) -> list[Fact]:
+    """The gates whose conjunction the circuit is."""
+    return list(_Simplifier(circuit.axes, circuit.model).required(circuit.output))
 
 
 def tabulated(gate: Gate, model: "Model") -> Gate:
-    """The same sum, with each hidden unit that reads one feature as part of its table."""
-    return _Simplifier(model.axes, model, solves=True).tabulated(gate)
+    """The same sum over the features alone, where no unit that it links to reads two."""
+    gate = _Simplifier(model.axes, model, solves=True).tabulated(gate)
+    on = sum(weight for unit, weight in gate.links.items() if unit.passes(unit.constant))
+    return Gate(gate.slopes, gate.tables, {}, gate.constant + on, gate.strict)
+
+
+def cancelled(first: Gate, second: Gate, factors: tuple[int, int] = (1, 1)) -> Gate:
+    """A gate that passes wherever two do: their sum, without the terms that cancel."""
+    parts = zip(factors, (first, second), strict=True)
+    return combined(parts, strict=first.strict or second.strict)
+
+
+def can_pass_in_order(gate: Gate, lower: int, upper: int, axis: Axis, domain: Domain) -> bool:
+    """Whether a gate on two features with one domain may pass, when `lower` is below `upper`."""
+    cells = axis.cells([cut for table in gate.tables.values() for cut in table.cuts], domain)
+    step, best = int(axis.dtype == "int"), list[Number]()
+    for low, high in cells:
+        # Within a cell the sum follows the distance between the two, which floats can make tiny.
+        sums = [
+            gate.term(lower, low) + gate.term(upper, b) for b in (low + step, high) if low < high
+        ]
+        sums += [term + gate.term(upper, end) for term in best for end in (low, high)]
+        if any(gate.passes(gate.constant + total) for total in sums):
+            return True
+        best = [max(*best, gate.term(lower, low), gate.term(lower, high))]
+    return False
 
 
 def intersection(first: Domain, second: Domain) -> Domain:
     spans = ((max(a, c), min(b, d)) for a, b in first for c, d in second)
     return tuple((low, high) for low, high in spans if low <= high)
+
+
+def overlap(first: Box, second: Box) -> dict[int, Domain]:
+    """The box that two share. If they share nothing, one of its domains is empty."""
+    both = {f: intersection(first[f], second[f]) for f in first.keys() & second.keys()}
+    return {**first, **second, **both}
 
 
 def span(gate: Gate, axes: Sequence[Axis], box: Box) -> tuple[Number, Number]:
@@ -100,10 +136,16 @@ def _needs_all(gate: Gate, value: bool) -> bool:
 
 class _Simplifier:
     def __init__(
-        self, axes: Sequence[Axis], model: "Model | None", *, solves: bool = False
+        self,
+        axes: Sequence[Axis],
+        model: "Model | None",
+        *,
+        solves: bool = False,
+        takes_ball: bool = False,
     ) -> None:
         """With `solves`, a test that has a slope on its one feature counts as a step too."""
         self.axes, self.model, self.solves = axes, model, solves
+        self.takes_ball = takes_ball
         self.box: dict[int, Domain] = {}
         self.ball: Ball | None = None
         self._steps: dict[Gate, Gate | None] = {}
@@ -111,8 +153,8 @@ class _Simplifier:
     def domain(self, feature: int) -> Domain:
         return self.box.get(feature) or self.axes[feature].domain
 
-    def question(self, facts: list[Fact], *, find_ball: bool) -> Question:
-        if find_ball and not self.ball and (sums := [f for f in facts if self._is_sum(f[0])]):
+    def question(self, facts: list[Fact]) -> Question:
+        if self.takes_ball and (sums := [f for f in facts if self._is_sum(f[0])]):
             domains = enumerate(map(self.domain, range(len(self.axes))))
             free = {feature for feature, domain in domains if domain[0][0] != domain[-1][1]}
             for fact in sums:
@@ -133,9 +175,10 @@ class _Simplifier:
     def narrow(self, output: Gate) -> list[Fact]:
         """What must hold for the output to pass, but for what the region now says."""
         facts = []
-        for gate, value in self._required(output):
-            if value and isinstance(gate, RegionGate) and not (gate.ball and self.ball):
+        for gate, value in self.required(output):
+            if value and isinstance(gate, RegionGate) and (self.takes_ball or not gate.ball):
                 box, self.ball = gate.box, self.ball or gate.ball
+                self.takes_ball &= not self.ball
             elif step := self._step(gate):
                 [(feature, table)] = step.tables.items()
                 cells = self.axes[feature].cells(table.cuts, self.domain(feature))
@@ -151,7 +194,7 @@ class _Simplifier:
                 self.box[feature] = domain
         return facts
 
-    def _required(self, output: Gate) -> Iterator[Fact]:
+    def required(self, output: Gate) -> Iterator[Fact]:
         stack, seen = [(output, True)], set[Fact]()
         while stack:
             gate, value = fact = stack.pop()

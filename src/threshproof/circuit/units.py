@@ -60,6 +60,21 @@ def linked(
     return {units[unit][(w > 0) != surely]: w for unit, w in paced(row.items()) if w}
 
 
+def fan_ins(model: "Model") -> list[int]:
+    """How many features each unit of the first layer reads. No array is spelt out."""
+
+    def build() -> list[int]:
+        layer = model.layers[0]
+        if layer.matrix is None:
+            return [len(gate.features) for gate in model.sums]
+        import numpy as np
+
+        reads = layer.matrix.mapped(lambda values: (values != 0).astype(np.float32))
+        return list(reads.apply(np.ones((layer.width, 1), np.float32))[:, 0].tolist())
+
+    return model.memo("fan-in", build)
+
+
 class Unit(Gate):
     """The gate "this hidden unit is surely on", or "possibly on"."""
 
@@ -74,17 +89,8 @@ class Unit(Gate):
 
     @property
     def reads_one_feature(self) -> bool:
-        """Whether it is in the first layer and has one weight, or none. No array is spelt out."""
-        return not self.depth and self.model.memo("fan-in", self._fan_ins)[self.place] <= 1
-
-    def _fan_ins(self) -> list[int]:
-        layer = self.model.layers[0]
-        if layer.matrix is None:
-            return [len(gate.features) for gate in self.model.sums]
-        import numpy as np
-
-        reads = layer.matrix.mapped(lambda values: (values != 0).astype(np.float32))
-        return list(reads.apply(np.ones((layer.width, 1), np.float32))[:, 0].tolist())
+        """Whether it is in the first layer and has one weight, or none."""
+        return not self.depth and fan_ins(self.model)[self.place] <= 1
 
     @cached_property
     def constant(self) -> int:

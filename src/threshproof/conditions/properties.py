@@ -4,10 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
 from threshproof.circuit.gates import Gate, Steps, all_of, any_of, renumbering, within
-from threshproof.circuit.simplify import Question, simplify
+from threshproof.circuit.simplify import (
+    NEVER,
+    Question,
+    can_pass_in_order,
+    cancelled,
+    confine,
+    intersection,
+    simplify,
+)
 from threshproof.conditions.parser import parsed
 from threshproof.conditions.trees import Condition, Junction
 from threshproof.model.axes import Axis, Point
@@ -139,7 +148,34 @@ class Effect(Property):
     def cases(self) -> Question:
         return simplify(self.axes, self._pairs(lambda _: []))
 
+    @cached_property
+    def cancels(self) -> bool:
+        """Whether the feature's own terms prove the claim, since the two rows share all others.
+
+        A class can fall only if it beats a lower one in the first row, and loses in the second.
+        """
+        model, own = self.model.unrounded if self.is_immune else self.model, self.feature
+        if not model.is_additive:
+            return not any(row[own] for row in model.layers[0].weights)
+        axis, twin = model.axes[own], len(model.axes)
+        domain = axis.domain if self.kind == "ignores" else ordinary(model.features[own])
+        if (narrow := confine(model.axes, self.premise).box.get(own)) is not None:
+            domain = intersection(domain, narrow)
+        orders = {"increasing": [(own, twin)], "decreasing": [(twin, own)]}
+        second = renumbering({own: twin})
+        falls = (
+            cancelled(model.beats(c, d, surely=False), second(model.beats(d, c, surely=False)))
+            for d, c in combinations(range(len(model.classes)), 2)
+        )
+        return not any(
+            can_pass_in_order(fall, *order, axis, domain)
+            for fall in falls
+            for order in orders.get(self.kind, [(own, twin), (twin, own)])
+        )
+
     def breach(self, *, surely: bool) -> Gate:
+        if self.cancels:
+            return NEVER
         model = self.model.unrounded if self.is_immune else self.model
         gives = [model.gives(winner, surely=surely) for winner in range(len(model.classes))]
 
@@ -195,16 +231,16 @@ class Equality(Property):
         first, second = self.model, self.other
         if first.replace(name="") == second.replace(name=""):  # one source rounds as itself does
             first = second = first.unrounded
-        differ = any_of(
-            all_of(
-                [
-                    first.gives(place, surely=surely),
-                    second.avoids(second.classes.index(label), surely=surely),
-                ]
-            )
-            for place, label in enumerate(first.classes)
-        )
-        return all_of([self.premise, differ])
+        cases = []
+        for place, label in enumerate(first.classes):
+            other = second.classes.index(label)
+            gates = [first.gives(place, surely=surely), second.avoids(other, surely=surely)]
+            if first.is_one_test and second.is_one_test:
+                scales = second.layers[0].scale, first.layers[0].scale
+                rest = cancelled(gates[0], gates[1], scales)
+                gates += [rest] * (2 * len(rest.features) <= len(gates[0].features))
+            cases.append(all_of(gates))
+        return all_of([self.premise, any_of(cases)])
 
     def outcomes(self, point: Point) -> list[tuple[Point, list[Any]]]:
         return [self._outcome(model, point) for model in (self.model, self.other)]

@@ -44,7 +44,7 @@ class Condition(ABC):
 
     @property
     def mentions(self) -> Iterable["Condition"]:
-        """Conditions that between them name all the values that this one's parts do."""
+        """The conditions that this one is made of."""
         return ()
 
     def implies(self, other: "Condition") -> "Condition":
@@ -81,7 +81,7 @@ class Junction(Condition):
         for part in self.parts:
             if not isinstance(part, Condition):
                 raise InputError(f"{quoted(part)} is not a condition; put comparisons in brackets")
-            flat += part.parts if type(part) is Junction and part.word == self.word else [part]
+            flat += part.parts if isinstance(part, Junction) and part.word == self.word else [part]
         vars(self)["parts"] = tuple(flat)
         self._nest(flat)
 
@@ -212,7 +212,7 @@ class Compare(Condition):
             if isinstance(operand, Condition):
                 parts = [(operand.bound(space), 1)]
             elif not isinstance(feature := space.features[space.index(operand)], Numeric):
-                parts = [(Among(operand, (v,)), amount(operand, v)) for v in feature.values if v]
+                parts = [(Among(operand, (v,)), _amount(operand, v)) for v in feature.values if v]
                 present += [~Among(operand, (None,))] * (None in feature.values)
             for part, size in parts:
                 terms[part] = terms.get(part, 0) + factor * size
@@ -304,7 +304,7 @@ def from_json(tree: Any, depth: int = 0) -> Condition:
     raise InputError(f"{quoted(tree)} is not a condition")
 
 
-def amount(name: str, value: Value) -> Number:
+def _amount(name: str, value: Value) -> Number:
     """A category's value in a sum. A float counts as the decimal that it prints as."""
     if isinstance(value, str):
         raise InputError(f"feature {quoted(name)} holds text; test it with == or in")

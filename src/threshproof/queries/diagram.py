@@ -71,7 +71,7 @@ def _diagram(
     is_sure = sides[0] == sides[-1]
     if model.rules:
         ruled = bounds(model, gap=0, time_limit=budget.remaining / 2)[1]
-        counts, stopped = ruled.count, ruled.stopped
+        counts, stopped = ruled.count or Count(0, population(model).size or 0), ruled.stopped
     else:
         counts, stopped = Count(*(_count(model, features, *sides[end]) for end in (0, -1))), None
     changed = None

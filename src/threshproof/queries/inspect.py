@@ -14,6 +14,7 @@ import numpy as np
 
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import Gate, all_of
+from threshproof.circuit.simplify import span
 from threshproof.conditions.properties import ALWAYS, Effect
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
@@ -24,7 +25,8 @@ from threshproof.model.numbers import Number
 from threshproof.queries.common.engines import Replayed
 from threshproof.queries.common.grids import Grid, class_grid
 from threshproof.queries.common.limits import limited
-from threshproof.queries.common.shares import class_share, within_gap
+from threshproof.queries.common.methods import contest, neuron, one_test, rules
+from threshproof.queries.common.shares import class_share, restricted, within_gap
 from threshproof.queries.common.verdicts import decide
 from threshproof.queries.explain.of_class import class_reasons
 from threshproof.results.surveys import FeatureFacts, Inspection
@@ -65,7 +67,7 @@ def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
     if grid is not None and (grid.classes >= 0)[grid.allowed].all():
         facts = [_from_grid(model, grid, index) for index in range(len(model.features))]
     else:
-        facts = _from_search(population(model), budget)
+        facts = _from_search(model, budget)
     is_settled = all(
         each.direction == "vacuous" or (each.matters is not None and each.direction)
         for each in facts
@@ -86,9 +88,7 @@ def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
 def _scores(model: Model) -> list[Interval]:
     last: Any = model.layers[-1]
     if model.is_additive:
-        spans = [
-            (sums.lower, sums.upper) for sums in (Additive.of(model, unit) for unit in model.sums)
-        ]
+        spans = [span(unit, model.axes, {}) for unit in model.sums]
     else:
         pairs = zip(last.weights, last.biases, strict=True)
         spans = [
@@ -101,11 +101,9 @@ def _scores(model: Model) -> list[Interval]:
 
 
 def _count_reasons(model: Model, winner: int, budget: Budget) -> int | None:
-    if model.is_neuron and not model.rules:
+    if sides := neuron(model, winner):
         with suppress(Stopped):
-            sure, maybe = (
-                Additive.lead(model, winner, 1 - winner, surely=s).whole for s in (True, False)
-            )
+            sure, maybe = sides[0].whole, sides[-1].whole
             if not can_sum_to(sure.weights, maybe.need, sure.need, budget):  # rounding never counts
                 return count_minimal_sets(sure, _GRAPH_STEPS, budget)
     elif len(model.used) <= 12 and all(model.axes[f].size for f in model.used):
@@ -170,30 +168,32 @@ def _from_grid(model: Model, grid: Grid, index: int) -> FeatureFacts:
     )
 
 
-def _from_search(inputs: Population, budget: Budget) -> list[FeatureFacts]:
-    model = inputs.model
-    known = _neuron_effects(model, budget.share(4)) if model.is_neuron and not model.rules else {}
+def _from_search(model: Model, budget: Budget) -> list[FeatureFacts]:
+    known = _neuron_effects(sides, budget.share(4)) if (sides := neuron(model, 1)) else {}
     facts = [FeatureFacts(name, False, "none", None, _NEVER) for name in model.names]
-    searches = budget.share(2 if model.is_one_test else 1)
+    searches = budget.share(2 if one_test(model, 1) else 1)
     for done, index in enumerate(model.used):
         effect = known.get(index) or _effect(
             model, index, searches.share(max(1, (len(model.used) - done) / 4))
         )
         facts[index] = FeatureFacts(model.names[index], *effect)
-    return _with_shares(inputs, facts, budget) if model.is_one_test and not model.rules else facts
+    mass, inputs = restricted(population(model, apart=model.ruled), rules(model).box)
+    return _with_shares(inputs, facts, budget) if mass and one_test(model, 1) else facts
 
 
 def _with_shares(
     inputs: Population, facts: list[FeatureFacts], budget: Budget
 ) -> list[FeatureFacts]:
     """With one score, the better value passes wherever the worse does, so shares just subtract."""
-    model, lead = inputs.model, inputs.model.beats(1, 0, surely=True)
+    model, lead = inputs.model, contest(inputs.model, 1, 0)[0]
     excess = within_gap(1e-3 if not model.is_binary else 1e-5 if len(model.used) > 36 else 0)
     overall = class_share(model, 1, inputs.marginals, excess, budget.share(4)).interval
     for index in sorted(range(len(facts)), key=lambda feature: -abs(lead.slopes.get(feature, 0))):
         feature, size = model.features[index], inputs.marginals[index].size(model.axes[index])
         if budget.spent:
             break
+        if facts[index].direction == "vacuous":
+            continue
         bands = _bands(inputs.marginals[index], feature, lead, index)
         masses, shares = [sum(piece[2] for piece in band) for band in bands], list[Interval]()
         for band, mass in zip(bands, masses, strict=True):
@@ -236,7 +236,10 @@ def _bands(marginal: Marginal, feature: Feature, lead: Gate, index: int) -> list
     Slices of the range alone would not do, since a slope can take two bins over the same terms.
     """
     axis, size, term = feature.axis, marginal.size(feature.axis), partial(lead.term, index)
-    cuts = [*feature.cuts, *(marginal.atoms() if size <= _MOST_VALUES else ())]
+    cuts = [
+        *lead.tables.get(index, feature).cuts,
+        *(marginal.atoms() if size <= _MOST_VALUES else ()),
+    ]
     cells = list(marginal.split(axis, cuts))
     if len(cells) == size:
         return [[cell] for cell in cells]
@@ -264,10 +267,11 @@ def _levels(spans: list[list[Number]]) -> list[Number]:
     return sorted({*steps, *(least for least, _ in spans)})
 
 
-def _neuron_effects(model: Model, budget: Budget) -> dict[int, tuple[bool | None, str | None]]:
+def _neuron_effects(
+    sides: list[Additive], budget: Budget
+) -> dict[int, tuple[bool | None, str | None]]:
     """An input matters if it can carry the sum from a sure failure to a sure pass."""
-    lead = Additive.lead(model, 1, 0, surely=True)
-    doubt = 2 * sum(model.layers[0].rounding)
+    lead, doubt = sides[0], sides[-1].gate.constant - sides[0].gate.constant
     low, high = relevant_span(lead.whole, budget, doubt)
     return {
         feature: (True, "up" if lead.best[feature] else "down")

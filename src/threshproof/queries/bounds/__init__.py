@@ -20,10 +20,12 @@ from threshproof.model.marginals import Interval, Population, population, unifor
 from threshproof.model.model import Model
 from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.rows import Row, Rows
-from threshproof.queries.bounds.counts import Aim, Counts, class_counts, under_rules
+from threshproof.queries.bounds.counts import Aim, Counts, box_by_box, class_counts
 from threshproof.queries.common.batches import each_row
 from threshproof.queries.common.limits import limited
 from threshproof.queries.common.listings import check_count
+from threshproof.queries.common.methods import rules
+from threshproof.queries.common.shares import allowed_inputs, within_rules
 from threshproof.queries.tighten import tighten
 from threshproof.results.base import Results
 from threshproof.results.shares import Bounds, Estimate, Share
@@ -50,7 +52,7 @@ def bounds(
     steps: int = 10_000,
     time_limit: float | None = None,
     jobs: int = 1,
-) -> Results[Any]:
+) -> Results[Bounds]:
     """Certain bounds on the count and probability of each class, exact where that is cheap.
 
     Only inputs that meet the model's rules count, and a probability is a share of those.
@@ -89,15 +91,15 @@ def bounds(
             [item for each in nested for item in (each if isinstance(each, list) else [each])]
         )
     budget = Budget(time_limit)
-    inputs = population(model, distribution, given, model.ruled if model.rules else None)
+    inputs = allowed_inputs(model, distribution, given)
     answers = _answers(inputs, None, Aim(gap, ratio, samples), budget)
     return Results([replace(answer, given=dict(given or {})) for answer in answers])
 
 
 def _answers(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> list[Bounds]:
     model, estimates = inputs.model, list[Estimate]()
-    if model.rules:
-        counts = under_rules(inputs, ball, aim, budget)
+    if not rules(model).is_box:
+        counts = box_by_box(inputs, ball, aim, budget)
     else:
         counts, sweep = class_counts(inputs, ball, aim, budget.share(1.3 if aim.samples else 1))
         if aim.samples and sweep and counts.stopped:
@@ -138,12 +140,13 @@ def _around(near: Neighbourhood, aim: Aim, row: Row, budget: Budget) -> Any:
         spans = box.get(model.index(feature.name))
         return intersection(spans, counted(feature)) or spans if spans else counted(feature)
 
-    inputs = population(model, domain=domain)
+    inputs = population(model, apart=model.ruled, domain=domain)
     for index, (feature, code) in enumerate(zip(model.features, row.point, strict=True)):
         if flips is not None and not inputs.marginals[index].has(code):
             spans = tuple(sorted([*domain(feature), (code, code)]))  # the row shows that it occurs
             inputs.marginals[index] = uniform(feature, False, spans)[0]
-    answers = _answers(inputs, None if flips is None else Ball(row.point, flips), aim, budget)
+    ball = None if flips is None else Ball(row.point, flips)
+    answers = _answers(within_rules(inputs), ball, aim, budget)
     about: dict[str, Any] = {"row": row.number or 0, "flips": flips, "point": row.point}
     about["neighbourhood"] = None if near.epsilon is None else near
     return [replace(answer, **about) for answer in answers]

@@ -11,6 +11,7 @@ from threshproof.circuit.circuit import Ball
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
 from threshproof.model.marginals import Interval, Marginal, Population
+from threshproof.queries.common.methods import has_sums
 from threshproof.queries.common.shares import class_share, within_gap
 from threshproof.results.shares import Share
 from threshproof.search.network.enumeration import QUICK_INPUTS, Sweep
@@ -44,7 +45,7 @@ def class_counts(
     inputs: Population, ball: Ball | None, aim: Aim, budget: Budget
 ) -> tuple[Counts, Sweep | None]:
     """The counts with no regard to rules, and the sweep that gave them if one did."""
-    if inputs.model.is_one_test and ball is None:
+    if has_sums(inputs.model) and len(inputs.model.classes) == 2 and ball is None:
         return _of_two(inputs, DEFAULT_GAP if aim.gap is None else aim.gap, aim.ratio, budget), None
     return _swept(inputs, ball, aim.gap, budget)
 
@@ -75,7 +76,7 @@ def _swept(
     size = inputs.size if ball is None else sweep.total if sweep else None
     is_small = sweep is not None and sweep.size <= QUICK_INPUTS
     wanted = (0 if is_small else DEFAULT_GAP) if gap is None else gap
-    if model.is_additive and not ball and not is_small:
+    if has_sums(model) and not ball and not is_small:
         turns = (budget.share(2 * (len(places) - place)) for place in places)
         known = [
             class_share(model, c, inputs.marginals, within_gap(wanted), turn).interval
@@ -102,7 +103,7 @@ def _adding_to_one(found: list[Interval]) -> list[Interval]:
     return [each & Interval(1 - high + each.upper, 1 - low + each.lower) for each in found]
 
 
-def under_rules(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> Counts:
+def box_by_box(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> Counts:
     """Split the inputs into boxes that the rules decide, and count those that they allow."""
     model, gap = inputs.model, DEFAULT_GAP if aim.gap is None else aim.gap
     whole = Fraction(1 if ball is None else _ball_size(inputs, ball))

@@ -16,6 +16,7 @@ from threshproof.model.model import Model
 from threshproof.model.numbers import Number, to_text
 from threshproof.queries.certify.proofs import Prover
 from threshproof.queries.common.changes import Changes, Goal, changed
+from threshproof.queries.common.methods import has_sums, rules
 from threshproof.queries.common.verdicts import find
 from threshproof.queries.explain.deletion import FEW_LITERALS
 from threshproof.queries.explain.of_row import selection
@@ -142,7 +143,7 @@ def _reasons(result: Explanation, budget: Budget) -> Claim:
     claim |= {} if result.flips is None or not point else {"flips": result.flips}
     escapes = Changes(model, point or (), Goal(own, rival, outright=False), flips=result.flips)
     rivals, longest = escapes.rivals, max(map(len, reasons))
-    if model.is_additive and not model.rules and "flips" not in claim:
+    if model.is_additive and rules(model).is_box and "flips" not in claim:
         if len(rivals) == 1 or not (shortest or complete):
             return claim
         if point and len(reasons) == 1 and len(model.used) > FEW_LITERALS:
@@ -152,7 +153,8 @@ def _reasons(result: Explanation, budget: Budget) -> Claim:
     prover = Prover(model.circuit(escapes.goal.gate(model, surely=False)), budget)
     ball = Ball(point, result.flips) if point and result.flips is not None else None
     claim["proofs"] = [prover.proof(pinned(reason, reason), ball) for reason in reasons]
-    if result.flips is not None and len(model.used) > FEW_LITERALS:
+    is_unsearched = has_sums(model) and not model.is_additive  # to the checker it is a network
+    if (result.flips is not None or is_unsearched) and len(model.used) > FEW_LITERALS:
         claim["shortest"] = claim["complete"] = shortest = complete = False
     witnesses = _witnesses(
         escapes, reasons * result.minimal, None if complete else longest * shortest, budget
@@ -285,7 +287,10 @@ def _property(result: Verdict, budget: Budget) -> Claim:
     example = dict(enumerate(_example(stated.cases, budget)))
     if isinstance(stated, Effect):
         claim["other"] = _value(model.features[stated.feature], example.pop(len(model.features)))
-    proof = Prover(Circuit(stated.axes, stated.breach(surely=False)), budget).proof({})
+    proof: list[Any] = [["cancel"]]
+    if not (isinstance(stated, Effect) and stated.cancels):
+        breaches = Circuit(stated.axes, stated.breach(surely=False))
+        proof = Prover(breaches, budget, ball=True).proof({})
     return claim | {"example": _written(model, example), "proof": proof}
 
 
@@ -294,8 +299,8 @@ def _count(result: Bounds) -> Claim:
     claim = {"kind": "count", "class": result.label, "given": _rewritten(model, result.given)}
     if result.count is None or not all(axis.size for axis in model.axes):
         raise NoCertificate("only counts over finitely many values have one")
-    if model.rules:
-        raise NoCertificate("a count of the inputs that meet some rules has none")
+    if not rules(model).is_box:
+        raise NoCertificate("a count under a rule on two features has none")
     claim |= {"lower": to_text(result.count.lower), "upper": to_text(result.count.upper)}
     if result.steps is not None:
         order: Any = result.method

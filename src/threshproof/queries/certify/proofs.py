@@ -5,6 +5,7 @@ from typing import Any
 
 from threshproof.circuit.circuit import Ball, Circuit
 from threshproof.circuit.gates import Gate
+from threshproof.circuit.simplify import confine, overlap, required
 from threshproof.model.axes import Box
 from threshproof.model.budget import Budget
 from threshproof.model.errors import InternalError
@@ -15,7 +16,11 @@ from threshproof.search.network.branching import GreedyOracle
 class Prover:
     """Finds proofs that a circuit is empty, naming each gate by a digest of its content."""
 
-    def __init__(self, circuit: Circuit, budget: Budget) -> None:
+    def __init__(self, circuit: Circuit, budget: Budget, *, ball: bool = False) -> None:
+        """With `ball`, the circuit may state one, and the proofs are then given no other."""
+        circuit = circuit.expanded
+        narrow, self._box, self._ball = confine(circuit.axes, circuit.output, ball=ball)
+        circuit = narrow if self._box or self._ball else circuit
         self._oracle, self._budget = GreedyOracle(circuit, budget, recording=True), budget
         names: dict[Gate, str] = {}
         for gate in self._oracle.circuit.gates:
@@ -28,11 +33,18 @@ class Prover:
             text = " ".join([*sorted(words), f"{gate.constant:x}", str(int(gate.strict))])
             names[gate] = hashlib.sha256(text.encode()).hexdigest()[:32]
         self._names = {number: names[gate] for number, gate in self._oracle.stages.loose.items()}
+        self._opening: list[Any] = []
+        if circuit is narrow:
+            kept = [[names[gate], value] for gate, value in required(circuit)]
+            near = [list(map(to_text, self._ball.centre)), self._ball.radius] if self._ball else []
+            self._opening = [["narrow", kept, *near]]
 
     def proof(self, box: Box, ball: Ball | None = None) -> list[Any]:
-        if self._oracle.find(box, self._budget, ball) is not None:
+        if not all((box := overlap(box, self._box)).values()):
+            return self._opening
+        if self._oracle.find(box, self._budget, ball or self._ball) is not None:
             raise InternalError("a claim that was proved has a counterexample")
-        return [self._step(*step) for step in self._oracle.proof]
+        return self._opening + [self._step(*step) for step in self._oracle.proof]
 
     def _step(self, kind: str, *parts: Any) -> list[Any]:
         if kind == "gate":

@@ -16,6 +16,7 @@ from threshproof.model.evaluation import Evaluation
 from threshproof.model.model import Model
 from threshproof.queries.common.engines import Replayed
 from threshproof.queries.common.listings import Listing, Literals, by_duality, from_tests, take
+from threshproof.queries.common.methods import leads, under_rules
 from threshproof.search.neuron.threshold import Additive, Threshold
 
 _FIRST_SLICE = 0.5
@@ -116,9 +117,11 @@ class Changes:
         model, surely = self.model, surely and self.model.rounds
 
         if surely not in self._oracles:
-            key = ("circuit", self.goal, surely)
-            circuit = model.memo(key, lambda: model.circuit(self.goal.gate(model, surely=surely)))
-            self._oracles[surely] = Replayed(self.engine, circuit, budget)
+            circuit, box, _ = model.memo(
+                ("question", self.goal, surely),
+                lambda: under_rules(model, self.goal.gate(model, surely=surely)),
+            )
+            self._oracles[surely] = Replayed(self.engine, circuit, budget, box)
         return self._oracles[surely]
 
     @cached_property
@@ -143,15 +146,15 @@ class Changes:
     @cached_property
     def _additive(self) -> list[Additive]:
         """The goal as a single sum, surely and then maybe, if the greedy rule applies."""
-        model = self.model
-        if self.engine != "greedy" or model.rules:
+        model, (own, target, outright) = self.model, self.goal
+        winners = self.rivals
+        losers = model.rivals(target) if target is not None and outright else [own]
+        if self.engine != "greedy" or len(winners + losers) > 2 or not self._is_ruled(self.point):
             return []
-        gates = [self.goal.gate(model, surely=surely) for surely in model.sides]
-        if gates[0].links or not model.is_additive:
-            return []
-        if self.box:
-            return [Additive(gate, model.axes, self.box) for gate in gates]
-        return [Additive.of(model, gate) for gate in gates]
+        return leads(model, winners[0], losers[0], self.box)
+
+    def _is_ruled(self, point: Point) -> bool:
+        return not self.model.rules or self.model.ruled.holds(point)
 
     @cached_property
     def _tests(self) -> list[Threshold]:
@@ -161,7 +164,7 @@ class Changes:
         """The point after some moves, replayed on the model."""
         point = tuple(moves.get(feature, code) for feature, code in enumerate(self.point))
         inside = all(contains(domain, point[feature]) for feature, domain in self.box.items())
-        if not inside or not self.goal.is_met(self.model, point):
+        if not inside or not self._is_ruled(point) or not self.goal.is_met(self.model, point):
             raise InternalError("a change that was found does not alter the class as it should")
         return point
 

@@ -2,6 +2,7 @@
 
 from threshproof.circuit.circuit import Ball, Circuit
 from threshproof.circuit.oracle import ENGINES, Engine, Oracle
+from threshproof.circuit.simplify import overlap
 from threshproof.model.axes import Box, Point
 from threshproof.model.budget import Budget
 from threshproof.model.errors import InternalError, no_such
@@ -14,10 +15,15 @@ def check_engine(engine: str) -> None:
 
 
 class Replayed:
-    """An engine's oracle for a circuit. A point that does not pass the circuit never gets out."""
+    """An engine's oracle for a circuit, which looks only `within` a box.
 
-    def __init__(self, engine: Engine, circuit: Circuit, budget: Budget) -> None:
-        self.engine, self.circuit = engine, circuit
+    A point that does not pass the circuit never gets out.
+    """
+
+    def __init__(
+        self, engine: Engine, circuit: Circuit, budget: Budget, within: Box | None = None
+    ) -> None:
+        self.engine, self.circuit, self.within = engine, circuit, within or {}
         self._oracle: Oracle
         if engine == "greedy":
             from threshproof.search.network.branching import GreedyOracle
@@ -27,6 +33,8 @@ class Replayed:
             self._oracle = solver(engine, circuit, budget)
 
     def find(self, box: Box, budget: Budget, ball: Ball | None = None) -> Point | None:
+        if self.within and not all((box := overlap(box, self.within)).values()):
+            return None
         point = self._oracle.find(box, budget, ball)
         if point is not None and not self.circuit.holds(point, box, ball):
             raise InternalError(f"the {self.engine} engine gave a witness that fails its replay")

@@ -2,13 +2,43 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import Any
 
 from threshproof.circuit.gates import Gate
+from threshproof.model.axes import Box, contains
 from threshproof.model.budget import Budget, Stopped
-from threshproof.model.marginals import Interval, Marginal
+from threshproof.model.errors import InputError
+from threshproof.model.marginals import Interval, Marginal, Population, population
 from threshproof.model.model import Model
+from threshproof.queries.common.methods import contest, rules
 from threshproof.search.neuron.counting.narrowing import Bounded, Excess, bound_share
 from threshproof.search.neuron.counting.tally import tally_of
+
+
+def restricted(inputs: Population, box: Box) -> tuple[Fraction, Population]:
+    """The probability of a box, and the inputs within it. With none, they are left as they are."""
+    mass, marginals = Fraction(1), list(inputs.marginals)
+    for feature, domain in box.items():
+        axis = inputs.model.axes[feature]
+        cuts = [end for low, high in domain for end in (low, axis.above(high))]
+        pieces = [p for p in marginals[feature].split(axis, cuts) if contains(domain, p[0])]
+        if not (share := sum(piece[2] for piece in pieces)):
+            return Fraction(0), inputs
+        marginals[feature] = Marginal(tuple((low, high, m / share) for low, high, m in pieces))
+        mass *= share
+    return mass, Population(inputs.model, marginals, inputs.size and int(inputs.size * mass))
+
+
+def allowed_inputs(model: Model, distribution: Any = None, given: Any = None) -> Population:
+    """The inputs that a count speaks of, narrowed by the rules on one feature."""
+    return within_rules(population(model, distribution, given, model.ruled))
+
+
+def within_rules(inputs: Population) -> Population:
+    mass, inside = restricted(inputs, rules(inputs.model).box)
+    if not mass:
+        raise InputError("no input meets the model's rules, so there is nothing to count")
+    return inside
 
 
 def gate_share(
@@ -33,8 +63,9 @@ def contest_share(
     excess: Excess,
     budget: Budget,
 ) -> Bounded:
-    sure, maybe = (model.beats(winner, loser, surely=surely) for surely in (True, False))
-    return gate_share(model, sure, marginals, excess, budget, maybe.constant - sure.constant)
+    sides = contest(model, winner, loser)
+    doubt = sides[-1].constant - sides[0].constant
+    return gate_share(model, sides[0], marginals, excess, budget, doubt)
 
 
 def class_share(

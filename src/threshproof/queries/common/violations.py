@@ -1,102 +1,112 @@
 """Bounds on how many inputs break a property."""
 
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import combined
+from threshproof.circuit.simplify import Question, confine, span
 from threshproof.conditions.properties import Equality
-from threshproof.model.budget import Budget, Stopped
+from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.marginals import Interval, Population, population
-from threshproof.queries.common.shares import class_share, gate_share, within_gap
+from threshproof.queries.common.methods import contest, one_test, rules
+from threshproof.queries.common.shares import class_share, gate_share, restricted, within_gap
 from threshproof.results.shares import Share
 from threshproof.results.verdicts import Verdict
 from threshproof.search.network.splitting import share_passing
-from threshproof.search.neuron.threshold import Additive
+from threshproof.search.neuron.counting.joint import disagreement
 
-_COUNT_BOXES = 300
-_COUNT_SECONDS = 5
-_COUNT_GAP = 1e-3
+_GAP = 1e-3
+_MOST_BOXES = 300
+_MOST_WORK = 2**20
+"""Boxes times weights. It ends the count before the clock does, so that the bounds repeat."""
+_MOST_RANGES = 1000
+_FEW_INPUTS = 2**14
+_BOX_SECONDS = 1
+_PLANE_SECONDS = 10
 
 
 def counted(verdict: Verdict, budget: Budget) -> Verdict:
-    """The verdict with bounds on the inputs that break the claim, if any are of use in time."""
-    try:
-        return _with_violations(verdict, budget)
-    except Stopped:
-        return verdict
+    """The verdict with bounds on the inputs that break the claim, if any are of use in time.
+
+    For two models, it also says what kept the bounds from coming within the gap.
+    """
+    share = None
+    with suppress(Stopped):
+        share = _violations(verdict, budget)
+    stopped = verdict.stopped
+    if isinstance(verdict.claim, Equality) and (not share or share.probability.gap > _GAP):
+        stopped = stopped or budget.spent or Limit.SIZE
+    return replace(verdict, violations=share, stopped=stopped)
 
 
-def _with_violations(verdict: Verdict, budget: Budget) -> Verdict:
-    claim, budget = verdict.claim, budget.within(_COUNT_SECONDS)
-    circuits = [
-        Circuit(claim.axes, claim.breach(surely=surely), claim.model)
-        for surely in (True, False)[: 1 + claim.rounds]
-    ]
-    inputs = population(claim.model, apart=circuits[-1])
-    found = Interval()
-    if isinstance(claim, Equality):
-        found = _between_planes(claim, inputs, budget.share(2))
-    sides = [
-        share_passing(
-            circuit,
-            inputs.marginals,
-            _COUNT_GAP,
-            _COUNT_BOXES,
-            budget.share(len(circuits) + 1 - done),
-        )
-        for done, circuit in enumerate(circuits)
-    ]
-    found &= Interval(sides[0].lower, sides[-1].upper)
-    example = claim.model.codes(verdict.counterexample or {}).items()
+def _violations(verdict: Verdict, budget: Budget) -> Share | None:
+    claim, model = verdict.claim, verdict.claim.model
+    gates = [claim.breach(surely=surely) for surely in (True, False)[: 1 + claim.rounds]]
+    if len(claim.cases.box) > _MOST_RANGES:
+        return None
+    inputs, found = population(model, apart=Circuit(model.axes, gates[-1], model)), Interval()
+    if isinstance(claim, Equality) and one_test(model, 0) and one_test(claim.other, 0):
+        mass, allowed = restricted(inputs, rules(model).box)
+        if mass:
+            found = _scaled(_between_planes(claim, allowed, budget.within(_PLANE_SECONDS)), mass)
+    budget = budget.within(_BOX_SECONDS)
+    if found.gap > _GAP or 0 < (inputs.size or 0) <= _FEW_INPUTS:
+        sides = [
+            _share(confine(model.axes, gate, model), inputs, budget.share(len(gates) - done))
+            for done, gate in enumerate(gates)
+        ]
+        found &= Interval(sides[0].lower, sides[-1].upper)
+    example = model.codes(verdict.counterexample or {}).items()
     if inputs.size and example and all(inputs.marginals[f].has(code) for f, code in example):
         found &= Interval(Fraction(1, inputs.size))
     if found.gap >= 0.99:
-        return verdict
-    share = Share.of(found, inputs.size)
-    if claim.model.rules:  # as in `bounds`, a probability is a share of the allowed inputs
-        least, most = share_passing(
-            claim.model.ruled, inputs.marginals, _COUNT_GAP, _COUNT_BOXES, budget
-        )
-        low, high = share.probability
-        among = Interval(low / most if most else low, high / least if least else Fraction(1))
-        share = Share(among & Interval(), share.count)
-    return replace(verdict, violations=share)
+        return None
+    # As in `bounds`, a probability is a share of the inputs that meet the rules.
+    (low, high), count = (share := Share.of(found, inputs.size)).probability, share.count
+    least, most = _share(rules(model), inputs, Budget(_BOX_SECONDS / 4))
+    among = Interval(low / most if most else low, high / least if least else Fraction(1))
+    return Share(among & Interval(), count)
+
+
+def _scaled(interval: Interval, mass: Fraction) -> Interval:
+    return Interval(interval.lower * mass, interval.upper * mass)
+
+
+def _share(question: Question, inputs: Population, budget: Budget) -> Interval:
+    mass, inside = restricted(inputs, question.box)
+    if not mass or question.is_box:
+        return Interval(mass, mass)
+    weights = sum(len(layer) * layer.width for layer in inputs.model.layers[:-1])
+    boxes = min(_MOST_BOXES, _MOST_WORK // (weights + 100 * len(inputs.marginals) + 1) + 1)
+    return _scaled(share_passing(question.circuit, inside.marginals, _GAP, boxes, budget), mass)
 
 
 def _between_planes(claim: Equality, inputs: Population, budget: Budget) -> Interval:
-    """Two cut-offs differ at least by their classes' shares, and only where the first is close."""
+    """The share of the inputs on which two models disagree, where each is one test."""
     first, second = claim.model, claim.other
-    if not (first.is_one_test and second.is_one_test) or first.rules:
-        return Interval()
-    excess, winner = (
-        within_gap(1e-5 if first.is_binary else _COUNT_GAP),
-        second.classes.index(first.classes[1]),
-    )
+    winner, found = second.classes.index(first.classes[1]), Interval()
+    tests = contest(first, 1, 0), contest(second, winner, 1 - winner)
+    with suppress(Stopped):
+        for found in disagreement(tests, first.axes, inputs.marginals, _GAP, budget.share(2)):  # noqa: B007
+            pass
+    if found.gap <= _GAP:
+        return found
+    # They differ at least by their classes' shares, and only where the first is close.
+    excess = within_gap(1e-5 if first.is_binary else _GAP)
     one, other = (
         class_share(model, place, inputs.marginals, excess, budget.share(4)).interval
         for model, place in ((first, 1), (second, winner))
     )
-    scales = first.layers[0].scale, second.layers[0].scale
-    lead = combined([(scales[1], first.unrounded.beats(1, 0, surely=True))])
-    apart = Additive(
-        combined(
-            [(1, lead), (-scales[0], second.unrounded.beats(winner, 1 - winner, surely=True))]
-        ),
-        first.axes,
-    )
-    doubt = sum(first.layers[0].rounding) * scales[1] + sum(second.layers[0].rounding) * scales[0]
+    scales = second.layers[-1].scale, first.layers[-1].scale
+    lead = combined([(scales[0], tests[0][0])])
+    least, most = span(combined([(1, lead), (-scales[1], tests[1][0])]), first.axes, {})
+    doubt = sum(s * (t[-1].constant - t[0].constant) for s, t in zip(scales, tests, strict=True))
+    edges = min(least, 0) // 1 - doubt, max(most, 0) // 1 + doubt + 1
     near, past = (
-        gate_share(
-            first,
-            combined([(1, lead)], constant=-int(edge)),
-            inputs.marginals,
-            excess,
-            budget.share(2),
-        ).interval
-        for edge in (min(apart.lower, 0) // 1 - doubt, max(apart.upper, 0) // 1 + doubt + 1)
+        gate_share(first, gate, inputs.marginals, excess, budget.share(2)).interval
+        for gate in (combined([(1, lead)], constant=-edge) for edge in edges)
     )
-    return (
-        Interval(max(one.lower - other.upper, other.lower - one.upper), near.upper - past.lower)
-        & Interval()
-    )
+    apart = max(one.lower - other.upper, other.lower - one.upper)
+    return found & Interval(apart, near.upper - past.lower)

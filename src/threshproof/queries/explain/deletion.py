@@ -4,6 +4,7 @@ from threshproof.model.axes import Point, corners, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.queries.common.changes import Changes, changed
 from threshproof.queries.common.listings import Listing
+from threshproof.queries.common.methods import contest, has_sums
 
 FEW_LITERALS = 25
 """With no more than these, a network's reason is made a shortest one without being asked."""
@@ -43,7 +44,7 @@ class _Shrinking:
         self._escapes.oracle(budget, surely=False)
         seconds = (
             _FIRST_SLICE
-            if self._is_large and not self._escapes.model.is_additive
+            if self._is_large and not has_sums(self._escapes.model)
             else budget.remaining
         )
         size = len(self._open)
@@ -111,8 +112,8 @@ def _least_important_first(escapes: Changes) -> list[int]:
 
     from threshproof.circuit.blocks import Block, floats
 
-    if model.is_additive:
-        gates = [model.beats(escapes.goal.own, c, surely=True) for c in escapes.rivals]
+    if has_sums(model):
+        gates = [contest(model, escapes.goal.own, c)[0] for c in escapes.rivals]
         block = Block.of_gates(gates, model.axes)
         offsets = block.offsets((g.constant for g in gates), (g.strict for g in gates))
     else:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from threshproof.circuit.gates import all_of
+from threshproof.circuit.gates import Gate, all_of
 from threshproof.circuit.oracle import Engine
-from threshproof.model.axes import Point, pinned
+from threshproof.model.axes import Axis, Domain, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.features import Feature
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.queries.common.changes import Changes, Goal
 from threshproof.queries.common.engines import Replayed
 from threshproof.queries.common.listings import Listing, Literals, from_tests, in_order, take
+from threshproof.queries.common.methods import narrowed_axes, neuron, one_test, rules
 from threshproof.queries.explain.deletion import FEW_LITERALS, shrink
 from threshproof.queries.explain.of_row import by_solvers
 from threshproof.search.network.hitting_sets import minimal_hitting_sets
@@ -21,7 +21,7 @@ from threshproof.search.neuron.threshold import Additive
 _FEW_VALUES = 256
 
 
-def _literals(model: Model, depth: int) -> tuple[list[tuple[int, Number]], bool]:
+def _literals(model: Model, depth: int, lead: Gate) -> tuple[list[tuple[int, Number]], bool]:
     """The values that a reason may give each feature, and whether those are all that there are.
 
     A numeric feature with many values is tried at the `depth` values nearest to each end of its
@@ -30,28 +30,23 @@ def _literals(model: Model, depth: int) -> tuple[list[tuple[int, Number]], bool]
     literals: list[tuple[int, Number]] = []
     are_all = True
     for index in model.used:
-        feature = model.features[index]
-        is_small = (feature.axis.size or _FEW_VALUES + 1) <= max(_FEW_VALUES, len(feature.cuts) + 1)
-        codes = feature.axis.codes() if is_small else _near_ends(feature, depth)
+        axis, cuts = narrowed_axes(model)[index], model.features[index].cuts
+        is_small = (axis.size or _FEW_VALUES + 1) <= max(_FEW_VALUES, len(cuts) + 1)
+        cells = lead.cells(index, axis, axis.cells(cuts))
+        codes = axis.codes() if is_small else _near_ends(axis, cells, depth)
         literals += [(index, code) for code in codes]
         are_all &= is_small
     return literals, are_all
 
 
-def _near_ends(feature: Feature, depth: int) -> list[Number]:
-    axis, codes = feature.axis, set[Number]()
-    for low, high in axis.cells(feature.cuts):
+def _near_ends(axis: Axis, cells: Domain, depth: int) -> list[Number]:
+    codes = set[Number]()
+    for low, high in cells:
         for _ in range(depth):
             if low <= high:
                 codes |= {low, high}
                 low, high = axis.above(low), axis.below(high)
     return sorted(codes)
-
-
-def _best_row(neuron: Model, winner: int) -> Point:
-    """The row that is best for a class. Its reasons are all those of the class."""
-    lead = neuron.beats(winner, 1 - winner, surely=True)
-    return tuple(int(lead.term(f, 1) > lead.term(f, 0)) for f in range(len(neuron.axes)))
 
 
 def class_reasons(
@@ -62,13 +57,13 @@ def class_reasons(
     costs: Sequence[int] | None,
     budget: Budget,
 ) -> Listing:
-    is_one_test = model.is_one_test and not model.rules
-    if is_one_test and model.is_binary and (costs is None or (k == 1 and engine == "greedy")):
+    if (bits := neuron(model, winner)) and (costs is None or (k == 1 and engine == "greedy")):
         if engine == "greedy":
-            leads = [Additive.lead(model, winner, 1 - winner, surely=s) for s in model.sides]
-            return from_tests([lead.whole for lead in leads], leads[0].best, k, costs, budget)
-        helpful = _best_row(model, winner)
-        return by_solvers(Changes(model, helpful, Goal(winner), engine), k, budget)
+            return from_tests([lead.whole for lead in bits], bits[0].best, k, costs, budget)
+        # The reasons of the row that is best for the class are all those of the class.
+        best = tuple(bits[0].best.get(f, axis.domain[0][0]) for f, axis in enumerate(bits[0].axes))
+        return by_solvers(Changes(model, best, Goal(winner), engine), k, budget)
+    is_one_test = bool(one_test(model, winner))
     listing = _near(model, winner, engine, 1, k, costs, budget)
     is_settled = listing.shortest and (listing.complete or len(listing.sets) == k)
     if is_one_test and k and 1 < k <= _FEW_VALUES and not is_settled and not budget.spent:
@@ -92,17 +87,10 @@ def _near(
     That gives `depth` reasons that are no longer and cost no more. So the first `depth` of the list
     are the best of all, and a list that ends before then has every reason.
     """
-    is_one_test = model.is_one_test and not model.rules
-    literals, are_all = _literals(model, depth)
+    is_one_test = bool(sides := one_test(model, winner))
+    literals, are_all = _literals(model, depth, sides[0].gate if sides else Gate())
     if is_one_test and engine == "greedy" and costs is None:
-        listing, *kinder = (
-            take(
-                _choices(Additive.lead(model, winner, 1 - winner, surely=s), literals, budget),
-                k,
-                budget,
-            )
-            for s in model.sides
-        )
+        listing, *kinder = (take(_choices(lead, literals, budget), k, budget) for lead in sides)
         if kinder and sorted(map(in_order, listing.sets)) != sorted(map(in_order, kinder[0].sets)):
             listing = listing.doubted()
         listing.complete &= all(other.complete for other in kinder)
@@ -161,7 +149,7 @@ def _any_model(
         owners = [feature for feature, _ in literals]
         for chosen in minimal_hitting_sets(len(literals), conflict, budget, prices, owners):
             codes = dict(sorted(literals[place] for place in chosen))
-            if not model.rules or real.find(pinned(codes, codes), budget) is not None:
+            if rules(model).is_box or real.find(pinned(codes, codes), budget) is not None:
                 yield codes
 
     if wants_more:

@@ -11,6 +11,7 @@ from threshproof.model.numbers import Number, to_integers
 from threshproof.queries.common.changes import Changes, Nearest, changed, nearest
 from threshproof.queries.common.engines import Replayed
 from threshproof.queries.common.listings import Listing, Literals, by_duality, from_tests, take
+from threshproof.queries.common.methods import has_sums, is_separable, leads
 from threshproof.queries.explain.deletion import FEW_LITERALS, shrink
 from threshproof.search.neuron.reasons import shortest_within
 from threshproof.search.neuron.threshold import Additive, Threshold
@@ -20,13 +21,13 @@ from threshproof.solvers.oracles import solver
 
 def single_tests(escapes: Changes) -> list[Threshold]:
     """The row's threshold test, and the same under kind rounding, if one test says it all."""
-    model, rivals = escapes.model, escapes.rivals
-    if not model.is_additive or model.rules or len(rivals) > 1 or escapes.engine != "greedy":
-        return []
-    leads = (Additive.lead(model, escapes.goal.own, rivals[0], surely=s) for s in model.sides)
-    if escapes.box:
-        leads = (Additive(lead.gate, model.axes, escapes.box) for lead in list(leads))
-    return [lead.keeping(escapes.point) for lead in leads]
+    sides = _leads(escapes) if escapes.engine == "greedy" else []
+    return [lead.keeping(escapes.point) for lead in sides]
+
+
+def _leads(escapes: Changes) -> list[Additive]:
+    rival, *others = escapes.rivals
+    return [] if others else leads(escapes.model, escapes.goal.own, rival, escapes.box)
 
 
 def row_reasons(
@@ -34,26 +35,23 @@ def row_reasons(
 ) -> Listing:
     """The minimal sets of the row's features that leave no way to escape its class."""
     model, point, flips = escapes.model, escapes.point, escapes.flips
-    tests, is_plain = single_tests(escapes), flips is None and not (model.rules or escapes.box)
+    tests, is_plain = (
+        single_tests(escapes),
+        flips is None and not (costs or escapes.box) and is_separable(model),
+    )
     if tests and flips is None and (costs is None or k == 1):
         return from_tests(tests, point, k, costs, budget)
     if tests and flips is not None and costs is None and k == 1:
         sure, *kinder = (sorted(shortest_within(test, flips)) for test in tests)
         listing = Listing([{feature: point[feature] for feature in sure}], complete=not sure)
         return listing.doubted() if kinder not in ([], [sure]) else listing
-    if (
-        escapes.engine != "greedy"
-        and model.is_additive
-        and is_plain
-        and not costs
-        and len(escapes.rivals) == 1
-    ):
+    if is_plain and len(escapes.rivals) == 1:
         return by_solvers(escapes, k, budget)
-    wants_more = k != 1 or costs or model.is_additive or len(model.used) <= FEW_LITERALS
+    wants_more = k != 1 or costs or has_sums(model) or len(model.used) <= FEW_LITERALS
     listing = shrink(escapes, budget.share(1.5) if wants_more else budget)
     if not listing.sets[0]:
         listing.shortest = listing.complete = True
-    elif k == 1 and not costs and is_plain and model.is_additive and escapes.engine == "greedy":
+    elif k == 1 and is_plain and escapes.engine == "greedy":
         listing = _fewest_selected(escapes, listing, budget)
     elif wants_more:
         listing = listing.replaced_by(
@@ -81,7 +79,7 @@ def selection(
     """The sets that force an additive model's class, over one bit for each feature that is kept."""
     gates = []
     for rival in rivals:
-        lead = Additive.lead(model, own, rival, surely=surely)
+        lead = leads(model, own, rival)[0 if surely else -1]
         gains = {feature: gain for feature, gain in lead.gains(point).items() if gain}
         (lower, *whole), _ = to_integers([lead.lower, *gains.values()], limited=False)
         gates.append(
@@ -113,30 +111,25 @@ def _fewest_selected(escapes: Changes, known: Listing, budget: Budget) -> Listin
     return Listing(known.sets)
 
 
-def _two_valued(
-    model: Model, gate: Gate, point: Point
-) -> tuple[Circuit, Mapping[int, Number], Point]:
+def _two_valued(lead: Additive, point: Point) -> tuple[Circuit, Mapping[int, Number], Point]:
     """The gate with each feature as in `point` or at its worst, and those two sets of codes."""
-    axes, worst, helpful = list(model.axes), list(point), {}
-    for feature in gate.features:
-        worst[feature] = gate.extremes(feature, axes[feature])[0]
+    axes, helpful = list(lead.axes), {}
+    worst = [lead.worst.get(feature, code) for feature, code in enumerate(point)]
     for feature, (code, other) in enumerate(zip(point, worst, strict=True)):
         if code != other:
             helpful[feature] = code
         if code == other or axes[feature] is not BIT:
             axes[feature] = Axis(tuple((c, c) for c in sorted({code, other})), axes[feature].dtype)
-    return Circuit(axes, gate), helpful, tuple(worst)
+    return Circuit(axes, lead.gate), helpful, tuple(worst)
 
 
 def by_solvers(escapes: Changes, k: int | None, budget: Budget) -> Listing:
     model, point = escapes.model, escapes.point
-    [rival] = escapes.rivals
     listings = []
-    for surely in model.sides:
-        gate = model.beats(escapes.goal.own, rival, surely=surely)
-        circuit, helpful, worst = _two_valued(model, gate, point)
+    for lead in _leads(escapes):
+        circuit, helpful, worst = _two_valued(lead, point)
         try:
-            failing = Replayed(escapes.engine, Circuit(model.axes, gate.opposite()), budget)
+            failing = Replayed(escapes.engine, Circuit(lead.axes, lead.gate.opposite()), budget)
             implicants = Implicants(
                 solver(escapes.engine, circuit, budget), failing, helpful, worst
             )

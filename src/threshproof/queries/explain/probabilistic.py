@@ -9,12 +9,13 @@ from typing import Any
 from threshproof.circuit.gates import Gate
 from threshproof.model.budget import Budget, Stopped
 from threshproof.model.errors import InputError, located
-from threshproof.model.marginals import Interval, Marginal, Population, population
+from threshproof.model.marginals import Interval, Marginal, Population
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, exact
 from threshproof.model.rows import Row, Rows
 from threshproof.model.widening import in_float32
-from threshproof.queries.common.shares import class_share
+from threshproof.queries.common.methods import contest, is_separable
+from threshproof.queries.common.shares import allowed_inputs, class_share
 from threshproof.results.explanations import Explanation
 
 _FINEST = 200
@@ -28,9 +29,9 @@ def probabilistic_reasons(
         level = exact(repr(precision) if isinstance(precision, float) else precision)
         if not 0 < level <= 1:
             raise InputError("it must be above 0 and at most 1")
-    if not model.is_additive or model.rules:
-        raise InputError("precision needs a model with no hidden layer and no rule")
-    return partial(_likely, population(model, distribution), max(level, exact(precision)))
+    if not is_separable(model):
+        raise InputError("precision needs a model with no hidden layer and no rule on two features")
+    return partial(_likely, allowed_inputs(model, distribution), max(level, exact(precision)))
 
 
 def _likely(inputs: Population, level: Number, given: Row, budget: Budget) -> Explanation:
@@ -48,7 +49,7 @@ def _likely(inputs: Population, level: Number, given: Row, budget: Budget) -> Ex
         m.recoded(old, new)
         for m, old, new in zip(inputs.marginals, inputs.model.features, model.features, strict=True)
     ]
-    leads = [model.beats(winner, c, surely=True) for c in model.rivals(winner)]
+    leads = [contest(model, winner, c)[0] for c in model.rivals(winner)]
     order = _most_helpful_first(model, point, leads, marginals)
 
     def excess(found: Interval) -> float:

@@ -7,25 +7,26 @@ import numpy as np
 
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
-from threshproof.model.marginals import Interval, population
+from threshproof.model.marginals import Interval
 from threshproof.model.model import Model
 from threshproof.queries.common.grids import MAX_GRID, Grid, class_grid
-from threshproof.queries.common.shares import within_gap
+from threshproof.queries.common.methods import neuron, rules
+from threshproof.queries.common.shares import allowed_inputs, within_gap
 from threshproof.results.changes import RobustnessProfile
 from threshproof.results.shares import Count, Share
 from threshproof.search.neuron.counting.narrowing import bound_share
 from threshproof.search.neuron.counting.tally import Run, Tally, Term
-from threshproof.search.neuron.threshold import Additive, Threshold
+from threshproof.search.neuron.threshold import Threshold
 
 _GAP = 1e-5
 
 
 def flip_distribution(model: Model, budget: Budget) -> RobustnessProfile:
     """Both methods bound, for each k, the share of inputs that withstand any k changes."""
-    if model.rules:
-        raise InputError("the distribution over all inputs is for a model with no rule; give rows")
-    inputs = population(model)
-    if model.is_neuron:
+    if not rules(model).is_box:
+        raise InputError("the distribution is for a model with no rule on two features; give rows")
+    inputs = allowed_inputs(model)
+    if neuron(model, 1):
         safe, maximum, stopped = _of_neuron(model, budget)
     else:
         try:
@@ -69,19 +70,19 @@ def _of_grid(inputs: Grid, classes: int, budget: Budget) -> _Profile:
     least, most = np.zeros(grid.shape, np.int8), np.full(grid.shape, far, np.int8)
     for winner in range(classes):
         for bound, others in ((least, grid != winner), (most, (grid != winner) & (grid >= 0))):
-            distance = np.where(others, 0, far).astype(np.int8)
+            distance = np.where(others & inputs.allowed, 0, far).astype(np.int8)
             for axis in range(grid.ndim):
                 budget.check()
                 distance = np.minimum(distance, distance.min(axis=axis, keepdims=True) + 1)
             np.copyto(bound, distance, where=grid == winner)
-    if least.min() == far:
+    if least[inputs.allowed].min() == far:
         return [], None, None
     least, most = least[inputs.counted], most[inputs.counted]
     safe = [
         Interval(*(Fraction(int((x > k).sum()), x.size) for x in (least, most))) for k in range(far)
     ]
     maximum = Count(int(least.max()), int(most.max()))
-    return safe, maximum, Limit.ROUNDING if (grid < 0).any() else None
+    return safe, maximum, Limit.ROUNDING if (grid[inputs.allowed] < 0).any() else None
 
 
 def _of_neuron(model: Model, budget: Budget) -> _Profile:
@@ -90,10 +91,7 @@ def _of_neuron(model: Model, budget: Budget) -> _Profile:
     """
     size = len(model.used)
     lower, upper, stopped = [0] * (size + 1), [0] * (size + 1), None
-    sides = [
-        [Additive.lead(model, winner, 1 - winner, surely=s).whole for s in (True, False)]
-        for winner in (0, 1)
-    ]
+    sides = [[neuron(model, winner)[end].whole for end in (0, -1)] for winner in (0, 1)]
     if any(sure.need <= 0 for sure, _ in sides):
         return [], None, None
     depths = [
