@@ -1,5 +1,7 @@
 """The table bound and the gradient search, against every point and every rounding of a box."""
 
+import math
+from collections import Counter
 from fractions import Fraction
 from functools import cache
 from itertools import islice, product
@@ -11,26 +13,28 @@ import threshproof as tp
 from threshproof.circuit.regions import Region
 from threshproof.circuit.stages import Stages
 from threshproof.model.budget import Budget
-from threshproof.search.network import branching, gradient, tables
+from threshproof.search.network import branching, gradient, leads
+from threshproof.search.network.conflicts import conflicts
 from threshproof.search.network.propagation import propagate
+from threshproof.search.network.tables import Tables
 
 SEEDS = range(30)
 
 
 @cache
 class Case:
-    """Two convolutions, the second maybe a pool, and three scores; and a box of 64 points."""
+    """Two convolutions and three scores; and a box of 64 points."""
 
     def __init__(self, seed):
         random = np.random.default_rng(seed)
         pool = [[-1, 1], [-2, -1, 0, 1, 3], [-0.75, 0.1, 0.5, 2.0**60]][seed % 3]
-        first = tp.Convolution(random.choice(pool[:3], (2, 1, 1, 2)), (1, 1, 6))
-        second = tp.Convolution(random.choice(pool[:3], (3, 2, 1, 2)), first.image)
+        first = tp.Convolution(random.choice(pool[:3], (4, 1, 1, 2)), (1, 1, 6))
+        second = tp.Convolution(random.choice(pool[:3], (3, 4, 1, 2)), first.image)
         layers = []
         for matrix, inputs in ((first, 1), (second, 0.5)):
             rows = matrix.rows(np.arange(len(matrix)))
             biases = np.round(-inputs * rows.sum(axis=1) + random.integers(-1, 2, len(rows)) / 2)
-            errors = random.random(len(rows)) < (0.15 if seed % 2 else 0)
+            errors = random.random(len(rows)) < (0.1 if seed % 2 else 0)
             strict = random.random(len(rows)) < 0.3
             layers.append(tp.Layer(matrix, biases, strict=strict, rounding=errors / 4))
         scores = random.choice(pool, (3, len(second)))
@@ -41,6 +45,12 @@ class Case:
         self.box = {f: ((low, low + 1),) for f, low in enumerate(lows)}
         self.condition = " and ".join(f"{x} <= x{f} <= {x + 1}" for f, x in enumerate(lows))
         self.points = list(product(*((low, low + 1) for low in lows)))
+        self.states = {point: {point} for point in self.points}
+        for layer in layers[:-1]:
+            self.states = {
+                point: {out for inputs in states for out in product(*outputs(layer, inputs))}
+                for point, states in self.states.items()
+            }
         # Class 0 is given just enough to keep the box, to tie, or to lose it.
         last = layers.pop()
         bias = self.best_lead() + int(random.integers(-1, 2)) * last.scale
@@ -48,10 +58,7 @@ class Case:
 
     def leads(self, point, rival):
         """The rival's lead over class 0 for each way that the units can round, at its best."""
-        *hidden, last = self.model.layers
-        states = {point}
-        for layer in hidden:
-            states = {out for inputs in states for out in product(*outputs(layer, inputs))}
+        last, states = self.model.layers[-1], self.states[point]
         weights, error = np.array(last.weights, object), 2 * last.rounding[0]
         bias = last.biases[rival] - last.biases[0]
         return [(weights[rival] - weights[0]) @ state + bias + error for state in states]
@@ -74,23 +81,35 @@ def outputs(layer, inputs):
         yield {int(end > 0 if strict else end >= 0) for end in (total - error, total + error)}
 
 
-def test_tables_bound_every_lead_and_beat_intervals():
-    tighter = swept = 0
+def test_tables_bound_every_lead_and_each_refinement_helps():
+    gains = Counter()
     for seed in SEEDS:
         case = Case(seed)
-        model, region = case.model, case.region()
-        bounds, leads = propagate(region, {}), [model.contest(1, 0)._replace(strict=False)]
-        states = [(bounds.on[sure], ~bounds.off[maybe]) for sure, maybe in region.stages.rails]
-        groups = list(tables.groups_of(model.network.layers[-2], *states))
-        plain, found = (tables.Tables(model, states, each, leads) for each in ([], groups))
+        model, region, last = case.model, case.region(), math.inf
+        bounds, lead = propagate(region, {}), model.contest(1, 0)._replace(strict=False)
+        states = region.stages.states(bounds.on, bounds.off)
         truth = max(lead for point in case.points for lead in case.leads(point, 1))
-        first, unit = found.bounds()[0], found.block.units[0]
-        for _ in range(4):
-            assert (Fraction(found.bounds()[0]) + int(found.block.whole[0])) * unit > truth, seed
-            found.sweep()
-        tighter += first < plain.bounds()[0] - 1e-6
-        swept += found.bounds()[0] < first - 1e-6
-    assert tighter >= 5 and swept >= 5
+        for turn, (groups, _) in enumerate(leads.ever_tighter(model, region, states, Budget())):
+            found = Tables(model, states, groups, [lead])
+            for sweep in range(4):
+                [bound], [whole], [unit] = found.bounds(), found.block.whole, found.block.units
+                assert (Fraction(bound) + int(whole)) * unit > truth, seed
+                gains[turn, sweep > 0] += bound < last - 1e-6
+                last = min(last, bound)
+                found.sweep()
+    assert min(gains[1, False], gains[1, True], gains[2, False] + gains[2, True]) >= 2
+
+
+def test_no_point_has_a_conflict():
+    sizes = Counter()
+    for case in map(Case, SEEDS):
+        layer = case.model.network.layers[0]
+        possible = [list(outputs(case.model.layers[0], point)) for point in case.points]
+        for conflict in conflicts(layer, case.region(), list(range(len(layer.sure))), Budget()):
+            sizes[len(conflict)] += 1
+            for values in possible:
+                assert not all(value in values[unit] for unit, value in conflict)
+    assert sizes[2] > 20 and sizes[3] > 5
 
 
 @pytest.mark.parametrize("seed", SEEDS)

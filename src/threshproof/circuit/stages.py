@@ -14,7 +14,7 @@ from threshproof.model.axes import BIT, Domain, contains, corners
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.matrices import Array
 from threshproof.model.model import Model
-from threshproof.model.network import layer_block, layer_offsets, lead_block
+from threshproof.model.network import States, layer_block, layer_offsets, lead_block
 from threshproof.model.numbers import Number
 
 _MOST_EXACT_WEIGHTS = 2**24
@@ -169,6 +169,10 @@ class Stages:
     def exact(self) -> "Stages":
         """The same gates, by the same numbers, in Python numbers and with no slack."""
         return self if self.is_exact else Stages(self.circuit, Budget(np.inf), exact=True)
+
+    def states(self, on: Array, off: Array) -> States:
+        """The hidden units' states, from the gates that are surely on and surely off."""
+        return [(on[sure], ~off[maybe]) for sure, maybe in self.rails]
 
     def stage_of(self, gate: int) -> Stage:
         return next(stage for stage in self.stages if gate < stage.gates.stop)

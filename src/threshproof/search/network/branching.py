@@ -14,7 +14,7 @@ from threshproof.circuit.stages import Stages
 from threshproof.model.axes import Box, Domain, Point
 from threshproof.model.budget import Budget, Stopped
 from threshproof.model.errors import InternalError
-from threshproof.search.network import gradient, local_search, relaxation, tables
+from threshproof.search.network import gradient, leads, local_search, relaxation
 from threshproof.search.network.propagation import Bounds, forced, is_doubtful, propagate
 from threshproof.search.network.relaxation import Solution
 from threshproof.search.network.residual import MOST_WEIGHTS, Mix, Residual
@@ -108,7 +108,7 @@ class GreedyOracle:
             self._steps = gradient.climb(whole, bounds)
         if point := self._climb(_STEPS_FOR_A_NODE, budget, box, ball):
             return point
-        if is_deep and tables.refute(whole, bounds, budget) is not None:
+        if is_deep and leads.refute(whole, bounds, budget) is not None:
             return False
         self._asked = box, ball
         return self._climb(gradient.FIRST_ROUND, budget, box, ball) or True

@@ -14,20 +14,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from threshproof.circuit.contests import Contest, Lead
-from threshproof.circuit.regions import Region
-from threshproof.model.budget import Budget
+from threshproof.circuit.contests import Lead
 from threshproof.model.matrices import Array
 from threshproof.model.model import Model
 from threshproof.model.network import States, Thresholds, lead_block
-from threshproof.search.network.propagation import Bounds, propagate
+from threshproof.search.network.conflicts import Conflict
 
 MOST_INPUTS = 12
 """The most open units that one table lists."""
 _MOST_CELLS = 2**24
-_MOST_SWEEPS = 60
-_HORIZON = 10
-"""Sweeps go on while this many more, at the pace of the last, would be enough."""
+MOST_SWEEPS = 200
 _CHUNK = 2**21
 
 
@@ -39,49 +35,8 @@ class Group(NamedTuple):
     on: Array
     maybe: Array
     """For each unit and each pattern of the inputs, the first of which is the highest bit."""
-
-
-class Refutation(NamedTuple):
-    """A lead that never passes. Each table gains its `shifts` where those inputs are on."""
-
-    lead: Lead
-    groups: list[Group]
-    shifts: list[list[float]]
-    unit: int
-    """What a shift of 1 is in the last layer's scale."""
-
-
-def refute(region: Region, intervals: Bounds, budget: Budget) -> list[Refutation] | None:
-    """Leads that fail throughout a region, if with them the circuit does too."""
-    stages, model = region.stages, region.stages.circuit.model
-    contests = [unit for unit in stages.circuit.units if isinstance(unit, Contest)]
-    if not (model and contests):
-        return None
-    states = [(intervals.on[sure], ~intervals.off[maybe]) for sure, maybe in stages.rails]
-    groups = list(groups_of(model.network.layers[-2], *states[-2:])) if states[1:] else []
-    leads = list(dict.fromkeys(contest.lead for contest in contests))
-    tables, found = Tables(model, states, groups, leads), dict[int, Refutation]()
-
-    def is_enough(rows: Array) -> bool:
-        failing = [stages.gate_numbers[c] for c in contests if rows[leads.index(c.lead)]]
-        return propagate(region, {stages.output: True}, failing) is None
-
-    last = np.full(len(leads), np.inf)
-    for sweeps_left in reversed(range(_MOST_SWEEPS)):
-        bounds = tables.bounds()
-        for row in np.flatnonzero(bounds < 0).tolist():
-            if row not in found:
-                shifts = [each[row].tolist() for each in tables.shifts]
-                found[row] = Refutation(leads[row], groups, shifts, tables.block.units[row])
-        is_refuted = np.isin(np.arange(len(leads)), list(found))
-        if is_enough(is_refuted):
-            return list(found.values())
-        if not is_enough(is_refuted | (bounds < (last - bounds) * min(sweeps_left, _HORIZON))):
-            break
-        budget.check()
-        last = bounds
-        tables.sweep()
-    return None
+    barred: Array | bool = False
+    """The patterns that cannot occur."""
 
 
 class Tables:
@@ -98,7 +53,8 @@ class Tables:
         self.shared: dict[int, list[tuple[int, int]]] = {}
         for number, group in enumerate(groups):
             own, is_loose[group.units] = gains[:, group.units], False
-            self.tables.append(np.maximum(own, 0) @ group.maybe + np.minimum(own, 0) @ group.on)
+            table = np.maximum(own, 0) @ group.maybe + np.minimum(own, 0) @ group.on
+            self.tables.append(table - 2 * block.reach[:, None] * group.barred)
             for place, unit in enumerate(group.inputs):
                 self.shared.setdefault(unit, []).append((number, place))
         biases = [lead.bias(model, surely=False) for lead in leads]
@@ -107,9 +63,9 @@ class Tables:
         self.shifts = [np.zeros((len(leads), len(group.inputs))) for group in groups]
         self._grain = 2.0 ** np.floor(np.log2(np.abs(gains).max(axis=1) + 1e-200) - 10)
         """Shifts are multiples of this, so that those of an input add up to exactly 0."""
-        self._size = 4 * block.reach
+        self._size = 8 * block.reach
         """A bound on the magnitudes that have been added, for the rounding of the floats."""
-        self._roundoff = 2.0**-50 * (len(on) + _MOST_SWEEPS * MOST_INPUTS)
+        self._roundoff = 2.0**-50 * (len(on) + MOST_SWEEPS * MOST_INPUTS)
 
     def bounds(self) -> Array:
         most = sum(table.max(axis=1) for table in self.tables)
@@ -147,7 +103,7 @@ def groups_of(
         units = [unit for part in parts for unit in rows[part]]
         if (cells := cells + (len(units) + 16 << len(inputs))) > _MOST_CELLS:
             return
-        patterns = np.arange(2 ** len(inputs)) >> np.arange(len(inputs))[::-1, None] & 1
+        patterns = _patterns(len(inputs))
         sums = bases[units] + np.vstack(
             [
                 np.array(list(rows[part].values()), float) @ patterns[np.searchsorted(inputs, part)]
@@ -157,6 +113,33 @@ def groups_of(
         yield Group(
             list(inputs), units, sums >= layer.sure[units, None], sums >= layer.maybe[units, None]
         )
+
+
+def barring(groups: Sequence[Group], conflicts: Sequence[Conflict]) -> list[Group]:
+    """The groups, and one for each conflict that none holds, without the patterns that conflict."""
+    by_first: dict[int, list[Conflict]] = {}
+    for conflict in conflicts:
+        by_first.setdefault(conflict[0][0], []).append(conflict)
+    own = [tuple(group.inputs) for group in groups]
+    hosts = _nested([*own, *dict.fromkeys(tuple(dict(each)) for each in conflicts)])
+    extra = [
+        Group(list(inputs), [], *np.zeros((2, 0, 2 ** len(inputs)), bool))
+        for inputs in sorted(hosts.keys() - set(own))
+    ]
+
+    def barred(inputs: list[int]) -> Array:
+        rows = dict(zip(inputs, _patterns(len(inputs)), strict=True))
+        marks = np.zeros(2 ** len(inputs), bool)
+        for conflict in (each for unit in inputs for each in by_first.get(unit, ())):
+            if all(unit in rows for unit, _ in conflict):
+                marks |= np.all([rows[unit] == value for unit, value in conflict], axis=0)
+        return marks
+
+    return [group._replace(barred=barred(group.inputs)) for group in (*groups, *extra)]
+
+
+def _patterns(size: int) -> Array:
+    return np.asarray(np.arange(2**size) >> np.arange(size)[::-1, None] & 1)
 
 
 def _nested(sets: list[tuple[int, ...]]) -> dict[tuple[int, ...], list[tuple[int, ...]]]:
