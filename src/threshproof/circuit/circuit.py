@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, NamedTuple
 from threshproof.circuit.gates import Gate, Steps
 from threshproof.circuit.units import Unit
 from threshproof.model.axes import Axis, Box, Point, contains
-from threshproof.model.budget import paced
+from threshproof.model.budget import Limit, Stopped, paced
 from threshproof.model.evaluation import Evaluation
 from threshproof.model.numbers import Number
 
 if TYPE_CHECKING:
     from threshproof.model.model import Model
+
+MOST_SPELT = 2**23
+"""The most weights that are spelt out for an encoder or a proof."""
 
 
 class Ball(NamedTuple):
@@ -82,7 +85,15 @@ class Circuit:
         return self._expanded if self.units else self
 
     @cached_property
+    def unspelt(self) -> int:
+        """About how many weights the `units` stand for."""
+        layers = self.model.layers if self.model and self.units else ()
+        return sum(len(layer) * (len(layer.entries(len(layer) // 2)) + 1) for layer in layers)
+
+    @cached_property
     def _expanded(self) -> "Circuit":
+        if self.unspelt > MOST_SPELT:
+            raise Stopped(Limit.SIZE)
         return Circuit(self.axes, self._given)
 
     def whole(self, gate: Gate) -> bool:

@@ -21,17 +21,24 @@ _TURNS: tuple[tuple[Engine, float, float], ...] = (
     ("sat", float("inf"), 2),
     ("smt", float("inf"), 1),
 )
+_MOST_FOR_A_SOLVER = 2**20
+"""With more weights, encoding them would take a solver's whole turn."""
 
 
 def find(question: Question, engine: Choice, budget: Budget) -> tuple[Point | None, Engine]:
     """A point of the question or None, and the engine that settled it."""
     turns = _TURNS if engine == "auto" else ((engine, float("inf"), 1),)
     limit, (circuit, box, ball) = Limit.TIME, question
+    if engine == "auto" and circuit.unspelt > _MOST_FOR_A_SOLVER:
+        turns = (("greedy", float("inf"), 1),)
+    oracles: dict[Engine, Replayed] = {}
     for name, seconds, parts in turns:
         turn = budget.share(parts).within(seconds)
         try:
             turn.check()
-            return Replayed(name, circuit, turn).find(box, turn, ball), name
+            oracle = oracles.get(name) or Replayed(name, circuit, turn)
+            oracles = {name: oracle} if name == "greedy" else oracles  # it can resume
+            return oracle.find(box, turn, ball), name
         except Stopped as stop:
             limit = stop.limit
     raise Stopped(budget.spent or limit)
