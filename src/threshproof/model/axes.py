@@ -43,8 +43,19 @@ class Axis:
         size += max(value, -value) >= Fraction(2) ** size
         return Fraction(2) ** (max(size - bits, least) if value else least)
 
+    def _is_typed(self, value: Number) -> bool:
+        """Whether `value` is one of the type's, which most are, and is quick to see."""
+        top, bottom = value.numerator, value.denominator
+        if self.dtype == "int":
+            return bottom == 1
+        bits, least = _FLOATS[self.dtype]
+        is_short = (top // (top & -top or 1)).bit_length() <= bits
+        return is_short and bottom.bit_count() == 1 and bottom.bit_length() <= 1 - least
+
     def floor(self, value: Number) -> Number:
         """The largest value of the type that is at most `value`."""
+        if self._is_typed(value):
+            return _plain(value)
         step = self.spacing(value)
         return _plain(value // step * step)
 
@@ -54,6 +65,8 @@ class Axis:
 
     def nearest(self, value: Number) -> Number:
         """`value` rounded to the type, ties to even."""
+        if self._is_typed(value):
+            return _plain(value)
         step = self.spacing(value)
         return _plain(round(Fraction(value) / step) * step)
 
@@ -71,7 +84,7 @@ class Axis:
     def has(self, code: Number) -> bool:
         if type(code) is int and self.dtype == "int" and len(self.domain) == 1:
             return self.domain[0][0] <= code <= self.domain[0][1]
-        return contains(self.domain, code) and self.floor(code) == code
+        return contains(self.domain, code) and self._is_typed(code)
 
     def cells(self, cuts: Iterable[Number], domain: Domain | None = None) -> Domain:
         """`domain`, or the whole axis, split so that each cut starts a new span."""
