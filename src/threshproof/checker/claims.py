@@ -58,7 +58,10 @@ class Checker:
         """The claims, each given once it is checked, and what the writer says it left out."""
         with _within_limits():
             fit(certificate, CERTIFICATE, "certificate")
-            own = digest(self._model.saved, certificate["version"])
+            saved = self._model.saved
+            if certificate["version"] == 1:
+                saved = saved | {"layers": [layer.spelled_out() for layer in self._model.layers]}
+            own = digest(saved, certificate["version"])
         require(certificate["model"] == own, "the certificate is for another model")
         gaps = [
             f"{'part of ' * gap.get('partial', False)}result {gap['result']}; "

@@ -1,13 +1,13 @@
 """A saved model as threshold gates."""
 
-import math
 from bisect import bisect_right
 from functools import cache
 from typing import Any
 
 from .conditions import Conditions
 from .features import Feature, position, scope_of
-from .gates import Gates, Sum, add, number, over, require
+from .gates import Gates, Sum, add, over, require
+from .layers import Layer
 from .wording import plural
 
 _RULES_SHOWN = 300  # characters
@@ -23,26 +23,29 @@ class Model:
         self.saved, self.classes = saved, saved["classes"]
         self.features = features = [Feature(feature) for feature in saved["features"]]
         self._places = {feature.name: place for place, feature in enumerate(features)}
-        self._check_sizes()
+        self.layers = self._layers()
         self.axis = [len(features) if f == moved else f for f in range(len(features))]
         self.gates = gates or Gates([f.kind for f in features], [f.domain for f in features])
-        self.layers = [self._layer(depth, layer) for depth, layer in enumerate(saved["layers"])]
+        self.first_sum = cache(self._first_sum)
+        if isinstance(saved["layers"][0]["weights"], list):  # each weight must suit its feature
+            list(map(self.first_sum, range(len(self.layers[0]))))
         self.hidden, self.beats = cache(self._hidden), cache(self._beats)
         self.condition = Conditions(self.gates, features, self.axis, self.index).read
         self.rules = [self.condition(rule) for rule in saved["rules"]]
 
-    def _check_sizes(self) -> None:
-        layers, width = self.saved["layers"], len(self.features)
+    def _layers(self) -> list[Layer]:
+        saved, width, layers = self.saved["layers"], len(self.features), list[Layer]()
         require(len(self._places) == width, "two features have one name")
-        require(layers and not any(layers[-1]["strict"]), "its last layer must hold scores")
-        for layer in layers:
-            require(all(len(row) == width for row in layer["weights"]), "a unit has wrong inputs")
-            width = len(layer["weights"])
-            require(width and set(map(len, layer.values())) == {width}, "a layer is ragged")
-            require(min(map(number, layer["rounding"])) >= 0, "a rounding bound is negative")
+        require(saved and not any(saved[-1]["strict"]), "its last layer must hold scores")
+        for fields in saved:
+            tables = (layer := Layer(fields, width)).tables
+            fits = not (layers and tables) and all(table["scores"] for table in tables)
+            require(fits, "it has a wrong table")
+            layers, width = [*layers, layer], len(layer)
         require(
             len(set(self.classes)) == len(self.classes) == max(width, 2), "it has wrong classes"
         )
+        return layers
 
     def index(self, name: str) -> int:
         require(name in self._places, f"the model has no feature {name!r:.60}")
@@ -58,28 +61,11 @@ class Model:
             rules = f"the model's {plural(len(self.rules), 'rule')}"
         return "; ".join(parts + [f"only inputs that meet {rules} exist"] * bool(rules))
 
-    def _layer(self, depth: int, layer: dict[str, Any]) -> list[tuple[Any, int, int]]:
-        """Each unit in integers: its weights (in the first layer, its Sum), bias and rounding."""
-        tables = [w for row in layer["weights"] for w in row if isinstance(w, dict)]
-        require(not (depth and tables) and all(w["scores"] for w in tables), "it has a wrong table")
-        rows = [
-            [w if isinstance(w, dict) else {"slope": w, "scores": []} for w in row]
-            for row in layer["weights"]
-        ]
-        texts = {text for row in rows for w in row for text in (w["slope"], *w["scores"])}
-        exact = {text: number(text) for text in {*texts, *layer["biases"], *layer["rounding"]}}
-        scale = math.lcm(*{value.denominator for value in exact.values()})
-        whole = {text: int(value * scale) for text, value in exact.items()}
-        units: list[tuple[Any, int, int]] = []
-        for row, bias, error in zip(rows, layer["biases"], layer["rounding"], strict=True):
-            weights = [(whole[w["slope"]], [whole[s] for s in w["scores"]]) for w in row]
-            unit = [slope for slope, _ in weights] if depth else self._sum(weights, whole[bias])
-            units.append((unit, whole[bias], whole[error]))
-        return units
-
-    def _sum(self, weights: list[tuple[int, list[int]]], bias: int) -> Sum:
-        slopes, tables = {}, {}
-        for axis, feature, (slope, scores) in zip(self.axis, self.features, weights, strict=True):
+    def _first_sum(self, unit: int) -> Sum:
+        slopes, tables, bias = {}, {}, self.layers[0].bias(unit)
+        for place, weight in self.layers[0].row(unit).items():
+            slope, scores = weight if isinstance(weight, tuple) else (weight, [])
+            axis, feature = self.axis[place], self.features[place]
             cuts = feature.cuts
             may_slope = feature.has_slope or (feature.saved["type"] == "binary" and not scores)
             fits = len(scores) in (0, len(cuts) + 1) and (may_slope or not slope)
@@ -96,18 +82,20 @@ class Model:
 
     def lead(self, depth: int, factors: dict[int, int], surely: bool) -> Sum:
         """A combination of one layer's sums, with each doubt settled against it if `surely`."""
-        units = [(factor, *self.layers[depth][unit]) for unit, factor in factors.items()]
-        error = sum(error for *_, error in units) * (-1 if surely else 1)
+        layer = self.layers[depth]
+        error = sum(map(layer.rounding, factors)) * (-1 if surely else 1)
         if not depth:
-            return add([(factor, total) for factor, total, _, _ in units], error)
-        row = map(
-            sum, zip(*([factor * w for w in row] for factor, row, _, _ in units), strict=True)
-        )
-        links = [(self.hidden(depth - 1, u, (w > 0) == surely), w) for u, w in enumerate(row) if w]
-        return over(links, error + sum(factor * bias for factor, _, bias, _ in units))
+            return add([(factor, self.first_sum(unit)) for unit, factor in factors.items()], error)
+        row: dict[int, int] = {}
+        for unit, factor in factors.items():
+            error += factor * layer.bias(unit)
+            for place, weight in layer.row(unit).items():
+                row[place] = row.get(place, 0) + factor * weight
+        weights = sorted(pair for pair in row.items() if pair[1])
+        return over(((self.hidden(depth - 1, u, (w > 0) == surely), w) for u, w in weights), error)
 
     def _hidden(self, depth: int, unit: int, surely: bool) -> str:
-        strict = self.saved["layers"][depth]["strict"][unit]
+        strict = self.layers[depth].field("strict", unit)
         return self.gates.gate(self.lead(depth, {unit: 1}, surely), strict)
 
     def _beats(self, winner: int, loser: int, surely: bool) -> str:

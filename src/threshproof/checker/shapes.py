@@ -93,6 +93,17 @@ _FEATURE = Either(
     | _WIDENS,
 )
 _WEIGHT = Either(NUMBER, {"scores": [NUMBER], "slope": NUMBER})
+_PACKED = {"bits": int, "data": re.compile("[A-Za-z0-9+/]*={0,2}"), "values?": [NUMBER]}
+_PACKED |= {"factor?": re.compile("[1-9][0-9]{0,3999}")}
+_WEIGHTS = Either(
+    [[_WEIGHT]],
+    {"kind": "dense", "shape": (int, int)} | _PACKED,
+    {"kind": "sparse", "shape": (int, int), "counts": [int], "columns": [int]} | _PACKED,
+    {"kind": "convolution", "shape": (int,) * 4, "image": (int,) * 3, "groups": int}
+    | {"stride": (int, int), "padding": (int,) * 4, "dilation": (int, int)}
+    | {"order": Either("CHW", "HWC", [int])}
+    | _PACKED,
+)
 _UNSURE = (str, *[Either(NUMBER, "*", None)] * 2)
 MODEL = {
     "format": "threshproof-model",
@@ -101,9 +112,7 @@ MODEL = {
     "classes": [_LABEL],
     "ties": Either("first", "last"),
     "features": [_FEATURE],
-    "layers": [
-        {"weights": [[_WEIGHT]], "biases": [NUMBER], "strict": [bool], "rounding": [NUMBER]}
-    ],
+    "layers": [{"weights": _WEIGHTS, "biases": [NUMBER], "strict": [bool], "rounding": [NUMBER]}],
     "rules": [_CONDITION],
     "drift": NUMBER,
     "rounds_monotonically": bool,

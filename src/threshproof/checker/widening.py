@@ -11,7 +11,8 @@ from .model import Model
 def widened(model: Model, scope: dict[str, Any]) -> tuple[Model, list[Feature]]:
     """The wider model, and those of its features that changed."""
     saved, (first, *rest) = model.saved, model.saved["layers"]
-    features, rows = list(saved["features"]), [list(row) for row in first["weights"]]
+    features, weights = list(saved["features"]), first["weights"]
+    rows = [list(row) for row in weights] if isinstance(weights, list) else []
     types, growths = scope.get("types", {}), list[Number]()
     require(types.keys() <= scope["ranges"].keys(), "a wider type needs its range")
     for name, ends in scope["ranges"].items():
@@ -31,8 +32,8 @@ def widened(model: Model, scope: dict[str, Any]) -> tuple[Model, list[Feature]]:
         features[place] = feature = dict(features[place])
         require("unseen" in feature, f"{name!r} has no open list")
         feature["special"] = [*feature.get("special", ()), feature.pop("unseen")]
-    _check_rounding(saved, list(map(number, scope["rounding"])), max(growths, default=None))
-    layers = [first | {"weights": rows, "rounding": scope["rounding"]}, *rest]
+    _check_rounding(model, list(map(number, scope["rounding"])), max(growths, default=None))
+    layers = [first | {"weights": rows or weights, "rounding": scope["rounding"]}, *rest]
     wide = Model(saved | {"features": features, "layers": layers})
     pairs = zip(wide.features, model.features, strict=True)
     return wide, [new for new, old in pairs if new.saved != old.saved]
@@ -52,9 +53,10 @@ def _wider_number(old: Feature, ends: list[str], kind: str | None) -> dict[str, 
     return saved | {"type": kind or old.kind, "low": ends[0], "high": ends[1]}
 
 
-def _check_rounding(saved: dict[str, Any], bounds: list[Number], growth: Number | None) -> None:
+def _check_rounding(model: Model, bounds: list[Number], growth: Number | None) -> None:
     """The first layer's error, and all that the source computes, grow with the largest inputs."""
-    least = list(map(number, saved["layers"][0]["rounding"]))
+    saved, first = model.saved, model.layers[0]
+    least = [number(first.field("rounding", unit)) for unit in range(len(first))]
     if growth is not None:
         least = [max(bound, number(saved["drift"])) * growth for bound in least]
         if source := saved.get("source"):

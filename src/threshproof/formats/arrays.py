@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from threshproof.formats.document import renamed
 from threshproof.model.errors import InputError, located, no_such, quoted
-from threshproof.model.features import Binary, Feature, Floats, Numeric, unnamed
+from threshproof.model.features import Binary, Feature, Floats, Numeric
 from threshproof.model.layers import Layer
 from threshproof.model.matrices import Convolution, Matrix
 from threshproof.model.model import Model
@@ -24,7 +25,7 @@ def stated_features(
 
     A range is of whole numbers if both its ends are ints, and otherwise of floats of `dtype`.
     """
-    names = [feature.name for feature in unnamed(size)] if names is None else list(names)
+    names = [f"x{index}" for index in range(size)] if names is None else list(names)
     if len(names) != size:
         raise InputError(f"there are {len(names)} names for {size} inputs")
     if isinstance(domain, str):
@@ -35,7 +36,8 @@ def stated_features(
         raise InputError(f"a domain is 'binary', 'sign' or (low, high), not {quoted(domain)}")
     is_whole = all(isinstance(end, Integral) for end in domain)
     with located("domain"):
-        return [Numeric(name, *domain, "int" if is_whole else dtype) for name in names]
+        first = Numeric(names[0] if names else "x0", *domain, "int" if is_whole else dtype)
+    return [renamed(first, name) for name in names]
 
 
 def from_arrays(

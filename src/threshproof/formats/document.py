@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from typing import Any, TypeVar
 
 from threshproof.conditions import trees
@@ -11,7 +12,7 @@ from threshproof.model.document import FORMAT, VERSION, to_document
 from threshproof.model.errors import InputError, located, no_such, quoted
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
 from threshproof.model.layers import Layer, Table
-from threshproof.model.model import Model
+from threshproof.model.model import MAX_LAYERS, Model
 from threshproof.model.numbers import exact
 from threshproof.model.source import Source
 
@@ -51,7 +52,15 @@ def read_json(text: str) -> Model:
         | {"rounds_monotonically": bool, "source": dict},
     )
     del fields["format"], fields["version"]
-    for key, read in _READERS.items():
+    if len(fields["layers"]) > MAX_LAYERS:
+        raise InputError(f"a model has at most {MAX_LAYERS} layers")
+    readers: dict[str, Callable[[Any], Any]] = {
+        "features": partial(_feature_like, {}),
+        "layers": partial(_layer, []),
+        "classes": _label,
+        "rules": _rule,
+    }
+    for key, read in readers.items():
         if key in fields:
             fields[key] = _each(key, fields[key], read)
     if "source" in fields:
@@ -111,6 +120,24 @@ def _label(value: Any) -> Any:
     return float(value) if isinstance(value, Decimal) else value
 
 
+def renamed(feature: Numeric, name: str) -> Numeric:
+    """A copy under another name. It shares the other's axis, which is costly to work out."""
+    copy = object.__new__(Numeric)
+    vars(copy).update(vars(feature), name=name, axis=feature.axis)
+    return copy
+
+
+def _feature_like(known: dict[str, Numeric], item: Any) -> Feature:
+    """An image has thousands of features that differ only in name, and one of them is read."""
+    if not isinstance(item, dict) or not isinstance(item.get("name"), str):
+        return _feature(item)
+    if (key := repr(item | {"name": ""})) in known:
+        return renamed(known[key], item["name"])
+    if isinstance(feature := _feature(item), Numeric):
+        known[key] = feature
+    return feature
+
+
 def _feature(item: Any) -> Feature:
     if isinstance(item, dict) and item.get("type", "int") not in _TYPES:
         raise no_such("type", item["type"], _TYPES)
@@ -139,10 +166,32 @@ def _weight(item: Any) -> Any:
     return Table(_each("scores", fields["scores"], exact), fields.get("slope", 0))
 
 
-def _layer(item: Any) -> Layer:
-    fields = _fields(item, {"weights": list, "biases": list}, {"strict": list, "rounding": list})
-    fields["weights"] = _each("weights", fields["weights"], lambda r: _each("weight", r, _weight))
+def _matrix(earlier: list[Any], item: dict[str, Any]) -> Any:
+    """A few bytes can describe a vast convolution, so the limits hold for all of them together."""
+    from threshproof.model.matrices import MOST_UNITS
+    from threshproof.model.packing import FIELDS, MOST_NUMBERS, unpacked
+
+    if not isinstance(kind := item.get("kind"), str) or kind not in FIELDS:
+        raise no_such("kind", kind, FIELDS)
+    earlier.append(unpacked(_fields(item, FIELDS[kind], {"values": list, "factor": object})))
+    if sum(map(len, earlier)) > MOST_UNITS or sum(m.cells for m in earlier) > MOST_NUMBERS:
+        raise InputError(f"a model has at most {MOST_UNITS:,} units and {MOST_NUMBERS:,} weights")
+    return earlier[-1]
+
+
+def _layer(matrices: list[Any], item: Any) -> Layer:
+    fields = _fields(item, {"weights": object, "biases": list}, {"strict": list, "rounding": list})
     fields["biases"] = _each("biases", fields["biases"], exact)
+    if isinstance(fields["weights"], dict):
+        with located("weights"):
+            size = len(matrix := _matrix(matrices, fields.pop("weights")))
+        for key, entries in fields.items():  # one entry may stand for each run of units
+            if entries and not size % len(entries):
+                fields[key] = [entry for entry in entries for _ in range(size // len(entries))]
+        fields["weights"] = matrix
+    else:
+        rows = fields["weights"]
+        fields["weights"] = _each("weights", rows, lambda row: _each("weight", row, _weight))
     if not all(isinstance(flag, bool) for flag in fields.get("strict", [])):
         raise InputError("strict must list true or false for each unit")
     with located("weights"):
@@ -151,11 +200,3 @@ def _layer(item: Any) -> Layer:
 
 def _rule(item: Any) -> trees.Condition | str:
     return item if isinstance(item, str) else trees.from_json(item)
-
-
-_READERS: dict[str, Callable[[Any], Any]] = {
-    "features": _feature,
-    "layers": _layer,
-    "classes": _label,
-    "rules": _rule,
-}

@@ -1,7 +1,8 @@
 """A model as JSON data. It is what a .json file holds, and what a certificate is tied to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
@@ -12,6 +13,8 @@ from threshproof.model.source import Source
 
 FORMAT = "threshproof-model"
 VERSION = 2
+_MOST_SPELLED_OUT = 400
+"""A dense array with so few weights is written as rows that a person can read."""
 
 
 def to_document(model: Model) -> dict[str, Any]:
@@ -67,9 +70,28 @@ def _layer_document(layer: Layer) -> dict[str, Any]:
             return {"scores": list(map(to_text, weight.scores)), "slope": to_text(weight.slope)}
         return to_text(weight)
 
+    matrix, run = layer.matrix, 1
+    weights: Any = None
+    if matrix is not None:
+        from threshproof.model.matrices import Convolution, Dense
+        from threshproof.model.packing import packed
+
+        if not isinstance(matrix, Dense) or matrix.values.size > _MOST_SPELLED_OUT:
+            weights = packed(matrix, layer.scale)
+        run = len(layer) // matrix.image[0] if isinstance(matrix, Convolution) else 1
+
+    def by_channel(values: Sequence[Any]) -> list[Any]:
+        """One entry for each channel, if all of its units have the same."""
+        firsts = values[::run]
+        is_shared = all(
+            values[u * run : (u + 1) * run].count(v) == run for u, v in enumerate(firsts)
+        )
+        return list(firsts if is_shared else values)
+
+    number = cache(text)
     return {
-        "weights": [list(map(text, row)) for row in layer.weights],
-        "biases": list(map(text, layer.biases)),
-        "strict": list(layer.strict),
-        "rounding": list(map(text, layer.rounding)),
+        "weights": weights or [list(map(text, row)) for row in layer.weights],
+        "biases": list(map(number, by_channel(layer.biases))),
+        "strict": by_channel(layer.strict),
+        "rounding": list(map(number, by_channel(layer.rounding))),
     }

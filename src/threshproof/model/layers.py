@@ -64,7 +64,7 @@ class Layer:
                 f"strict flags and {len(errors)} rounding bounds; it needs one each for every unit"
             )
         # The units of a convolution repeat a few numbers, and each is converted once.
-        distinct = {id(number): number for number in offsets + errors}
+        distinct = dict(zip(map(id, both := offsets + errors), both, strict=True))
         flat = list(distinct.values())
         for row in rows if matrix is None else ():
             for weight in row:

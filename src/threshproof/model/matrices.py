@@ -55,6 +55,11 @@ class Matrix(Sequence[tuple[int, ...]]):
         """Arrays that say where the values go. With the values, they define the matrix."""
         return (self.values.shape,)
 
+    @property
+    def cells(self) -> int:
+        """How many numbers it keeps in memory."""
+        return int(self.values.size)
+
     def mapped(self, change: Callable[[Array], Array], factor: int | None = None) -> Self:
         """The same structure with other values. `change` must keep 0 as 0."""
         other = copy(self)
@@ -245,6 +250,10 @@ class Convolution(Matrix):
         # A tap that only ever sees padding is no weight, so it must not count in a layer's scale.
         if (unused := self._windows.min(axis=2) == self.shape[1]).any():
             self.values = np.where(unused[:, None], np.zeros_like(kernel, shape=1), self.values)
+
+    @property
+    def cells(self) -> int:
+        return int(self.values.size + self._windows.size)
 
     @property
     def kernel(self) -> Array:
