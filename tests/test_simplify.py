@@ -185,6 +185,18 @@ def test_a_proof_by_cancelling_holds_only_where_the_terms_do_not_fall():
     assert "do not cancel" in forged(network, proof, feature="a", example=example, other=1)
 
 
+def test_terms_that_differ_by_more_than_the_rounding_cancel_too():
+    features = [tp.Categorical("size", "SML"), tp.Numeric("x", 0, 1), tp.Binary("idle")]
+
+    def model(points):
+        return tp.Model(features, [tp.Layer([[tp.Table(points), 9, 0]], [-5], rounding=[1])])
+
+    for claim in ({"increasing": "size"}, {"ignores": "idle"}):
+        verdict = tp.verify(model([0, 2, 4]), **claim)
+        assert tp.certify(model([0, 2, 4]), verdict)["claims"][0]["proof"] == [["cancel"]]
+    assert tp.verify(model([0, 2, 3]), increasing="size").stopped == "rounding"
+
+
 def test_a_proof_narrows_only_as_far_as_the_condition_does():
     model = tp.Neuron([1, 2, 3, 4], 6)
     near = tp.count(*(tp.col(name) != 1 for name in model.names))

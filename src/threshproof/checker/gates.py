@@ -5,6 +5,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable
 from fractions import Fraction
+from functools import cache
 from typing import NamedTuple
 
 Number = int | Fraction
@@ -28,13 +29,19 @@ def number(text: str) -> Number:
     return value.numerator if value.denominator == 1 else value
 
 
+@cache
+def _power_of_two(exponent: int) -> Fraction:
+    return Fraction(2) ** exponent
+
+
 def _spacing(value: Number, kind: str) -> Number:
     if kind == "int":
         return 1
     bits, least = (24, -149) if kind == "float32" else (53, -1074)
-    twos = value.numerator.bit_length() - value.denominator.bit_length()
-    twos += Fraction(2) ** twos <= max(value, -value)
-    return Fraction(2) ** max(twos - bits, least)
+    top, bottom = max(value.numerator, -value.numerator), value.denominator
+    twos = top.bit_length() - bottom.bit_length()
+    twos += bottom << max(twos, 0) <= top << max(-twos, 0)
+    return _power_of_two(max(twos - bits, least))
 
 
 def floor(value: Number, kind: str) -> Number:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
@@ -19,11 +20,12 @@ MAX_MATRIX_CELLS = 2**30
 
 def reason_matrix(
     model: Model, row: Any, *, k: int | None = None, time_limit: float | None = None
-) -> tuple[Any, bool]:
+) -> tuple[NDArray[np.bool_], bool]:
     """A row's `k` shortest reasons, or all, as a boolean array of reasons by features.
 
-    This is the fast way to list millions, for two classes and no hidden layer or rule. The second
-    result says whether the list is complete; it falls short of `k` at a limit of time or memory.
+    This is the fast way to list millions, for two classes and no hidden layer or rule on two
+    features. The second result says whether the list is complete; it falls short of `k` at a limit
+    of time or memory.
     """
     check_count("k", k, 1)
     rows, budget = Rows(model, row), Budget(time_limit)
@@ -34,7 +36,9 @@ def reason_matrix(
         raise InputError("the row's class depends on how the deployed model rounds")
     tests = single_tests(Changes(first.model, first.point, Goal(first.winner)))
     if not tests:
-        raise InputError("reason_matrix needs two classes, and no hidden layer or rule")
+        raise InputError(
+            "reason_matrix needs two classes, and no hidden layer or rule on two features"
+        )
     most = min(k or MAX_MATRIX_CELLS, MAX_MATRIX_CELLS // max(len(model.features), 1))
     matrix, complete = _matrix(tests[0], len(model.features), most, budget)
     for kinder in tests[1:] if complete else ():

@@ -1,21 +1,34 @@
 """`relevance`: which features are in every reason of a row, in some, or in none."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Unpack, overload
 
 from threshproof.circuit.oracle import Engine
 from threshproof.model.budget import Budget, Limit
 from threshproof.model.model import Model
-from threshproof.model.rows import Row, Rows
-from threshproof.queries.common.batches import each_row
+from threshproof.model.rows import ManyRows, OneRow, Row, Rows
+from threshproof.queries.common.batches import RowOptions, each_row
 from threshproof.queries.common.changes import Changes, Goal
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
 from threshproof.queries.explain.of_row import single_tests
+from threshproof.results.base import Results
 from threshproof.results.explanations import Relevance
 from threshproof.search.neuron.reasons import relevant_span
 
 
+@overload
+def relevance(  # type: ignore[overload-overlap]
+    model: Model, rows: OneRow, **options: Unpack[RowOptions]
+) -> Relevance: ...
+@overload
+def relevance(
+    model: Model, rows: ManyRows, **options: Unpack[RowOptions]
+) -> Results[Relevance]: ...
+@overload
+def relevance(
+    model: Model, rows: object, **options: Unpack[RowOptions]
+) -> Relevance | Results[Relevance]: ...
 @limited
 def relevance(
     model: Model,

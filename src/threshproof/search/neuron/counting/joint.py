@@ -12,14 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from threshproof.circuit.gates import Gate, Steps
-from threshproof.circuit.simplify import span
+from threshproof.circuit.gates import Gate
 from threshproof.model.axes import Axis
 from threshproof.model.budget import Budget
 from threshproof.model.marginals import Interval, Marginal, Piece
 from threshproof.model.matrices import Array
 
 _SIZES = (2**10, 2**14, 2**17, 2**20)
+"""The most rectangles in a cloud, at each attempt."""
+_FEWEST = 4
+_QUICK_WORK = 2**22
+_MOST_FEATURES = 200
 _BITS = 50
 
 
@@ -44,36 +47,34 @@ def disagreement(
     """
     gates = [test[0] for test in tests]
     features = sorted({feature for gate in gates for feature in gate.features})
+    if len(features) > _MOST_FEATURES:
+        return
     units = [_unit(gate, axes) for gate in gates]
-    (sure, maybe), (other_sure, other_maybe) = (
-        (_need(test[0], unit), _need(test[-1], unit))
-        for test, unit in zip(tests, units, strict=True)
-    )
+    sure, maybe = ([*map(_need, (test[end] for test in tests), units)] for end in (0, -1))
     found = Interval()
     for size in _SIZES:
         slices = round(size ** (1 / 3) / 2)
         terms = [_term(gates, units, f, axes[f], marginals[f], slices) for f in features]
         halves: tuple[list[_Cloud], list[_Cloud]] = ([], [])
-        sizes = [0.0, 0.0]
+        bits = [0.0, 0.0]
         for term in sorted(terms, key=lambda term: -len(term.mass)):
-            halves[side := sizes[1] < sizes[0]].append(term)
-            sizes[side] += math.log2(len(term.mass))
-        # Merging 8 times less narrows the bounds about 3 times. The largest size takes seconds.
-        if size == _SIZES[-1] and found.gap > 3 * gap and max(sizes) > math.log2(size):
+            halves[side := bits[1] < bits[0]].append(term)
+            bits[side] += math.log2(len(term.mass))
+        # Each size narrows the bounds about 3 times, unless it holds the halves with no merging.
+        if size * len(terms) > _QUICK_WORK and found.gap > 3 * gap and max(bits) > math.log2(size):
             return
         left, right = (_summed(half, size, budget) for half in halves)
-
-        def mass(test: int, end: int, need: int, miss: int, a=left, b=right) -> Fraction:  # type: ignore[no-untyped-def]
-            """That one end of a test's sum reaches `need`, and the other's other end is short."""
-            xs, ys = (a[end][test], b[end][test]), (a[1 - end][1 - test], b[1 - end][1 - test])
-            return Fraction(
-                a.mass @ _beyond(xs[1], ys[1], b.mass, need - xs[0], miss - ys[0], budget)
-            )
-
+        lower = upper = Fraction(0)
+        for own, other in ((0, 1), (1, 0)):  # one test passes, and the other fails
+            x, y = (left.low[own], right.low[own]), (left.high[other], right.high[other])
+            masses = _beyond(x[1], y[1], right.mass, sure[own] - x[0], maybe[other] - y[0], budget)
+            lower += Fraction(float(left.mass @ masses))
+            x, y = (left.high[own], right.high[own]), (left.low[other], right.low[other])
+            masses = _beyond(x[1], y[1], right.mass, maybe[own] - x[0], sure[other] - y[0], budget)
+            upper += Fraction(float(left.mass @ masses))
         # No mass is above 1, and each has been through fewer roundings than this counts.
-        error = Fraction((len(terms) + 100) * max(size, len(left.mass), len(right.mass)), 2**50)
-        lower = mass(0, 0, sure, other_maybe) + mass(1, 0, other_sure, maybe)
-        upper = mass(0, 1, maybe, other_sure) + mass(1, 1, other_maybe, sure)
+        longest = max([size, *(_FEWEST * len(term.mass) for term in terms)])
+        error = Fraction((len(terms) + 100) * longest, 2**50)
         yield (found := found & Interval(lower - error, upper + error))
         if found.gap <= gap:
             return
@@ -81,13 +82,9 @@ def disagreement(
 
 def _unit(gate: Gate, axes: Sequence[Axis]) -> Fraction:
     """A power of two in which every partial sum fits a machine integer."""
-    terms = (Gate({f: gate.slopes.get(f, 0)}, _table(gate, f)) for f in gate.features)
-    reach = sum(max(-low, high) for low, high in (span(term, axes, {}) for term in terms))
+    ends = ([gate.term(f, code) for code in gate.extremes(f, axes[f])] for f in gate.features)
+    reach = sum(max(-least, most) for least, most in ends)
     return Fraction(2) ** (math.ceil(reach).bit_length() - _BITS)
-
-
-def _table(gate: Gate, feature: int) -> dict[int, Steps]:
-    return {feature: gate.tables[feature]} if feature in gate.tables else {}
 
 
 def _need(gate: Gate, unit: Fraction) -> int:
@@ -118,14 +115,16 @@ def _term(
 
 
 def _summed(terms: list[_Cloud], size: int, budget: Budget) -> _Cloud:
-    cloud, cells = _Cloud(*np.zeros((2, 2, 1), np.int64), np.ones(1)), 8 * math.sqrt(size)  # type: ignore[call-arg]
+    origin, cells = np.zeros((2, 1), np.int64), 8 * math.sqrt(size)
+    cloud = _Cloud(origin, origin, np.ones(1))
     for term in terms:
-        most, whole = max(size // len(term.mass), 4), cloud
+        most, whole = max(size // len(term.mass), _FEWEST), cloud
         while len(cloud.mass) > most:
             budget.check()
             cloud = _merged(whole, int(cells))
             cells *= min(max(math.sqrt(most / len(cloud.mass)) * 0.9, 0.5), 2)
-        low, high = ((a[:, :, None] + b[:, None]).reshape(2, -1) for a, b in zip(cloud[:2], term))  # noqa: B905
+        pairs = (cloud.low, term.low), (cloud.high, term.high)
+        low, high = ((a[:, :, None] + b[:, None]).reshape(2, -1) for a, b in pairs)
         cloud = _Cloud(low, high, np.outer(cloud.mass, term.mass).ravel())
     return cloud
 
