@@ -69,7 +69,12 @@ class Evaluation:
     """The model at one point: its hidden units' `states`, and the tests of its scores."""
 
     def __init__(self, model: "Model", point: Sequence[Number]) -> None:
-        self.model, self.point, self.states = model, point, hidden_states(model, point)
+        self.model, self.point = model, point
+        last: list[tuple[object, list[State]]] = model.memo("last point", lambda: [(None, [])])
+        known, self.states = last[0]  # a witness is asked about several times over
+        if known is not point or not isinstance(point, tuple):
+            self.states = hidden_states(model, point)
+            last[0] = point, self.states
 
     @cached_property
     def _scores(self) -> tuple[Sequence[Number], Sequence[Sequence[int]]]:

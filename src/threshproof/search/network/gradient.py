@@ -26,6 +26,7 @@ _STRIDE = 0.3
 """Adam's step, as a share of an input's range."""
 _SPREADS = 0.55, 0.1
 """An input's deviation at the first step and the last, as a share of its range."""
+_MOST_NUDGES = 12
 _SHARPNESS = 6
 """How nearly a pool takes the best of its inputs alone."""
 _MARGIN = 0.01
@@ -79,10 +80,13 @@ class _Smoothed:
         shares, (speed, power) = self._allowed(np.full(size, 0.5)), np.zeros((2, size))
         goals: dict[int, bool] = {}
         for step, spread in enumerate(np.geomspace(*_SPREADS, steps), 1):
-            codes = self._codes(shares.clip(margins, 1 - margins))
-            sums, deviations, real = self._forward(shares, spread, codes)
-            if real[self.stages.output] >= 0 and self._passes(codes):
-                yield region.point({f: exact(codes[f]) for f in region.owners.tolist()})
+            inner = shares.clip(margins, 1 - margins)
+            sums, deviations, real = self._forward(shares, spread, self._codes(inner))
+            if real[self.stages.output] >= 0:
+                codes = self._clear_of_rounding(inner)
+                if self.stages.outputs(codes[:, None])[1][0]:
+                    moved = zip(region.owners.tolist(), codes[region.owners].tolist(), strict=True)
+                    yield region.point({feature: exact(code) for feature, code in moved})
             yield None
             goals = goals or dict(self._goals(self.stages.output, True, sums / deviations, rank))
             places, signs = list(goals), np.where(list(goals.values()), 1, -1)
@@ -95,8 +99,23 @@ class _Smoothed:
             stride = speed / (1 - 0.9**step) / (np.sqrt(power / (1 - 0.999**step)) + 1e-9)
             shares = self._allowed(shares + _STRIDE * stride)
 
-    def _passes(self, codes: Array) -> bool:
-        return bool(self.stages.outputs(codes[:, None])[1][0])
+    def _clear_of_rounding(self, shares: Array) -> Array:
+        """A point nearby, nudged until no first-layer sum is within its rounding of 0.
+
+        A few units in doubt there can leave most of a deep network in doubt.
+        """
+        (sure, maybe), block = self.stages.rails[0], self.parts[0].block
+        bands = self.stages.constants[maybe] - self.constants[sure]
+        for _ in range(_MOST_NUDGES):
+            codes = self._codes(shares)
+            sums = block.sums(codes[:, None])[:, 0] + self.constants[sure]
+            if block.slopes is None or not (is_near := abs(sums) < bands).any():
+                break
+            sizes = self.squares(block, "slopes").apply(np.ones((len(codes), 1)))[:, 0] + 1e-30
+            pull = is_near * (np.copysign(3 * bands, sums) - sums) / sizes
+            nudges = block.slopes.back(pull[:, None])[self.region.owners, 0] / self.lengths
+            shares = (shares + nudges * self.slides).clip(0, 1)
+        return codes
 
     def _goals(self, gate: int, value: bool, leads: Array, rank: int) -> Iterator[tuple[int, bool]]:
         """Sums to push, through the logic above them. An "or" takes its input of that `rank`."""
