@@ -89,7 +89,7 @@ def _between_planes(claim: Equality, inputs: Population, budget: Budget) -> Inte
     winner, found = second.classes.index(first.classes[1]), Interval()
     tests = contest(first, 1, 0), contest(second, winner, 1 - winner)
     with suppress(Stopped):
-        for found in disagreement(tests, first.axes, inputs.marginals, _GAP, budget.share(2)):  # noqa: B007
+        for found in disagreement(tests, first.axes, inputs.marginals, _GAP, budget.share(1.3)):  # noqa: B007
             pass
     if found.gap <= _GAP:
         return found
