@@ -18,7 +18,7 @@ from threshproof.model.axes import Axis
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
 from threshproof.model.labels import plain
-from threshproof.model.layers import Table
+from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, to_text
 
@@ -108,10 +108,24 @@ def _padded(row: tuple[Any, ...], index: int, code: int, times: int) -> tuple[An
 
 def _rounding_more(model: M, growth: Number) -> M:
     first = model.layers[0]
+    if model.drift:  # a bound is a whole number over the scale, which must be fine enough for it
+        first = _finer(first, 1 << (16 // (model.drift * first.scale)).bit_length())
     least = model.drift * first.scale
     rounding = tuple(math.ceil(max(bound, least) * growth) for bound in first.rounding)
     layers = (first.varied(rounding=rounding), *model.layers[1:])
     return model.varied(layers=layers, drift=model.drift * math.ceil(growth))
+
+
+def _finer(layer: Layer, times: int) -> Layer:
+    """The same layer over a larger scale. Only arrays have weights short enough to need it."""
+    if layer.matrix is None or times == 1:
+        return layer
+    return layer.varied(
+        weights=layer.matrix.mapped(lambda values: values, layer.matrix.factor * times),
+        biases=tuple(bias * times for bias in layer.biases),
+        rounding=tuple(bound * times for bound in layer.rounding),
+        scale=layer.scale * times,
+    )
 
 
 def in_float32(model: M) -> M:
@@ -196,7 +210,9 @@ def is_widening(wide: Model, model: Model) -> bool:
         own = with_features(model, {i: new for i, (old, new) in enumerate(pairs) if old != new})
     except InputError:
         return False
-    first, least = wide.layers[0], own.layers[0].rounding
+    scale = math.lcm(wide.layers[0].scale, own.layers[0].scale)
+    first, mine = (_finer(x.layers[0], scale // x.layers[0].scale) for x in (wide, own))
+    own, least = own.varied(layers=(mine, *own.layers[1:])), mine.rounding
     if len(least) != len(first) or any(a < b for a, b in zip(first.rounding, least, strict=True)):
         return False
     layers = (first.varied(rounding=least), *wide.layers[1:])

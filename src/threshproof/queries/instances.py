@@ -31,8 +31,7 @@ def verify_instances(
     instances, table = read_instances(path), None if output is None else _Table(Path(output))
     digests = [_digest(instance, engine) for instance in instances]
     waiting = [
-        InstanceVerdict(network=x.network, spec=x.spec, verdict="unknown", stopped=Limit.TIME)
-        for x in instances
+        InstanceVerdict(network=x.network, spec=x.spec, verdict="unknown") for x in instances
     ]
     results = [
         (table and table.earlier(place, digests[place], blank)) or blank
