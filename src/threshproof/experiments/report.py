@@ -137,5 +137,5 @@ def _nearby(
             answers.append(robustness(model, row, norm="inf", time_limit=seconds))
         else:
             found = verify(model, around=row, epsilon=epsilon, flips=flips, time_limit=seconds)
-            answers.append(replace(found, row=len(answers)))  # type: ignore[type-var]
+            answers.append(replace(found, row=len(answers)))
     return answers

@@ -1,12 +1,13 @@
 """Whether each of some rows keeps its class throughout a neighbourhood."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from threshproof.conditions.properties import NamedProperty, Outcome
-from threshproof.model.budget import Budget, Limit, Overdue
+from threshproof.model.budget import Budget, Limit, Overdue, Stopped
 from threshproof.model.model import Model
 from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.rows import Row, Rows
@@ -40,11 +41,9 @@ def verify_around(
         Unreached(row=each.row, stopped=each.stopped) if isinstance(each, Unanswered) else each
         for each in answers
     ]
-    try:
+    with suppress(Stopped, Overdue):  # the answers so far stand
         while is_shared and _retry(results, engine, budget.share(1.02), jobs):
             pass
-    except Overdue:
-        pass
     return Results(results)
 
 

@@ -1,6 +1,6 @@
 """`verify`: prove a property for every input, or refute it with one."""
 
-from typing import Any, overload
+from typing import Any, TypedDict, Unpack, overload
 
 from threshproof.conditions.properties import Effect, stated_property
 from threshproof.conditions.trees import Condition
@@ -9,6 +9,7 @@ from threshproof.model.budget import Budget
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.model import Model
 from threshproof.model.neighbourhood import Neighbourhood
+from threshproof.model.rows import ManyRows, OneRow
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
 from threshproof.queries.common.verdicts import Choice, decide
@@ -16,6 +17,14 @@ from threshproof.results.around import RowVerdict
 from threshproof.results.base import Results
 from threshproof.results.specs import InstanceVerdict, SpecVerdict
 from threshproof.results.verdicts import Verdict
+
+
+class _AroundOptions(TypedDict, total=False):
+    epsilon: Any
+    flips: int | None
+    engine: Choice
+    time_limit: float | None
+    jobs: int
 
 
 @overload
@@ -33,15 +42,16 @@ def verify(
     time_limit: float | None = None,
 ) -> Verdict: ...
 @overload
+def verify(  # type: ignore[overload-overlap]
+    model: Model, *, around: OneRow, **options: Unpack[_AroundOptions]
+) -> RowVerdict: ...
+@overload
 def verify(
-    model: Model,
-    *,
-    around: Any,
-    epsilon: Any = None,
-    flips: int | None = None,
-    engine: Choice = "auto",
-    time_limit: float | None = None,
-    jobs: int = 1,
+    model: Model, *, around: ManyRows, **options: Unpack[_AroundOptions]
+) -> Results[RowVerdict]: ...
+@overload
+def verify(
+    model: Model, *, around: object, **options: Unpack[_AroundOptions]
 ) -> RowVerdict | Results[RowVerdict]: ...
 @overload
 def verify(
