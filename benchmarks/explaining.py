@@ -79,6 +79,39 @@ def million():
     )
 
 
+def sparse_rows():
+    data, new = (
+        sparse.random(count, 20_000, 0.005, "csr", random_state=np.random.default_rng(seed))
+        for seed, count in enumerate((2000, 50))
+    )
+    estimator = LogisticRegression().fit(data, np.arange(2000) % 2)
+    importing, model = timed(lambda: tp.from_sklearn(estimator, data=data))
+    first, _ = timed(lambda: tp.explain(model, data[0]), 0)
+    known, wider = (
+        timed(lambda r=rows: [tp.explain(model, r[n])[0].reason for n in range(50)], 0)[0] * 20
+        for rows in (data, new)
+    )
+    row(
+        "import a sparse model of 20,000 features; then a reason for one row",
+        f"{importing:.1f} s, and {first:.1f} s for the first row; then {known:.0f} ms, "
+        f"or {wider:.0f} ms for a row that widens the ranges",
+    )
+
+
+def images():
+    chance, shape = np.random.default_rng(0), (3, 32, 32)
+    kernels = [tp.Convolution(chance.choice([-1, 1], (160, 3, 3, 3)), shape)]
+    kernels.append(tp.Convolution(chance.choice([-1, 1], (32, 160, 2, 2)), (160, 30, 30), stride=2))
+    layers = [tp.Layer(kernel, [0] * len(kernel)) for kernel in kernels]
+    layers.append(tp.Layer(chance.choice([-1, 1], (10, len(layers[-1]))), [0] * 10))
+    model = tp.Model([tp.Numeric(f"x{i}", 0, 255, "int") for i in range(3072)], layers)
+    pixels = chance.integers(0, 256, (1000, 3072), np.uint8)
+    row(
+        f"`predict` on 1,000 images, {sum(map(len, layers[:-1])):,} convolutional units",
+        f"{timed(lambda: model.predict(pixels), 1)[0]:.1f} s",
+    )
+
+
 def adult():
     data = pd.read_csv(reference("tabular/adult.csv.gz"), skipinitialspace=True, na_values="?")
     labels, numbers = data.pop("income"), list(data.select_dtypes("number"))
@@ -88,12 +121,21 @@ def adult():
     )
     pipeline = make_pipeline(steps, LogisticRegression(max_iter=1000)).fit(data, labels)
     importing, model = timed(lambda: tp.from_sklearn(pipeline, data=data), 0)
-    seconds, results = timed(lambda: tp.explain(model, data), 0)
+    theirs, _ = timed(lambda: pipeline.predict(data), 5)
+    seconds, results = timed(lambda: tp.explain(model, data), 5)
     shortest = sum(result.shortest for result in results)
     row(
         "a shortest reason for each row of Adult",
-        f"{seconds:.1f} s for {shortest:,} rows; import {importing:.1f} s",
+        f"{seconds:.2f} s for {shortest:,} rows, {seconds / theirs:.1f} times `predict`; "
+        f"import {importing:.1f} s",
     )
+    seconds, _ = timed(lambda: model.predict(data), 5)
+    row("the class of each", f"{seconds:.2f} s, {seconds / theirs:.1f} times `predict`")
+    for frozen in ([], ["age", "sex", "race", "capital-gain"]):
+        seconds, results = timed(lambda names=frozen: tp.recourse(model, data, frozen=names), 0)
+        found = sum(result.smallest for result in results)
+        row(f"recourse for each, {len(frozen)} frozen", f"{seconds:.1f} s, {found:,} smallest changes")
+    row("the fewest flips for each", f"{timed(lambda: tp.robustness(model, data), 0)[0]:.1f} s")
     jobs = data["occupation"].dropna().unique()
     claims = [{"increasing": name} for name in numbers] + [
         {"ignores": name} for name in ("sex", "race", "fnlwgt", "workclass")
@@ -139,4 +181,4 @@ def start_up():
 
 
 if __name__ == "__main__":
-    main(listing, mnist_rows, likely, million, adult, start_up)
+    main(listing, mnist_rows, likely, million, sparse_rows, images, adult, start_up)

@@ -259,7 +259,7 @@ class Numeric:
             starts = tuple(_typed(start, wider or dtype) for start in bins)
             if ends[0] > ends[1]:
                 raise InputError(f"its range from {low} to {high} is empty")
-            if any(a >= b for a, b in pairwise(starts)):
+            if starts and any(a >= b for a, b in pairwise(starts)):
                 raise InputError("its bins do not start in rising order")
             unmet = {None if plain(value) is None else _typed(value, dtype) for value in absent}
             vars(self).update(
@@ -284,6 +284,11 @@ class Numeric:
     def missing_code(self) -> Number:
         """The code of a missing value: below the range, every special code and every bin."""
         return Axis((), self.dtype).floor(math.floor(self._least) - 1)
+
+    @cached_property
+    def size(self) -> Number:
+        """The largest magnitude in the range, or 1 if that is more. Rounding grows with it."""
+        return max(1, -self.low, self.high)
 
     @cached_property
     def axis(self) -> Axis:
@@ -380,8 +385,11 @@ def _typed(value: Any, dtype: Dtype) -> Number:
         if not isinstance(number, int):
             raise InputError(f"{quoted(value)} is not a whole number")
         return number
+    top, bottom = number.numerator, number.denominator
     if dtype == "float64" and isinstance(value, float):
         return number
+    if abs(top) < 2 ** (24 if dtype == "float32" else 53) and 2**126 % bottom == 0:
+        return number  # it is such a float already
     if max(number, -number) > LARGEST[dtype]:
         raise InputError(f"{quoted(value)} is too large for {dtype}")
     return Axis((), dtype).nearest(number)

@@ -96,7 +96,7 @@ def _with_features(model: M, wider: Mapping[int, Feature]) -> M:
 
 
 def _size(feature: Feature) -> Number:
-    return max(1, -feature.low, feature.high) if isinstance(feature, Numeric) else 1
+    return feature.size if isinstance(feature, Numeric) else 1
 
 
 def _padded(row: tuple[Any, ...], index: int, code: int, times: int) -> tuple[Any, ...]:

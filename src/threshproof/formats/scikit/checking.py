@@ -157,7 +157,7 @@ class Check:
 
 
 def _size(feature: Feature) -> float:
-    return max(1, -float(feature.low), float(feature.high)) if isinstance(feature, Numeric) else 1
+    return float(feature.size) if isinstance(feature, Numeric) else 1
 
 
 def _telling(feature: Feature, far: int) -> list[Any]:

@@ -42,7 +42,7 @@ def is_number(feature: Feature) -> bool:
 def magnitude(feature: Feature) -> Number:
     """A bound on the size of a feature's numbers, which is at least 1."""
     if isinstance(feature, Numeric):
-        return max(1, -min((feature.low, *feature.special)), feature.high, *feature.special)
+        return max((feature.size, *(max(code, -code) for code in feature.special)))
     numbers = () if feature.wider else (v for v in feature.values if isinstance(v, int | float))
     return max([1, *(exact(abs(number)) for number in numbers)])
 
