@@ -88,7 +88,7 @@ def sparse_rows():
     importing, model = timed(lambda: tp.from_sklearn(estimator, data=data))
     first, _ = timed(lambda: tp.explain(model, data[0]), 0)
     known, wider = (
-        timed(lambda r=rows: [tp.explain(model, r[n])[0].reason for n in range(50)], 0)[0] * 20
+        1000 * np.median([timed(lambda x=x: tp.explain(model, x)[0], 0)[0] for x in rows[:50]])
         for rows in (data, new)
     )
     row(
@@ -134,8 +134,15 @@ def adult():
     for frozen in ([], ["age", "sex", "race", "capital-gain"]):
         seconds, results = timed(lambda names=frozen: tp.recourse(model, data, frozen=names), 0)
         found = sum(result.smallest for result in results)
-        row(f"recourse for each, {len(frozen)} frozen", f"{seconds:.1f} s, {found:,} smallest changes")
-    row("the fewest flips for each", f"{timed(lambda: tp.robustness(model, data), 0)[0]:.1f} s")
+        row(
+            f"recourse for each, {len(frozen)} frozen",
+            f"{seconds:.1f} s, {found:,} smallest changes",
+        )
+    seconds, results = timed(lambda: tp.robustness(model, data))
+    reading, _ = timed(lambda: list(results), 0)
+    row(
+        "the fewest flips for each", f"{seconds:.2f} s, and {reading:.1f} s to replay and read them"
+    )
     jobs = data["occupation"].dropna().unique()
     claims = [{"increasing": name} for name in numbers] + [
         {"ignores": name} for name in ("sex", "race", "fnlwgt", "workclass")

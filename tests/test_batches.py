@@ -122,12 +122,13 @@ def test_a_table_is_read_as_its_rows_are(seed):
             assert in_bulk(True, model.predict, table[good]).tolist() == truth
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_reasons_in_bulk_are_those_of_single_rows(seed):
+@pytest.mark.parametrize("ask", [tp.explain, tp.robustness])
+@pytest.mark.parametrize("seed", range(20))
+def test_answers_in_bulk_are_those_of_single_rows(seed, ask):
     chance = random.Random(seed)
     model = random_model(chance, 2 if seed % 5 else 3)
     for table in chance.sample(random_tables(chance, model), 4):
-        together, apart = (in_bulk(flag, tp.explain, model, table) for flag in (True, False))
+        together, apart = (in_bulk(flag, ask, model, table) for flag in (True, False))
         assert list(together) == list(apart) and together.to_json() == apart.to_json()
 
 
@@ -148,6 +149,24 @@ def test_classes_and_reasons_in_bulk_are_true(model, data):
             assert set(map(model.index, result.reason)) in reasons
             assert len(result.reason) == min(map(len, reasons))
             assert len(reasons) == 1 or not result.complete
+
+
+@few
+@given(strategies.models(KINDS, scores=(1, 2, 3, 4), rounding=True), st.data())
+def test_fewest_flips_in_bulk_are_true(model, data):
+    points = [data.draw(strategies.points(model)) for _ in range(4)]
+    classes = {point: brute.possible(model, point) for point in brute.points(model)}
+    results = in_bulk(True, tp.robustness, model, list(map(model.values, points)))
+    for point, result in zip(points, results, strict=True):
+        own, *others = classes[point]
+        if others:
+            assert result.label is None
+            continue
+        flips = {other: brute.distance(point, other) for other in classes}
+        lower = min((flips[p] for p in classes if classes[p] != [own]), default=None)
+        upper = min((flips[p] for p in classes if own not in classes[p]), default=None)
+        assert (result.label, result.lower, result.upper) == (own, lower, upper)
+        assert not upper or own not in classes[brute.point_of(model, result.witness, point)]
 
 
 def test_gains_that_floats_cannot_tell_apart_are_ranked_exactly():

@@ -24,7 +24,7 @@ from threshproof.model.budget import Budget
 from threshproof.queries.common import changes
 from threshproof.queries.explain import arrays
 from threshproof.search.network import hitting_sets
-from threshproof.search.neuron import bulk, threshold
+from threshproof.search.neuron import bulk, selection, threshold
 from threshproof.solvers.reference.gates import Gates
 from threshproof.solvers.reference.properties import Breaches
 from threshproof.solvers.reference.reasons import Reasons
@@ -91,6 +91,13 @@ FAULTS = {
         "step, clear))",
         neuron,
         ARRAY,
+    ),
+    "a reason in bulk that one rival gets past": (
+        selection.shortest_reasons,
+        "(margins < slack).any(axis=0)",
+        "(margins < slack).all(axis=0)",
+        lambda: tp.Model(BITS, [tp.Layer([[0, 0, 0], [-2, 0, 0], [0, -2, 0]], [0, 1, 1])]),
+        {"rows": [1, 1, 0]},
     ),
     "a slope on the missing code": (
         units.first_unit,

@@ -60,6 +60,16 @@ class Part(NamedTuple):
     answer: Callable[[int], Result]
 
 
+def suits_gains(rows: Rows) -> bool:
+    """Whether to rank the rows' gains on arrays, which a few rows of two classes can do without.
+
+    With more classes a search may find another answer that is as good, so even one row comes here.
+    """
+    model = rows.model
+    is_additive = model.is_additive and bool(model.features) and not model.rules
+    return is_additive and (rows.is_large or len(model.classes) > 2 or rows.bits is not None)
+
+
 def each_row(
     rows: Rows,
     answer: Callable[[Row, Budget], Result],

@@ -11,7 +11,7 @@ from threshproof.model.errors import InputError
 from threshproof.model.model import Model
 from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.rows import ManyRows, OneRow, Row, Rows
-from threshproof.queries.common.batches import RowOptions, each_row
+from threshproof.queries.common.batches import RowOptions, each_row, suits_gains
 from threshproof.queries.common.changes import Changes, Goal, switching_on
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
@@ -114,9 +114,7 @@ def explain(
         )
     if active:
         return each_row(batch, partial(_fewest_active, engine), time_limit, jobs)
-    is_plain = not any(asked.values()) and model.is_additive and model.features and not model.rules
-    # With two classes, both ways give the same reason. With more, each may find another as short.
-    if is_plain and (batch.is_large or len(model.classes) > 2 or batch.bits is not None):
+    if not any(asked.values()) and suits_gains(batch):
         from threshproof.queries.explain.arrays import reasons_in_bulk
 
         return each_row(batch, question.of_row, time_limit, jobs, reasons_in_bulk)

@@ -7,7 +7,7 @@ from threshproof.circuit.oracle import Engine
 from threshproof.model.budget import Budget
 from threshproof.model.model import Model
 from threshproof.model.rows import ManyRows, OneRow, Row, Rows
-from threshproof.queries.common.batches import RowOptions, each_row
+from threshproof.queries.common.batches import RowOptions, each_row, suits_gains
 from threshproof.queries.common.changes import Changes, Goal, changed
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
@@ -69,7 +69,12 @@ def robustness(
         from threshproof.queries.robustness.distribution import flip_distribution
 
         return flip_distribution(model, Budget(time_limit))
-    return each_row(Rows(model, rows), partial(_fewest_flips, engine), time_limit, jobs)
+    batch, one = Rows(model, rows), partial(_fewest_flips, engine)
+    if engine == "greedy" and suits_gains(batch):
+        from threshproof.queries.robustness.arrays import flips_in_bulk
+
+        return each_row(batch, one, time_limit, jobs, flips_in_bulk)
+    return each_row(batch, one, time_limit, jobs)
 
 
 def _fewest_flips(engine: Engine, row: Row, budget: Budget) -> Robustness:

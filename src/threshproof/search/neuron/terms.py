@@ -4,7 +4,7 @@ import math
 from copy import copy
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,13 @@ from threshproof.model.matrices import Array, Dense
 from threshproof.model.model import Model
 from threshproof.model.network import layer_block
 from threshproof.model.numbers import Number
+
+
+class Term(NamedTuple):
+    """One feature's exact part of a lead, as a gate over feature 0, and where that is least."""
+
+    gate: Gate
+    worst: Number
 
 
 class Terms:
@@ -36,6 +43,7 @@ class Terms:
         self._scores = None if block.scores is None else block.scores.rows(classes)
         self._biases = [0, *model.biases(0)][-len(classes) :]
         self._least: dict[int, Array] = {}
+        self._leads: dict[tuple[int, int, int], Term] = {}
         self._wider: dict[int, Array] = {}
         """For each feature that a row has widened: its terms in that row, then at its corners."""
         self._reach = float(block.reach.max()) if np.isfinite(block.slack).all() else math.inf
@@ -60,7 +68,7 @@ class Terms:
         other = copy(self)
         vars(other).update(model=model, _wider={})
         for feature, code in codes.items():
-            old, new = self._gates(feature), other._gates(feature)
+            old, new = self._gates(self._base, feature), self._gates(model, feature)
             cells = model.features[feature].axis.cells(model.features[feature].cuts)
             terms = [
                 Fraction(after.term(0, end) + after.constant - before.constant, self._unit)
@@ -77,9 +85,9 @@ class Terms:
     def _unit(self) -> int:
         return self._block.units[0]
 
-    def _gates(self, feature: int) -> list[Gate]:
+    def _gates(self, model: Model, feature: int) -> list[Gate]:
         """Each class's exact score over this one feature, whose number is then 0."""
-        layer, own = self.model.layers[0], self.model.features[feature : feature + 1]
+        layer, own = model.layers[0], model.features[feature : feature + 1]
         weights: list[Any] = (
             [row[feature] for row in layer.weights]
             if layer.matrix is None
@@ -88,12 +96,19 @@ class Terms:
         gates = [first_unit(own, {0: weight} if weight else {}, 0, False) for weight in weights]
         return [Gate(), *gates][-len(self._biases) :]
 
-    def exact_gain(self, own: int, rival: int, feature: int, code: Number) -> Number:
-        """A feature's term in a lead, less its least one."""
-        gates = self._gates(feature)
-        lead = combined([(1, gates[own]), (-1, gates[rival])])
-        worst = lead.extremes(0, self.model.features[feature].axis)[0]
-        return lead.term(0, code) - lead.term(0, worst)
+    def lead(self, model: Model, own: int, rival: int, feature: int) -> Term:
+        """A feature's term in this model, or in a row's wider one."""
+        kept = self._leads if model.features[feature] is self._base.features[feature] else {}
+        if (key := (own, rival, feature)) not in kept:
+            gates = self._gates(model, feature)
+            gate = combined([(1, gates[own]), (-1, gates[rival])])
+            kept[key] = Term(gate, gate.extremes(0, model.features[feature].axis)[0])
+        return kept[key]
+
+    def gain(self, own: int, rival: int, feature: int, code: Number) -> Number:
+        """A feature's exact term in a lead, less its least one."""
+        gate, worst = self.lead(self.model, own, rival, feature)
+        return gate.term(0, code) - gate.term(0, worst)
 
     def at(self, codes: Array) -> Array:
         """The terms by class, row and feature."""
