@@ -52,7 +52,32 @@ def point_of(codes: Array) -> Point:
     return tuple(point)
 
 
+def as_bits(cells: Any, is_text: bool) -> Any:
+    """Lines of text, or a dense or sparse matrix, as uint8; or None unless all is 0 or 1."""
+    if is_text:
+        lines = [cells[number] for number in range(len(cells))]
+        if not all({"0", "1"}.issuperset(line) for line in lines):
+            return None
+        digits = np.frombuffer("".join(map("".join, lines)).encode(), np.uint8)
+        return digits.reshape(len(lines), -1) - ord("0")
+    if not isinstance(cells, np.ndarray):
+        cells = cells.copy()
+        cells.sum_duplicates()
+        return cells.astype(np.uint8) if np.isin(cells.data, (0, 1)).all() else None
+    if cells.dtype in (np.uint8, np.bool_):
+        return cells.view(np.uint8) if cells.max(initial=0) <= 1 else None
+    bits = np.empty(cells.shape, np.bool_)
+    for start in range(0, len(cells), step := 2**16 // (cells.shape[1] + 1) + 1):
+        block = cells[start : start + step]  # small enough to be read twice from the cache
+        ones = np.equal(block, 1, out=bits[start : start + step])
+        if np.count_nonzero(ones) + np.count_nonzero(block == 0) < block.size:
+            return None
+    return bits.view(np.uint8)
+
+
 class Reader:
+    """The ranges and types of a model's numbers, as arrays. Other features have empty ranges."""
+
     def __init__(self, model: Model) -> None:
         self._features = model.features
         kinds: list[tuple[Any, ...]] = [

@@ -290,27 +290,9 @@ class Rows:
             return None
         if not self.model.takes_bits or self.model.rules:
             return None
-        import numpy as np
+        from threshproof.model.codes import as_bits
 
-        if is_text:
-            lines = [cells[number] for number in range(len(cells))]
-            if not all({"0", "1"}.issuperset(line) for line in lines):
-                return None
-            digits = np.frombuffer("".join(map("".join, lines)).encode(), np.uint8)
-            return digits.reshape(len(lines), -1) - ord("0")
-        if _is_sparse(cells):
-            cells = cells.copy()
-            cells.sum_duplicates()
-            return cells.astype(np.uint8) if np.isin(cells.data, (0, 1)).all() else None
-        if cells.dtype in (np.uint8, np.bool_):
-            return cells.view(np.uint8) if cells.max(initial=0) <= 1 else None
-        bits = np.empty(cells.shape, np.bool_)
-        for start in range(0, len(cells), step := 2**16 // (cells.shape[1] + 1) + 1):
-            block = cells[start : start + step]  # small enough to be read twice from the cache
-            ones = np.equal(block, 1, out=bits[start : start + step])
-            if np.count_nonzero(ones) + np.count_nonzero(block == 0) < block.size:
-                return None
-        return bits.view(np.uint8)
+        return as_bits(cells, is_text)
 
     def dense_bits(self, start: int, stop: int) -> Any:
         block = self.bits[start:stop]

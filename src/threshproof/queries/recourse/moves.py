@@ -3,6 +3,7 @@
 What a feature can add depends only on its own code, and a table repeats those, so it is kept.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property, lru_cache
@@ -93,6 +94,23 @@ class Move:
             self._within[shares] = self._best(*ends)
         return self._within[shares]
 
+    @cached_property
+    def shortest_gaining(self) -> float:
+        """A lower bound on the `distance` of any step that gains."""
+        if not self.is_graded:
+            return 0.0
+        low, _ = around(self.feature, self.code, fewest_shares(lambda n: self.within(n)[0] > 0) - 1)
+        return float((self.code - low + (self.feature.axis.dtype == "int")) / _span(self.feature))
+
+    @cached_property
+    def _stretch(self) -> float:
+        extent, span = width(self.feature), _span(self.feature)
+        return float(SHARES * span / extent) if span < extent * SHARES else math.inf
+
+    def most_gain(self, length: float) -> Number:
+        """An upper bound on the gain within some `distance`, with room for that to be rounded."""
+        return self.within(int(min((max(length, 0) + 1e-9) * self._stretch + 1, SHARES))).gain
+
     def shortest(self, far: Number, need: Number, strict: bool) -> Step:
         """The shortest step that gains `need`, or more if `strict`, on the way to one that does."""
         axis, way = self.feature.axis, 1 if far > self.code else -1
@@ -101,7 +119,10 @@ class Move:
             p for p, (gain, _) in enumerate(ends) if gain > need or (gain == need) > strict
         )
         gain, edge = ends[place]
-        if place % 2:  # it is the far end of a cell, and the near one falls short
+        if place % 2 and axis.dtype == "int":  # a cell's far end, whose near one falls short
+            steps, rest = divmod(gain - need, abs(self._slope))
+            edge -= way * (steps - (strict and not rest))
+        elif place % 2:
             meets = way * (edge - Fraction(gain - need, self._slope))
             edge = way * (axis.above(meets) if strict else axis.ceil(meets))
         if axis.dtype != "int":
@@ -146,21 +167,16 @@ class Moves:
     ) -> Literals:
         passes, best, least = self._gates[0].passes, dict[int, Number](), Fraction(0)
         for moves in sets:
-            if best:  # a nearer change moves no one feature as far as `least`
-                steps = (move.within(self._shares(index, least)) for index, move in moves.items())
-                if not passes(total + sum(step.gain for step in steps)):
+            if best:  # a nearer change has only so far to go, once each feature has gained at all
+                room = float(least) - sum([move.shortest_gaining for move in moves.values()])
+                gains = [move.most_gain(room + move.shortest_gaining) for move in moves.values()]
+                if room < -1e-9 or not passes(total + sum(gains)):
                     continue
             codes = self._tightened(moves, total, budget)
             length = distance(self._model, point, codes)
             if not best or length < least:
                 best, least = codes, length
         return best
-
-    def _shares(self, index: int, length: Fraction) -> int:
-        """Enough shares of a feature's range to go some `distance`."""
-        domain, extent = self._model.axes[index].domain, width(self._model.features[index])
-        reach = length.numerator * (domain[-1][1] - domain[0][0]) * SHARES
-        return min(SHARES, reach // (length.denominator * extent) + 1) if extent else SHARES
 
     def _tightened(
         self, moves: dict[int, Move], total: Number, budget: Budget
@@ -184,13 +200,14 @@ class Moves:
 
 def distance(model: Model, point: Point, moves: Literals) -> Fraction:
     """The sum of the moves, each as a share of its feature's codes from first to last."""
-    total = Fraction(0)
-    for feature, code in moves.items():
-        domain = model.axes[feature].domain
-        total += Fraction(
-            max(code - point[feature], point[feature] - code), domain[-1][1] - domain[0][0]
-        )
-    return total
+    steps = ((code - point[index], model.features[index]) for index, code in moves.items())
+    first, *others = (Fraction(max(step, -step), _span(feature)) for step, feature in steps)
+    return sum(others, first)
+
+
+def _span(feature: Feature) -> Number:
+    domain = feature.axis.domain
+    return domain[-1][1] - domain[0][0]
 
 
 def is_graded(feature: Feature, code: Number) -> bool:
