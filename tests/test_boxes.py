@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from copy import deepcopy
 from fractions import Fraction
 from functools import cache
 from itertools import islice, product
@@ -52,9 +53,12 @@ class Case:
                 for point, states in self.states.items()
             }
         # Class 0 is given just enough to keep the box, to tie, or to lose it.
-        last = layers.pop()
-        bias = self.best_lead() + int(random.integers(-1, 2)) * last.scale
-        self.model = self.model.replace(layers=[*layers, last.varied(biases=(bias, 0, 0))])
+        self.model = self.with_margin(int(random.integers(-1, 2)) * layers[-1].scale)
+
+    def with_margin(self, margin):
+        *hidden, last = self.model.layers
+        biases = (last.biases[0] + self.best_lead() + margin, 0, 0)
+        return self.model.replace(layers=[*hidden, last.varied(biases=biases)])
 
     def leads(self, point, rival):
         """The rival's lead over class 0 for each way that the units can round, at its best."""
@@ -135,3 +139,52 @@ def test_the_gradient_finds_most_counterexamples_and_stays_in_the_box():
         total += case.can_lose()
         found += any(max(case.leads(p, r)[0] for r in (1, 2)) >= 0 for p in points[:3])
     assert found > total / 2 > 3
+
+
+def forgeries(claim):
+    """The claim with one part of its tables changed, each way."""
+    for proof, key in product(range(len(claim["leads"])), ("tables", "conflicts", "shifts")):
+        forged = deepcopy(claim)
+        own = forged["leads"][proof]
+        if key == "conflicts":
+            own[key] += [[[inputs[0], on]] for inputs, _ in own["tables"] for on in (True, False)]
+        elif key == "tables":
+            own[key] += own[key]
+            own["shifts"] = [[rival, shifts * 2] for rival, shifts in own["shifts"]]
+        else:
+            own[key] = [[r, [["-99"] * len(x) for x in shifts]] for r, shifts in own[key]]
+        yield forged
+    yield claim | {"leads": claim["leads"][1:]}
+
+
+def test_the_checker_takes_table_proofs_and_none_that_is_false():
+    tabled = 0
+    for case, margin in product(map(Case, SEEDS), (1, 2, 4)):
+        model, worse = case.with_margin(margin * case.model.layers[-1].scale), case.with_margin(-1)
+        verdict = tp.verify(model, case.condition, then=0, count=False, engine="greedy")
+        if verdict.verdict != "proved":
+            continue
+        certificate = tp.certify(model, verdict)
+        assert tp.check(model, certificate).status == 0
+        [claim] = certificate["claims"]
+        if not any(proof["tables"] for proof in claim.get("leads", ())):
+            continue
+        tabled += 1
+        empty = tp.certify(worse, [])
+        for forged in (claim, *forgeries(claim)):
+            assert tp.check(worse, empty | {"claims": [forged]}).status == 1
+    assert tabled >= 5
+
+
+def test_a_conflict_is_certified_only_if_the_units_can_never_meet():
+    def network(most):
+        """Class 1 needs x + y to be at least 1.5, and at most `most`."""
+        first = tp.Layer([[1, 1], [-1, -1]], [-1.5, most], rounding=[0.125, 0])
+        layers = [first, tp.Layer([[1, 1]], [-2]), tp.Layer([[2]], [-1])]
+        return tp.Model([tp.Numeric(name, 0, 1) for name in "xy"], layers)
+
+    model, touching = network(1.25), network(1.375)
+    [claim] = (certificate := tp.certify(model, tp.verify(model, then=0)))["claims"]
+    assert claim["leads"][0]["conflicts"] == [[[0, True], [1, True]]]
+    assert tp.check(model, certificate).status == 0
+    assert tp.check(touching, tp.certify(touching, []) | {"claims": [claim]}).status == 1

@@ -80,27 +80,37 @@ class Model:
             tables.update({axis: (tuple(cuts), tuple(scores))} if scores else {})
         return add([(1, Sum(slopes, tables, {}, bias))])
 
-    def lead(self, depth: int, factors: dict[int, int], surely: bool) -> Sum:
-        """A combination of one layer's sums, with each doubt settled against it if `surely`."""
-        layer = self.layers[depth]
-        error = sum(map(layer.rounding, factors)) * (-1 if surely else 1)
-        if not depth:
-            return add([(factor, self.first_sum(unit)) for unit, factor in factors.items()], error)
-        row: dict[int, int] = {}
+    def combined(self, depth: int, factors: dict[int, int]) -> tuple[dict[int, int], int, int]:
+        """The weights, bias and rounding bound of a combination of a later layer's sums."""
+        layer, row = self.layers[depth], dict[int, int]()
         for unit, factor in factors.items():
-            error += factor * layer.bias(unit)
             for place, weight in layer.row(unit).items():
                 row[place] = row.get(place, 0) + factor * weight
+        bias = sum(factor * layer.bias(unit) for unit, factor in factors.items())
+        return row, bias, sum(map(layer.rounding, factors))
+
+    def lead(self, depth: int, factors: dict[int, int], surely: bool) -> Sum:
+        """A combination of one layer's sums, with each doubt settled against it if `surely`."""
+        sign = -1 if surely else 1
+        if not depth:
+            error = sign * sum(map(self.layers[0].rounding, factors))
+            return add([(factor, self.first_sum(unit)) for unit, factor in factors.items()], error)
+        row, bias, error = self.combined(depth, factors)
         weights = sorted(pair for pair in row.items() if pair[1])
-        return over(((self.hidden(depth - 1, u, (w > 0) == surely), w) for u, w in weights), error)
+        links = ((self.hidden(depth - 1, u, (w > 0) == surely), w) for u, w in weights)
+        return over(links, bias + sign * error)
 
     def _hidden(self, depth: int, unit: int, surely: bool) -> str:
         strict = self.layers[depth].field("strict", unit)
         return self.gates.gate(self.lead(depth, {unit: 1}, surely), strict)
 
-    def _beats(self, winner: int, loser: int, surely: bool) -> str:
+    def contest(self, winner: int, loser: int) -> tuple[dict[int, int], bool]:
+        """The factors of the scores in the winner's lead, and whether a tie loses."""
         factors = {0: winner - loser} if len(self.layers[-1]) == 1 else {winner: 1, loser: -1}
-        strict = (winner > loser) == (self.saved["ties"] == "first")
+        return factors, (winner > loser) == (self.saved["ties"] == "first")
+
+    def _beats(self, winner: int, loser: int, surely: bool) -> str:
+        factors, strict = self.contest(winner, loser)
         return self.gates.gate(self.lead(len(self.layers) - 1, factors, surely), strict)
 
     def rivals(self, winner: int) -> list[int]:

@@ -36,7 +36,7 @@ def check_empty(
         narrowing = Narrowing(gates, output, region.domains)
         if not all(narrowing.domains):
             return
-        (output, region), steps = _narrowed(narrowing, region, *steps[0][1:]), steps[1:]
+        (output, region), steps = narrowed(narrowing, region, *steps[0][1:]), steps[1:]
     names = inputs_of(gates, output)
     stack: list[tuple[Region, dict[str, bool], dict[str, Any]]] = [(region, {output: True}, {})]
     for step in steps:
@@ -64,7 +64,7 @@ def check_empty(
     require(not stack, "a proof is unfinished")
 
 
-def _narrowed(narrowing: Narrowing, region: Region, kept: Any, *ball: Any) -> tuple[str, Region]:
+def narrowed(narrowing: Narrowing, region: Region, kept: Any, *ball: Any) -> tuple[str, Region]:
     """A smaller question that has every point of the old one: some facts, in a box and a ball."""
     gates, facts = narrowing.gates, narrowing.facts
     require({*map(tuple, kept)} <= {*facts}, "a proof assumes what does not follow")

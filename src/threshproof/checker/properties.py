@@ -4,12 +4,14 @@ from itertools import combinations
 
 from .context import Claim
 from .gates import Gates, Number, Sum, above, add, require
+from .leads import Leads
 from .model import Model
-from .proofs import check_empty, passes
+from .proofs import check_empty, narrowed, passes
 from .regions import Narrowing, Region, cells
 from .wording import few
 
 _VERBS = {"ignores": "changes", "increasing": "lowers", "decreasing": "raises"}
+_UNBROKEN = "the counterexample does not break the property"
 
 
 def check_property(claim: Claim) -> str:
@@ -19,16 +21,24 @@ def check_property(claim: Claim) -> str:
         model = Model(model.saved | {"layers": layers})
         claim = Claim(model, fields, claim.version, claim.tick)
     refuted, (condition, text) = "counterexample" in fields, model.condition(fields["condition"])
-    gates, caveat = model.gates, ""
+    gates, caveat, output = model.gates, "", None
     premise = gates.at_least([model.allowed(), condition])
     point = claim.point(fields["counterexample" if refuted else "example"], premise)
     witness = f"the row {claim.text(enumerate(point))}"
     cancels = "feature" in fields and fields.get("proof") == [["cancel"]]
     if "class" in fields:
         (winner, _), always = claim.label("class"), fields["claim"] == "then"
-        breach = model.outranked(winner, model.rivals(winner), refuted)
-        output = gates.at_least([premise, breach if always else model.gives(winner, refuted)])
         statement = f"the class is {'always' if always else 'never'} {model.classes[winner]!r}"
+        statement += ", and no other has the same score" * fields.get("untied", False)
+        if "leads" in fields:
+            _check_leads(claim, premise, winner)
+        elif refuted and model.layers[1:]:  # a large network is never made into gates
+            beats = Leads(model, Region([[(c, c)] for c in point]), claim.tick).surely_beats
+            ranks = (beats(c, winner) if always else beats(winner, c) for c in model.rivals(winner))
+            require(any(ranks) if always else all(ranks), _UNBROKEN)
+        else:
+            breach = model.outranked(winner, model.rivals(winner), refuted)
+            output = gates.at_least([premise, breach if always else model.gives(winner, refuted)])
     else:
         place = model.index(fields["feature"])
         pair, pairs, output = _pair_gates(claim, place, refuted)
@@ -48,11 +58,19 @@ def check_property(claim: Claim) -> str:
     statement = statement if fields["condition"] == ["and"] else f"if {text}, {statement}"
     statement += ", in exact arithmetic" * bool(fields.get("exact"))
     if refuted:
-        require(passes(gates, output, point), "the counterexample does not break the property")
+        require(output is None or passes(gates, output, point), _UNBROKEN)
         return f"{witness} refutes that {statement}"
-    if not cancels:
+    if output is not None and not cancels:
         check_empty(gates, output, Region(gates.domains), fields["proof"], claim.tick)
     return statement + caveat
+
+
+def _check_leads(claim: Claim, premise: str, own: int) -> None:
+    require(claim.model.layers[1:], "tables are for a model with hidden layers")
+    narrowing = Narrowing(claim.gates, premise, claim.gates.domains)
+    _, region = narrowed(narrowing, Region(narrowing.domains), [], *claim.fields.get("ball", ()))
+    leads = Leads(claim.model, region, claim.tick)
+    leads.check_behind(own, claim.fields["leads"], claim.fields["untied"])
 
 
 def _pair_gates(claim: Claim, place: int, surely: bool) -> tuple[list[Model], str, str]:

@@ -141,6 +141,7 @@ _PROOF = [
         ("mix", [(str, re.compile("-?[0-9a-f]+"))]),
     )
 ]
+_TABLES = {"tables": [([int], [int])], "conflicts": [[(int, bool)]], "shifts": [(int, [[NUMBER]])]}
 _PROPERTY = {"kind": "property", "condition": _CONDITION}
 _OUTCOME = {"claim": Either("then", "never"), "class": _LABEL}
 _EFFECT = {"claim": Either("ignores", "increasing", "decreasing"), "feature": str, "exact": bool}
@@ -158,6 +159,9 @@ _CLAIMS: list[dict[str, Any]] = [
     _RECOURSE | {"allowed": _BOX, "proof": _PROOF},
     _PROPERTY | _OUTCOME | {"counterexample": _VALUES},
     _PROPERTY | _OUTCOME | {"example": _VALUES, "proof": _PROOF},
+    _PROPERTY
+    | {"claim": "then", "class": _LABEL, "example": _VALUES}
+    | {"leads": [_TABLES], "untied": bool, "ball?": ([NUMBER], int)},
     _PROPERTY | _EFFECT | {"counterexample": _VALUES, "other": _VALUE},
     _PROPERTY | _EFFECT | {"example": _VALUES, "other?": _VALUE, "proof": _PROOF},
     _COUNTED,

@@ -14,6 +14,7 @@ from threshproof.model.errors import InternalError
 from threshproof.model.features import Feature, Numeric
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, to_text
+from threshproof.queries.certify.leads import proof_by_tables
 from threshproof.queries.certify.proofs import Prover
 from threshproof.queries.common.changes import Changes, Goal, changed
 from threshproof.queries.common.methods import has_sums, rules
@@ -54,7 +55,7 @@ def claim_of(result: Result, budget: Budget) -> Claim:
     if isinstance(result, SpecVerdict):
         if (about_class := result.about_class) is None:
             raise NoCertificate("a spec has one only where it comes down to the class")
-        result = about_class
+        return _property(about_class, budget, untied=True)
     if isinstance(result, Verdict):
         return _property(result, budget)
     if isinstance(result, Bounds):
@@ -72,7 +73,9 @@ def left_out(result: Result, claim: Claim) -> list[str]:
     if isinstance(result, Recourse) and result.outcome == "found":
         parts["that the change is the smallest"] = result.smallest
     if isinstance(result, SpecVerdict):
-        parts["that no other output ties with the class's"] = result.verdict == "proved"
+        parts["that no other output ties with the class's"] = (
+            result.verdict == "proved" and not claim.get("untied")
+        )
     if isinstance(result, Verdict):
         parts["that rounding cannot break the property"] = claim.get("exact")
         parts["how many inputs break the property"] = result.violations
@@ -265,7 +268,7 @@ def _recourse(result: Recourse, budget: Budget) -> Claim:
     return claim | {"allowed": _spans(model, result.box), "proof": proof}
 
 
-def _property(result: Verdict, budget: Budget) -> Claim:
+def _property(result: Verdict, budget: Budget, *, untied: bool = False) -> Claim:
     stated, model = result.claim, result.claim.model
     if result.verdict not in ("proved", "refuted"):
         raise NoCertificate(f"the verdict is {result.verdict}")
@@ -287,11 +290,14 @@ def _property(result: Verdict, budget: Budget) -> Claim:
     example = dict(enumerate(_example(stated.cases, budget)))
     if isinstance(stated, Effect):
         claim["other"] = _value(model.features[stated.feature], example.pop(len(model.features)))
+    claim["example"] = _written(model, example)
+    if isinstance(stated, Outcome) and (tables := proof_by_tables(stated, untied, budget)):
+        return claim | tables
     proof: list[Any] = [["cancel"]]
     if not (isinstance(stated, Effect) and stated.cancels):
         breaches = Circuit(stated.axes, stated.breach(surely=False))
         proof = Prover(breaches, budget, ball=True).proof({})
-    return claim | {"example": _written(model, example), "proof": proof}
+    return claim | {"proof": proof}
 
 
 def _count(result: Bounds) -> Claim:

@@ -1,0 +1,41 @@
+"""The proof, by intervals and tables, that no rival outranks a network's class."""
+
+from fractions import Fraction
+from typing import Any
+
+from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.gates import any_of
+from threshproof.circuit.regions import Region
+from threshproof.circuit.simplify import confine
+from threshproof.circuit.stages import Stages
+from threshproof.conditions.properties import Outcome
+from threshproof.model.budget import Budget
+from threshproof.model.numbers import to_text
+from threshproof.search.network.leads import refute
+from threshproof.search.network.propagation import propagate
+
+
+def proof_by_tables(claim: Outcome, untied: bool, budget: Budget) -> dict[str, Any] | None:
+    """A claim's fields, if tables prove it. With `untied`, no rival's score is even the same."""
+    model, own = claim.model, claim.winner
+    if model.is_additive or not claim.always:
+        return None
+    _, box, ball = confine(model.axes, claim.premise, ball=True)
+    leads = {rival: model.contest(rival, own) for rival in model.rivals(own)}
+    leads = {c: lead._replace(strict=lead.strict and not untied) for c, lead in leads.items()}
+    breach = any_of(model.leads(lead, surely=False) for lead in leads.values())
+    region = Region.of(Stages(Circuit(model.axes, breach, model), budget), box, ball)
+    if not (bounds := propagate(region, {})) or (found := refute(region, bounds, budget)) is None:
+        return None
+    proofs: dict[int, Any] = {}
+    for rival, lead in leads.items():
+        groups, conflicts, shifts, unit = found[lead]
+        if id(groups) not in proofs:
+            tables = [[group.inputs, group.units] for group in groups]
+            barred = [list(map(list, each)) for each in conflicts]
+            proofs[id(groups)] = {"tables": tables, "conflicts": barred, "shifts": []}
+        size = Fraction(unit, model.layers[-1].scale)
+        texts = [[to_text(Fraction(shift) * size) for shift in own] for own in shifts]
+        proofs[id(groups)]["shifts"].append([rival, texts])
+    near = {"ball": [list(map(to_text, ball.centre)), ball.radius]} if ball else {}
+    return {"leads": list(proofs.values()), "untied": untied} | near
