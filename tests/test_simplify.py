@@ -197,6 +197,19 @@ def test_terms_that_differ_by_more_than_the_rounding_cancel_too():
     assert tp.verify(model([0, 2, 3]), increasing="size").stopped == "rounding"
 
 
+def test_bins_whose_steps_clear_the_rounding_need_no_search():
+    feature, other = tp.Numeric("a", 0, 9, "int", [5]), tp.Numeric("x", 0, 9, "int")
+    for points, promise, verdict in [
+        (3, True, "proved"),
+        (3, False, "unknown"),
+        (1, True, "unknown"),
+    ]:
+        layer = tp.Layer([[tp.Table([0, points]), 1]], [-5], rounding=[1])
+        model = tp.Model([feature, other], [layer], rounds_monotonically=promise)
+        assert tp.verify(model, increasing="a").verdict == verdict
+        assert tp.crosscheck(model, increasing="a").agree
+
+
 def test_a_proof_narrows_only_as_far_as_the_condition_does():
     model = tp.Neuron([1, 2, 3, 4], 6)
     near = tp.count(*(tp.col(name) != 1 for name in model.names))

@@ -1,10 +1,11 @@
 """Properties of a model, each as the circuit whose points would break it."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any, Literal, NamedTuple
 
 from threshproof.circuit.gates import Gate, Steps, all_of, any_of, renumbering, within
@@ -131,8 +132,21 @@ class Effect(Property):
         own, weight = self.model.features[self.feature], weights[0]
         if isinstance(weight, Table):
             steps = Steps(own.cuts, tuple(weight.scores))
-            scores = {steps.at(low) for low, _ in own.axis.cells(own.cuts, ordinary(own))}
-            weight = weight.slope if len(scores) == 1 else 0
+            bins = {
+                bisect_right(own.cuts, low): steps.at(low)
+                for low, _ in own.axis.cells(own.cuts, ordinary(own))
+            }
+            if not weight.slope:  # a bin rounds one way, and each step must clear the rounding
+                way = {"increasing": 1, "decreasing": -1}.get(self.kind, 0)
+                doubt, rises = 2 * sum(self.model.layers[0].rounding), pairwise(bins.values())
+                is_clear = way != 0 and all(way * (b - a) > doubt for a, b in rises)
+                return (
+                    self.model.rounds_monotonically
+                    and self.model.is_one_test
+                    and len(weights) == 1
+                    and is_clear
+                )
+            weight = weight.slope if len({*bins.values()}) == 1 else 0
         agrees = self.kind == ("increasing" if weight > 0 else "decreasing")
         return self.model.rounds_monotonically and weight != 0 and agrees
 

@@ -40,7 +40,8 @@ class Model:
     Three fields describe an imported model's arithmetic beside `Layer.rounding`. `drift` is the
     first layer's rounding bound without credit for exact sums; it is scaled up when a range or type
     is widened. `rounds_monotonically` promises that the computed single score never moves against
-    the exact one when a feature that has only a slope changes. `source` has its types.
+    the exact one when a feature that has only a slope changes, and stays the same within a bin of
+    one that has no slope. `source` has its types.
     """
 
     features: tuple[Feature, ...]

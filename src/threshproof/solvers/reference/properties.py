@@ -1,5 +1,6 @@
 """A solver's verdict on a property, from the property's statement alone."""
 
+from itertools import pairwise
 from typing import Any
 
 from threshproof.circuit.gates import Gate
@@ -78,6 +79,13 @@ def _rounds_alike(claim: Effect) -> bool:
     feature, weight = claim.model.features[claim.feature], weights[0]
     slope = weight.slope if isinstance(weight, Table) else weight
     ends = corners(feature.axis.cells(feature.cuts, ordinary(feature)))
+    if not slope and claim.kind != "ignores" and len(weights) == len(claim.model.layers) == 1:
+        bins = {sum(cut <= code for cut in feature.cuts): code for code in ends}
+        scores = [amount(feature, weight, code) for code in bins.values()]
+        rising = scores if claim.kind == "increasing" else scores[::-1]
+        [error] = claim.model.layers[0].rounding
+        is_clear = all(low + error < high - error for low, high in pairwise(rising))
+        return claim.model.rounds_monotonically and is_clear
     has_steps = len({amount(feature, weight, code) - slope * code for code in ends}) != 1
     rise = {"increasing": slope, "decreasing": -slope, "ignores": 0}[claim.kind]
     return claim.model.rounds_monotonically and rise > 0 and not has_steps
