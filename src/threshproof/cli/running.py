@@ -58,7 +58,7 @@ def _answer(options: Namespace) -> Status:
                 stack.enter_context(on_cluster(options.cluster))
                 options.jobs = -1 if options.jobs == 1 else options.jobs
             result = getattr(commands, options.command)(call)
-            notes = commands.write_certificate(call, result)
+            notes = _certified(call, result)
     except (Stopped, Overdue, MemoryError) as stop:
         limit = getattr(stop, "limit", Limit.MEMORY)
         if options.json:
@@ -68,6 +68,16 @@ def _answer(options: Namespace) -> Status:
             print(json.dumps(verdict | {"complete": False, "stopped": limit}))
         return complain(str(stop) or f"stopped: {limit}", Status.STOPPED)
     return show(options, result, notes, deadline + _GRACE_SECONDS / 2)
+
+
+def _certified(call: commands.Call, result: Any) -> dict[str, Any]:
+    """An answer stands even if a limit ends the work on its certificate."""
+    try:
+        return commands.write_certificate(call, result)
+    except (Stopped, Overdue, MemoryError) as stop:
+        why = f"stopped: {getattr(stop, 'limit', Limit.MEMORY)}"
+        complain(f"no certificate: {why}", Status.STOPPED)
+        return {"certificate": None, "uncertified": [{"result": 0, "why": why}]}
 
 
 @contextmanager

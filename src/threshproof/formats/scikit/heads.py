@@ -72,6 +72,8 @@ def unwrap(estimator: Any) -> tuple[list[tuple[str, Any]], Any, Cutoff | None]:
             level = on_probability / 2 if isinstance(level, str) else level
         else:
             level, label = estimator.best_threshold_, estimator._curve_scorer._get_pos_label()
+        if not np.isfinite(float(level)):
+            raise InputError(f"the {kind} has the threshold {level}")
         side = 1 if label is None else list(inner.classes_).index(label)
         return steps, final, Cutoff(exact(level), side, on_probability)
     return [], estimator, None
