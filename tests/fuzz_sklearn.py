@@ -93,6 +93,10 @@ class Trial:
             options["features"], self.listed = [self.stated(index)], self.names[index]
             drawn.excuses += ["so it has no range", "give it a float dtype", "is not one of"]
         try:
+            drawn.estimator.predict(data.copy())
+        except REJECTED:  # a ColumnTransformer can fail on a frame whose index has gaps
+            return
+        try:
             model = tp.from_sklearn(drawn.estimator, data=data, **options)
         except tp.InputError as error:
             model = None
@@ -187,6 +191,8 @@ class Trial:
         if kind in ("out of type", "far") and self.is_closed(index):
             return
         feature = self.features[self.names[index]]
+        if kind == "unseen" and feature.name == self.listed and feature.unseen is None:
+            return  # the user stated a closed list
         if cell is None and not column.is_text and type(feature) is not tp.Categorical:
             return  # a missing number is NaN, which a selector rejects where None slips past it
         is_usable = self.is_own(index, cell) or not self.is_fixed[index]
@@ -235,7 +241,7 @@ class Trial:
             series.append(own)
         table = self.drawn.table(series)
         is_matrix = self.drawn.form in ("array", "sparse") and table.dtype != object
-        if is_matrix and self.chance(0.4) and not self.centres:  # it skips that on sparse rows
+        if is_matrix and self.chance(0.4) and not self.centres:  # that refuses sparse rows
             table = dense(table) if sparse.issparse(table) else sparse.csr_array(table)
         try:
             truth = self.drawn.predict(table)

@@ -328,7 +328,7 @@ class Drawn:
             return search(estimator, {}, cv=2, error_score="raise")
         method = self.pick("auto", "predict_proba", "decision_function")
         if self.chance(0.15):
-            self.excuses.append("well between 0 and 1")
+            self.excuses += ["well between 0 and 1", "has the threshold nan"]
             return ms.TunedThresholdClassifierCV(
                 estimator, response_method=method, thresholds=5, cv=0.4, random_state=0
             )

@@ -377,3 +377,14 @@ def test_an_ordered_categorical_keeps_its_order():
     model = tp.from_sklearn(fitted(data, [1, 1, 0] * 4, pp.OneHotEncoder()), data=data)
     assert model.features[0].values == tuple(levels)
     assert tp.verify(model, decreasing="income") and not tp.verify(model, increasing="income")
+
+
+def test_sparse_rows_are_refused_where_a_scaler_would_skip_its_centring(tmp_path):
+    rows = np.array([[10.0], [11], [13], [14]])
+    pipeline = make_pipeline(pp.RobustScaler(), LogisticRegression()).fit(rows, [0, 0, 1, 1])
+    assert list(pipeline.predict(sparse.csr_array(rows))) != list(pipeline.predict(rows))
+    tp.save(tp.from_sklearn(pipeline, data=rows), tmp_path / "model.json")
+    model = tp.load(tmp_path / "model.json")
+    assert list(model.predict(rows)) == [0, 0, 1, 1]
+    with pytest.raises(tp.InputError, match="pass dense ones"):
+        model.predict(sparse.csr_array(rows))

@@ -124,6 +124,7 @@ MODEL = {
         "digest?": str,
         "shape?": [int],
         "outputs?": str,
+        "dense_only?": bool,
     },
 }
 

@@ -73,7 +73,8 @@ def _source(item: Any) -> Source:
     fields = _fields(
         item,
         {"dtype": str, "reach": object},
-        {"columns": list, "unsure": list, "digest": str, "shape": list, "outputs": str},
+        {"columns": list, "unsure": list, "digest": str, "shape": list, "outputs": str}
+        | {"dense_only": bool},
     )
     spans = fields.get("unsure", [])
     if not all(isinstance(span, list) and len(span) == 3 for span in spans):

@@ -33,7 +33,12 @@ def to_document(model: Model) -> dict[str, Any]:
 
 
 def _source_document(source: Source) -> dict[str, Any]:
-    known = {"digest": source.digest, "shape": list(source.shape), "outputs": source.outputs}
+    known: dict[str, Any] = {
+        "digest": source.digest,
+        "shape": list(source.shape),
+        "outputs": source.outputs,
+    }
+    known |= {"dense_only": source.dense_only}
     return {
         "dtype": source.dtype,
         "reach": to_text(source.reach),

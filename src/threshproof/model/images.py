@@ -25,6 +25,10 @@ class Image(NamedTuple):
 
         count, first = len(model.features), model.layers[0].weights
         shape = _squeezed(model.source.shape if model.source else ())
+        if not shape and isinstance(first, Convolution):
+            (channels, *sides), order = first.options["shape"], first.options["order"]
+            if channels in (1, 3) and isinstance(order, str):
+                shape = _squeezed((channels, *sides) if order == "CHW" else (*sides, channels))
         is_planar = shape[0] == 3 != shape[2] if len(shape) == 3 else isinstance(first, Convolution)
         are_numbers = all(
             isinstance(f, Binary) or (isinstance(f, Numeric) and not f.special_codes)

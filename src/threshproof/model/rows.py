@@ -123,6 +123,10 @@ class Rows:
                 raise InputError(
                     f"the rows have shape {data.shape}, for {len(model.features)} features"
                 )
+            if model.source and model.source.dense_only and _is_sparse(matrix):
+                raise InputError(
+                    "the model's RobustScaler skips its centring on sparse rows; pass dense ones"
+                )
             self._cells = matrix.tocsr() if _is_sparse(matrix) else self._unmasked(matrix)
             dtypes = [self._cells.dtype] * len(model.features)
         elif isinstance(data, Iterable) and not isinstance(data, str | bytes):

@@ -36,6 +36,7 @@ class Source:
     If its arithmetic follows the rows' dtypes, `columns` has each feature's `column_type` at the
     import, and `unsure` the values that it may treat differently in columns of other types.
     `digest` tells apart sources that have the same weights but round them in another order.
+    `dense_only` marks one that computes something else from a sparse matrix.
 
     A graph has the `shape` of one input, without the batch; the features are its flattened entries.
     `outputs` says what its first output holds:
@@ -55,6 +56,7 @@ class Source:
     digest: str
     shape: tuple[int, ...]
     outputs: str
+    dense_only: bool
 
     def __init__(
         self,
@@ -65,6 +67,7 @@ class Source:
         digest: str = "",
         shape: Iterable[int] = (),
         outputs: str = "",
+        dense_only: bool = False,
     ) -> None:
         if dtype not in LARGEST:
             raise InputError(f"a source computes in float32 or float64, not {quoted(dtype)}")
@@ -81,7 +84,7 @@ class Source:
         vars(self).update(
             dtype=dtype, reach=exact(reach), columns=tuple(columns), unsure=spans, digest=digest
         )
-        vars(self).update(shape=shape, outputs=outputs)
+        vars(self).update(shape=shape, outputs=outputs, dense_only=dense_only)
 
     @property
     def overflows(self) -> bool:

@@ -98,6 +98,7 @@ def from_sklearn(
     order = [type(final).__name__, *((c.source, c.roundings) for c in head.columns)]
     digest = digest_of(repr(order).encode() + np.ascontiguousarray(head.weights).tobytes())
     source = Source(_shortest([*dtypes, *probe.dtypes]), math.ceil(reach), digest=digest)
+    source = replace(source, dense_only=trace.dense_only and not sample.is_sparse)
     if source.overflows:
         raise InputError(f"within its ranges, the estimator's {source.dtype} may overflow")
     unsure = tuple(_unsure(sample, trace, chosen, points))

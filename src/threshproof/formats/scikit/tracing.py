@@ -54,6 +54,8 @@ class Trace:
         """The features whose bins or categories may be scored differently in another dtype."""
         self.unsure_holes: set[int] = set()
         """Those whose imputed values may be."""
+        self.dense_only = False
+        """Whether a RobustScaler centres, which it silently skips on sparse rows."""
         self.dtypes: set[Any] = set()
         """The types that steps convert to, or keep their own numbers in."""
         self.groups: list[tuple[set[int], bool]] = []
@@ -254,6 +256,7 @@ class Trace:
         return filled + [Column(columns[i].source, True, may_wrap=keeps_dtype) for i in marked]
 
     def _rescaled(self, step: Any, columns: list[Column]) -> list[Column]:
+        self.dense_only |= bool(getattr(step, "with_centering", False))
         self.dtypes.add(np.asarray(1.0 if step.scale_ is None else step.scale_).dtype)
         return [self._scaled(c, *affine) for c, affine in zip(columns, scaling(step), strict=True)]
 
