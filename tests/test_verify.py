@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import threshproof as tp
 from threshproof.circuit.oracle import ENGINES
+from threshproof.conditions.properties import Effect
 from threshproof.model.derived import rounded
 from threshproof.model.errors import UnknownVerdictError
 from threshproof.search.network import splitting
@@ -203,3 +204,19 @@ def test_only_two_sides_of_one_sum_print_as_an_equality():
     assert str((a + b >= 3) & (a + b <= 3)) == "a + b == 3"
     apart = (tp.count(a >= 3, b) < 2) & (tp.count(a <= 3, b) < 2)
     assert str(apart) == "(a >= 3) + b < 2 and (a <= 3) + b < 2"
+
+
+def test_two_values_with_one_score_do_not_hide_a_third_that_matters(monkeypatch):
+    """Asking first whether the two might round apart is a subset-sum problem."""
+    weights = [2**40 + 7**power for power in range(1, 15)]
+    features = [tp.Categorical("sex", ["m", None, "f"]), *map(tp.Binary, "abcdefghijklmn")]
+    layer = tp.Layer([[tp.Table([0, 0, 2**39]), *weights]], [-(7 * 2**40) - 2**38], rounding=[1])
+    asked, breaches = [], Effect.breaches
+
+    def recorded(claim, *, surely):
+        asked.append(surely)
+        return breaches(claim, surely=surely)
+
+    monkeypatch.setattr(Effect, "breaches", recorded)
+    assert tp.verify(tp.Model(features, [layer]), ignores="sex").verdict == "refuted"
+    assert asked == [True]

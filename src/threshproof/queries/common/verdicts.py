@@ -1,5 +1,6 @@
 """A property's verdict, from one engine or from each in turn."""
 
+from contextlib import suppress
 from typing import Literal
 
 from threshproof.circuit.oracle import Engine
@@ -44,12 +45,26 @@ def find(question: Question, engine: Choice, budget: Budget) -> tuple[Point | No
     raise Stopped(budget.spent or limit)
 
 
+def _clear_breach(claim: Property, engine: Choice, budget: Budget) -> tuple[Point | None, Engine]:
+    """A pair of rows that surely breaks the claim, if one is soon found.
+
+    Two values with the same score might round apart, but only at a tie. Ties are hard to find or
+    rule out, so they must not hold up the search among the other values.
+    """
+    if isinstance(claim, Effect) and claim.rounds:
+        with suppress(Stopped):
+            return find(claim.breaches(surely=True), engine, budget.within(_TURNS[0][1]))
+    return None, "greedy"
+
+
 def decide(claim: Property, engine: Choice, budget: Budget) -> Verdict:
     if engine != "auto":
         check_engine(engine)
     model = claim.model
     try:
-        point, used = find(claim.breaches(surely=False), engine, budget)
+        point, used = _clear_breach(claim, engine, budget.share(3))
+        if point is None:
+            point, used = find(claim.breaches(surely=False), engine, budget)
         if point is None:
             is_real = (cases := claim.cases).is_box or find(cases, engine, budget)[0] is not None
             return Verdict(verdict="proved" if is_real else "vacuous", claim=claim, engine=used)
