@@ -3,6 +3,7 @@
 A case imports one graph over a stated or an inferred domain. It asks for classes and reasons on
 rows at the class boundaries, in and out of the domain, and for proofs over boxes. The runtime must
 bear out each class, each reason and proof on its worst completions, and each counterexample.
+A graph over images is too wide for that, and is held to the runtime on a few hundred rows.
 """
 
 import sys
@@ -13,8 +14,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
-from onnx_graphs import RandomGraph
+from onnx_graphs import RandomGraph, RandomImageGraph
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
+from quantisers import spelled_out
 
 import threshproof as tp
 
@@ -38,7 +40,9 @@ class Runtime:
         if graph.chance(0.3):
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self.graph = graph
-        self.session = onnxruntime.InferenceSession(graph.proto.SerializeToString(), options)
+        self.session = onnxruntime.InferenceSession(
+            spelled_out(graph.proto).SerializeToString(), options
+        )
 
     def __call__(self, rows):
         graph = self.graph
@@ -52,10 +56,10 @@ class Runtime:
         return (values.argmax(axis=1) if values.shape[1] > 1 else values[:, 0]).tolist()
 
 
-def runnable(random):
+def runnable(random, kind):
     """A graph for whose element types onnxruntime has every kernel."""
     while True:
-        graph = RandomGraph(random)
+        graph = kind(random)
         try:
             return graph, Runtime(graph)
         except (errors.NotImplemented, errors.InvalidGraph):
@@ -158,15 +162,36 @@ def check_box(graph, model, runtime, box):
         assert is_inside and is_broken, f"false counterexample: {claim}; {row}"
 
 
+def check_classes(graph, model, runtime, options, columns):
+    """Whole numbers within a range of floats have a rounding bound of their own."""
+    rows = np.array([graph.random.choice(values, 200) for values in columns]).T
+    tables = [rows, np.rint(rows).clip(-1, 2)] if options.get("domain") == (-1.5, 2.0) else [rows]
+    for table in tables:
+        labels = model.predict(table).tolist()
+        for row, own, theirs in zip(table.tolist(), labels, runtime(table), strict=True):
+            assert own in (None, theirs), f"wrong class: {row} is {theirs}, not {own}"
+    if graph.is_exact and options.get("domain") in ("binary", "sign"):
+        assert None not in labels, "needless doubt: no sum of this graph rounds"
+
+
 def check(graph, runtime, options, columns):
     try:
         model = tp.from_onnx(graph.proto, cutoff=graph.cutoff, **options)
     except tp.InputError as error:
         assert "onnx package" not in str(error), f"failed self-check: {error}"
         is_fair = not graph.is_ordinary or (graph.can_cancel and "cancel" in str(error))
+        is_fair |= not graph.is_exact and "rounding can decide one of its steps" in str(error)
         assert is_fair, f"refused graph: {error}"
         return
+    check_classes(graph, model, runtime, options, columns)
     rows = rows_to_ask(graph, runtime, options, columns)
+    if graph.limits_widening:
+        rows = [row for row in rows if max(map(abs, row)) <= 4] or [[c[0] for c in columns]]
+        rows *= 3 if len(rows) < 3 else 1
+    if isinstance(graph, RandomImageGraph):
+        for row, theirs in zip(rows, runtime(rows), strict=True):
+            assert model.predict([row])[0] in (None, theirs), f"wrong class: {row} is {theirs}"
+        return
     labels, refusals = check_reasons(model, runtime, rows, columns)
     inside = [[graph.pick(*values) for values in columns] for _ in range(2)]
     for corners in (rows[:2], rows[1:3]) if "data" in options else (inside,):
@@ -180,7 +205,9 @@ def check(graph, runtime, options, columns):
 
 
 def case(seed: int) -> None:
-    graph, runtime = runnable(np.random.default_rng(seed))
+    graph, runtime = runnable(
+        np.random.default_rng(seed), RandomGraph if seed % 3 else RandomImageGraph
+    )
     options, columns = scope(graph)
     try:
         check(graph, runtime, options, columns)

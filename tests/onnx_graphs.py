@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
+QONNX = "qonnx.custom_op.general"
 ML = ("Scaler", "LinearClassifier", "ArrayFeatureExtractor")
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 COMPARISONS = ["Greater", "Less", "GreaterOrEqual", "LessOrEqual"]
@@ -31,19 +32,15 @@ class RandomGraph:
         self.opset = self.pick(9, 11, 12, 13, 14, 15, 17, 19, 21)
         self.style = self.pick(*["small", "uneven", "binarised"] * 2, "tenths", "normal")
         self.is_ordinary, self.is_exact, self.cutoff = True, self.style == "small", None
-        self.size = self.width = self.pick(1, 2, 2, 3, 4, 4)
+        self.limits_widening = False
         self.input_type = self.dtype = self.pick("float32", "float32", "float64")
         self.batch, self.tensor = self.pick("rows", "rows", "rows", 1, 2), "x"
-        self.shape = [self.batch, *self.pick([self.size], [self.size], [self.size, 1])]
-        if self.size == 4 and self.chance(0.3):
-            self.shape = [self.batch, 2, 2]
-        if len(self.shape) == 3:
-            self.flatten(channels=self.shape[1])
+        self.start()
         for _ in range(self.pick(0, 0, 1, 1, 1, 2)):
             self.affine()
             self.activation()
         self.affine()
-        self.pick(*[self.largest] * 4, self.classifier, self.single_score)()
+        self.pick(*[self.largest] * 4, self.classifier, self.single_score, self.logistic)()
         graph = helper.make_graph(
             self.nodes,
             "random",
@@ -54,12 +51,22 @@ class RandomGraph:
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("ai.onnx.ml", 1)]
         self.proto = helper.make_model(graph, opset_imports=opsets, ir_version=9)
 
+    def start(self):
+        """Sets the input's size and shape, and leads to flat rows."""
+        self.size = self.width = self.pick(1, 2, 2, 3, 4, 4)
+        self.shape = [self.batch, *self.pick([self.size], [self.size], [self.size, 1])]
+        if self.size == 4 and self.chance(0.3):
+            self.shape = [self.batch, 2, 2]
+        if len(self.shape) == 3:
+            self.flatten(channels=self.shape[1])
+
     @property
     def can_cancel(self):
         """Whether an input can reach a first-layer sum by two ways, whose weights may add to 0."""
-        operators = (node.op_type for node in self.nodes)
+        operators = (node.op_type for node in self.nodes if node.output[0].startswith("t"))
         first = takewhile(lambda name: name not in ("Sign", *COMPARISONS), operators)
-        return sum(name in ("MatMul", "Gemm", "LinearClassifier", "Concat") for name in first) > 1
+        sums = ("MatMul", "Gemm", "LinearClassifier", "Concat", "Conv", "Gather")
+        return sum(name in sums for name in first) > 1
 
     def pick(self, *choices):
         return choices[self.random.integers(len(choices))]
@@ -102,12 +109,12 @@ class RandomGraph:
         names = [self.name(argument) for argument in arguments]
         self.tensor, self.dtype = f"t{len(self.nodes)}", gives or self.dtype
         outputs = [self.tensor, *["scores"] * (operator == "LinearClassifier")]
-        domain = "ai.onnx.ml" if operator in ML else None
+        domain = "ai.onnx.ml" if operator in ML else QONNX if "Quant" in operator else None
         self.nodes.append(helper.make_node(operator, names, outputs, domain=domain, **attributes))
 
     def name(self, argument):
         if argument is None or isinstance(argument, str):
-            return argument or self.tensor
+            return self.tensor if argument is None else argument
         name = f"c{len(self.nodes)}_{len(self.constants)}"
         tensor = onnx.numpy_helper.from_array(argument, name)
         if self.chance(0.1):
@@ -116,16 +123,57 @@ class RandomGraph:
             self.constants.append(tensor)
         return name
 
+    def aside(self, operator, *arguments, **attributes):
+        """A node that leaves the current tensor as it is. Returns the name of its output."""
+        names, output = list(map(self.name, arguments)), f"a{len(self.nodes)}"
+        domain = QONNX if "Quant" in operator else None
+        self.nodes.append(helper.make_node(operator, names, [output], domain=domain, **attributes))
+        return output
+
+    def on_axes(self, make, operator, source, axes):
+        if self.opset >= 13:
+            return make(operator, source, np.array(axes))
+        return make(operator, source, axes=axes)
+
+    def computed(self, weights):
+        """The weights, or a subgraph that binarises or scales them as `forward` would."""
+        if self.dtype not in ("float32", "float64") or self.chance(0.8):
+            return weights
+        name, one = self.name(weights), np.ones((), self.dtype)
+        signs, kind = self.aside("Sign", name), self.pick(*range(6))
+        self.is_exact &= kind < 3
+        if kind == 1:
+            return self.aside("Add", name, self.aside("Sub", signs, name))
+        if kind == 2:
+            return self.aside("BipolarQuant", name, one / 2)
+        if kind == 3:
+            return self.aside("Mul", signs, self.aside("ReduceMean", self.aside("Abs", name)))
+        if kind == 4:
+            return self.aside("Div", name, self.aside("Pow", one * 3, one / 2))
+        if kind == 5:
+            return self.aside("Mul", name, self.aside("Reciprocal", self.aside("Sqrt", one * 2)))
+        shape = self.aside("Shape", name)
+        zeros = self.aside(
+            "ConstantOfShape", shape, value=onnx.numpy_helper.from_array(0 * one[None])
+        )
+        return self.aside(
+            "Where", self.aside("Equal", signs, zeros), self.aside("Expand", one, shape), signs
+        )
+
     def cast(self, dtype):
         options = self.some(saturate=1) if self.opset >= 19 else {}
         self.add("Cast", to=number_of(dtype), gives=dtype, **options)
 
-    def flatten(self, channels=None):
+    def flatten(self, channels=None, is_image=False):
         if channels and self.chance(0.3):
             self.normalise(channels)
         if self.chance(0.5):
-            axes = [1, -2 if channels else -1] if self.opset >= 11 else [1]
+            axes = [1, -2 if channels else -1] if self.opset >= 11 and not is_image else [1]
             return self.add("Flatten", **self.some(axis=self.pick(*axes)))
+        if self.chance(0.2):  # x.view(x.size(0), -1)
+            count = self.aside("Gather", self.aside("Shape", None), np.array(0))
+            count = self.on_axes(self.aside, "Unsqueeze", count, [0])
+            return self.add("Reshape", self.aside("Concat", count, np.array([-1]), axis=0))
         shapes = [[-1, self.width], [0, -1], [0, self.width]]
         shape = self.pick(*shapes, *[[self.batch, -1]] * (self.batch != "rows"))
         options = self.some(allowzero=int(0 not in shape)) if self.opset >= 14 else {}
@@ -133,6 +181,7 @@ class RandomGraph:
 
     def affine(self):
         steps = [self.arithmetic] * 3 + [self.normalise, self.scaler, self.reshaped, self.retyped]
+        steps += [self.divide, self.rearranged]
         for _ in range(self.pick(0, 0, 1)):
             self.pick(*steps)()
         if self.chance(0.1):
@@ -144,6 +193,29 @@ class RandomGraph:
 
     def reshaped(self):
         self.pick(self.flatten, lambda: self.add("Identity"))()
+
+    def rearranged(self):
+        kind = self.pick("Gather", "Slice", "Squeeze")
+        if kind == "Gather":
+            places = self.random.integers(-self.width, self.width, self.pick(1, 2, 3))
+            self.add("Gather", places, axis=1)
+            self.width = len(places)
+        elif kind == "Squeeze":
+            self.on_axes(self.add, "Unsqueeze", None, [1])
+            self.add("Transpose", perm=[0, 2, 1])
+            self.on_axes(self.add, "Squeeze", None, [2])
+        elif self.opset < 10:
+            self.add("Slice", starts=[self.width // 2], ends=[99], axes=[1])
+            self.width -= self.width // 2
+        else:
+            self.add("Slice", *np.array([[-1], [-99], [1], [-1]]))
+
+    def divide(self):
+        if self.dtype in ("float32", "float64"):
+            divisors = self.entries()
+            self.pick(
+                lambda: self.add("Div", divisors + (divisors == 0)), lambda: self.add("Neg")
+            )()
 
     def retyped(self):
         dtype = self.pick(*["float32", "float64"] * 4, "float16", "int32")
@@ -165,14 +237,15 @@ class RandomGraph:
         if self.dtype in INTEGERS and int(self.dtype.partition("t")[2]) < 32:
             return  # onnxruntime has no such MatMul
         if self.dtype in INTEGERS or self.chance(0.5):
-            self.add("MatMul", self.weights(units))
+            self.add("MatMul", self.computed(self.weights(units)))
             self.width = units
             return
         scales = {name: float(self.numbers(dtype="float32")) for name in ("alpha", "beta")}
         options = self.some(transA=0, transB=self.pick(0, 1, 1), **scales)
         weights, self.width = self.weights(units), units
         bias = [self.entries()] * (self.opset < 11 or self.chance(0.7))
-        self.add("Gemm", weights.T if options.get("transB") else weights, *bias, **options)
+        weights = self.computed(weights.T if options.get("transB") else weights)
+        self.add("Gemm", weights, *bias, **options)
 
     def normalise(self, channels=None):
         if self.dtype in INTEGERS:
@@ -194,7 +267,66 @@ class RandomGraph:
         operator, limit = self.pick(*COMPARISONS[: 4 if self.opset >= 12 else 2]), self.entries()
         self.add(operator, *self.pick((None, limit), (limit, None)), gives="bool")
 
+    def clip(self):
+        if self.opset >= 11:
+            low, high = np.array([-1, 1], self.dtype)
+            self.add("Clip", *self.pick((low, high), (low, high), (low,), ("", high)))
+        elif self.dtype == "float32":
+            self.add("Clip", min=-1.0, max=1.0)
+
+    def bend(self):
+        """A monotone operator that is not yet a staircase."""
+        kind = self.pick(
+            "Clip", "Clip", "Relu", "Min", "Max", "Tanh", "LeakyRelu", "PRelu", "Sigmoid"
+        )
+        self.is_exact &= kind in ("Clip", "Relu", "Min", "Max")
+        if kind == "Clip":
+            self.clip()
+        elif kind == "Sigmoid":
+            self.add(kind)
+            self.add("Sub", np.array(self.pick(0.5, 0.3), self.dtype))
+        else:
+            self.add(kind, *[abs(self.entries())] * (kind in ("Min", "Max", "PRelu")))
+        if kind not in ("Tanh", "Sigmoid") and self.chance(0.4):
+            self.pick(self.arithmetic, self.normalise, self.divide)()
+
+    def staircase(self):
+        """A chain of operators on floats that ends in a few values."""
+        if self.chance(0.5):
+            self.bend()
+        kind, before = self.pick(*range(7)), self.tensor
+        scale = np.array(self.pick(1, 0.5, *[0.3, 0.1] * (self.style != "small")), self.dtype)
+        if kind == 0:
+            self.add("Sign")
+            self.add("Add", np.array(self.pick(0.1, -0.1), self.dtype))
+            self.add("Sign")
+        elif kind == 1:
+            self.add("Sign")
+            self.add("Sub", before)
+            self.add("Add", before, None)
+            self.is_exact, self.limits_widening = False, True
+        elif kind == 2:
+            self.add("BipolarQuant", scale)
+        elif kind == 3:
+            self.comparison()
+            self.add("Not")
+            self.cast(self.input_type)
+        elif kind == 4:
+            self.add(self.pick("Floor", "Ceil", *["Round"] * (self.opset >= 11)))
+            self.add("Min", scale * 2)
+            self.add("Max", -scale)
+        else:
+            zero, bits = np.array([self.pick(0, 0, 1), self.pick(1, 2, 2, 3)], self.dtype)
+            options = {key: self.pick(0, 1) for key in ("signed", "narrow")}
+            options |= self.some(rounding_mode=self.pick("ROUND", "CEIL", "FLOOR"))
+            self.add(
+                self.pick("Quant", "IntQuant"), scale, np.array(zero), np.array(bits), **options
+            )
+
     def activation(self):
+        if self.dtype in ("float32", "float64") and self.chance(0.5):
+            self.staircase()
+            return
         dtype = self.pick(*["float32", "float64"] * 3, "float16", self.pick(*INTEGERS), "int32")
         if self.dtype[0] != "u" and self.chance(0.4):
             self.add("Sign")
@@ -217,7 +349,8 @@ class RandomGraph:
             self.ensure_float()
             self.product(self.pick(2, 3))
         if self.dtype not in INTEGERS and self.chance(0.35):
-            self.add("Softmax", **self.some(axis=self.pick(1, -1) if self.opset >= 11 else 1))
+            options = self.some(axis=self.pick(1, -1) if self.opset >= 11 else 1)
+            self.add(self.pick("Softmax", "LogSoftmax"), **options)
             if self.chance(0.4):
                 self.cast(self.pick("float16", "float16", "float32", "float64", "int64"))
                 self.is_ordinary &= self.dtype != "int64"
@@ -266,6 +399,21 @@ class RandomGraph:
             self.is_ordinary &= np.array(classes).astype(dtype).tolist() == classes
             self.cast(dtype)
 
+    def logistic(self):
+        """One probability, against a cut-off or against its complement."""
+        self.ensure_float()
+        self.product(1)
+        self.add("Sigmoid")
+        self.is_exact, half = False, np.array(0.5, self.dtype)
+        if self.chance(0.3):
+            self.cutoff = self.pick(0.5, 0.25, 0.9)
+        elif self.chance(0.3):
+            self.add("Greater", half, gives="bool")
+        else:
+            self.add("Concat", self.aside("Sub", half * 2, None), None, axis=1)
+            self.add("ArgMax", axis=1, gives="int64")
+            self.label([0, 1])
+
     def single_score(self):
         if self.width > 1:
             self.ensure_float()
@@ -278,3 +426,82 @@ class RandomGraph:
             self.comparison()
             if self.chance(0.5):
                 self.cast(self.pick("float32", "int64"))
+
+
+class RandomImageGraph(RandomGraph):
+    """A graph that starts with convolutions and max-pools, over one or two axes."""
+
+    def start(self):
+        sides = self.random.integers(2, 6, self.pick(1, 2, 2, 2)).tolist()
+        self.image = [self.pick(1, 2, 3), *sides]
+        self.size, self.shape = int(np.prod(self.image)), [self.batch, *self.image]
+        self.input_type = self.dtype = "float32"  # onnxruntime convolves nothing else
+        if self.chance(0.4):
+            self.shape = [self.batch, *sides, self.image[0]]
+            self.add("Transpose", perm=[0, len(self.image), *range(1, len(self.image))])
+        self.pick(*[lambda: None] * 2, self.arithmetic, self.normalise, self.staircase)()
+        for _ in range(self.pick(1, 1, 2)):
+            self.convolve()
+            if self.chance(0.1):
+                self.convolve()
+            steps = [self.arithmetic, self.normalise, self.divide][: self.pick(0, 1, 2, 3)]
+            steps = [*(steps[i] for i in self.random.permutation(len(steps))), self.staircase]
+            if self.chance(0.6):
+                steps.insert(self.pick(*range(len(steps) + 1)), self.pool)
+            for step in steps:
+                step()
+        if self.chance(0.4):
+            self.add(
+                "Transpose", perm=[0, *(self.random.permutation(len(self.image)) + 1).tolist()]
+            )
+        self.width, self.image = int(np.prod(self.image)), None
+        self.flatten(is_image=True)
+        self.product(3)
+
+    def entries(self, dtype=None):
+        if not self.image:
+            return super().entries(dtype)
+        return self.numbers(
+            *self.pick((), (self.image[0], *[1] * len(self.image[1:]))), dtype=dtype
+        )
+
+    def normalise(self, channels=None):
+        super().normalise(self.image[0] if self.image else channels)
+
+    def windows(self, can_dilate, can_ceil=False):
+        """The attributes of some windows, after which the image has its new sides."""
+        sides = np.array(self.image[1:])
+        taps, strides = (
+            self.random.integers(1, 4, len(sides)),
+            self.random.integers(1, 3, len(sides)),
+        )
+        if self.chance(0.2):
+            self.image[1:] = (-(-sides // (strides := np.minimum(strides, taps)))).tolist()
+            options = {"auto_pad": self.pick("SAME_UPPER", "SAME_LOWER")}
+            return options | {"kernel_shape": taps.tolist(), "strides": strides.tolist()}
+        taps = np.minimum(taps, sides)
+        gaps = np.where((taps * 2 - 1 <= sides) & (can_dilate and self.chance(0.4)), 2, 1)
+        pads = self.random.integers(0, 2, (2, len(sides))) * (taps > 1) * self.pick(0, 1)
+        room = sides + pads.sum(axis=0) - (taps - 1) * gaps - 1
+        options = {"pads": pads.ravel().tolist()} if pads.any() else {}
+        if (
+            can_ceil
+            and self.chance(0.3)
+            and (-(-room // strides) * strides < sides + pads[0]).all()
+        ):
+            room, options = room + strides - 1, options | {"ceil_mode": 1}
+        self.image[1:] = (room // strides + 1).tolist()
+        options |= {"dilations": gaps.tolist()} if gaps.max() > 1 else {}
+        return options | {"kernel_shape": taps.tolist(), "strides": strides.tolist()}
+
+    def convolve(self):
+        groups, options = self.pick(1, 1, self.image[0]), self.windows(can_dilate=True)
+        channels = groups * self.pick(1, 2) if groups > 1 else self.pick(1, 2, 3)
+        kernel = self.numbers(channels, self.image[0] // groups, *options["kernel_shape"])
+        if self.style == "binarised":
+            kernel[:] = self.random.choice([-1, 1], kernel.shape)
+        self.image[0], bias = channels, [self.numbers(channels)] * self.pick(0, 1)
+        self.add("Conv", self.computed(kernel), *bias, group=groups, **options)
+
+    def pool(self):
+        self.add("MaxPool", **self.windows(self.opset >= 10, self.opset >= 10))

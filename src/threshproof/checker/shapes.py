@@ -125,6 +125,7 @@ MODEL = {
         "shape?": [int],
         "outputs?": str,
         "dense_only?": bool,
+        "whole?": (NUMBER, NUMBER),
     },
 }
 

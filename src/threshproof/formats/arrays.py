@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from threshproof.formats.document import renamed
+from threshproof.model.alike import renamed
 from threshproof.model.errors import InputError, located, no_such, quoted
 from threshproof.model.features import Binary, Feature, Floats, Numeric
 from threshproof.model.layers import Layer

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from threshproof.conditions import trees
 from threshproof.formats.files import parse_json
+from threshproof.model.alike import renamed
 from threshproof.model.document import FORMAT, VERSION, to_document
 from threshproof.model.errors import InputError, located, no_such, quoted
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
@@ -74,7 +75,7 @@ def _source(item: Any) -> Source:
         item,
         {"dtype": str, "reach": object},
         {"columns": list, "unsure": list, "digest": str, "shape": list, "outputs": str}
-        | {"dense_only": bool},
+        | {"dense_only": bool, "whole": list},
     )
     spans = fields.get("unsure", [])
     if not all(isinstance(span, list) and len(span) == 3 for span in spans):
@@ -119,13 +120,6 @@ def _label(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_label, value))
     return float(value) if isinstance(value, Decimal) else value
-
-
-def renamed(feature: Numeric, name: str) -> Numeric:
-    """A copy under another name. It shares the other's axis, which is costly to work out."""
-    copy = object.__new__(Numeric)
-    vars(copy).update(vars(feature), name=name, axis=feature.axis)
-    return copy
 
 
 def _feature_like(known: dict[str, Numeric], item: Any) -> Feature:

@@ -38,7 +38,7 @@ def _source_document(source: Source) -> dict[str, Any]:
         "shape": list(source.shape),
         "outputs": source.outputs,
     }
-    known |= {"dense_only": source.dense_only}
+    known |= {"dense_only": source.dense_only, "whole": _texts(source.whole)}
     return {
         "dtype": source.dtype,
         "reach": to_text(source.reach),

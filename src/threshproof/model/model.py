@@ -279,6 +279,10 @@ class Model:
         """An array with each row's class, or None where the source's rounding decides it."""
         from threshproof.model.rows import Rows
 
+        if self.source and self.source.whole:
+            from threshproof.model.whole import for_rows
+
+            return Rows(for_rows(self, rows), rows).classes()
         return Rows(self, rows).classes()
 
     def decide(self, point: Point) -> int:

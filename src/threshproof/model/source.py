@@ -47,6 +47,9 @@ class Source:
       rounding has strictly the largest output. Nothing is promised of the order of the other
       outputs, which can underflow, nor of any under Sigmoid, which saturates.
     - "": anything else, such as a class, a Softmax in float16, or a score with a cut-off but 0.
+
+    `whole` is a size and a bound on the first layer's rounding that holds where all the inputs are
+    whole numbers up to that size. It is there only if that is less than for floats.
     """
 
     dtype: Floats
@@ -57,6 +60,7 @@ class Source:
     shape: tuple[int, ...]
     outputs: str
     dense_only: bool
+    whole: tuple[Number, ...]
 
     def __init__(
         self,
@@ -68,12 +72,15 @@ class Source:
         shape: Iterable[int] = (),
         outputs: str = "",
         dense_only: bool = False,
+        whole: Iterable[Any] = (),
     ) -> None:
         if dtype not in LARGEST:
             raise InputError(f"a source computes in float32 or float64, not {quoted(dtype)}")
         if outputs not in OUTPUTS:
             raise no_such("kind of output", outputs, OUTPUTS[1:])
-        shape = tuple(shape)
+        shape, whole = tuple(shape), tuple(map(exact, whole))
+        if len(whole) not in (0, 2) or min(whole, default=0) < 0:
+            raise InputError("whole is a size and a rounding bound, which are not negative")
         if not all(type(size) is int and size > 0 for size in shape):
             raise InputError(f"a shape lists whole numbers above 0, not {quoted(shape)}")
         spans = tuple(
@@ -84,7 +91,7 @@ class Source:
         vars(self).update(
             dtype=dtype, reach=exact(reach), columns=tuple(columns), unsure=spans, digest=digest
         )
-        vars(self).update(shape=shape, outputs=outputs, dense_only=dense_only)
+        vars(self).update(shape=shape, outputs=outputs, dense_only=dense_only, whole=whole)
 
     @property
     def overflows(self) -> bool:

@@ -9,6 +9,7 @@ from threshproof.formats.onnx_graph.bounds import OWN, Bound, adds_exactly, grai
 from threshproof.formats.onnx_graph.chains import Chain, Pool, Steps
 from threshproof.formats.onnx_graph.support import FLOATS
 from threshproof.formats.onnx_graph.tensors import (
+    Origin,
     Tensor,
     Units,
     by_channel,
@@ -28,6 +29,8 @@ class _Sums(NamedTuple):
     error: Array
     drift: Array | None
     """The error under the loose bound, if there is one."""
+    whole_error: Array
+    """The error where the features are whole numbers."""
     is_whole: Array
     far: Array
     """A whole number that no sum comes near."""
@@ -40,6 +43,7 @@ class _Tests(NamedTuple):
     strict: Array
     rounding: Array
     drift: Array
+    whole_rounding: Array
 
 
 def staircase(chain: Chain) -> Tensor:
@@ -49,13 +53,13 @@ def staircase(chain: Chain) -> Tensor:
     between them, the unit is in doubt, and later layers allow for every value across both.
     """
     x, steps, kinds = chain.base, chain.steps(), chain.kinds
-    units, index, drift = _units(x, chain.ways[kinds], steps, kinds, whole_steps=bool(chain.pool))
+    units, index, first = _units(x, chain.ways[kinds], steps, kinds, whole_steps=bool(chain.pool))
     layers, origin = (*x.layers, units), x.origin
     if not x.layers:
         check_cancelling(x, chain.ways[kinds] != 0, units.rounding)
         is_double = origin.is_double and all(link.dtype != "float32" for link in chain.links)
         reach = max(origin.reach, chain.reach)
-        origin = origin._replace(drift=drift, reach=reach, is_double=is_double)
+        origin = first._replace(reach=reach, is_double=is_double)
     # The jumps of steps that share a unit everywhere are one term.
     firsts = np.flatnonzero([True, *(index[1:] != index[:-1]).any(axis=1)])
     index, jumps = index[firsts], np.add.reduceat(steps.jumps, firsts)
@@ -88,8 +92,8 @@ def check_cancelling(x: Tensor, live: Array, rounding: Array) -> None:
 
 def _units(
     x: Tensor, ways: Array, steps: Steps, kinds: Array, *, whole_steps: bool
-) -> tuple[Units, Array, float]:
-    """The layer, the unit of each step of each entry, and the layer's drift.
+) -> tuple[Units, Array, Origin]:
+    """The layer, the unit of each step of each entry, and the origin if it is the first layer.
 
     With `whole_steps`, as in a convolution, two steps merge for every entry or for none.
     """
@@ -98,14 +102,14 @@ def _units(
     kernel, common, snap, is_integral = _lowest_terms(kernel, is_exact, x.dtype)
     is_live, is_read = ways[entries] != 0, np.asarray(kernel.any(axis=1))[:, None]
     size = np.where(is_read, scale * common[:, None], 1)
-    error, drift = (
+    error, drift, whole = (
         np.where(is_live, bound.errors[entries] + 3 * snap[:, None] * bound.sizes[entries], 0)
-        for bound in (x.bound, x.loose or x.bound)
+        for bound in (x.bound, x.loose or x.bound, x.whole or x.bound)
     )
     far = np.where(is_read, np.ceil(4 * x.bound.sizes[entries] / size), 0) + 8
     is_whole = ~is_read | (x.is_whole & is_integral[:, None] & (far < 2.0**51))
     sums = _Sums(
-        size, (x.offsets * ways)[entries], error, drift if x.loose else None, is_whole, far
+        size, (x.offsets * ways)[entries], error, drift if x.loose else None, whole, is_whole, far
     )
     tests = _tests(sums, *(each[:, kinds[entries]] for each in steps[:3]))
     # A model has one drift for its whole first layer, so each row is scaled up to about that.
@@ -125,7 +129,8 @@ def _units(
     lines, places = np.cumsum(is_new.T).reshape(is_new.T.shape).T - 1, entries.shape[1]
     index = np.empty((len(is_new), len(x)), np.intp)
     index[:, entries] = lines[..., None] * places + np.arange(places)
-    return Units(matrix, *(part[taken, rows].ravel() for part in parts)), index, most
+    origin = x.origin._replace(drift=most, whole=float((tests.whole_rounding * growth).max()))
+    return Units(matrix, *(part[taken, rows].ravel() for part in parts)), index, origin
 
 
 def _kernel(x: Tensor, ways: Array) -> tuple[Convolution | None, Array, Array, Array]:
@@ -178,7 +183,7 @@ def _lowest_terms(rows: Array, is_exact: bool, dtype: str) -> tuple[Array, Array
 
 def _tests(sums: _Sums, sure: Array, maybe: Array, before: Array) -> _Tests:
     """Biases and rounding bounds for the steps, which are as in `Steps`."""
-    size, offset, error, drift, is_whole, far = sums
+    size, offset, error, drift, whole_error, is_whole, far = sums
     own = OWN * (abs(offset) + abs(sure) + abs(maybe))
 
     def least(limit: Array) -> Array:
@@ -217,14 +222,16 @@ def _tests(sums: _Sums, sure: Array, maybe: Array, before: Array) -> _Tests:
         return np.where(is_plain & (error == 0) & (bias == exact), total, _above(total))
 
     real = np.where(is_clear, 0, band(error))
+    # A unit with any band at all is not strict, so a strict step must keep some.
+    whole = np.minimum(np.maximum(band(whole_error), strict * real * 2.0**-10), real)
     strict = strict & (real == 0)
     if drift is None:
         bias, real = np.where(is_whole, between, bias), np.where(is_whole, rounding, real)
-        return _Tests(bias, strict & ~is_whole, real, 0 * real)
+        return _Tests(bias, strict & ~is_whole, real, 0 * real, real)
     # A constant must stay clear of the band that widening gives every unit.
     is_fixed = (drift == 0) & is_clear
     drifts, bias = band(drift), np.where(is_fixed, np.where(top > 0, -1, 1), bias)
-    return _Tests(bias, strict & ~is_fixed, real, np.where(is_fixed, 0, drifts))
+    return _Tests(bias, strict & ~is_fixed, real, np.where(is_fixed, 0, drifts), whole)
 
 
 def _power(values: Array) -> Array:

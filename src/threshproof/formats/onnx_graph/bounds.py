@@ -129,7 +129,10 @@ class Bound:
         elif self._holds(sizes.max() * 2, self.step):
             roundings = 2  # among exact terms, it rounds only as the sum grows past a power of two
         step = self.step and min(self.step, grain(shifts))
-        return self.rounded(roundings + scaled, sizes=sizes, step=step)
+        latent = self.latent
+        if latent.any():
+            latent = latent + self._slips(abs(shifts), self.terms)
+        return self.rounded(roundings + scaled, sizes=sizes, step=step, latent=latent)
 
     def times(self, factors: Array, roundings: int = 1) -> "Bound":
         """Scaling. Factors that take more than one rounding are not exact themselves."""

@@ -24,6 +24,7 @@ NO_STAIRCASE = (
     "not supported, only binarized and quantized ones, in which each activation ends in Sign, a "
     "comparison, or QONNX's Quant or BipolarQuant"
 )
+_MOST_LINKS = 64
 _LARGEST = float(np.finfo(float).max)
 
 
@@ -136,6 +137,8 @@ class Chain:
 
     def then(self, function: Callable[..., Result], dtype: str, *constants: Array) -> "Chain":
         """The chain with one more link. A constant has one value, or one for each entry."""
+        if len(self.links) >= _MOST_LINKS:
+            raise InputError(f"more than {_MOST_LINKS} element-wise operators follow each other")
         new = self
         if self.pool:
             constants = tuple(map(self.pool.by_channel, constants))
@@ -192,6 +195,8 @@ class Chain:
     def steps(self) -> Steps:
         top = int(np.finfo(self._floats).max.view(self._floats.replace("float", "int")))
         levels = self._levels(top)
+        if (len(levels) - 1) * len(self.base) > MOST_UNITS:
+            raise InputError(f"its steps would be more than the limit of {MOST_UNITS:,} units")
         jumps, kinds = np.diff(levels, axis=0), np.arange(levels.shape[1])
         # A kind with fewer steps than others repeats its last one, with no jump.
         last = np.maximum(np.count_nonzero(jumps, axis=0) - 1, 0)
@@ -208,12 +213,15 @@ class Chain:
             low = np.where(is_open & ~is_past, middle, low)
             high = np.where(is_open & is_past, middle, high)
         if (np.abs(high) >= top)[:, jump > 0].any():
-            raise InputError("rounding can decide one of its steps for any input")
+            raise InputError("rounding can decide one of its steps, however far the sum is from it")
         sure, maybe = np.where(jump > 0, (high[0], high.min(axis=0)), 0)
         # From a step's sure side to the doubt before the next, the value stays near its level.
+        # A kind with no step has no known direction, so both of its ends bound it both ways.
         edge, is_step = np.full((1, len(kinds)), top), jumps > 0
-        least = self._at(np.vstack((-edge, np.where(jump > 0, sure, -top))), kinds)[0]
-        most = self._at(np.vstack((np.where(is_step, maybe - 1, top), edge)), kinds)[2]
+        least = self._at(np.vstack((-edge, np.where(jump > 0, sure, top))), kinds)[0]
+        most = self._at(
+            np.vstack((np.where(is_step, maybe - 1, np.where(jump > 0, top, -top)), edge)), kinds
+        )[2]
         errors = np.maximum(levels - least, most - levels).max(axis=0)
         is_exact = adds_exactly(levels[1:], -levels[:-1]).all(axis=0) & (errors == 0)
         errors = np.where(is_exact, 0, errors * (1 + 2.0**-24) + abs(levels).max(axis=0) * 2.0**-50)

@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 
 from threshproof.formats.onnx_graph.bounds import limits
+from threshproof.formats.onnx_graph.chains import Chain
+from threshproof.formats.onnx_graph.decisions import Probabilities
 from threshproof.formats.onnx_graph.evaluation import runner
 from threshproof.formats.onnx_graph.graph import Node
 from threshproof.formats.onnx_graph.support import FLOATS, ML, MOST_WEIGHTS, OPERATORS, type_of
+from threshproof.formats.onnx_graph.tensors import Tensor
 from threshproof.model.errors import InputError
 from threshproof.model.matrices import Array
 
 MOVES = ("Identity", "Flatten", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "Gather")
 _APPROXIMATE = ("Pow", "Sqrt", "Reciprocal", "Tanh", "ReduceMean")
 _RELATIVE = (*MOVES, "Concat", "Expand", "Mul", "Div", "Neg", "Abs", "Sqrt", "Reciprocal")
-_NOT_FOLDED = ("MatMul", "Gemm", "Conv", "MaxPool", "BatchNormalization", "Sigmoid")
-_NOT_FOLDED += ("Softmax", "LogSoftmax")  # type: ignore[assignment]
+_SUMS = ("MatMul", "Gemm", "Conv", "BatchNormalization")
+_NOT_FOLDED = (*_SUMS, "MaxPool", "Sigmoid", "Softmax", "LogSoftmax")
 
 
 class Constants:
@@ -31,11 +34,14 @@ class Constants:
         self.counted: set[str] = set()
         self._room = 8 * MOST_WEIGHTS
 
-    def measure(self, node: Node, batch: int | None, shape: tuple[int, ...]) -> None:
+    def measure(self, node: Node, value: Any) -> None:
         """The node takes the Shape of a computed tensor."""
-        full = np.array(shape if batch is None else (batch or 1, *shape), np.int64)
+        x = value.scores if isinstance(value, Probabilities) else value
+        if not isinstance(x, Chain | Tensor):
+            raise InputError("it is not supported on this input")
+        full = np.array(x.shape if x.batch is None else (x.batch or 1, *x.shape), np.int64)
         self.values[node.output] = full[node.attributes["start"] : node.attributes.get("end")]
-        self.counted |= {node.output} if batch == 0 else set()
+        self.counted |= {node.output} if x.batch == 0 else set()
 
     def fold(self, node: Node) -> None:
         operator, given = node.operator, [self.values.get(name) for name in node.inputs]

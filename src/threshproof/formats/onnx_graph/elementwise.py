@@ -99,7 +99,7 @@ def compare(x: Array, dtype: str, limit: Array, way: Array, strict: Array) -> Re
 
 
 def select(x: Array, dtype: str, on: Array, off: Array) -> Result:
-    return np.where(x, on, off), 0
+    return np.where(x > 0.5, on, off), 0
 
 
 def sigmoid(x: Array, dtype: str) -> Result:

@@ -69,8 +69,9 @@ def runner(node: Node) -> Callable[[list[Any]], list[Array]]:
             return [quantised(node.operator, attributes, *given)]
         if node.operator == "MaxPool":
             return [_max_pool(given[0], attributes)]
-        if node.operator == "LogSoftmax":  # the evaluator's underflows; only the order is used
-            return given
+        if node.operator == "LogSoftmax":  # the evaluator's underflows
+            leads = given[0] - given[0].max(axis=-1, keepdims=True)
+            return [leads - np.log(np.exp(leads).sum(axis=-1, keepdims=True))]
         if node.operator == "Conv":
             attributes |= geometry(given[0].shape[2:], given[1].shape[2:], attributes)
             del attributes["auto_pad"]

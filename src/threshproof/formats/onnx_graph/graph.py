@@ -56,7 +56,14 @@ def decoding(place: str = "") -> Iterator[None]:
         raise
     except onnx.checker.ValidationError as error:
         raise InputError(f"{invalid} ({str(error).splitlines()[0]})") from None
-    except (DecodeError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except (
+        DecodeError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        RecursionError,
+    ) as error:
         raise InputError(f"{invalid} ({error!r:.80})") from None
 
 

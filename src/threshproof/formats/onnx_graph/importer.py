@@ -27,6 +27,8 @@ from threshproof.model.source import Source, digest_of
 if TYPE_CHECKING:
     from threshproof.formats.onnx_graph.graph import Graph
 
+_MOST_ENTRIES = 2**24
+
 
 def from_onnx(
     source: PathLike | Any,
@@ -62,12 +64,14 @@ def from_onnx(
         shapes = list(graph.inputs.values())
         size = sum(map(math.prod, shapes))
         if names is None and size == len(shapes) > 1:  # each input is one column
-            names = list(graph.inputs) if data is None or hasattr(data, "columns") else None
+            names = list(graph.inputs)
+        if isinstance(data, np.ndarray) and data.shape[1:] == shapes[0]:
+            data = data.reshape(len(data), -1)
         features = _features(size, graph.dtype, domain, data, names)
         given = _input(graph, features)
         graph, known = _followed(graph, given)
         label = decision(known.get(graph.output), cutoff)
-        model = _model(features, label, digest, shapes[0] if len(shapes) == 1 else (size,))
+        model = _model(features, given, label, digest, shapes[0] if len(shapes) == 1 else (size,))
         check_import(graph, given, known, label, model, cutoff)
         return as_neuron(model)
 
@@ -79,7 +83,7 @@ def _followed(graph: "Graph", given: Tensor) -> tuple["Graph", dict[str, Any]]:
     from threshproof.formats.onnx_graph.operators import apply
 
     known: dict[str, Any] = {}
-    constants, nodes, start = Constants(graph.constants), [], 0
+    constants, nodes, start, entries = Constants(graph.constants), [], 0, 0
     for name, shape in graph.inputs.items():
         places = np.arange(start, start := start + math.prod(shape))
         known[name] = Chain.of(given.take(places.reshape(shape), graph.batch))
@@ -90,7 +94,7 @@ def _followed(graph: "Graph", given: Tensor) -> tuple["Graph", dict[str, Any]]:
                 constants.fold(node)
                 continue
             if node.operator == "Shape":
-                constants.measure(node, (x := known[node.inputs[0]]).batch, x.shape)
+                constants.measure(node, known[node.inputs[0]])
                 continue
             if constants.counted.intersection(node.inputs) and node.operator != "Reshape":
                 raise InputError("it depends on the number of rows")
@@ -98,6 +102,9 @@ def _followed(graph: "Graph", given: Tensor) -> tuple["Graph", dict[str, Any]]:
             slack = sum(constants.slack.get(name, 0) for name in node.inputs)
             known[node.output] = apply(node, arguments, slack)
         nodes.append(node)
+        entries += math.prod(getattr(known[node.output], "shape", ()))
+        if entries > _MOST_ENTRIES:
+            raise InputError(f"its tensors have more than the limit of {_MOST_ENTRIES:,} entries")
     return graph._replace(constants=constants.values, nodes=nodes), known
 
 
@@ -134,7 +141,8 @@ def _input(graph: "Graph", features: Sequence[Feature]) -> Tensor:
         sizes, is_double = np.array(ends, float), graph.dtype == "float64"
         given = Bound(graph.dtype, sizes, zeros, zeros, 0, sizes.max(), is_double=is_double)
         # A whole number that is too long for the input's type is rounded on the way in.
-        loose, bound = given.rounded(1), replace(given, step=1).rounded(1)
+        loose, on_whole = given.rounded(1), replace(given, step=1).rounded(1)
+    bound, is_alike = on_whole, len(numbers) == count and (sizes == sizes[0]).all()
     if not all(whole):
         is_short = all(f.dtype != "int" or max(-f.low, f.high) <= 2**24 for f in numbers)
         bound = given if is_short else loose
@@ -148,26 +156,33 @@ def _input(graph: "Graph", features: Sequence[Feature]) -> Tensor:
         zeros - is_sign,
         bound,
         loose if numbers or features[0].wider else None,
+        on_whole if is_alike and not any(whole) else None,
         is_whole=all(whole),
     )
 
 
-def _model(features: Sequence[Feature], label: Label, digest: str, shape: Sequence[int]) -> Model:
+def _model(
+    features: Sequence[Feature], given: Tensor, label: Label, digest: str, shape: Sequence[int]
+) -> Model:
     # Taking the factors into the weights is the import's last rounding.
     x = label.scores.bounded(
         lambda b: replace(b, errors=b.errors + np.where(b.errors > 0, OWN * b.sizes, 0))
     )
     check_cancelling(x, np.ones(len(x), bool), x.bound.errors)
     biases = [exact(offset) - label.cutoff for offset in x.offsets]
-    drift, reach, is_double, growth = x.origin
+    drift, reach, is_double, growth, whole = x.origin
     dtype: Floats = "float64" if is_double else "float32"
     # Widening stops where the reach would overflow, so that also keeps it within `growth`.
     reach = max(reach, LARGEST[dtype] / 2 / growth)
+    first = x.layers[0].rounding if x.layers else x.bound.errors
+    credit = (given.bound.sizes[0], whole) if given.whole and whole < first.max() / 2 else ()
     return Model(
         features,
         [*(units.layer for units in x.layers), Layer(x.rows(), biases, rounding=x.bound.errors)],
         classes=label.classes,
         ties="last" if label.last else "first",
         drift=drift,
-        source=Source(dtype, reach, digest=digest, shape=shape, outputs=label.outputs),
+        source=Source(
+            dtype, reach, digest=digest, shape=shape, outputs=label.outputs, whole=credit
+        ),
     )

@@ -54,12 +54,12 @@ def finite(values: Array) -> Array:
     return values
 
 
-def settled_by(chain: Chain, place: str, make: Callable[[Chain], Tensor] = staircase) -> Chain:
-    """The chain, with the way to make it a Tensor and the node to blame if there is none."""
+def settled_by(chain: Chain, place: str) -> Chain:
+    """The chain, to be read as a staircase, with the node to blame if it is none."""
 
     def settle() -> Tensor:
         with located(place):
-            return make(chain)
+            return staircase(chain)
 
     return replace(chain, settle=settle, is_affine=False, squashed=None)
 
@@ -212,13 +212,10 @@ def mixed(node: Node, arguments: list[Chain | Mixture]) -> Chain | Mixture:
     if list(terms.values()) != [1]:
         return Mixture(terms, size + error, error, growth, first.dtype)
     (x,) = terms
-
-    def make(chain: Chain) -> Tensor:
-        y = staircase(chain)
-        return replace(y, start=y.origin._replace(growth=min(growth, y.origin.growth)))
-
-    x = x.then(each.blur, x.dtype, np.zeros(1), np.array([error]))
-    return settled_by(x, node.place, make)
+    origin = x.base.origin
+    base = replace(x.base, start=origin._replace(growth=min(growth, origin.growth)))
+    x = replace(x, base=base).then(each.blur, x.dtype, np.zeros(1), np.array([error]))
+    return settled_by(x, node.place)
 
 
 def _mixture(x: Chain) -> Mixture:

@@ -37,6 +37,8 @@ class Origin(NamedTuple):
     is_double: bool
     growth: float = math.inf
     """By how much the ranges can grow before a later bound fails."""
+    whole: float = math.inf
+    """The first layer's rounding under the bound for whole numbers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,8 @@ class Tensor:
 
     It takes no credit for exact sums, so it grows at most in proportion to the ranges.
     """
+    whole: Bound | None = None
+    """Where the inputs are features that are floats: a bound for the whole numbers among them."""
     matrix: Matrix | None = None
     reads: Array | None = None
     """Which features enter each entry's sums, where their weights might cancel."""
@@ -103,8 +107,8 @@ class Tensor:
 
     def bounded(self, change: Callable[[Bound], Bound], **changes: Any) -> "Tensor":
         """This tensor with the same change made to each of its bounds."""
-        loose = self.loose and change(self.loose)
-        new = replace(self, bound=change(self.bound), loose=loose, **changes)
+        loose, whole = (bound and change(bound) for bound in (self.loose, self.whole))
+        new = replace(self, bound=change(self.bound), loose=loose, whole=whole, **changes)
         if new.dtype not in FLOATS:  # integers are exact unless they wrap around
             low, high = new.span(np.zeros((new.width, 1)), np.ones((new.width, 1)))
             check_fits(low.min(), high.max(), new.dtype)
@@ -155,13 +159,12 @@ class Tensor:
     def product(self, weights: Dense | Convolution, foldable: bool = True) -> "Tensor":
         """The sums that some weights make of the entries."""
         magnitudes = weights.mapped(np.abs)
-        step = grain(weights.values) if self.bound.step else 0
+        step = grain(weights.values) if (self.whole or self.bound).step else 0
         matrix, reads = self._folded_into(weights), None
         if matrix is None:
-            check_cells(max(len(weights), weights.values[0].size), self.width)
-            matrix = Dense(weights.apply(self.rows()))
+            matrix = Dense(_composed(weights, self.rows()))
         if not self.layers and (self.matrix is not None or not self._is_plain):
-            reads = magnitudes.apply(self.pattern()) != 0
+            reads = _composed(magnitudes, self.pattern()) != 0
         return self.bounded(
             lambda bound: bound.product(magnitudes, step, foldable),
             shape=weights.image if isinstance(weights, Convolution) else (len(weights),),
@@ -197,6 +200,13 @@ class Tensor:
         kernel = kernel[:, :, None] * factors[..., None, None]
         options = weights.options | image_of(self.index, (channels, *sides))
         return Convolution(kernel.reshape(len(kernel), -1, *kernel.shape[3:]), **options)
+
+
+def _composed(weights: Matrix, rows: Array) -> Array:
+    """The product of two matrices, in parts, since a convolution copies each of its windows."""
+    check_cells(len(weights), rows.shape[1])
+    parts = min(weights.cells * rows.shape[1] // MOST_WEIGHTS + 1, rows.shape[1])
+    return np.hstack([weights.apply(part) for part in np.array_split(rows, parts, axis=1)])
 
 
 def by_channel(values: Array, channels: int) -> Array | None:
@@ -242,5 +252,7 @@ def concatenated(parts: Sequence[Tensor]) -> Tensor:
         offsets=np.concatenate([x.offsets for x in parts]),
         bound=joined([x.bound for x in parts]),
         loose=first.loose and joined([x.loose for x in parts if x.loose]),
+        whole=first.whole and joined([x.whole for x in parts if x.whole]),
+        start=first.start and first.start._replace(growth=min(x.origin.growth for x in parts)),
         reads=np.concatenate([x.pattern() for x in parts]) if is_read else None,
     )
