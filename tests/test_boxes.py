@@ -14,7 +14,7 @@ import threshproof as tp
 from threshproof.circuit.regions import Region
 from threshproof.circuit.stages import Stages
 from threshproof.model.budget import Budget
-from threshproof.search.network import branching, gradient, leads
+from threshproof.search.network import gradient, leads, opening
 from threshproof.search.network.conflicts import conflicts
 from threshproof.search.network.propagation import propagate
 from threshproof.search.network.tables import Tables
@@ -118,8 +118,8 @@ def test_no_point_has_a_conflict():
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_verdicts_with_both_methods_are_true(seed, monkeypatch):
-    monkeypatch.setattr(branching, "_FEW_UNITS", 0)
-    monkeypatch.setattr(branching, "_FEW_SLIDES", 0)
+    monkeypatch.setattr(opening, "_FEW_UNITS", 0)
+    monkeypatch.setattr(opening, "_FEW_SLIDES", 0)
     case = Case(seed)
     verdict = tp.verify(case.model, case.condition, then=0, count=False, engine="greedy")
     assert (verdict.verdict == "proved") <= (not case.can_lose())

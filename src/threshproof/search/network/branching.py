@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,8 @@ from threshproof.circuit.stages import Stages
 from threshproof.model.axes import Box, Domain, Point
 from threshproof.model.budget import Budget, Stopped
 from threshproof.model.errors import InternalError
-from threshproof.search.network import gradient, leads, local_search, relaxation
+from threshproof.search.network import local_search, relaxation
+from threshproof.search.network.opening import Opening
 from threshproof.search.network.propagation import Bounds, forced, is_doubtful, propagate
 from threshproof.search.network.relaxation import Solution
 from threshproof.search.network.residual import MOST_WEIGHTS, Mix, Residual
@@ -30,11 +30,7 @@ Step = list[Any]
 
 _SHORT_WALK = 30
 _FEW_MOVES = 6
-_FEW_UNITS = 64
-"""Branching soon decides a network with no more open units, so tables are not tried."""
-_FEW_SLIDES = 32
-"""A box with more numbers to vary gets the gradient search."""
-_STEPS_FOR_A_NODE = 20
+_STEPS_FOR_A_NODE = 5
 _MOST_WEIGHTS_IN_A_BOX = 2**22
 """Past this there is no relaxation to branch by, and the time is better spent on the gradient."""
 
@@ -69,9 +65,8 @@ class GreedyOracle:
         self.circuit, self.stages, self.recording = circuit, Stages.of(circuit, budget), recording
         self._frontier: _Frontier | None = None
         self.proof: list[Step] = []
-        self._asked: tuple[Box, Ball | None] | None = None
-        self._steps: Iterator[Point | None] | None = None
-        """The gradient search, which goes on where it stopped if the same region is asked again."""
+        self._opening: Opening | None = None
+        """Kept so that the gradient search goes on, if the same region is asked again."""
         self._atoms = np.zeros(len(self.stages.constants), bool)
         for place, gate in self.stages.loose.items():
             self._atoms[place] = len(gate.tables) + len(gate.slopes) == 1 and not gate.links
@@ -81,57 +76,29 @@ class GreedyOracle:
         cases = [{self.stages.output: True}]
         if known and not self.recording and ball == known.ball and box.items() <= known.box.items():
             cases = known.cases
-        whole, refuted = Region.of(self.stages, box, ball), list[dict[int, bool]]()
-        if (found := self._quickly(whole, budget)) is not True:
-            return found or None
+        opening, refuted = self._opening, list[dict[int, bool]]()
+        if opening is None or (opening.region.box, opening.region.ball) != (box, ball):
+            opening = self._opening = Opening(Region.of(self.stages, box, ball), budget)
+        if opening.is_empty or opening.point is not None:
+            return opening.point
         for place, case in enumerate(cases):
-            point = self._search(_Node(whole, dict(case), case), refuted, walks, budget, box, ball)
+            point = self._search(opening, case, refuted, walks, budget)
             if point is not None:
                 cases.insert(0, cases.pop(place))
                 return point
         self._frontier = _Frontier(dict(box), ball, refuted)
         return None
 
-    def _quickly(self, whole: Region, budget: Budget) -> Point | bool:
-        """For a large network: a point by gradient, False by tables, or else True."""
-        stages, axes, box, ball = self.stages, self.circuit.axes, whole.box, whole.ball
-        if self._asked == (box, ball) or not stages.rails:
-            return True
-        self._asked, self._steps = None, None
-        slides = sum(axes[f].size != 2 for f in whole.owners[whole.firsts].tolist())
-        is_deep = len(stages.rails) > 1 and len(stages.rails[-2][0]) > _FEW_UNITS
-        if slides <= _FEW_SLIDES and not is_deep:
-            return True
-        if not (bounds := propagate(whole, {})) or bounds.off[stages.output]:
-            return False
-        if slides > _FEW_SLIDES and stages.reach.max() < 2**50:
-            self._steps = gradient.climb(whole, bounds)
-        if point := self._climb(_STEPS_FOR_A_NODE, budget, box, ball):
-            return point
-        if is_deep and leads.refute(whole, bounds, budget) is not None:
-            return False
-        self._asked = box, ball
-        return self._climb(gradient.FIRST_ROUND, budget, box, ball) or True
-
-    def _climb(
-        self, steps: int | None, budget: Budget, box: Box, ball: Ball | None
-    ) -> Point | None:
-        for point in islice(self._steps or (), steps):
-            if point is not None and self.circuit.holds(point, box, ball):
-                return point
-            budget.check()
-        return None
-
     def _search(
         self,
-        root: _Node,
+        opening: Opening,
+        case: dict[int, bool],
         refuted: list[dict[int, bool]],
         walks: "_Walks",
         budget: Budget,
-        box: Box,
-        ball: Ball | None,
     ) -> Point | None:
-        stack = [root]
+        whole = opening.region
+        stack = [_Node(whole, dict(case), case)]
         while stack:
             budget.check()
             region, assumed, chosen, split = stack.pop()
@@ -142,17 +109,17 @@ class GreedyOracle:
                 bounds = self._settle(region := region.exactly(), assumed)
             if bounds:
                 try:
-                    most = _MOST_WEIGHTS_IN_A_BOX if self._steps else MOST_WEIGHTS
+                    most = _MOST_WEIGHTS_IN_A_BOX if opening.steps else MOST_WEIGHTS
                     residual = Residual(region, bounds, most)
                 except Stopped:
-                    if not self._steps:
+                    if not opening.steps:
                         raise
-                    return self._climb(None, budget, box, ball)
-                if (point := self._climb(_STEPS_FOR_A_NODE, budget, box, ball)) is not None:
+                    return opening.climb(None, budget)
+                if (point := opening.climb(_STEPS_FOR_A_NODE, budget)) is not None:
                     return point
                 found, step = self._examine(residual, walks, budget), self._plain_split(residual)
                 while not isinstance(step, list):
-                    if step is not None and self.circuit.holds(step, box, ball):
+                    if step is not None and self.circuit.holds(step, whole.box, whole.ball):
                         return tuple(step)
                     step = next(found)
             kind, *parts = step

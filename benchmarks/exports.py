@@ -1,0 +1,59 @@
+"""The first 100 MNIST test images within 1/255 and 8/255, on each dense export, with 10 s for each.
+
+python benchmarks/exports.py [NAME]...
+"""
+
+import gzip
+import sys
+import time
+from collections import Counter
+from fractions import Fraction
+
+import numpy as np
+from common import reference, row
+
+import threshproof as tp
+from threshproof.circuit.regions import Region
+from threshproof.circuit.stages import Stages
+from threshproof.model.budget import Budget
+from threshproof.search.network.propagation import propagate
+
+GREY_LEVELS = {"autograd-function"}
+"""These take pixels from 0 to 255, and the others from 0 to 1."""
+
+
+def intervals_settle(verdict):
+    circuit, box, ball = verdict.claim.breaches(surely=False)
+    stages = Stages(circuit, Budget())
+    return propagate(Region.of(stages, box, ball), {stages.output: True}) is None
+
+
+def main():
+    data = gzip.decompress(reference("mnist/t10k-images-idx3-ubyte.gz").read_bytes())
+    images = np.frombuffer(data, np.uint8, offset=16).reshape(-1, 784)[:100].astype(np.float32)
+    for path in sorted(reference("exports").glob("*.onnx")):
+        if sys.argv[1:] and path.stem not in sys.argv[1:]:
+            continue
+        top = 255 if path.stem in GREY_LEVELS else 1
+        model, rows = tp.from_onnx(path, domain=(0.0, float(top))), images / np.float32(255 / top)
+        tp.verify(model, around=rows[0], epsilon=0)  # to warm up
+        for levels in (1, 8):
+            tally, quick = Counter(), []
+            for image in rows:
+                started = time.process_time()
+                found = tp.verify(
+                    model, around=image, epsilon=Fraction(levels * top, 255), time_limit=10
+                )
+                seconds = time.process_time() - started
+                tally[str(found.stopped or found.verdict)] += 1
+                quick += [seconds] * (found.verdict == "proved" and intervals_settle(found))
+            row(
+                path.stem,
+                f"{levels}/255",
+                ", ".join(f"{count} {kind}" for kind, count in sorted(tally.items())),
+                f"intervals settle {len(quick)}, in {1e3 * max(quick, default=0):.0f} ms at most",
+            )
+
+
+if __name__ == "__main__":
+    main()
