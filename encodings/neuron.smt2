@@ -6,5 +6,5 @@
 (declare-const x0 Bool)
 (declare-const x1 Bool)
 (declare-const x2 Bool)
-(assert (>= (+ (ite x0 3 0) (ite x1 2 0) (ite x2 (- 4) 0)) 1))
+(assert (>= (+ (ite x0 1 0) (ite x1 1 0) (ite x2 (- 1) 0)) 1))
 (check-sat)

@@ -1,20 +1,27 @@
 """Written encodings, read back by solvers, and the small inputs that broke similar tools."""
 
 import json
+import random
 import re
+import shutil
+import subprocess
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import brute
 import pytest
 import strategies
 import z3
-from hypothesis import given
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pysat.formula import CNF
 from pysat.solvers import Cadical195
 
 import threshproof as tp
 from threshproof.circuit.oracle import ENGINES
+from threshproof.encoding.coefficients import smallest
+from threshproof.formats.opb import read_opb
 
 FOLDER = Path(__file__).parents[1] / "encodings"
 
@@ -28,7 +35,8 @@ def z3_solutions(solver, variables):
 
 def decoded(model, text, true):
     """An input, from a solution's true variables and the file's own comments."""
-    values = {}
+    fixed = re.findall(r'^[c*] fixed: (".*") = (.*)$', text, re.M)
+    values = {json.loads(name): json.loads(value) for name, value in fixed}
     for variable, name in re.findall(r"^[c*] x(\d+) is (.*)$", text, re.M):
         values[json.loads(name)] = int(int(variable) in true)
     for negated, variable, name, low in re.findall(
@@ -43,9 +51,9 @@ def decoded(model, text, true):
     return brute.point_of(model, values)
 
 
-def read_back(model, to, label):
+def read_back(model, to, label, **question):
     """The inputs that a solver finds in the file, each as often as it finds it."""
-    text = tp.encode(model, to=to, label=label)
+    text = tp.encode(model, to=to, label=label, **question)
     if to == "cnf":
         size = int(re.search(r"^p cnf (\d+)", text, re.M)[1])
         clauses = [*CNF(from_string=text).clauses, *([v, -v] for v in range(1, size + 1))]
@@ -148,3 +156,135 @@ def test_the_worked_files_are_current(name, to):
         next(path for path in FOLDER.glob(f"{name}.*") if path.suffix in (".neuron", ".json"))
     )
     assert (FOLDER / f"{name}.{to}").read_text() == tp.encode(model, to=to)
+
+
+@formats
+@settings(max_examples=settings().max_examples // 2)
+@given(strategies.any_models(kinds=("binary", "categorical", "int")), st.data())
+def test_a_question_keeps_just_its_counterexamples(to, model, data):
+    inputs, row = brute.allowed(model), data.draw(strategies.points(model))
+    own = brute.decide(model, row)
+    others = [point for point in inputs if brute.decide(model, point) != own]
+    flips = data.draw(st.integers(0, 2))
+    near = [point for point in others if brute.distance(point, row) <= flips]
+    assert read_back(model, to, None, around=model.values(row), flips=flips) == Counter(near)
+    if not model.features:
+        return
+    condition = data.draw(strategies.conditions(model))
+    try:
+        bound = model.condition(condition)
+    except tp.InputError:
+        return
+    if tp.verify(model, condition, then=own, count=False).model == model:  # it was not widened
+        met = [point for point in others if brute.holds(bound, brute.values(model, point))]
+        assert read_back(model, to, None, condition=condition, then=own) == Counter(met)
+
+
+def solutions(text):
+    """How many there are of a DIMACS file."""
+    size = int(re.search(r"^p cnf (\d+)", text, re.M)[1])
+    with Cadical195() as solver:
+        for clause in [*CNF(from_string=text).clauses, *([v, -v] for v in range(1, size + 1))]:
+            solver.add_clause(clause)
+        return sum(1 for _ in solver.enum_models())
+
+
+@given(strategies.any_models(kinds=("binary", "categorical", "int")), st.data())
+def test_a_property_of_pairs_has_a_solution_for_each_pair(model, data):
+    if not model.features:
+        return
+    place = data.draw(st.integers(0, len(model.features) - 1))
+    classes = {point: brute.decide(model, point) for point in brute.allowed(model)}
+    falls = [
+        code - point[place]
+        for point, code in product(classes, brute.codes(model.axes[place]))
+        if classes[point] > classes.get((*point[:place], code, *point[place + 1 :]), 99)
+    ]
+    name = model.names[place]
+    assert solutions(tp.encode(model, to="cnf", ignores=name)) == len(falls)
+    assert solutions(tp.encode(model, to="cnf", increasing=name)) == sum(x > 0 for x in falls)
+
+
+def test_floats_that_are_fixed_or_cut_by_a_unit_can_be_written():
+    features = [tp.Numeric(name, 0, 1) for name in "ab"]
+    model = tp.Model(features, [tp.Layer([[2, 0], [3, 1]], [-1, -1]), tp.Layer([[1, 1]], [-2])])
+    text = tp.encode(model, to="opb", around=[0.375, 0.25], epsilon={"a": 0.25})
+    assert '* fixed: "b" = 0.25' in text and '* x3: "a" from 0.5 to 0.625' in text
+    assert solutions(tp.encode(model, to="cnf", around=[0.375, 0.25], epsilon={"a": 0.25})) == 1
+
+
+def test_smaller_coefficients_keep_every_solution():
+    draw = random.Random(0)
+    for _ in range(600):
+        units = [draw.getrandbits(draw.choice([2, 5, 70])) + 1 for _ in range(2)]
+        terms = {
+            draw.randint(0, 3) * units[0] + draw.randint(1, 3) * draw.choice([1, units[1]]): times
+            for times in draw.choices([1, 1, 2, 4], k=draw.randint(1, 5))
+        }
+        points = list(product(*(range(times + 1) for times in terms.values())))
+        sums = [sum(w * n for w, n in zip(terms, point, strict=True)) for point in points]
+        degree = min(max(1, draw.choice(sums) + draw.randint(-1, 1)), max(sums))
+        weights, least = smallest(terms, degree)
+        assert all(weights[w] <= w for w in terms)
+        for point, total in zip(points, sums, strict=True):
+            new = sum(weights[w] * n for w, n in zip(terms, point, strict=True))
+            assert (new >= least) == (total >= degree)
+
+
+def normalised_network(seed):
+    """Signs for weights, and scores that a batch normalisation has scaled by long numbers."""
+    draw = random.Random(seed)
+    hidden = [draw.choices([-1, 0, 1], k=8) for _ in range(60)]
+    scales = [draw.getrandbits(130) + 2**130 for _ in range(3)]
+    scores = [[scale * sign for sign in draw.choices([-1, 1], k=60)] for scale in scales]
+    biases = [draw.getrandbits(130) - sum(row) // 2 for row in scores]
+    layers = [tp.Layer(hidden, [-sum(row) // 2 for row in hidden]), tp.Layer(scores, biases)]
+    return tp.Model([tp.Binary(f"p{place}") for place in range(8)], layers)
+
+
+@pytest.mark.skipif(not shutil.which("clasp"), reason="clasp is not installed")
+@pytest.mark.parametrize(("to", "seed"), [("opb", 0), ("opb", 1), ("opb", 2), ("cnf", 3)])
+def test_an_outside_solver_with_32_bits_lists_the_same_inputs(to, seed):
+    model, row = normalised_network(seed), (0, 1) * 4
+    others = [p for p in brute.points(model) if brute.decide(model, p) != brute.decide(model, row)]
+    command = ["clasp", "--models=0", "--quiet=0"]
+    for flips in (0, 2, 8) if to == "opb" else (1,):
+        text = tp.encode(model, to=to, around=row, flips=flips)
+        told = subprocess.run(command, input=text, capture_output=True, text=True).stdout
+        assert re.search("^s (UN)?SATISFIABLE", told, re.M)
+        found = Counter(
+            decoded(model, text, set(map(int, re.findall(r" x?(\d+)", answer))))
+            for answer in re.findall(r"^c Answer.*\n((?:v.*\n)+)", told, re.M)
+        )
+        assert found == Counter(p for p in others if brute.distance(p, row) <= flips)
+
+
+RELATIONS = {">=": int.__ge__, "<=": int.__le__, "=": int.__eq__, ">": int.__gt__}
+
+
+@pytest.mark.parametrize("unit", [1, 2**70 + 1])
+def test_opb_is_read_as_all_of_its_constraints(unit):
+    draw = random.Random(0)
+    for _ in range(60):
+        lines, holding = ["* #variable= 4"], set(product((0, 1), repeat=4))
+        for relation in draw.choices(list(RELATIONS), k=draw.randint(1, 3)):
+            terms = [
+                (draw.randint(-3, 3) * unit, draw.random() < 0.3, draw.randrange(4))
+                for _ in range(draw.randint(1, 5))
+            ]
+            limit = draw.randint(-2, 2) * unit
+            words = (f"{w:+} {'~' * negated}x{x + 1}" for w, negated, x in terms)
+            lines.append(f"{' '.join(words)} {relation} {limit};")
+            totals = {p: sum(w * (p[x] != negated) for w, negated, x in terms) for p in holding}
+            holding = {p for p, total in totals.items() if RELATIONS[relation](total, limit)}
+        model = read_opb("\n".join(lines))
+        assert {p for p in brute.points(model) if brute.decide(model, p)} == holding
+        assert tp.bounds(model)[1].count == (len(holding), len(holding))
+
+
+def test_an_objective_is_set_aside_with_a_notice():
+    with pytest.warns(UserWarning, match="the objective on line 1 is set aside"):
+        model = read_opb("min:+1 x3 -2 x1 x2;\n+1 x1 +1 x2 >= 1 ;")
+    assert (model.weights, model.threshold) == ((1, 1, 0), 1)
+    with pytest.warns(UserWarning, match="announces 2 constraints, and has 1"):
+        read_opb("* #variable= 1 #constraint= 2 #equal= 0 intsize= 2\n+1 x1 >= 1 ;")

@@ -200,6 +200,7 @@ def _encode(parser: ArgumentParser) -> None:
     options.model(parser)
     add("--to", required=True, choices=("opb", "cnf", "smt2"), help="the format to write")
     options.label(parser)
+    options.claim(parser)
     options.neighbourhood(
         parser, "only the inputs near this row; by default those of another class"
     )
@@ -280,7 +281,7 @@ def parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     _diagram(command("diagram", "build the reduced decision diagram"))
     _crosscheck(command("crosscheck", "have the three engines check each other"))
     _check(command("check", "verify a certificate"))
-    _encode(command("encode", "write a class as a file for other solvers"))
+    _encode(command("encode", "write a question as a file for other solvers"))
     _convert(command("convert", "make a model file from a scorecard, ONNX or skops"))
     _report(command("report", "write one HTML page about a model"))
     _compare(command("compare", "race counting methods against each other"))

@@ -273,9 +273,8 @@ def check(call: Call) -> Any:
 
 
 def encode(call: Call) -> Any:
-    return _written(
-        call, tp.encode(call.model, **call.neighbourhood, **call.passing("to", "label"))
-    )
+    question = call.neighbourhood | call.passing("to", "label", "condition", *CLAIMS)
+    return _written(call, tp.encode(call.model, **question))
 
 
 def convert(call: Call) -> Any:

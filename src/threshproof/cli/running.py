@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import traceback
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -52,6 +53,8 @@ def _answer(options: Namespace) -> Status:
         with ExitStack() as stack:
             stack.enter_context(_watched(options.time_limit))
             stack.enter_context(progress())
+            stack.enter_context(warnings.catch_warnings())
+            warnings.showwarning = _notice
             if getattr(options, "cluster", None):
                 from threshproof.queries.common.batches import on_cluster
 
@@ -68,6 +71,10 @@ def _answer(options: Namespace) -> Status:
             print(json.dumps(verdict | {"complete": False, "stopped": limit}))
         return complain(str(stop) or f"stopped: {limit}", Status.STOPPED)
     return show(options, result, notes, deadline + _GRACE_SECONDS / 2)
+
+
+def _notice(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"threshproof: {message}", file=sys.stderr)
 
 
 def _certified(call: commands.Call, result: Any) -> dict[str, Any]:

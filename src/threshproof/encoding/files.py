@@ -1,52 +1,62 @@
-"""The inputs of one class as an OPB, DIMACS or SMT-LIB file, with comments that name them."""
+"""A question as an OPB, DIMACS or SMT-LIB file, with comments that name them."""
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
-from threshproof.circuit.gates import all_of
-from threshproof.conditions.properties import ALWAYS, Outcome
+from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.gates import renumbering
+from threshproof.circuit.simplify import confine
+from threshproof.conditions.properties import ALWAYS, Effect, Outcome, Property
 from threshproof.encoding.boolean import Encoding
 from threshproof.encoding.clauses import Clauses
 from threshproof.encoding.constraints import Constraint
+from threshproof.encoding.folding import folded
 from threshproof.encoding.smtlib import Script
+from threshproof.model.axes import Axis, Domain
 from threshproof.model.budget import Budget
 from threshproof.model.errors import InputError, listed
-from threshproof.model.features import Numeric
-from threshproof.model.model import Model
+from threshproof.model.features import Categorical, Feature, Numeric
 from threshproof.model.numbers import to_text
 
 Format: TypeAlias = Literal["opb", "cnf", "smt2"]
 FORMATS: tuple[Format, ...] = ("opb", "cnf", "smt2")
 
+Named: TypeAlias = tuple[str, Feature]
+"""A feature, after what the comments call it."""
 
-def write_encoding(claim: Outcome, to: Format, budget: Budget) -> str:
-    """The inputs that break a claim.
+
+def write_encoding(claim: Property, to: Format, budget: Budget) -> str:
+    """The inputs, or pairs of inputs, that break a claim under exact arithmetic.
 
     Names and values appear only in comments, as JSON strings, so they cannot end a line.
     """
-    model, exact = claim.model, claim.model.unrounded
-    gate = (exact.avoids if claim.always else exact.gives)(claim.winner, surely=True)
-    kind = (
-        f"{'any class but' if claim.always else 'class'} {json.dumps(model.classes[claim.winner])}"
-    )
-    notes = [f"The solutions are the inputs of {kind}."]
-    if claim.condition != ALWAYS:
-        gate = all_of([claim.condition.gate(model), gate])
-        notes += [f"They meet the condition {json.dumps(str(claim.condition))}."]
-    circuit = exact.circuit(gate).expanded
-    notes += ["This is exact arithmetic: the source's rounding is left out."] * model.rounds
+    exact = replace(claim, model=claim.model.unrounded)
+    notes, features = list(_claim_notes(claim)), _named(claim)
+    # A test with a slope stays a constraint, so a neuron's file has a variable for each input.
+    question = confine(claim.axes, exact.breach(surely=True), exact.model, ball=True)
+    circuit, box = folded(question, exact.model, budget), question.box
     if to == "smt2":
         script = Script(circuit, budget)
-        sorts = {script.sort(feature) for feature in range(len(model.axes))}
-        lines = [f"; {note}" for note in (*notes, *_smt_notes(model))]
+        sorts = {script.sort(feature) for feature in range(len(features))}
+        lines = [f"; {note}" for note in (*notes, *_smt_notes(features))]
         lines += [f"(set-logic {'QF_LIRA' if 'Real' in sorts else 'QF_LIA'})", *script.lines]
+        lines += [f"(assert {script.within(*item)})" for item in box.items()]
         return "\n".join([*lines, "(check-sat)", ""])
-    encoding = Encoding(circuit, budget)
+    axes = [_narrowed(feature, box.get(place)) for place, (_, feature) in enumerate(features)]
+    free = [place for place, axis in enumerate(axes) if axis.domain[0][0] < axis.domain[-1][1]]
+    free = free or [0] * bool(axes)  # solvers refuse a file with no variable
+    for place in sorted(set(range(len(axes))).difference(free)):
+        name, feature = features[place]
+        notes.append(f"fixed: {name} = {json.dumps(feature.value(axes[place].domain[0][0]))}")
+    output = renumbering({old: new for new, old in enumerate(free)})(circuit.output)
+    features = [features[place] for place in free]
+    encoding = Encoding(Circuit([axes[place] for place in free], output), budget)
     if encoding.inexact:
-        names = listed(model.names[feature] for feature in encoding.inexact)
+        names = listed(dict.fromkeys(features[place][1].name for place in encoding.inexact))
         raise InputError(f"{to} cannot hold the float features {names} exactly; use smt2")
-    notes += _boolean_notes(model, encoding)
+    notes += _boolean_notes(features, encoding)
     if to == "cnf":
         cnf = Clauses(encoding.system, budget)
         lines = [*(f"c {note}" for note in notes), f"p cnf {cnf.size} {len(cnf.clauses)}"]
@@ -55,12 +65,40 @@ def write_encoding(claim: Outcome, to: Format, budget: Budget) -> str:
             lines.append(" ".join(map(str, (*clause, 0))))
     else:
         system = encoding.system
-        lines = [f"* #variable= {system.size} #constraint= {len(system.constraints)}"]
-        lines += [
-            *(f"* {note}" for note in notes),
-            *(_opb(c, system.size) for c in system.constraints),
-        ]
+        binding = [each for each in system.constraints if each.degree] or system.constraints[-1:]
+        lines = [f"* #variable= {system.size} #constraint= {len(binding)}"]
+        lines += [*(f"* {note}" for note in notes), *(_opb(c, system.size) for c in binding)]
     return "\n".join([*lines, ""])
+
+
+def _claim_notes(claim: Property) -> Iterator[str]:
+    if isinstance(claim, Outcome):
+        kind = "any class but" if claim.always else "class"
+        label = json.dumps(claim.model.classes[claim.winner])
+        yield f"The solutions are the inputs of {kind} {label}."
+        if claim.condition != ALWAYS:
+            yield f"They meet the condition {json.dumps(str(claim.condition))}."
+    else:
+        yield f"The solutions are the pairs of inputs that refute {json.dumps(str(claim))}."
+        yield "The first input has the later class."
+    if claim.rounds:
+        yield "This is exact arithmetic: the source's rounding is left out."
+
+
+def _named(claim: Property) -> list[Named]:
+    named = [(json.dumps(feature.name), feature) for feature in claim.model.features]
+    if isinstance(claim, Effect):
+        name, feature = named[claim.feature]
+        named.append((f"{name} in the second input", feature))
+    return named
+
+
+def _narrowed(feature: Feature, domain: Domain | None) -> Axis:
+    """Each category, and each bin of a float, is a cell even if no test tells it from others."""
+    axis = feature.axis
+    if axis.dtype != "int" or isinstance(feature, Categorical):
+        return Axis(axis.cells(feature.cuts, domain), axis.dtype)
+    return axis if domain is None else Axis(domain)
 
 
 def _opb(constraint: Constraint, size: int) -> str:
@@ -70,9 +108,9 @@ def _opb(constraint: Constraint, size: int) -> str:
     return " ".join([*(terms or ["+0 x1"] * bool(size)), ">=", to_text(degree), ";"])
 
 
-def _boolean_notes(model: Model, encoding: Encoding) -> Iterator[str]:
-    for feature, (cells, literals, digits) in zip(model.features, encoding.variables, strict=True):
-        name = json.dumps(feature.name)
+def _boolean_notes(features: list[Named], encoding: Encoding) -> Iterator[str]:
+    for (name, feature), variables in zip(features, encoding.variables, strict=True):
+        cells, literals, digits = variables
         spans = [[json.dumps(feature.value(end)) for end in cell] for cell in cells]
         if spans == [["0", "0"], ["1", "1"]]:
             yield f"x{literals[1]} is {name}"
@@ -85,9 +123,9 @@ def _boolean_notes(model: Model, encoding: Encoding) -> Iterator[str]:
             yield f"x{digits[0]} to x{digits[-1]}: {offset}"
 
 
-def _smt_notes(model: Model) -> Iterator[str]:
-    for index, feature in enumerate(model.features):
-        note = f"x{index} is {json.dumps(feature.name)}"
+def _smt_notes(features: list[Named]) -> Iterator[str]:
+    for index, (name, feature) in enumerate(features):
+        note = f"x{index} is {name}"
         if isinstance(feature, Numeric):
             note += f"; {to_text(feature.missing_code)} means missing" * feature.missing
             note += f"; any real number stands in for its {feature.dtype}" * (

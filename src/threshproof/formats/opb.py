@@ -1,60 +1,135 @@
-"""Reading a neuron from an OPB file that holds one linear constraint."""
+"""Reading linear OPB, as the pseudo-Boolean competitions write it."""
 
 import json
 import re
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
+from threshproof.model.budget import paced
 from threshproof.model.errors import InputError, located, quoted
+from threshproof.model.features import Binary
+from threshproof.model.layers import Layer
 from threshproof.model.model import MAX_FEATURES, Model
 from threshproof.model.neuron import Neuron
 from threshproof.model.numbers import Number, exact
 
-_DECLARED = re.compile(r"\*\s*#variable=\s*([0-9]{1,12})\b")
+_DECLARED = re.compile(r"\*\s*#variable=\s*([0-9]{1,12})\b(?:\s*#constraint=\s*([0-9]{1,12})\b)?")
 _NAMED = re.compile(r'\* x([0-9]{1,12}) is ("(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*")$')
 _LITERAL = re.compile(r"(~?)x([1-9][0-9]{0,11})", re.IGNORECASE)
-_WORD = re.compile(r"[<>]=?|[=;]|[^\s<>=;]+")
+_WORD = re.compile(r"[<>]=?|[=;]|[^\s<>=;:]+:?|:")
+_SIGNS = {">=": (1,), ">": (1,), "<=": (-1,), "<": (-1,), "=": (1, -1)}
+_MOST_CELLS = 2**24
+"""The most weights, zeros included, of a layer that no array can hold exactly."""
+
+Words = list[tuple[int, str]]
+"""Words, each after the number of its line."""
+
+
+class _Test(NamedTuple):
+    weights: dict[int, Number]
+    threshold: Number
+    strict: bool
 
 
 def read_opb(text: str) -> Model:
-    """Variables keep their names x1, x2, ..., unless `encode`'s comments name them."""
-    size, names, words = 0, {}, []
+    """The model whose class 1 is "every constraint holds". One inequality is a neuron.
+
+    Variables keep their names x1, x2, ..., unless `encode`'s comments name them.
+    """
+    size, announced, names, words = 0, 0, {}, []
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if declared := _DECLARED.match(line):
-            size = int(declared[1])
+            size, announced = int(declared[1]), int(declared[2] or 0)
         elif named := _NAMED.match(line):
             names[int(named[1])] = json.loads(named[2])
         elif not line.startswith("*"):
             words += [(number, word) for word in _WORD.findall(line)]
-    ends = [place for place, (_, word) in enumerate(words) if word == ";"]
-    if words and words[0][1].lower().startswith(("min:", "max:")):
-        raise InputError(f"line {words[0][0]}: a neuron is one constraint, with no objective")
-    if ends and ends[0] < len(words) - 1:
-        raise InputError(f"line {words[ends[0] + 1][0]}: a neuron is one constraint; here is more")
-    if not ends or len(words) < 3:
-        raise InputError("expected one constraint that ends in ';', such as '+3 x1 -2 x2 >= 1 ;'")
-    *terms, (number, relation), (_, limit), _ = words
+    constraints, objectives = [], []
+    for statement in _statements(words):
+        if statement[0][1].lower() in ("min:", "max:"):
+            objectives.append(statement[0][0])
+            literals = (_LITERAL.fullmatch(word) for _, word in statement)
+            size = max([size, *(int(literal[2]) for literal in literals if literal)])
+            if any(word in _SIGNS for _, word in statement):
+                raise InputError(f"line {objectives[-1]}: the objective does not end in ';'")
+        else:
+            constraints.append(_tests(statement))
+    if not constraints:
+        raise InputError("expected a constraint that ends in ';', such as '+3 x1 -2 x2 >= 1 ;'")
+    tests = [test for constraint in constraints for test in constraint]
+    size = max(size, *(max(test.weights, default=0) for test in tests))
+    if size > MAX_FEATURES:
+        raise InputError(f"it has {size:,} variables; the limit is {MAX_FEATURES:,}")
+    notices = [f"the objective on line {number} is set aside" for number in objectives]
+    if announced > len(constraints):
+        notices.append(f"it announces {announced:,} constraints, and has {len(constraints):,}")
+    for notice in notices:
+        warnings.warn(f"OPB file: {notice}", stacklevel=3)
+    features = [names.get(variable, f"x{variable}") for variable in range(1, size + 1)]
+    if len(tests) == 1:
+        [(weights, threshold, strict)] = tests
+        return Neuron(_row(weights, size), threshold, strict=strict, names=features)
+    biases, strictness = [-test.threshold for test in tests], [test.strict for test in tests]
+    layers = Layer(_matrix(tests, size), biases, strict=strictness)
+    return Model(map(Binary, features), [layers, Layer([[1] * len(tests)], [-len(tests)])])
+
+
+def _statements(words: Words) -> Iterator[Words]:
+    start = 0
+    for place, (_, word) in enumerate(paced(words)):
+        if word == ";":
+            if place > start:
+                yield words[start:place]
+            start = place + 1
+    if start < len(words):
+        raise InputError(f"line {words[start][0]}: expected a constraint that ends in ';'")
+
+
+def _tests(statement: Words) -> list[_Test]:
+    """A constraint as tests `>=` or `>`. An equality is two."""
+    first, word = statement[0]
+    if word.lower() == "soft:" or word.startswith("["):
+        raise InputError(f"line {first}: soft constraints (WBO) are not supported")
+    place = next((place for place, (_, word) in enumerate(statement) if word in _SIGNS), None)
+    if place is None or place != len(statement) - 2:
+        line = first if place is None else statement[place][0]
+        raise InputError(f"line {line}: expected >=, <= or =, then one number, then ';'")
+    *terms, (_, relation), (number, limit) = statement
     with located(f"line {number}"):
-        if relation not in (">=", ">", "<=", "<"):
-            raise InputError(f"expected >= or <= before the last number, not {quoted(relation)}")
         threshold = exact(limit)
-        if len(terms) % 2:
-            raise InputError("each term must be a number and one variable")
     weights: dict[int, Number] = {}
-    for (number, factor), (_, word) in zip(terms[::2], terms[1::2], strict=True):
+    for (number, factor), (_, word) in zip(terms[::2], statement[1::2], strict=False):
         with located(f"line {number}"):
+            if _LITERAL.fullmatch(factor):
+                raise InputError("each term must be a number and one variable, with no product")
             weight, literal = exact(factor), _LITERAL.fullmatch(word)
             if not literal:
                 raise InputError(f"expected a variable such as x1 or ~x1, not {quoted(word)}")
         if literal[1]:
             threshold, weight = threshold - weight, -weight
         weights[int(literal[2])] = weights.get(int(literal[2]), 0) + weight
-    size = max([size, *weights])
-    if size > MAX_FEATURES:
-        raise InputError(f"it has {size:,} variables; the limit is {MAX_FEATURES:,}")
-    sign = 1 if ">" in relation else -1
-    variables = range(1, size + 1)
-    return Neuron(
-        [sign * weights.get(variable, 0) for variable in variables],
-        sign * threshold,
-        strict="=" not in relation,
-        names=[names.get(variable, f"x{variable}") for variable in variables],
-    )
+    return [
+        _Test({x: sign * w for x, w in weights.items()}, sign * threshold, "=" not in relation)
+        for sign in _SIGNS[relation]
+    ]
+
+
+def _row(weights: dict[int, Number], size: int) -> list[Number]:
+    return [weights.get(variable, 0) for variable in range(1, size + 1)]
+
+
+def _matrix(tests: list[_Test], size: int) -> Any:
+    """A sparse matrix, as most constraints read few variables, if floats hold each weight."""
+    entries = [(row, x - 1, w) for row, test in enumerate(tests) for x, w in test.weights.items()]
+    if entries and all(w.denominator == 1 and abs(w.numerator) <= 2**53 for _, _, w in entries):
+        from scipy.sparse import csr_array
+
+        rows, columns, weights = zip(*entries, strict=True)
+        return csr_array((list(map(float, weights)), (rows, columns)), (len(tests), size))
+    if len(tests) * size > _MOST_CELLS:
+        raise InputError(
+            "with a weight that is a fraction or above 2^53, "
+            f"constraints times variables can be at most {_MOST_CELLS:,}"
+        )
+    return [_row(test.weights, size) for test in paced(tests)]
