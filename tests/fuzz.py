@@ -1,6 +1,6 @@
 """The differential fuzzer: python tests/fuzz.py [--readers | --importers] [--cases N] [--seed S]
 
-A case is a random model and one question. All three engines answer it, brute force judges them, and
+A case is a random model and one question. All the engines answer it, brute force judges them, and
 the checker verifies the certificate. With --readers, damaged files go to every reader instead: each
 must be read or refused with an InputError. A failure is shrunk and printed. With --importers,
 random pipelines and graphs take turns, and their own `predict` or onnxruntime judges the answers.
@@ -22,6 +22,7 @@ import threshproof as tp
 from threshproof.circuit.oracle import ENGINES
 from threshproof.formats.files import parse_json
 from threshproof.formats.tables import read_table
+from threshproof.solvers.oracles import has_cp_sat
 
 SAVED = Path(__file__).parent / "saved"
 WORKED = Path(__file__).parents[1] / "encodings"
@@ -79,9 +80,10 @@ def engines_case(data):
     ask = data.draw(st.sampled_from([reasons, flips_needed, verdict] if is_clear else [verdict]))(
         model, point, data
     )
-    for engine in reversed(ENGINES):
+    for engine in ["cp-sat"] * has_cp_sat() + list(reversed(ENGINES)):
         result, found, truth = ask(engine)
-        assert found == truth or (engine, result.stopped) == ("sat", "method limit"), engine
+        is_excused = engine in ("sat", "cp-sat") and result.stopped == "method limit"
+        assert found == truth or is_excused, engine
     certificate = tp.certify(model, result)
     assert all(is_true(model, claim) for claim in certificate["claims"])
     assert not certificate["claims"] or tp.check(model, certificate)

@@ -6,8 +6,9 @@ from threshproof.circuit.circuit import Ball
 from threshproof.model.axes import Box, Point
 from threshproof.model.budget import Budget
 
-Engine: TypeAlias = Literal["greedy", "sat", "smt"]
+Engine: TypeAlias = Literal["greedy", "sat", "smt", "cp-sat"]
 ENGINES: tuple[Engine, ...] = ("greedy", "sat", "smt")
+"""The engines that every installation has. CP-SAT comes with an extra."""
 
 
 class Oracle(Protocol):

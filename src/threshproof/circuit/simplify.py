@@ -75,6 +75,11 @@ def tabulated(gate: Gate, model: "Model") -> Gate:
     return Gate(gate.slopes, gate.tables, {}, gate.constant + on, gate.strict)
 
 
+def as_step(gate: Gate, axes: Sequence[Axis]) -> Gate | None:
+    """The gate as one table of 0s and 1s, if it depends on one feature."""
+    return _Simplifier(axes, None, solves=True)._step(gate)
+
+
 def cancelled(first: Gate, second: Gate, factors: tuple[int, int] = (1, 1)) -> Gate:
     """A gate that passes wherever two do: their sum, without the terms that cancel."""
     parts = zip(factors, (first, second), strict=True)

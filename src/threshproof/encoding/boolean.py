@@ -60,9 +60,12 @@ class Encoding:
         for variables in self.variables:
             self._restrict(variables)
         self._flags: dict[Gate, int] = {}
+        self._outside: dict[tuple[int, Domain], list[int]] = {}
+        needed = _needed_values(circuit) if self._solving else {}
         for gate in circuit.gates[:-1]:
             budget.check()
-            self._flags[gate] = self.system.define(self._constraint(gate))
+            values = needed.get(gate, (True, False))
+            self._flags[gate] = self.system.define(self._constraint(gate), values)
         self.system.constraints.append(self._constraint(circuit.output))
 
     def _restrict(self, variables: Variables) -> None:
@@ -110,12 +113,13 @@ class Encoding:
 
     def outside(self, box: Box) -> list[int]:
         """The literals of the cells that a box excludes. Its ends must be among the cuts."""
-        return [
-            literal
-            for feature, domain in box.items()
-            for (low, _), literal in zip(*self.variables[feature][:2], strict=True)
-            if not contains(domain, low)
-        ]
+        literals: list[int] = []
+        for side in box.items():
+            if (known := self._outside.get(side)) is None:
+                cells = zip(*self.variables[side[0]][:2], strict=True)
+                known = self._outside[side] = [x for c, x in cells if not contains(side[1], c[0])]
+            literals += known
+        return literals
 
     def near(self, ball: Ball) -> Constraint:
         """The constraint of a ball, whose centre's codes must be cells of their own."""
@@ -125,15 +129,26 @@ class Encoding:
 
     def point(self, true: Collection[int]) -> Point:
         """The point that a solution stands for, given its true variables."""
-        return tuple(
-            next(
-                low
-                for (low, _), x in zip(cells, literals, strict=True)
-                if (abs(x) in true) == (x > 0)
-            )
-            + sum(1 << place for place, digit in enumerate(digits) if digit in true)
-            for cells, literals, digits in self.variables
-        )
+        codes = []
+        for cells, literals, digits in self.variables:
+            if len(cells) == 2:
+                code = cells[literals[1] in true][0]
+            else:
+                code = next(low for (low, _), x in zip(cells, literals, strict=True) if x in true)
+            if digits:
+                code += sum(1 << place for place, digit in enumerate(digits) if digit in true)
+            codes.append(code)
+        return tuple(codes)
+
+
+def _needed_values(circuit: Circuit) -> dict[Gate, set[bool]]:
+    """The values of each gate that can help the output to pass. Only those need to be earned."""
+    needed = {gate: set[bool]() for gate in circuit.gates} | {circuit.output: {True}}
+    for gate in reversed(circuit.gates):
+        same, opposite = needed[gate], {not value for value in needed[gate]}
+        for link, weight in gate.links.items():
+            needed[link] |= same if weight > 0 else opposite
+    return needed
 
 
 def box_cuts(circuit: Circuit, box: Box) -> Iterator[tuple[int, Number]]:

@@ -1,6 +1,6 @@
 """Pseudo-Boolean constraints in one normal form: positive weights, and at least a degree."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -59,8 +59,11 @@ class System:
     def clause(self, literals: Iterable[int]) -> None:
         self.constraints.append(Constraint.of(((literal, 1) for literal in literals), 1))
 
-    def define(self, constraint: Constraint) -> int:
-        """A new variable that is true exactly when the constraint holds."""
+    def define(self, constraint: Constraint, values: Collection[bool] = (True, False)) -> int:
+        """A new variable for whether the constraint holds. It is right when it has such a value."""
         flag = self.variable()
-        self.constraints += [constraint.guarded(flag), constraint.negated().guarded(-flag)]
+        if True in values:
+            self.constraints.append(constraint.guarded(flag))
+        if False in values:
+            self.constraints.append(constraint.negated().guarded(-flag))
         return flag

@@ -1,1 +1,1 @@
-"""The SAT and SMT engines, which answer from the encoded constraints alone."""
+"""The SAT, CP-SAT and SMT engines, which answer from the encoded constraints alone."""

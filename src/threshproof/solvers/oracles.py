@@ -1,6 +1,8 @@
 """A solver by its name. Each library is imported only when it is asked for."""
 
 from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
 
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.oracle import Engine
@@ -9,16 +11,25 @@ from threshproof.solvers.compact import Compact
 from threshproof.solvers.implicants import Blocking
 
 
+@cache
+def has_cp_sat() -> bool:
+    return find_spec("ortools") is not None
+
+
 def oracle_type(engine: Engine) -> Callable[[Circuit, Budget], Blocking]:
     if engine == "sat":
         from threshproof.solvers.sat import SatOracle
 
         return SatOracle
+    if engine == "cp-sat":
+        from threshproof.solvers.cpsat import CpSatOracle
+
+        return CpSatOracle
     from threshproof.solvers.smt import SmtOracle
 
     return SmtOracle
 
 
 def solver(engine: Engine, circuit: Circuit, budget: Budget) -> Blocking:
-    """The SAT or SMT engine's oracle for a circuit."""
+    """A solver's oracle for a circuit."""
     return Compact(oracle_type(engine), circuit.expanded, budget)

@@ -1,120 +1,106 @@
-"""The SAT engine: CaDiCaL, with python-sat's propagator for the pseudo-Boolean constraints.
+"""The SAT engine: MiniCard, with each constraint in the form that suits its shape.
 
-That propagator works in Python integers, so it is exact at any size, which python-sat's clausal
-encodings are not. It needs positive weights, which the normal form gives.
+That is a clause, the clauses of a diagram, a native cardinality, or an adder. All are exact at any
+size of weight, which python-sat's own encodings are not.
 """
 
-from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+import math
+from collections.abc import Collection
+from functools import partial
 from typing import Any
 
-from pysat.engines import BooleanEngine
-from pysat.solvers import Cadical195
+from pysat.solvers import Minicard
 
-from threshproof.circuit.circuit import Ball, Circuit
-from threshproof.encoding.boolean import Encoding, box_cuts
-from threshproof.encoding.constraints import Constraint
-from threshproof.model.axes import Box, Point, pinned
+from threshproof.encoding.clauses import MAX_CLAUSES, Clauses
+from threshproof.encoding.constraints import Constraint, System
+from threshproof.encoding.diagrams import diagram_clauses
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.numbers import Number
+from threshproof.solvers.encoded import Backend, EncodedOracle
+from threshproof.solvers.presolve import Presolve
+from threshproof.solvers.waiting import watched
 
-_SLICE_CONFLICTS = 2000
-
-
-class _Constraints(BooleanEngine):  # type: ignore[misc]
-    """CaDiCaL cannot be interrupted, and it ignores its conflict budget while conflicts come from
-    here. So at a limit these constraints give way, it finishes quickly, and its answer is dropped.
-    """
-
-    def __init__(self, budget: Budget) -> None:
-        super().__init__(adaptive=False)
-        self.budget = budget
-        self.limit: Limit | None = None
-        self._calls = 0
-
-    def propagate(self) -> Any:
-        self._calls += 1
-        if not self._calls % 16:
-            self.limit = self.limit or self.budget.spent
-        return [] if self.limit else super().propagate()
-
-    def check_model(self, model: list[int]) -> Any:
-        return self.limit is not None or super().check_model(model)
+_MOST_NODES = 50_000
+_FEW_NODES = 200
+"""A count with a larger diagram is left to the solver's own cardinality constraints."""
+_MOST_REPEATS = 4
+"""Such a constraint has a literal once for each unit of its weight: at most so often on average."""
+_FEW_TERMS = 24
+"""A constraint with no more has a diagram of a few thousand nodes at most."""
+_BRIEF_PROPAGATIONS = 200_000
 
 
-class SatOracle:
-    """An Oracle that can also be told to `block` boxes for good."""
+class SatOracle(EncodedOracle):
+    def backend(self, system: System, budget: Budget) -> Backend:
+        return _Sat(system)
 
-    def __init__(self, circuit: Circuit, budget: Budget) -> None:
-        self._circuit = circuit
-        self._cuts: dict[int, set[Number]] = defaultdict(set)
-        self._blocked: list[Box] = []
-        self._encoding: Encoding | None = None
-        self._ball: Ball | None = None
-        # On the main thread python-sat answers Ctrl-C by jumping out of the propagator.
-        self._worker = ThreadPoolExecutor(1)
 
-    def block(self, box: Box) -> None:
-        self._split(box)
-        self._blocked.append(box)
-        if self._encoding:
-            self._solver.add_clause(self._encoding.outside(box))
+class _Sat:
+    """The clauses are made only when a question is left for them."""
 
-    def find(self, box: Box, budget: Budget, ball: Ball | None = None) -> Point | None:
-        self._split(box)
-        if ball != self._ball:
-            self._split(pinned(ball.centre, range(len(ball.centre))) if ball else {})
-            self._ball, self._encoding = ball, None
-        encoding = self._encoding or self._build(budget)
-        assumptions = [-literal for literal in encoding.outside(box)]
-        self._engine.budget = budget
-        while True:
+    def __init__(self, system: System) -> None:
+        self._size = system.size
+        self._waiting = [constraint for constraint in system.constraints if constraint.degree]
+        is_long = any(len(c.weights) > _FEW_TERMS and not c.is_clause for c in self._waiting)
+        self._presolve = Presolve(self._waiting) if is_long else None
+        self._solver, self._clauses = Minicard(), 0
+        self._free = system.size + 1
+        """The first variable that is not in use."""
+
+    def add_clause(self, literals: list[int]) -> None:
+        self._solver.add_clause(literals)
+        if self._presolve:
+            self._presolve.add(Constraint.of(((literal, 1) for literal in literals), 1))
+
+    def solve(self, assumptions: list[int], budget: Budget) -> Collection[int] | None:
+        if self._presolve and (found := self._presolve.run(assumptions)) is not True:
+            return None if found is False else found
+        while self._waiting:
             budget.check()
-            self._solver.conf_budget(_SLICE_CONFLICTS)
+            self._add(self._waiting[-1], budget)
+            self._waiting.pop()
+        # Unless it expects an interrupt, python-sat answers Ctrl-C by jumping out of the solver.
+        solver = self._solver
+        solver.prop_budget(_BRIEF_PROPAGATIONS)  # most calls take less time than starting a thread
+        answer: Any = solver.solve_limited(assumptions, expect_interrupt=True)
+        while answer is None:
+            solver.prop_budget(-1)
+            solve = partial(solver.solve_limited, assumptions, expect_interrupt=True)
             try:
-                satisfiable = self._worker.submit(self._solver.solve_limited, assumptions).result()
-            except KeyboardInterrupt:
-                self._engine.limit, self._encoding = Limit.INTERRUPT, None
-                raise
-            if self._engine.limit:
-                self._encoding = None
-                raise Stopped(self._engine.limit)
-            if satisfiable is True:
-                return encoding.point({x for x in self._solver.get_model() if x > 0})
-            if satisfiable is False:  # None means that the slice was used up
-                if encoding.inexact:
-                    raise Stopped(Limit.METHOD)
-                return None
+                answer = watched(solve, solver.interrupt, budget)
+            finally:
+                solver.clear_interrupt()
+        return set((solver.get_model() or ())[: self._size]) if answer else None
 
-    def _split(self, box: Box) -> None:
-        for feature, cut in box_cuts(self._circuit, box):
-            if cut not in self._cuts[feature]:
-                self._cuts[feature].add(cut)
-                self._encoding = None
+    def _add(self, constraint: Constraint, budget: Budget) -> None:
+        weights, degree = constraint
+        if sum(weight for weight in weights.values() if weight < degree) < degree:
+            self._solver.add_clause([x for x, weight in weights.items() if weight >= degree])
+            return
+        weights, degree = constraint = _reduced(constraint)
+        total = sum(weights.values())
+        is_count = total <= _MOST_REPEATS * len(weights)
+        most = _FEW_NODES if is_count else _MOST_NODES
+        if diagram := diagram_clauses(constraint, self._free, most, budget):
+            clauses, added = diagram
+        elif is_count:
+            lost = [-literal for literal, weight in weights.items() for _ in range(weight)]
+            self._solver.add_atmost(lost, total - degree)
+            return
+        else:
+            adder = Clauses(System(self._free - 1, [constraint]), budget)
+            clauses, added = adder.clauses, adder.size + 1 - self._free
+        if self._clauses + len(clauses) > MAX_CLAUSES:
+            raise Stopped(Limit.SIZE)
+        self._free, self._clauses = self._free + added, self._clauses + len(clauses)
+        for place, clause in enumerate(clauses, 1):
+            self._solver.add_clause(clause)
+            if not place % 50_000:
+                budget.check()
 
-    def _build(self, budget: Budget) -> Encoding:
-        encoding = Encoding(self._circuit, budget, self._cuts)
-        constraints = encoding.system.constraints + (
-            [encoding.near(self._ball)] if self._ball else []
-        )
-        self._solver = Cadical195()
-        self._engine = engine = _Constraints(budget)
-        self._solver.connect_propagator(engine)
-        engine.setup_observe(self._solver)
-        natives: list[Constraint] = []
-        for constraint in (constraint for constraint in constraints if constraint.degree):
-            budget.check()
-            if sum(constraint.weights.values()) < constraint.degree:
-                self._solver.add_clause([])
-            elif constraint.is_clause:
-                self._solver.add_clause(list(constraint.weights))
-            else:
-                natives.append(constraint)
-        for weights, degree in natives:
-            budget.check()
-            lost = {-literal: weight for literal, weight in weights.items()}
-            engine.add_constraint(("linear", [list(lost), sum(lost.values()) - degree, lost]))
-        for box in self._blocked:
-            self._solver.add_clause(encoding.outside(box))
-        self._encoding = encoding
-        return encoding
+
+def _reduced(constraint: Constraint) -> Constraint:
+    """The same in lowest terms, where a literal that is enough alone has just the degree."""
+    weights, degree = constraint
+    unit = math.gcd(*(weight for weight in weights.values() if weight < degree))
+    least = -(-degree // unit)
+    return Constraint({x: w // unit if w < degree else least for x, w in weights.items()}, least)

@@ -1,17 +1,21 @@
-"""The three engines behind one door, with every witness replayed on the way out."""
+"""The engines behind one door, with every witness replayed on the way out."""
+
+from typing import get_args
 
 from threshproof.circuit.circuit import Ball, Circuit
-from threshproof.circuit.oracle import ENGINES, Engine, Oracle
+from threshproof.circuit.oracle import Engine, Oracle
 from threshproof.circuit.simplify import overlap
 from threshproof.model.axes import Box, Point
 from threshproof.model.budget import Budget
-from threshproof.model.errors import InternalError, no_such
-from threshproof.solvers.oracles import solver
+from threshproof.model.errors import InputError, InternalError, no_such
+from threshproof.solvers.oracles import has_cp_sat, solver
 
 
 def check_engine(engine: str) -> None:
-    if engine not in ENGINES:
-        raise no_such("engine", engine, ENGINES)
+    if engine not in get_args(Engine):
+        raise no_such("engine", engine, get_args(Engine))
+    if engine == "cp-sat" and not has_cp_sat():
+        raise InputError('the cp-sat engine needs OR-Tools: pip install "threshproof[cp-sat]"')
 
 
 class Replayed:
