@@ -42,7 +42,9 @@ def jobs(parser: ArgumentParser, *, cluster: bool = True) -> None:
 
 
 def engine(parser: ArgumentParser) -> None:
-    parser.add_argument("--engine", choices=("greedy", "sat", "smt"), help="which engine answers")
+    parser.add_argument(
+        "--engine", choices=("greedy", "sat", "smt", "cp-sat"), help="which engine answers"
+    )
 
 
 def certificate(parser: ArgumentParser) -> None:
