@@ -3,12 +3,14 @@
 import math
 from collections import Counter
 from copy import deepcopy
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from itertools import islice, product
 
 import numpy as np
 import pytest
+from test_onnx_types import parsed, run
 
 import threshproof as tp
 from threshproof.circuit.regions import Region
@@ -188,3 +190,17 @@ def test_a_conflict_is_certified_only_if_the_units_can_never_meet():
     assert claim["leads"][0]["conflicts"] == [[[0, True], [1, True]]]
     assert tp.check(model, certificate).status == 0
     assert tp.check(touching, tp.certify(touching, []) | {"claims": [claim]}).status == 1
+
+
+def test_tables_do_not_miss_the_zero_of_a_sign_in_doubt(monkeypatch):
+    """One unit stands for both steps of Sign, and only the value between them gives class 1."""
+    monkeypatch.setattr(opening, "_FEW_UNITS", 0)
+    body = "s = MatMul(x, W); a = Sign(s); t = Gemm(a, V, b); c = Sign(t); y = Gemm(c, U, d)"
+    constants = {"W": [[0.3], [0.7]], "V": [[1, -1]], "b": [0.5, 0.5], "U": [[0, 1], [0, 1]]}
+    proto = parsed(body, **constants, d=[1, 0])
+    assert run(proto, [[0, 0], [1, 1], [-1, -1]]) == [1, 0, 0]
+    model = tp.from_onnx(proto, domain=(-1.0, 1.0))
+    assert len(model.layers[0]) == 1 and tp.verify(model, then=0).stopped == "rounding"
+    promised = model.replace(source=replace(model.source, two_valued=True))
+    claims = tp.certify(promised, tp.verify(promised, then=0))["claims"]
+    assert claims and tp.check(model, tp.certify(model, []) | {"claims": claims}).status == 1

@@ -78,6 +78,10 @@ class Leads:
         fits = depth and len(set(inputs)) == len(inputs) <= _MOST_INPUTS
         fits = fits and all(0 <= unit < layer.width for unit in inputs)
         require(fits and all(0 <= u < len(layer) for u in units), "a table does not fit the model")
+        saved, hidden = self.model.saved, self.model.saved["layers"][:-1]
+        is_exact = not any(number(text) for layer in hidden for text in set(layer["rounding"]))
+        source = saved.get("source", {"two_valued": not number(saved["drift"])})
+        require(is_exact or source.get("two_valued"), "a unit in doubt may be neither on nor off")
         barred = [each for each in conflicts if each.keys() <= set(inputs)]
         rows = [layer.row(unit) for unit in units]
         weights = [[row.pop(unit, 0) for unit in inputs] for row in rows]

@@ -125,6 +125,7 @@ MODEL = {
         "shape?": [int],
         "outputs?": str,
         "dense_only?": bool,
+        "two_valued?": bool,
         "whole?": (NUMBER, NUMBER),
     },
 }

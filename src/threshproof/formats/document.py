@@ -75,7 +75,7 @@ def _source(item: Any) -> Source:
         item,
         {"dtype": str, "reach": object},
         {"columns": list, "unsure": list, "digest": str, "shape": list, "outputs": str}
-        | {"dense_only": bool, "whole": list},
+        | {"dense_only": bool, "whole": list, "two_valued": bool},
     )
     spans = fields.get("unsure", [])
     if not all(isinstance(span, list) and len(span) == 3 for span in spans):

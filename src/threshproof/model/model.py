@@ -198,6 +198,12 @@ class Model:
         """Whether the deployed model's arithmetic can differ from the exact one."""
         return any(any(layer.rounding) for layer in self.layers)
 
+    @property
+    def is_two_valued(self) -> bool:
+        """Whether each hidden unit is on or off in the source too, even where it is in doubt."""
+        is_exact = not any(any(layer.rounding) for layer in self.layers[:-1])
+        return is_exact or (self.source.two_valued if self.source else not self.drift)
+
     # Variations
 
     def replace(self, **changes: Any) -> Self:

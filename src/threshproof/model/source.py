@@ -50,6 +50,9 @@ class Source:
 
     `whole` is a size and a bound on the first layer's rounding that holds where all the inputs are
     whole numbers up to that size. It is there only if that is less than for floats.
+
+    `two_valued` promises that a hidden unit in doubt is still either on or off. Without it, the
+    unit may stand for a value between, as one unit for both steps of Sign does for Sign(0).
     """
 
     dtype: Floats
@@ -61,6 +64,7 @@ class Source:
     outputs: str
     dense_only: bool
     whole: tuple[Number, ...]
+    two_valued: bool
 
     def __init__(
         self,
@@ -73,6 +77,7 @@ class Source:
         outputs: str = "",
         dense_only: bool = False,
         whole: Iterable[Any] = (),
+        two_valued: bool = False,
     ) -> None:
         if dtype not in LARGEST:
             raise InputError(f"a source computes in float32 or float64, not {quoted(dtype)}")
@@ -92,6 +97,7 @@ class Source:
             dtype=dtype, reach=exact(reach), columns=tuple(columns), unsure=spans, digest=digest
         )
         vars(self).update(shape=shape, outputs=outputs, dense_only=dense_only, whole=whole)
+        vars(self).update(two_valued=two_valued)
 
     @property
     def overflows(self) -> bool:

@@ -60,13 +60,17 @@ def staircase(chain: Chain) -> Tensor:
         is_double = origin.is_double and all(link.dtype != "float32" for link in chain.links)
         reach = max(origin.reach, chain.reach)
         origin = first._replace(reach=reach, is_double=is_double)
+    levels = steps.floor + np.cumsum([0 * steps.floor, *steps.jumps], axis=0)
+    if units.rounding.any() or (origin.drift and not x.layers):
+        shares = ((index[1:] == index[:-1]) & (steps.jumps[1:, kinds] > 0)).any()
+        if shares or not chain.keeps_to(levels, steps.errors):
+            origin = origin._replace(two_valued=False)
     # The jumps of steps that share a unit everywhere are one term.
     firsts = np.flatnonzero([True, *(index[1:] != index[:-1]).any(axis=1)])
     index, jumps = index[firsts], np.add.reduceat(steps.jumps, firsts)
     if chain.pool:
         pool, index = _pooled(chain.pool, chain.ways, index)
         layers, kinds = (*layers, pool), chain.pool.kinds
-    levels = steps.floor + np.cumsum([0 * steps.floor, *steps.jumps], axis=0)
     sizes, errors = (abs(levels).max(axis=0) + steps.errors)[kinds], steps.errors[kinds]
     step = 0 if errors.any() else grain(levels)
     return Tensor(

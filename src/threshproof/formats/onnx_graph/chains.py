@@ -34,6 +34,8 @@ class Link(NamedTuple):
     function: Callable[..., Result]
     dtype: str
     constants: tuple[Array, ...]
+    is_test: bool = False
+    """Whether it has no values but those at 0 and at the two ends."""
 
 
 class Pool(NamedTuple):
@@ -113,7 +115,7 @@ class Chain:
     def run(self, sums: Array, kinds: Any) -> Array:
         """A lower bound, the plainly computed value and an upper bound, for sums of some kinds."""
         values = np.stack([sums] * 3)
-        for function, dtype, constants in self.links:
+        for function, dtype, constants, _ in self.links:
             exact, slop = function(values, dtype, *(each[kinds] for each in constants))
             exact, slop = exact.clip(-_LARGEST, _LARGEST), np.fmin(slop, _LARGEST)
             low, high = exact - slop, exact + slop
@@ -135,7 +137,9 @@ class Chain:
         low, high = self.ends()[1]
         return np.asarray(np.sign(high - low))
 
-    def then(self, function: Callable[..., Result], dtype: str, *constants: Array) -> "Chain":
+    def then(
+        self, function: Callable[..., Result], dtype: str, *constants: Array, is_test: bool = False
+    ) -> "Chain":
         """The chain with one more link. A constant has one value, or one for each entry."""
         if len(self.links) >= _MOST_LINKS:
             raise InputError(f"more than {_MOST_LINKS} element-wise operators follow each other")
@@ -148,7 +152,7 @@ class Chain:
                 new = new._with_kinds(new.kinds * len(values) + values)
             examples = new._examples()
             constants = tuple(each[examples % len(each)] for each in constants)
-        new = replace(new, links=(*new.links, Link(function, dtype, constants)))
+        new = replace(new, links=(*new.links, Link(function, dtype, constants, is_test)))
         if np.isnan(ends := new.ends()).any():
             raise InputError("it can give a value that is not a number")
         if dtype not in ("float32", "float64"):
@@ -228,6 +232,14 @@ class Chain:
         sure, maybe, before = map(self._float, (sure, maybe, sure - 1))
         before = np.where((sure == maybe) & (grains(before) > grains(sure)), before, np.nan)
         return Steps(sure, maybe, before, jumps, levels[0], errors)
+
+    def keeps_to(self, levels: Array, errors: Array) -> bool:
+        """Whether it surely has no value between its levels, even where rounding picks the step."""
+        for place in (place for place, link in enumerate(self.links) if link.is_test):
+            kinds, rest = np.arange(len(errors)), replace(self, links=self.links[place:])
+            values = rest.run(np.repeat([[-_LARGEST], [0], [_LARGEST]], len(kinds), axis=1), kinds)
+            return bool((abs(values[:, :, None] - levels) <= errors).any(axis=2).all())
+        return False
 
     def _levels(self, top: int) -> Array:
         """The values that each kind takes, in rising order, with the last repeated to fill up."""

@@ -170,7 +170,7 @@ def _model(
     )
     check_cancelling(x, np.ones(len(x), bool), x.bound.errors)
     biases = [exact(offset) - label.cutoff for offset in x.offsets]
-    drift, reach, is_double, growth, whole = x.origin
+    drift, reach, is_double, growth, whole, two_valued = x.origin
     dtype: Floats = "float64" if is_double else "float32"
     # Widening stops where the reach would overflow, so that also keeps it within `growth`.
     reach = max(reach, LARGEST[dtype] / 2 / growth)
@@ -183,6 +183,12 @@ def _model(
         ties="last" if label.last else "first",
         drift=drift,
         source=Source(
-            dtype, reach, digest=digest, shape=shape, outputs=label.outputs, whole=credit
+            dtype,
+            reach,
+            digest=digest,
+            shape=shape,
+            outputs=label.outputs,
+            whole=credit,
+            two_valued=two_valued and len(x.layers) > 1,
         ),
     )

@@ -112,8 +112,9 @@ def linked(node: Node, arguments: list[Any]) -> Chain:
         return _affine(x, place, change, link, dtype or x.dtype, *map(np.atleast_1d, constants))
 
     def step(link: Any, *constants: Any, dtype: str = "") -> Chain:
+        is_test = operator in ("Sign", "BipolarQuant", *_COMPARISONS)
         arrays = (np.atleast_1d(constant).astype(float) for constant in constants)
-        return settled_by(x.then(link, dtype or x.dtype, *arrays), place)
+        return settled_by(x.then(link, dtype or x.dtype, *arrays, is_test=is_test), place)
 
     match operator, constants:
         case "Add", [c]:

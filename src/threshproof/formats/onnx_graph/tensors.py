@@ -39,6 +39,8 @@ class Origin(NamedTuple):
     """By how much the ranges can grow before a later bound fails."""
     whole: float = math.inf
     """The first layer's rounding under the bound for whole numbers."""
+    two_valued: bool = True
+    """As in `Source`, for all the layers so far."""
 
 
 @dataclass(frozen=True, eq=False)

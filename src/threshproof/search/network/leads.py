@@ -65,6 +65,8 @@ def ever_tighter(
 ) -> Iterator[tuple[list[Group], list[Conflict]]]:
     """No tables; then tables; then, over the first layer, tables that know its conflicts."""
     yield [], []
+    if not model.is_two_valued:
+        return
     if states[1:] and (groups := list(groups_of(model.network.layers[-2], *states[-2:]))):
         yield groups, []
         units = sorted({unit for group in groups for unit in group.inputs})

@@ -6,7 +6,8 @@ units add together, and the tables' maxima add up to a bound. Tables that share 
 pass score to one another until they agree about it (max-sum diffusion). The total at any point
 stays the same, so the bound is sound whatever was passed.
 
-An open unit has one value in all the tables, even where rounding decides which.
+An open unit has one value in all the tables, even where rounding decides which. So the model must
+be `two_valued`.
 """
 
 from collections.abc import Iterator, Sequence
