@@ -8,6 +8,7 @@ A graph over images is too wide for that, and is held to the runtime on a few hu
 
 import sys
 from decimal import Decimal
+from fractions import Fraction
 from itertools import product
 
 import numpy as np
@@ -19,6 +20,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as errors
 from quantisers import spelled_out
 
 import threshproof as tp
+from threshproof.model.evaluation import hidden_states
 
 SECONDS = 2
 COLUMNS = {
@@ -44,13 +46,16 @@ class Runtime:
             spelled_out(graph.proto).SerializeToString(), options
         )
 
-    def __call__(self, rows):
+    def outputs(self, rows):
         graph = self.graph
         height = len(rows) if graph.batch == "rows" else graph.batch
         shape = (-(-len(rows) // height), height, *graph.shape[1:])
         batches = np.resize(np.array(rows, graph.input_type), shape)
         outputs = [self.session.run(None, {"x": batch})[0] for batch in batches]
-        values = np.reshape(outputs, (len(batches) * height, -1))[: len(rows)]
+        return np.reshape(outputs, (len(batches) * height, -1))[: len(rows)]
+
+    def __call__(self, rows):
+        graph, values = self.graph, self.outputs(rows)
         if graph.cutoff is not None:
             return [value >= graph.cutoff for value in values[:, 0].tolist()]
         return (values.argmax(axis=1) if values.shape[1] > 1 else values[:, 0]).tolist()
@@ -162,10 +167,27 @@ def check_box(graph, model, runtime, box):
         assert is_inside and is_broken, f"false counterexample: {claim}; {row}"
 
 
+def check_scores(model, runtime, rows):
+    """Each output lies within the rounding bound of its score, however the doubtful units fall."""
+    last = model.layers[-1]
+    for row, outputs in zip(rows, runtime.outputs(rows).tolist(), strict=True):
+        point = [feature.code(cell) for feature, cell in zip(model.features, row, strict=True)]
+        ends = [point, point] if model.is_additive else hidden_states(model, point)[-1]
+        for unit, output in enumerate(outputs):
+            terms = [[w * end[i] for end in ends] for i, w in last.entries(unit).items()]
+            rest, error = Fraction(output) * last.scale - last.biases[unit], last.rounding[unit]
+            is_near = sum(map(min, terms)) - error <= rest <= sum(map(max, terms)) + error
+            assert is_near, f"wrong score: output {unit} of {row} is {output}"
+
+
 def check_classes(graph, model, runtime, options, columns):
     """Whole numbers within a range of floats have a rounding bound of their own."""
     rows = np.array([graph.random.choice(values, 200) for values in columns]).T
     tables = [rows, np.rint(rows).clip(-1, 2)] if options.get("domain") == (-1.5, 2.0) else [rows]
+    if model.source.outputs == "scores":
+        check_scores(
+            model, runtime, [[graph.pick(*values) for values in columns] for _ in range(20)]
+        )
     for table in tables:
         labels = model.predict(table).tolist()
         for row, own, theirs in zip(table.tolist(), labels, runtime(table), strict=True):

@@ -36,11 +36,7 @@ class RandomGraph:
         self.input_type = self.dtype = self.pick("float32", "float32", "float64")
         self.batch, self.tensor = self.pick("rows", "rows", "rows", 1, 2), "x"
         self.start()
-        for _ in range(self.pick(0, 0, 1, 1, 1, 2)):
-            self.affine()
-            self.activation()
-        self.affine()
-        self.pick(*[self.largest] * 4, self.classifier, self.single_score, self.logistic)()
+        self.finish()
         graph = helper.make_graph(
             self.nodes,
             "random",
@@ -59,6 +55,13 @@ class RandomGraph:
             self.shape = [self.batch, 2, 2]
         if len(self.shape) == 3:
             self.flatten(channels=self.shape[1])
+
+    def finish(self):
+        for _ in range(self.pick(0, 0, 1, 1, 1, 2)):
+            self.affine()
+            self.activation()
+        self.affine()
+        self.pick(*[self.largest] * 4, self.classifier, self.single_score, self.logistic)()
 
     @property
     def can_cancel(self):
@@ -457,6 +460,11 @@ class RandomImageGraph(RandomGraph):
         self.width, self.image = int(np.prod(self.image)), None
         self.flatten(is_image=True)
         self.product(3)
+
+    def finish(self):
+        """Most end in their scores, which show far more of the units than the class does."""
+        if self.chance(0.2):
+            super().finish()
 
     def entries(self, dtype=None):
         if not self.image:
