@@ -1,5 +1,6 @@
 """`inspect` and `diagram` against brute force and against dd."""
 
+import random
 from fractions import Fraction
 from itertools import permutations
 
@@ -114,6 +115,51 @@ def test_a_diagram_counts_under_rules_and_rounding(model, data):
         assert diagram.counts == (outcomes.count([1]), sum(1 in x for x in outcomes))
         is_doubtful = any(len(brute.possible(model, point)) > 1 for point in brute.points(model))
         assert diagram.stopped == ("rounding" if is_doubtful else None)
+
+
+@given(
+    strategies.often_ruled(kinds=FINITE[:2], rounding=True)
+    | strategies.networks(rounding=True)
+    | strategies.models(kinds=FINITE[:2], scores=(3, 4), hidden=(0, 1), rounding=True),
+    st.sampled_from(["weight", "input"]),
+)
+def test_a_diagram_of_any_model_is_right_reduced_and_counted(model, order):
+    diagram, classes = tp.diagram(model, order=order), range(len(model.classes))
+    outcomes = {point: brute.possible(model, point) for point in brute.points(model)}
+    for point, possible in outcomes.items():
+        node, last = diagram.root, -1
+        while node >= len(diagram.leaves):
+            depth, children = diagram.nodes[node - len(diagram.leaves)]
+            assert depth > last
+            node, last = children[point[diagram.order[depth]]], depth
+        unsure = model.classes[0] if len(classes) == 2 else None
+        assert diagram.leaves[node] == (unsure if possible[1:] else model.classes[possible[0]])
+    assert len(set(diagram.nodes)) == len(diagram.nodes)
+    assert all(len(set(children)) > 1 for _, children in diagram.nodes)
+    counted = [outcomes[point] for point in brute.counted(model)]
+    counts = [(counted.count([c]), sum(c in each for each in counted)) for c in classes]
+    assert diagram.class_counts == counts
+    assert diagram.stopped == ("rounding" if any(x[1:] for x in outcomes.values()) else None)
+    assert diagram.to_dot().count("shape=box") == len(
+        {
+            each[0] if len(each) == 1 else 0 if len(classes) == 2 else None
+            for each in outcomes.values()
+        }
+    )
+
+
+def test_a_network_past_its_limits_is_refused():
+    draw = random.Random(0)
+
+    def network(size):
+        hidden = tp.Layer([draw.choices([-1, 1], k=size) for _ in range(15)], [0] * 15)
+        return tp.Model(map(tp.Binary, map(str, range(size))), [hidden, tp.Layer([[1] * 15], [-8])])
+
+    for size in (12, 60):
+        with pytest.raises(Stopped, match="more than 20 nodes"):
+            tp.diagram(network(size), max_nodes=20)
+    with pytest.raises(Stopped, match="time limit"):
+        tp.diagram(network(60), time_limit=0.05)
 
 
 @given(neuron=strategies.neurons())

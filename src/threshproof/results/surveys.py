@@ -131,20 +131,35 @@ def _rough(interval: Interval) -> str:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Diagram(Scoped):
-    """The reduced ordered decision diagram of a model's second class.
+    """The reduced ordered decision diagram of a model.
 
-    `nodes[i]` is node `i + 2`: its position in `order`, and its child for each of that feature's
-    values. Node 1 is the second class. Node 0 is the first, and with `stopped` "rounding" also
-    the inputs whose class depends on that. A path holds whether or not the rules allow it.
+    The first nodes are the `leaves`, and `nodes` has the rest, children first: a position in
+    `order`, and a child for each of that feature's values. A path holds whether or not the rules
+    allow it.
     """
 
     order: list[int]
     nodes: list[tuple[int, tuple[int, ...]]]
     root: int
-    counts: Count
-    """Bounds on the number of inputs that meet the rules and have the second class."""
+    class_counts: list[Count]
+    """For each class, bounds on the number of inputs that meet the rules and have it."""
     changed: Share | None = None
     """If the weights were rounded, the Share of the inputs whose class that changed."""
+
+    @property
+    def leaves(self) -> list[Value]:
+        """The class of each leaf.
+
+        With `stopped` "rounding", the inputs whose class depends on that end at a last leaf, None.
+        With just two classes they end at the first one's.
+        """
+        classes = self.model.classes
+        return [*classes, *[None] * (self.stopped == Limit.ROUNDING and len(classes) > 2)]
+
+    @property
+    def counts(self) -> Count:
+        """The second class's bounds."""
+        return self.class_counts[1]
 
     @property
     def count(self) -> int:
@@ -159,12 +174,13 @@ class Diagram(Scoped):
                 + '"'
             )
 
-        ends = [node for node in (0, 1) if self.nodes or node == self.root]
-        first, second = map(shown, self.model.classes)
-        labels = first + ", or rounding decides" * (self.stopped == Limit.ROUNDING), second
+        labels = ["rounding decides" if label is None else shown(label) for label in self.leaves]
+        labels[0] += ", or rounding decides" * (self.stopped == Limit.ROUNDING and len(labels) == 2)
+        reached = {self.root, *(child for _, children in self.nodes for child in children)}
+        ends = [node for node in range(len(labels)) if node in reached]
         lines = [f"label={text(self.scope.sentence)};"] * bool(self.scope.sentence)
         lines += [f"{node} [shape=box, label={text(labels[node])}];" for node in ends]
-        for node, (depth, children) in enumerate(self.nodes, 2):
+        for node, (depth, children) in enumerate(self.nodes, len(labels)):
             feature = self.model.features[self.order[depth]]
             lines.append(f"{node} [label={text(feature.name)}];")
             for child in dict.fromkeys(children):
@@ -175,8 +191,8 @@ class Diagram(Scoped):
 
     def to_dd(self) -> str:
         """The JSON that `dd.autoref.BDD.load` reads: a node a line, and no negated high edge."""
-        if not self.model.is_binary:
-            raise InputError("dd holds diagrams over binary features only")
+        if not self.model.is_binary or len(self.model.classes) > 2:
+            raise InputError("dd holds diagrams of two classes over binary features only")
         signed = [-1, 1]
 
         def reference(number: int) -> str:
@@ -197,12 +213,16 @@ class Diagram(Scoped):
 
     def _facts(self) -> dict[str, Any]:
         changed = self.changed and self.changed.to_json()
-        counts = {"count": to_text(self.count), "count_upper": to_text(self.counts.upper)}
-        return {"nodes": len(self.nodes), **counts, "changed": changed, "stopped": self.stopped}
+        counts = [{"count": to_text(a), "count_upper": to_text(b)} for a, b in self.class_counts]
+        classes = [{"class": c} | n for c, n in zip(self.model.classes, counts, strict=True)]
+        second = counts[1] if len(counts) == 2 else {}
+        facts = {"classes": classes, "changed": changed, "stopped": self.stopped}
+        return {"nodes": len(self.nodes), **second, **facts}
 
     def __str__(self) -> str:
-        count = span(*self.counts)
-        text = f"{plural(len(self.nodes), 'decision node')}; "
-        text += f"{count} inputs have class {shown(self.model.classes[1])}."
+        pairs = zip(self.class_counts, self.model.classes, strict=True)
+        counts = [f"{span(*count)} inputs have class {shown(label)}." for count, label in pairs]
+        size = plural(len(self.nodes), "decision node")
+        lines = [f"{size}; {counts[1]}"] if len(counts) == 2 else [f"{size}.", *counts]
         changed = [f"Rounding changed the class of {self.changed}."] * bool(self.changed)
-        return "\n  ".join([text, *changed, *self._notes()])
+        return "\n  ".join([*lines, *changed, *self._notes()])
