@@ -16,6 +16,7 @@ from sklearn import compose, linear_model, multiclass, pipeline, preprocessing
 from test_onnx_types import parsed, run
 
 import threshproof as tp
+from threshproof.cli import main
 from threshproof.model.whole import on_whole_numbers
 
 EXPORTS = ["TFC_1W1A", "TFC_2W2A", "binarised-input", "brevitas", "dynamic-batch"]
@@ -228,3 +229,11 @@ def test_a_zipped_file_has_a_limit(tmp_path):
     (tmp_path / "vast.onnx.gz").write_bytes(gzip.compress(bytes(2**20)) * 257)
     with pytest.raises(tp.InputError, match="limit of 256 MB"):
         tp.from_onnx(tmp_path / "vast.onnx.gz", domain="binary")
+
+
+def test_the_command_converts_a_zipped_graph(tmp_path):
+    proto = parsed(f"s = MatMul(x, W); a = Sign(s); {SCORES}", **SMALL)
+    source, saved = tmp_path / "net.ONNX.gz", tmp_path / "net.json"
+    source.write_bytes(gzip.compress(proto.SerializeToString()))
+    assert main(["convert", str(source), "--domain", "0:3", "-o", str(saved)]) == 0
+    assert tp.load(saved) == tp.from_onnx(proto, domain=(0, 3))

@@ -279,7 +279,7 @@ def encode(call: Call) -> Any:
 
 def convert(call: Call) -> Any:
     options, kind = call.options, Path(call.options.source).suffix.lower()
-    if kind == ".onnx":
+    if options.source.lower().endswith((".onnx", ".onnx.gz")):
         model = tp.from_onnx(
             options.source, domain=options.domain, data=options.data, cutoff=options.cutoff
         )

@@ -202,4 +202,6 @@ def _shown(size: Number) -> float:
 
 def _text(size: Number) -> str:
     text = to_text(size)
+    if "/" in text and 255 % size.denominator == 0:  # grey levels, as they were written
+        return f"{size * 255}/255"
     return repr(float(size)) if len(text) > 17 and float(size) == size else text
