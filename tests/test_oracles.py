@@ -63,8 +63,8 @@ def test_an_oracle_finds_a_point_exactly_when_there_is_one(engine, model, data):
 
 
 FORMS = {
-    "diagrams": {},
-    "cardinalities": {"_FEW_NODES": 0, "_MOST_REPEATS": 9},
+    "diagrams": {"_MOST_REPEATS": 0},
+    "cardinalities": {"_MOST_REPEATS": 9},
     "adders": {"_MOST_NODES": 0, "_MOST_REPEATS": 0},
     "presolve": {"_FEW_TERMS": 0},
 }

@@ -1,5 +1,6 @@
 """Pseudo-Boolean constraints in one normal form: positive weights, and at least a degree."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -29,6 +30,21 @@ class Constraint(NamedTuple):
         least = int((degree - sum(w for w in signed.values() if w < 0)) * scale) + strict
         weights = {(v if w > 0 else -v): abs(int(w * scale)) for v, w in signed.items() if w}
         return Constraint(weights, max(least, 0))
+
+    def reduced(self) -> "Constraint":
+        """The same in lowest terms, where a literal that is enough alone has just the degree.
+
+        It comes out as a clause, perhaps empty, unless the lighter literals can reach the degree.
+        """
+        weights, degree = self
+        light = [weight for weight in weights.values() if weight < degree]
+        if sum(light) < degree or not degree:
+            return Constraint({x: 1 for x, w in weights.items() if w >= degree}, min(degree, 1))
+        unit = math.gcd(*light)
+        least = -(-degree // unit)
+        return Constraint(
+            {x: w // unit if w < degree else least for x, w in weights.items()}, least
+        )
 
     def negated(self) -> "Constraint":
         degree = sum(self.weights.values()) - self.degree + 1

@@ -57,11 +57,9 @@ class _CpSat:
         """With a base B, `B high + low >= 0` just when some carry c has `low >= B c` and
         `high + c >= 0`. So each digit of the weights has a constraint, from the lowest up.
         """
-        weights, degree = constraint
-        enough = [x for x, weight in weights.items() if weight >= degree]
-        terms = {x: weight for x, weight in weights.items() if weight < degree}
-        if sum(terms.values()) < degree:
-            self.add_clause(enough)
+        terms, degree = constraint = constraint.reduced()
+        if constraint.is_clause:
+            self.add_clause(list(terms))
             return
         carry: dict[int, int] = {}
         while (excess := max(terms.values()).bit_length() - _DIGIT_BITS) > 0:
@@ -69,15 +67,13 @@ class _CpSat:
             # The largest carry that `low` allows is in this range, and none is better than that.
             out = self._variable(-1, len(terms))
             low = {x: weight % base for x, weight in terms.items()}
-            self._add_linear(low | carry | {out: -base}, degree % base, [])
+            self._add_linear(low | carry | {out: -base}, degree % base)
             terms = {x: weight // base for x, weight in terms.items()}
             degree, carry = degree // base, {out: 1}
-        self._add_linear(terms | carry, degree, [-x for x in enough])
+        self._add_linear({**terms, **carry}, degree)
 
-    def _add_linear(self, terms: dict[int, int], degree: int, when: list[int]) -> None:
-        constraint = self._proto.constraints.add()
-        constraint.enforcement_literal.extend(_indices(when))
-        linear = constraint.linear
+    def _add_linear(self, terms: dict[int, int], degree: int) -> None:
+        linear = self._proto.constraints.add().linear
         linear.vars.extend([abs(x) for x, weight in terms.items() if weight])
         linear.coeffs.extend([w if x > 0 else -w for x, w in terms.items() if w])
         least = degree - sum(weight for x, weight in terms.items() if x < 0)

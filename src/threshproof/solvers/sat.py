@@ -1,10 +1,9 @@
 """The SAT engine: MiniCard, with each constraint in the form that suits its shape.
 
-That is a clause, the clauses of a diagram, a native cardinality, or an adder. All are exact at any
+That is a clause, a native cardinality, the clauses of a diagram, or an adder. All are exact at any
 size of weight, which python-sat's own encodings are not.
 """
 
-import math
 from collections.abc import Collection
 from functools import partial
 from typing import Any
@@ -20,10 +19,8 @@ from threshproof.solvers.presolve import Presolve
 from threshproof.solvers.waiting import watched
 
 _MOST_NODES = 50_000
-_FEW_NODES = 200
-"""A count with a larger diagram is left to the solver's own cardinality constraints."""
-_MOST_REPEATS = 4
-"""Such a constraint has a literal once for each unit of its weight: at most so often on average."""
+_MOST_REPEATS = 3
+"""A cardinality has a literal once for each unit of its weight: at most so often on average."""
 _FEW_TERMS = 24
 """A constraint with no more has a diagram of a few thousand nodes at most."""
 _BRIEF_PROPAGATIONS = 200_000
@@ -72,20 +69,17 @@ class _Sat:
         return set((solver.get_model() or ())[: self._size]) if answer else None
 
     def _add(self, constraint: Constraint, budget: Budget) -> None:
-        weights, degree = constraint
-        if sum(weight for weight in weights.values() if weight < degree) < degree:
-            self._solver.add_clause([x for x, weight in weights.items() if weight >= degree])
-            return
-        weights, degree = constraint = _reduced(constraint)
+        weights, degree = constraint = constraint.reduced()
         total = sum(weights.values())
-        is_count = total <= _MOST_REPEATS * len(weights)
-        most = _FEW_NODES if is_count else _MOST_NODES
-        if diagram := diagram_clauses(constraint, self._free, most, budget):
-            clauses, added = diagram
-        elif is_count:
+        if constraint.is_clause:
+            self._solver.add_clause(list(weights))
+            return
+        if total <= _MOST_REPEATS * len(weights):
             lost = [-literal for literal, weight in weights.items() for _ in range(weight)]
             self._solver.add_atmost(lost, total - degree)
             return
+        if diagram := diagram_clauses(constraint, self._free, _MOST_NODES, budget):
+            clauses, added = diagram
         else:
             adder = Clauses(System(self._free - 1, [constraint]), budget)
             clauses, added = adder.clauses, adder.size + 1 - self._free
@@ -96,11 +90,3 @@ class _Sat:
             self._solver.add_clause(clause)
             if not place % 50_000:
                 budget.check()
-
-
-def _reduced(constraint: Constraint) -> Constraint:
-    """The same in lowest terms, where a literal that is enough alone has just the degree."""
-    weights, degree = constraint
-    unit = math.gcd(*(weight for weight in weights.values() if weight < degree))
-    least = -(-degree // unit)
-    return Constraint({x: w // unit if w < degree else least for x, w in weights.items()}, least)

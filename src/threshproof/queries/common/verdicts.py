@@ -1,48 +1,19 @@
-"""A property's verdict, from one engine or from each in turn."""
+"""A property's verdict, with its counterexample replayed on the model."""
 
 from contextlib import suppress
-from typing import Literal
 
 from threshproof.circuit.oracle import Engine
-from threshproof.circuit.simplify import Question
 from threshproof.conditions.properties import Effect, Property
 from threshproof.model.axes import Point
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InternalError
-from threshproof.queries.common.engines import Replayed, check_engine
+from threshproof.queries.common.engines import check_engine
+from threshproof.queries.common.portfolio import Choice, find
 from threshproof.results.verdicts import Verdict
 
-Choice = Engine | Literal["auto"]
+__all__ = ["Choice", "decide", "find"]
 
-# With no engine named, each takes a turn: so many seconds at most, and such a part of what is left.
-_TURNS: tuple[tuple[Engine, float, float], ...] = (
-    ("greedy", 2, 3),
-    ("smt", 4, 3),
-    ("greedy", float("inf"), 2),
-    ("sat", float("inf"), 2),
-    ("smt", float("inf"), 1),
-)
-_MOST_FOR_A_SOLVER = 2**20
-"""With more weights, encoding them would take a solver's whole turn."""
-
-
-def find(question: Question, engine: Choice, budget: Budget) -> tuple[Point | None, Engine]:
-    """A point of the question or None, and the engine that settled it."""
-    turns = _TURNS if engine == "auto" else ((engine, float("inf"), 1),)
-    limit, (circuit, box, ball) = Limit.TIME, question
-    if engine == "auto" and circuit.unspelt > _MOST_FOR_A_SOLVER:
-        turns = (("greedy", float("inf"), 1),)
-    oracles: dict[Engine, Replayed] = {}
-    for name, seconds, parts in turns:
-        turn = budget.share(parts).within(seconds)
-        try:
-            turn.check()
-            oracle = oracles.get(name) or Replayed(name, circuit, turn)
-            oracles = {name: oracle} if name == "greedy" else oracles  # it can resume
-            return oracle.find(box, turn, ball), name
-        except Stopped as stop:
-            limit = stop.limit
-    raise Stopped(budget.spent or limit)
+_BRIEF_SECONDS = 2
 
 
 def _clear_breach(claim: Property, engine: Choice, budget: Budget) -> tuple[Point | None, Engine]:
@@ -53,7 +24,7 @@ def _clear_breach(claim: Property, engine: Choice, budget: Budget) -> tuple[Poin
     """
     if isinstance(claim, Effect) and claim.rounds:
         with suppress(Stopped):
-            return find(claim.breaches(surely=True), engine, budget.within(_TURNS[0][1]))
+            return find(claim.breaches(surely=True), engine, budget.within(_BRIEF_SECONDS))
     return None, "greedy"
 
 

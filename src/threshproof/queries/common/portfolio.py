@@ -1,0 +1,100 @@
+"""Who answers a question: the engine that is named, or else each in turn, as suits the model."""
+
+import math
+from typing import Literal, NamedTuple
+
+from threshproof.circuit.circuit import MOST_SPELT, Circuit
+from threshproof.circuit.oracle import Engine
+from threshproof.circuit.simplify import Question
+from threshproof.circuit.units import fan_ins
+from threshproof.model.axes import Point
+from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.errors import InternalError
+from threshproof.model.model import Model
+from threshproof.queries.common.engines import Replayed
+from threshproof.solvers.oracles import has_cp_sat
+
+Choice = Engine | Literal["auto"]
+
+_MOST_FOR_A_SOLVER = 2**20
+"""With more weights, encoding them would take a solver's whole turn."""
+_FEW_INPUTS = 32
+_SMALL_WEIGHT = 8
+_FIRST_STEPS = 10
+
+
+class _Turn(NamedTuple):
+    """An engine works for so many seconds at most, and for one of so many parts of what is left."""
+
+    engine: Engine
+    seconds: float = math.inf
+    parts: float = 1
+
+
+def find(question: Question, engine: Choice, budget: Budget) -> tuple[Point | None, Engine]:
+    """A point of the question or None, and the engine that settled it."""
+    circuit, box, ball = question
+    turns = _turns(circuit) if engine == "auto" else [_Turn(engine)]
+    limit, folding, oracles = Limit.TIME, None, dict[Engine, Replayed]()
+    for name, seconds, parts in turns:
+        turn, asked = budget.share(parts).within(seconds), question
+        try:
+            turn.check()
+            if name != "greedy" and circuit.units:
+                from threshproof.queries.common.folding import Folding
+
+                folding = folding or Folding(question, turn)
+                if engine == "auto" and not oracles:  # the search has not had a look
+                    point = folding.climb(_FIRST_STEPS, turn)
+                    if point is not None or folding.is_empty:
+                        return point, "greedy"
+                asked = folding.rest(_MOST_FOR_A_SOLVER if engine == "auto" else MOST_SPELT, turn)
+            oracle = oracles.get(name) or Replayed(name, asked.circuit, turn)
+            oracles = {name: oracle} if name == "greedy" else oracles  # it can resume
+            point = oracle.find(asked.box, turn, asked.ball)
+        except Stopped as stop:
+            limit = stop.limit
+            continue
+        if point is not None and asked is not question and not circuit.holds(point, box, ball):
+            raise InternalError("a witness of the folded network fails its replay")
+        return point, name
+    raise Stopped(budget.spent or limit)
+
+
+def _turns(circuit: Circuit) -> list[_Turn]:
+    learner: Engine = "cp-sat" if has_cp_sat() else "sat"
+    first = _Turn("greedy", 2, 3)
+    if circuit.units and circuit.model and _is_sparse(circuit.model):
+        # A solver starts afresh in each turn, so it gets one long one. If the first layer only
+        # cuts the features into bits, counts are all that is left, and it need not wait.
+        turns = [_Turn(learner, parts=1.1), _Turn("greedy")]
+        return turns if _reads_bits(circuit.model) else [first, *turns]
+    if circuit.unspelt > _MOST_FOR_A_SOLVER:
+        return [_Turn("greedy")]
+    return [
+        first,
+        _Turn("smt", 4, 3),
+        _Turn("greedy", parts=2),
+        _Turn(learner, parts=2),
+        _Turn("smt"),
+    ]
+
+
+def _reads_bits(model: Model) -> bool:
+    return model.is_binary or max(fan_ins(model)) <= 1
+
+
+def _is_sparse(model: Model) -> bool:
+    """Whether the hidden units count a few of many inputs, so that clause learning suits them."""
+
+    def judge() -> bool:
+        read = units = 0
+        for layer in model.layers[1:-1]:
+            weights = [abs(weight) for weight in layer.entries(len(layer) // 2).values()]
+            if max(weights, default=0) > _SMALL_WEIGHT * math.gcd(*weights):
+                return False
+            read, units = read + len(weights) * len(layer), units + len(layer)
+        is_wide = any(layer.width > 4 * _FEW_INPUTS for layer in model.layers[1:-1])
+        return is_wide and read <= _FEW_INPUTS * units
+
+    return model.memo("sparse", judge)
