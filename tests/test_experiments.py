@@ -7,14 +7,22 @@ import signal
 import threading
 import time
 
+import brute
 import numpy as np
+import onnx
 import pytest
+import strategies
+import test_vnnlib
 from distributed import LocalCluster
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 import threshproof as tp
 from threshproof.cli import main
 from threshproof.experiments import mnist, network_study, order_study, pair_study
 from threshproof.experiments.comparison import race, runs
+from threshproof.experiments.comparison.plain import plain_verdict
+from threshproof.model.budget import Budget, Stopped
 from threshproof.queries.common.batches import on_cluster
 
 
@@ -65,6 +73,53 @@ def test_compare_checks_resumes_and_catches_a_wrong_count(tmp_path):
     )
     second = race.compare(tmp_path, **options)
     assert (second.facts["resumed"], second.status) == (5, 1)
+
+
+def test_verifiers_race_on_rows_and_a_conflict_is_caught(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    tp.save(
+        tp.Model([tp.Numeric(x, 0, 9, "int") for x in "ab"], [tp.Layer([[1, 1]], [-9])]), "m.json"
+    )
+    (tmp_path / "rows.csv").write_text("a,b\n1,1\n4,4\n")
+    words = "compare m.json --around rows.csv --epsilon a=1 --method default --method sat --json"
+    assert main(words.split()) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert [run["end"] for run in found["results"]] == ["proved"] * 2 + ["refuted"] * 2
+    assert os.path.getsize("comparison/cactus.png") > 1000
+    stored = next(x for x in tmp_path.glob("comparison/runs/*") if "refuted" in x.read_text())
+    stored.write_text(stored.read_text().replace("refuted", "proved"))
+    assert main(words.split()[:-1]) == 1
+    assert "INCONSISTENT answers on: row 1." in capsys.readouterr().out
+
+
+def test_verifiers_race_on_instances(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    onnx.save(test_vnnlib.network(np.eye(3), [0, 0, 0]), "net.onnx")
+    test_vnnlib.spec("(>= Y_0 5)")
+    (tmp_path / "bad.vnnlib").write_text("(assert")
+    (tmp_path / "list.csv").write_text("net.onnx,spec.vnnlib,60\nnet.onnx,bad.vnnlib,60\n")
+    found = tp.compare("out", instances="list.csv", methods=["greedy"])
+    assert [run["end"][:6] for run in found.facts["results"]] == ["proved", "error:"]
+    assert found.status == 2 and "bad.vnnlib" in str(found)
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(strategies.any_models(kinds=("binary", "categorical", "int"), rounding=True), st.data())
+def test_plain_cp_sat_is_right(model, data):
+    pytest.importorskip("ortools")
+    row, flips = data.draw(strategies.points(model)), data.draw(st.integers(0, 3))
+    claim = tp.verify(model, around=model.values(row), flips=flips).claim
+    near = [
+        brute.possible(model, p) for p in brute.allowed(model) if brute.distance(p, row) <= flips
+    ]
+    own = brute.decide(model, row)
+    truth = "proved" if all(each == [own] for each in near) else "rounding"
+    try:
+        found = plain_verdict(claim, Budget())
+    except Stopped as stop:
+        found = stop.limit
+    assume(found != "method limit")  # its sums are past 64 bits
+    assert found == ("refuted" if any(own not in each for each in near) else truth)
 
 
 def test_a_run_is_held_to_its_limits():

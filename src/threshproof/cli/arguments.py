@@ -237,7 +237,9 @@ def _report(parser: ArgumentParser) -> None:
 
 def _compare(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("models", nargs="*", metavar="MODEL", help="neurons to compare on")
+    add("models", nargs="*", metavar="MODEL", help="neurons to count, or one model for --around")
+    add("--instances", metavar="FILE", help="race verifiers on VNN-COMP's list")
+    options.neighbourhood(parser, "race verifiers on these rows, within --epsilon or --flips")
     options.digits(parser)
     options.repeated(
         parser, "--family", "NAME", "seeded hard neurons: ties, geometric, heavy-tails, centred"
@@ -284,7 +286,7 @@ def parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     _encode(command("encode", "write a question as a file for other solvers"))
     _convert(command("convert", "make a model file from a scorecard, ONNX or skops"))
     _report(command("report", "write one HTML page about a model"))
-    _compare(command("compare", "race counting methods against each other"))
+    _compare(command("compare", "race counting methods, or verifiers"))
     for parser in commands.choices.values():
         options.common(parser)
     return top, commands.choices

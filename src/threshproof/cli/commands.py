@@ -341,9 +341,18 @@ def study(call: Call) -> Any:
 
 def compare(call: Call) -> Any:
     options = call.options
-    models = {path: tp.load(path) for path in options.models}
-    settings = call.passing(
-        "digits", "sizes", "seed", "gap", "run_seconds", "run_megabytes", "jobs"
+    models, near = {path: tp.load(path) for path in options.models}, {}
+    if options.around is None:
+        call.refuse("without --around", "epsilon", "flips")
+    elif len(models) == 1:
+        [call.model] = models.values()
+        near = call.neighbourhood
+    else:
+        raise InputError("--around needs one MODEL")
+    if near or options.instances:
+        call.refuse("in a race of verifiers", "digits", "family", "sizes", "gap")
+    settings = near | call.passing(
+        "instances", "digits", "sizes", "seed", "gap", "run_seconds", "run_megabytes", "jobs"
     )
     return tp.compare(
         options.out or "comparison",

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 from threshproof.circuit.circuit import MOST_SPELT, Circuit
@@ -87,9 +88,10 @@ def _restricted(gate: Gate, circuit: Circuit, domains: list[Domain]) -> Gate:
 
 
 def _shrunk(gate: Gate, domains: list[Domain]) -> Gate:
-    """The same test with smaller weights. The sum is whole, and no table has a score below 0.
+    """The same test with smaller weights. The sum is whole, and each table's least score is 0.
 
-    The scores of one table count as independent terms. That only adds points to agree on.
+    A score is the sum of its table's rises up to it, and those count as independent terms. That
+    only adds points to agree on.
     """
 
     def least(slopes: Mapping[int, int], links: Mapping[Gate, int]) -> int:
@@ -99,17 +101,22 @@ def _shrunk(gate: Gate, domains: list[Domain]) -> Gate:
         return sum(ends) + sum(weight for weight in links.values() if weight < 0)
 
     terms = Counter(map(abs, gate.links.values()))
-    terms.update(score for table in gate.tables.values() for score in set(table.scores) if score)
+    levels = {feature: sorted(set(table.scores)) for feature, table in gate.tables.items()}
+    terms.update(high - low for each in levels.values() for low, high in pairwise(each))
     for feature, slope in gate.slopes.items():
         terms[abs(slope)] += int(domains[feature][-1][1] - domains[feature][0][0])
     degree = gate.strict - gate.constant - least(gate.slopes, gate.links)
     sizes, degree = smallest(terms, degree)
 
     def new(weight: int) -> int:
-        return sizes[weight] if weight > 0 else weight and -sizes[-weight]
+        return sizes[weight] if weight > 0 else -sizes[-weight]
 
     slopes = {feature: new(w) for feature, w in gate.slopes.items() if new(w)}
     links = {link: new(w) for link, w in gate.links.items() if new(w)}
-    tables = {f: Steps(t.cuts, tuple(map(new, t.scores))) for f, t in gate.tables.items()}
-    tables = {feature: table for feature, table in tables.items() if any(table.scores)}
+    tables = {}
+    for feature, (cuts, scores) in gate.tables.items():
+        rises = (sizes[high - low] for low, high in pairwise(levels[feature]))
+        heights = dict(zip(levels[feature], accumulate(rises, initial=0), strict=True))
+        if any(heights.values()):
+            tables[feature] = Steps(cuts, tuple(heights[score] for score in scores))
     return Gate(slopes, tables, links, -degree - least(slopes, links))

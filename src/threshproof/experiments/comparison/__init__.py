@@ -1,1 +1,1 @@
-"""`compare`: counting methods raced on the same neurons, each run in a process of its own."""
+"""`compare`: counters or verifiers raced on the same questions, each run in its own process."""

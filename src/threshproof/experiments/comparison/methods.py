@@ -3,7 +3,7 @@
 import importlib.util
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,10 +21,12 @@ from threshproof.search.neuron.counting.narrowing import narrow
 from threshproof.search.neuron.counting.tally import tally_of
 from threshproof.search.neuron.threshold import Additive
 
+R = TypeVar("R")
 
-class Method(NamedTuple):
-    run: Callable[[Model, float, Budget], Counts]
-    """Takes the neuron, the gap that is wanted, and the time that there is."""
+
+class Method(NamedTuple, Generic[R]):
+    run: Callable[..., R]
+    """A counter takes a neuron, a gap and a budget. A verifier takes a claim and a budget."""
     module: str = "numpy"
     """What it needs. This is imported before the clock starts."""
     package: str = "numpy"
@@ -70,7 +72,7 @@ def _enumeration(neuron: Model, gap: float, budget: Budget) -> Counts:
         yield lower, upper
 
 
-METHODS = {
+METHODS: dict[str, Method[Counts]] = {
     "default": Method(partial(_merged, None)),
     **{name: Method(partial(_merged, name)) for name in ("graph", "halves", "grid", "contour")},
     **{order: Method(partial(_tree, order)) for order in ("best-first", "depth-first", "input")},

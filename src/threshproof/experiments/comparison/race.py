@@ -1,32 +1,29 @@
 """Runs every method on every neuron, checks that the answers fit together, and writes them up."""
 
-import json
-import platform
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from threshproof.display import pictures
 from threshproof.display.page import Picture, Section
 from threshproof.display.pictures import Panel
-from threshproof.display.tables import as_csv, as_text
+from threshproof.display.tables import as_text
 from threshproof.experiments.comparison import runs, subjects
 from threshproof.experiments.comparison.methods import METHODS
+from threshproof.experiments.comparison.store import Race, Run, entrants
 from threshproof.experiments.comparison.subjects import Subject
+from threshproof.experiments.comparison.verdicts import race_verifiers
+from threshproof.experiments.comparison.verifiers import from_instances, from_rows
 from threshproof.experiments.folder import publish
 from threshproof.formats.document import write_json
-from threshproof.formats.files import PathLike, make_folder, write
-from threshproof.model.budget import Budget, Overdue, Stopped, watcher
-from threshproof.model.errors import InputError, no_such
+from threshproof.formats.files import PathLike
+from threshproof.model.budget import Budget
+from threshproof.model.errors import InputError
 from threshproof.model.model import Model
 from threshproof.model.numbers import float_above, float_below
-from threshproof.queries.common.batches import fan_out
-from threshproof.results.base import Status, Written
-
-Run = dict[str, Any]
+from threshproof.results.base import Written
 
 
 def compare(
@@ -37,24 +34,41 @@ def compare(
     families: Sequence[str] = (),
     sizes: Sequence[int] = (16, 32),
     seed: int = 0,
+    instances: PathLike | None = None,
+    around: Any = None,
+    epsilon: Any = None,
+    flips: int | None = None,
     methods: Sequence[str] = (),
     gap: float = 1e-6,
-    run_seconds: float = 2,
+    run_seconds: float | None = None,
     run_megabytes: int = 2000,
     jobs: int = 1,
     time_limit: float | None = None,
 ) -> Written:
-    """Race the methods to a probability `gap`. Finished runs are kept, so a second call resumes."""
+    """Race counting methods to a probability `gap`, or race verifiers.
+
+    Verifiers get VNN-COMP's list of `instances`, or the rows to look `around` in the one model.
+    Finished runs are kept, so a second call resumes.
+    """
     budget = Budget(time_limit, float("inf"))
-    if not (0 <= gap <= 1 and 0 < run_seconds < 1e6 and run_megabytes > 0):
+    if not (0 <= gap <= 1 and (run_seconds is None or 0 < run_seconds < 1e6) and run_megabytes > 0):
         raise InputError("the gap must be from 0 to 1, and a run's limits must be positive")
-    for name in methods:
-        if name not in METHODS:
-            raise no_such("method", name, METHODS)
-        if not METHODS[name].is_installed:
-            raise InputError(
-                f"the method {name} needs a package: pip install {METHODS[name].package}"
-            )
+    if around is None and (epsilon is not None or flips is not None):
+        raise InputError("epsilon and flips need the rows to look around")
+    if instances is not None or around is not None:
+        if digits or families:
+            raise InputError("digits and families are for counting, not for a race of verifiers")
+        if instances is not None and around is None and not models:
+            problems = list(from_instances(instances))
+        elif instances is None and models and len(models) == 1:
+            [model] = models.values()
+            problems = list(from_rows(model, around, epsilon, flips))
+        else:
+            raise InputError("give one model with rows to look around, or instances with no model")
+        return race_verifiers(
+            Path(path), problems, methods, run_seconds, run_megabytes, jobs, budget
+        )
+    names, run_seconds = entrants(methods, METHODS), run_seconds or 2
     chosen = [subjects.from_file(*item) for item in (models or {}).items()]
     chosen += subjects.from_digits(digits) if digits else []
     families = families or (() if chosen else subjects.FAMILIES)
@@ -63,42 +77,16 @@ def compare(
         for family in families
         for size in sorted(set(sizes))
     ]
-    names = list(dict.fromkeys(methods)) or [
-        name for name, method in METHODS.items() if method.is_installed
+    tasks = [
+        (subject, runs.Task(text, name, gap, run_seconds, run_megabytes, versions))
+        for subject, text in ((each, write_json(each.neuron)) for each in chosen)
+        for name, versions in names.items()
     ]
-    tasks = {
-        (subject, name): runs.Task(text, name, gap, run_seconds, run_megabytes, _versions(name))
-        for subject, text in enumerate(write_json(each.neuron) for each in chosen)
-        for name in names
-    }
-    store = make_folder(Path(path) / "runs")
-    done = {task.key: run for task in tasks.values() if (run := _stored(store, task))}
-    waiting = [task for task in dict.fromkeys(tasks.values()) if task.key not in done]
-    stopped, resumed = None, len(done)
-    try:
-        for task, run in zip(waiting, fan_out(runs.run, waiting, jobs), strict=True):
-            done[task.key] = run
-            write(store / f"{task.key}.json", json.dumps(run))
-            watcher.get()(len(done), resumed + len(waiting))
-            budget.check()
-    except (Stopped, Overdue) as stop:
-        stopped = stop.limit if len(done) < resumed + len(waiting) else None
-    finished = [
-        (chosen[s], task, done[task.key]) for (s, _), task in tasks.items() if task.key in done
-    ]
-    records = [_record(*item) for item in finished]
-    write(table := Path(path) / "results.csv", as_csv(records))
-    clashes = _inconsistent(finished)
-    verdict = (
-        f"INCONSISTENT answers on: {', '.join(clashes)}."
-        if clashes
-        else "All certain answers are consistent."
-    )
-    facts = {"consistent": not clashes, "resumed": resumed, "results": records}
-    status = Status.REFUTED if clashes else Status.ANSWERED
-    if stopped:
-        about = f"{len(records)} of {len(tasks)} runs are done; the same command resumes. {verdict}"
-        return Written(files=[str(table)], about=about, facts=facts, parts=status, stopped=stopped)
+    race = Race.run(Path(path), (task for _, task in tasks), jobs, budget)
+    finished = [(subject, task, race.done[task]) for subject, task in tasks if task in race.done]
+    table = race.tabled([_record(*item) for item in finished], _inconsistent(finished))
+    if race.stopped:
+        return table
     summary = [
         {"method": name} | {s.name: _cell(r, s, t) for s, t, r in finished if t.method == name}
         for name in names
@@ -109,7 +97,7 @@ def compare(
     )
     failing = "How often a set of features, of the size of our reason, fails to force the class."
     sections = [
-        Section("Counting", [timing, verdict], _pictures(finished, gap), summary),
+        Section("Counting", [timing, table.about], _pictures(finished, gap), summary),
         Section("Explanations", [failing], table=quality),
     ]
     files = publish(
@@ -118,24 +106,9 @@ def compare(
         "Each run had a process of its own; imports are not timed.",
         sections,
     )
-    about = "\n".join([timing, as_text(summary), verdict, "", failing, as_text(quality)])
-    return Written(
-        files=[str(table), *files], about=about, facts=facts | {"quality": quality}, parts=status
-    )
-
-
-def _versions(method: str) -> str:
-    packages = ("threshproof", METHODS[method].package)
-    return ", ".join(
-        [f"Python {platform.python_version()}", *(f"{p} {version(p)}" for p in packages)]
-    )
-
-
-def _stored(store: Path, task: runs.Task) -> Run | None:
-    with suppress(OSError, ValueError, TypeError, KeyError):
-        run: Run = json.loads((store / f"{task.key}.json").read_bytes())
-        return None if run["end"] == "failed" else run
-    return None
+    about = "\n".join([timing, as_text(summary), table.about, "", failing, as_text(quality)])
+    facts = table.facts | {"quality": quality}
+    return replace(table, files=[*table.files, *files], about=about, facts=facts)
 
 
 def _shares(subject: Subject, run: Run) -> list[tuple[float, Fraction, Fraction]]:

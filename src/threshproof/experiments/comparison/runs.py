@@ -24,6 +24,8 @@ class Task(NamedTuple):
     seconds: float
     megabytes: int
     versions: str
+    question: str = ""
+    """For a verifier. Without one, the task is to count."""
 
     @property
     def key(self) -> str:

@@ -5,44 +5,73 @@ import json
 import os
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 from threshproof.experiments.comparison.methods import METHODS
+from threshproof.experiments.comparison.runs import Task
 from threshproof.formats.document import read_json
-from threshproof.model.budget import Budget, Stopped
+from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.errors import InputError
 from threshproof.model.numbers import exact
+
+Work = Callable[[Budget], str]
+"""The part of a run that is timed. It says how it ended."""
+
+
+def _counting(task: Task, tell: Callable[..., None]) -> Work:
+    method, neuron = METHODS[task.method], read_json(task.model).unrounded
+    import_module(method.module)
+    allowed = int(exact(task.gap) * 2 ** len(neuron.features))
+
+    def work(budget: Budget) -> str:
+        due = 0.0
+        for lower, upper in method.run(neuron, task.gap, budget):
+            is_done, spent = upper - lower <= allowed, task.seconds - budget.remaining
+            if is_done or spent >= due:
+                tell(lower=hex(lower), upper=hex(upper))
+                due = spent * 1.05
+            if is_done:
+                return "done"
+        return "gave up"
+
+    return work
+
+
+def _verifying(task: Task) -> Work:
+    from threshproof.experiments.comparison.verifiers import VERIFIERS, claim_of
+
+    # The default may call on any engine.
+    for method in VERIFIERS.values() if task.method == "default" else [VERIFIERS[task.method]]:
+        if method.is_installed:
+            import_module(method.module)
+    try:
+        return partial(VERIFIERS[task.method].run, claim_of(task.model, task.question))
+    except InputError as error:
+        end = f"error: {error}"
+        return lambda _: end
 
 
 def main() -> None:
-    task = json.load(sys.stdin)
+    task = Task(**json.load(sys.stdin))
     out = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # some tools print as they please
-    method, neuron = METHODS[task["method"]], read_json(task["model"]).unrounded
-    import_module(method.module)
-    faulthandler.dump_traceback_later(task["seconds"] + 10, exit=True)  # in case the parent is gone
 
     def tell(**message: Any) -> None:
         print(
             json.dumps({"seconds": time.perf_counter() - started, **message}), file=out, flush=True
         )
 
-    started, due, end = time.perf_counter(), 0.0, "gave up"
+    work = _verifying(task) if task.question else _counting(task, tell)
+    faulthandler.dump_traceback_later(task.seconds + 10, exit=True)  # in case the parent is gone
+    started = time.perf_counter()
     tell()
-    allowed = int(exact(task["gap"]) * 2 ** len(neuron.features))
     try:
-        for lower, upper in method.run(
-            neuron, task["gap"], Budget(task["seconds"], watch_memory=False)
-        ):
-            is_done = upper - lower <= allowed
-            if is_done or time.perf_counter() - started >= due:
-                tell(lower=hex(lower), upper=hex(upper))
-                due = (time.perf_counter() - started) * 1.05
-            if is_done:
-                end = "done"
-                break
+        end = work(Budget(task.seconds, watch_memory=False))
     except Stopped as stop:
-        end = str(stop.limit) if stop.limit == "time limit" else "gave up"
+        end = str(stop.limit) if stop.limit in (Limit.TIME, Limit.ROUNDING) else "gave up"
     tell(end=end)
     os._exit(0)  # freeing a large diagram or tree would only waste time
 
