@@ -126,8 +126,7 @@ class ReasonCheck:
             if each.reasons and (each.shortest or (is_unate and each.stopped == Limit.ROUNDING))
         ]
         if sizes and is_unate:
-            for engine in record.counters(self._model, "that no reason is shorter"):
-                solver = self.solvers[engine]
+            for engine, solver in self.solvers.items():
                 record.ask(engine, "no reason is shorter", _shortest, solver, max(sizes), budget)
         elif sizes:
             record.unchecked.append("that no reason is shorter")
@@ -140,10 +139,9 @@ class ReasonCheck:
 
     def _needed(self, escapes: Question, reasons: Sequence[Literals], budget: Budget) -> Answer:
         for reason in reasons:
-            for feature in reason:
-                if not escapes.admits({f: c for f, c in reason.items() if f != feature}, budget):
-                    name = shown(self._model.names[feature])
-                    return f"no: {name} is not surely needed in {self._named(reason)}", False
+            if (feature := escapes.needless(reason, budget)) is not None:
+                name = shown(self._model.names[feature])
+                return f"no: {name} is not surely needed in {self._named(reason)}", False
         return f"yes, all {sum(map(len, reasons)):,}", True
 
     def _named(self, reason: Literals) -> Mapping[str, object]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from threshproof.circuit.circuit import Ball, Circuit
 from threshproof.circuit.gates import Gate
 from threshproof.circuit.oracle import Engine
-from threshproof.model.axes import Axis, Box, Point, pinned
+from threshproof.model.axes import Axis, Box, Point, corners, pinned
 from threshproof.model.budget import Budget
 from threshproof.model.errors import InternalError
 from threshproof.model.numbers import Number
@@ -41,3 +41,22 @@ class Question:
     def admits(self, literals: Literals, budget: Budget, ball: Ball | None = None) -> bool:
         """Whether some point with these codes passes."""
         return self.find(pinned(literals, literals), budget, ball) is not None
+
+    def needless(self, literals: Literals, budget: Budget) -> int | None:
+        """A feature without whose code the others still admit no point, if there is one.
+
+        The point that frees one feature often serves for the next, and a replay shows if it does.
+        """
+        last: Point | None = None
+        for feature in literals:
+            rest = {other: code for other, code in literals.items() if other != feature}
+            if last is not None:
+                budget.check()
+                near = [rest.get(other, code) for other, code in enumerate(last)]
+                ends = corners(self.circuit.axes[feature].domain)
+                moved = ((*near[:feature], end, *near[feature + 1 :]) for end in ends)
+                if any(map(self.circuit.holds, moved)):
+                    continue
+            if (last := self.find(pinned(rest, rest), budget)) is None:
+                return feature
+        return None

@@ -4,6 +4,7 @@ One threshold test is unate, so `Implicants` lists its reasons. Any other model 
 method: a second solver holds a map of the sets of literals that are still to be looked at.
 """
 
+import heapq
 from collections.abc import Iterator, Sequence
 
 from threshproof.circuit.circuit import Ball, Circuit
@@ -12,7 +13,7 @@ from threshproof.circuit.oracle import Engine
 from threshproof.encoding.terms import term_at
 from threshproof.model.axes import BIT, Axis, Point, corners, pinned
 from threshproof.model.budget import Budget
-from threshproof.model.numbers import Number
+from threshproof.model.numbers import Number, to_integers
 from threshproof.solvers.implicants import Implicants
 from threshproof.solvers.oracles import oracle_type
 from threshproof.solvers.reference.gates import Gates, every, negation
@@ -58,9 +59,24 @@ class Reasons:
         return list(prime_implicants(breaking, None, budget))
 
     def has_shorter(self, size: int, budget: Budget) -> bool:
-        """For a unate test: a short reason, with all else at its worst, is a passing input."""
-        passing, _, worst = self._two_valued()
-        return size > 0 and passing.find({}, budget, Ball(worst, size - 1)) is not None
+        """For a unate test: a short reason, with all else at its worst, is a passing input.
+
+        Solvers are poor at counting, so they first get one test that such an input would pass: the
+        sum, plus a price for each literal under `size` - 1. That is sound at any price from 0 up.
+        """
+        if size < 1:
+            return False
+        passing, helpful, worst = self._two_valued()
+        gate = passing.circuit.output
+        gains = [term_at(gate, f, c) - term_at(gate, f, worst[f]) for f, c in helpful.items()]
+        price = max(0, min(heapq.nlargest(size, gains), default=0))
+        least = gate.constant + sum(term_at(gate, f, worst[f]) for f in gate.features)
+        terms = [least + price * (size - 1), *(gain - price for gain in gains)]
+        (constant, *slopes), _ = to_integers(terms, limited=False)
+        priced = Gate({p: w for p, w in enumerate(slopes) if w}, {}, {}, constant, gate.strict)
+        if not Question(self.engine, [BIT] * len(slopes), priced).admits({}, budget):
+            return False
+        return passing.find({}, budget, Ball(worst, size - 1)) is not None
 
     def _two_valued(self) -> tuple[Question, Literals, Point]:
         """The test with each feature as in the row or at its worst, and those two sets of codes."""
