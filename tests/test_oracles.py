@@ -8,7 +8,7 @@ from random import Random
 import brute
 import pytest
 import strategies
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from threshproof.circuit.circuit import Ball, Circuit
@@ -18,6 +18,7 @@ from threshproof.encoding.constraints import Constraint, System
 from threshproof.model.axes import BIT
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.queries.common.engines import Replayed
+from threshproof.search.network import listing
 from threshproof.solvers import sat
 from threshproof.solvers.oracles import has_cp_sat, oracle_type
 
@@ -43,6 +44,19 @@ def boxes(draw, model):
     st.data(),
 )
 def test_an_oracle_finds_a_point_exactly_when_there_is_one(engine, model, data):
+    conforms(engine, model, data)
+
+
+@settings(max_examples=settings.default.max_examples // 2)
+@given(strategies.models(hidden=(1, 2), rounding=True) | strategies.networks(), st.data())
+def test_so_does_the_list_of_a_small_network(model, data):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(listing, "_FEW_POINTS", 0)
+        patch.setattr(listing, "_CHUNK_CELLS", 200)
+        conforms("greedy", model, data, as_views=True)
+
+
+def conforms(engine, model, data, as_views=False):
     winner = data.draw(st.integers(0, len(model.classes) - 1))
     gate = data.draw(st.sampled_from([model.gives, model.avoids]))(winner, surely=True)
     if data.draw(st.booleans()):
@@ -50,7 +64,7 @@ def test_an_oracle_finds_a_point_exactly_when_there_is_one(engine, model, data):
     circuit = Circuit(model.axes, gate)
     points = brute.points(model)
     passing = [point for point in points if circuit.holds(point)]
-    oracle = Replayed(engine, circuit, Budget())
+    oracle = Replayed(engine, Circuit(model.axes, gate, model) if as_views else circuit, Budget())
     for _ in range(4):
         box = data.draw(boxes(model))
         ball = data.draw(st.none() | st.builds(Ball, st.sampled_from(points), st.integers(0, 3)))

@@ -31,8 +31,9 @@ class Replayed:
         self._oracle: Oracle
         if engine == "greedy":
             from threshproof.search.network.branching import GreedyOracle
+            from threshproof.search.network.listing import listed
 
-            self._oracle = GreedyOracle(circuit, budget)
+            self._oracle = listed(circuit, self.within, budget) or GreedyOracle(circuit, budget)
         else:
             self._oracle = solver(engine, circuit, budget)
 

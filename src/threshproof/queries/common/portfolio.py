@@ -49,9 +49,9 @@ def find(question: Question, engine: Choice, budget: Budget) -> tuple[Point | No
                     if point is not None or folding.is_empty:
                         return point, "greedy"
                 asked = folding.rest(_MOST_FOR_A_SOLVER if engine == "auto" else MOST_SPELT, turn)
-            oracle = oracles.get(name) or Replayed(name, asked.circuit, turn)
+            oracle = oracles.get(name) or Replayed(name, asked.circuit, turn, asked.box)
             oracles = {name: oracle} if name == "greedy" else oracles  # it can resume
-            point = oracle.find(asked.box, turn, asked.ball)
+            point = oracle.find({}, turn, asked.ball)
         except Stopped as stop:
             limit = stop.limit
             continue
