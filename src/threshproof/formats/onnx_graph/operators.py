@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from threshproof.formats.onnx_graph import elementwise as each
 from threshproof.formats.onnx_graph import windows
 from threshproof.formats.onnx_graph.chains import Chain
 from threshproof.formats.onnx_graph.constants import MOVES
@@ -16,7 +17,6 @@ from threshproof.formats.onnx_graph.decisions import (
     classified,
     on_label,
 )
-from threshproof.formats.onnx_graph.elementwise import sigmoid
 from threshproof.formats.onnx_graph.evaluation import runner
 from threshproof.formats.onnx_graph.graph import Node
 from threshproof.formats.onnx_graph.links import (
@@ -85,7 +85,7 @@ def _unsettled(node: Node, arguments: list[Any]) -> Any:
         case "Identity" | "Concat", [value]:
             return value
         case "Concat", [Chain(shape=(1,)) as a, Chain(shape=(1,)) as b] if a.base is b.base:
-            if sigmoid in [link.function for link in b.links] and a.ways[0] * b.ways[0] < 0:
+            if _is_probability(b) and a.ways[0] * b.ways[0] < 0:
                 _check_axis(a, node.attributes["axis"])
                 return None if a.pool else Pair(a, b)
         case "ArgMax", [Pair() as pair]:
@@ -97,6 +97,13 @@ def _unsettled(node: Node, arguments: list[Any]) -> Any:
                 "export the graph without it"
             )
     return None
+
+
+def _is_probability(x: Chain) -> bool:
+    """Whether a chain ends in a Sigmoid and arithmetic, and so not in steps."""
+    arithmetic = (each.add, each.take_from, each.multiply, each.divide, each.cast, each.blur)
+    others = [link.function for link in x.links if link.function not in arithmetic]
+    return others[-1:] == [each.sigmoid]
 
 
 def _applied(node: Node, arguments: list[Any]) -> Any:
