@@ -14,8 +14,8 @@ import threshproof as tp
 from threshproof.circuit.circuit import Ball, Circuit
 from threshproof.circuit.gates import all_of
 from threshproof.circuit.simplify import Question
-from threshproof.model.budget import Budget
-from threshproof.queries.common import engines, portfolio
+from threshproof.model.budget import Budget, Limit
+from threshproof.queries.common import changes, engines, portfolio
 from threshproof.queries.common.folding import Folding
 
 
@@ -73,3 +73,21 @@ def test_cp_sat_without_its_extra_says_what_to_install(monkeypatch):
     monkeypatch.setattr(engines, "has_cp_sat", lambda: False)
     with pytest.raises(tp.InputError, match=r"threshproof\[cp-sat\]"):
         tp.verify(sparse_network(0)[0], then=0, engine="cp-sat")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_solver_that_helps_with_the_fewest_flips_leaves_them_exact(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    weights = [random.choice([-1, 1], shape) for shape in ((7, 9), (5, 7), (3, 5))]
+    layers = [tp.Layer(w, (-(w.sum(axis=1) // 2) - 1).tolist()) for w in weights]
+    model = tp.Model([tp.Binary(f"x{i}") for i in range(9)], layers)
+    classes = {point: brute.decide(model, point) for point in brute.points(model)}
+    monkeypatch.setattr(changes, "nearest", lambda *_: changes.Nearest(0, None, Limit.TIME))
+    monkeypatch.setattr("threshproof.search.network.enumeration.QUICK_INPUTS", 0)
+    for point in Random(seed).sample(sorted(classes), 3):
+        own = classes[point]
+        ways = changes.Changes(model, point, changes.Goal(own), helped=True)
+        found = ways._by_sweeps(Budget())
+        distances = [brute.distance(point, other) for other in classes if classes[other] != own]
+        assert found.lower == min([*distances, 9])
+        assert found.witness is None or classes[found.witness] != own

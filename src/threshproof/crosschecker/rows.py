@@ -70,7 +70,7 @@ class RowChecks:
     ) -> None:
         record, model = self._record, row.model
         asked, share = "the fewest flips", budget.share(2 + model.is_binary)
-        if flips := self._ask(asked, robustness, number, share.share(3)):
+        if flips := self._ask(asked, robustness, number, share.share(3), engine="greedy"):
             for engine in record.counters(model, asked):
                 solver = reasons.solvers[engine]
                 record.ask(engine, asked, _flips, solver, row, flips, share.share(1.5))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from threshproof.circuit.circuit import Ball
 from threshproof.circuit.gates import Gate
 from threshproof.circuit.oracle import Engine, Oracle
+from threshproof.circuit.simplify import Question
 from threshproof.model.axes import Box, Point, contains, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InternalError
@@ -17,6 +18,7 @@ from threshproof.model.model import Model
 from threshproof.queries.common.engines import Replayed
 from threshproof.queries.common.listings import Listing, Literals, by_duality, from_tests, take
 from threshproof.queries.common.methods import leads, under_rules
+from threshproof.queries.common.portfolio import clause_learner, counts, find
 from threshproof.search.neuron.threshold import Additive, Threshold
 
 _FIRST_SLICE = 0.5
@@ -107,6 +109,8 @@ class Changes:
     flips: int | None = None
     doubted: bool = False
     """Whether some question has had an answer that depends on rounding."""
+    helped: bool = False
+    """Whether a solver may help the greedy engine to find the fewest changes."""
 
     @property
     def rivals(self) -> list[int]:
@@ -191,7 +195,10 @@ class Changes:
         return found
 
     def _by_sweeps(self, budget: Budget) -> Nearest:
-        """A start for a deep network: what a brief search finds, and then each radius in full."""
+        """A start for a deep network: what a brief search finds, and then each radius in full.
+
+        A solver soon refutes the radii that are too small, but seldom finds a witness.
+        """
         model, own = self.model, self.goal.own
         is_plain = (
             self.engine == "greedy" and self.goal.target is None and not (self.box or model.rules)
@@ -204,12 +211,19 @@ class Changes:
         lower, witness, stopped = nearest(
             self.oracle(budget, surely=False), self.point, {}, brief, Nearest(0, None)
         )
-        with suppress(Stopped):
-            while stopped and lower < len(changed(self.point, witness) if witness else self.point):
-                found = counterexample_within(
-                    model, Ball(self.point, lower), own, budget.share(1.3)
-                )
-                lower, witness = (lower + 1, witness) if found is None else (lower, found)
+
+        def by_solver(ball: Ball) -> Point | None:
+            question = Question(model.circuit(self.goal.gate(model, surely=False)), {}, ball)
+            return find(question, clause_learner(), budget.share(5).within(_BRIEF_SECONDS))[0]
+
+        def by_sweep(ball: Ball) -> Point | None:
+            return counterexample_within(model, ball, own, budget.share(1.3))
+
+        for within in [by_solver] * (self.helped and counts(model)) + [by_sweep] if stopped else ():
+            with suppress(Stopped):
+                while lower < len(changed(self.point, witness) if witness else self.point):
+                    found = within(Ball(self.point, lower))
+                    lower, witness = (lower + 1, witness) if found is None else (lower, found)
         return Nearest(lower, witness)
 
     def listing(self, k: int | None, costs: Sequence[int] | None, budget: Budget) -> Listing:

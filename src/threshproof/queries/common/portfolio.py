@@ -61,40 +61,38 @@ def find(question: Question, engine: Choice, budget: Budget) -> tuple[Point | No
     raise Stopped(budget.spent or limit)
 
 
+def clause_learner() -> Engine:
+    return "cp-sat" if has_cp_sat() else "sat"
+
+
+def counts(model: Model) -> bool:
+    """Whether the units that read other units have small weights, which suits clause learning."""
+
+    def judge() -> bool:
+        rows = [layer.entries(len(layer) // 2).values() for layer in model.layers[1:-1]]
+        small = (max(map(abs, row), default=0) <= _SMALL_WEIGHT * math.gcd(*row) for row in rows)
+        return bool(rows) and all(small)
+
+    return model.memo("counts", judge)
+
+
 def _turns(circuit: Circuit) -> list[_Turn]:
-    learner: Engine = "cp-sat" if has_cp_sat() else "sat"
-    first = _Turn("greedy", 2, 3)
-    if circuit.units and circuit.model and _is_sparse(circuit.model):
+    model, learner, first = circuit.model, clause_learner(), _Turn("greedy", 2, 3)
+    is_counting = bool(circuit.units and model and counts(model))
+    if model and is_counting and _is_sparse(model):
         # A solver starts afresh in each turn, so it gets one long one. If the first layer only
         # cuts the features into bits, counts are all that is left, and it need not wait.
         turns = [_Turn(learner, parts=1.1), _Turn("greedy")]
-        return turns if _reads_bits(circuit.model) else [first, *turns]
+        return turns if model.is_binary or max(fan_ins(model)) <= 1 else [first, *turns]
     if circuit.unspelt > _MOST_FOR_A_SOLVER:
         return [_Turn("greedy")]
-    return [
-        first,
-        _Turn("smt", 4, 3),
-        _Turn("greedy", parts=2),
-        _Turn(learner, parts=2),
-        _Turn("smt"),
-    ]
-
-
-def _reads_bits(model: Model) -> bool:
-    return model.is_binary or max(fan_ins(model)) <= 1
+    second = _Turn(learner if model and is_counting and model.is_binary else "smt", 4, 3)
+    return [first, second, _Turn("greedy", parts=2), _Turn(learner, parts=2), _Turn("smt")]
 
 
 def _is_sparse(model: Model) -> bool:
-    """Whether the hidden units count a few of many inputs, so that clause learning suits them."""
-
-    def judge() -> bool:
-        read = units = 0
-        for layer in model.layers[1:-1]:
-            weights = [abs(weight) for weight in layer.entries(len(layer) // 2).values()]
-            if max(weights, default=0) > _SMALL_WEIGHT * math.gcd(*weights):
-                return False
-            read, units = read + len(weights) * len(layer), units + len(layer)
-        is_wide = any(layer.width > 4 * _FEW_INPUTS for layer in model.layers[1:-1])
-        return is_wide and read <= _FEW_INPUTS * units
-
-    return model.memo("sparse", judge)
+    """Whether the units that read other units read a few of many."""
+    layers = model.layers[1:-1]
+    read = sum(len(layer.entries(len(layer) // 2)) * len(layer) for layer in layers)
+    is_wide = any(layer.width > 4 * _FEW_INPUTS for layer in layers)
+    return is_wide and read <= _FEW_INPUTS * sum(map(len, layers))
