@@ -99,6 +99,9 @@ def random_system(random, size):
         constraint = Constraint.of(terms[1:], degree)
         guarded = random.random() < 0.7
         system.constraints.append(constraint.guarded(terms[0][0]) if guarded else constraint)
+    if random.random() < 0.5:
+        ball = [(random.choice([v, -v]), 1) for v in range(1, size + 1)]
+        system.constraints.append(Constraint.of(ball, random.randint(2, size - 1)))
     return system
 
 

@@ -18,11 +18,19 @@ class Presolve:
         self._slacks: list[int] = []
         """How much weight each constraint can lose."""
         self._uses: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._sums: list[int] = []
+        """The constraints with a weight above 1."""
+        self._count: int | None = None
+        """The longest one with weights of 1 that is no clause: the ball, if there is one."""
         for constraint in constraints:
             self.add(constraint)
 
     def add(self, constraint: Constraint) -> None:
         weights, degree = constraint
+        if max(weights.values(), default=0) > 1:
+            self._sums.append(len(self._terms))
+        elif degree > 1 and (self._count is None or len(weights) > len(self._terms[self._count])):
+            self._count = len(self._terms)
         for literal, weight in weights.items():
             self._uses[literal].append((len(self._terms), weight))
         self._terms.append(sorted(weights.items(), key=lambda term: -term[1]))
@@ -60,7 +68,10 @@ class Presolve:
 
         if not assume(assumptions, set(range(len(slacks)))):
             return False
-        for terms, need in zip(self._terms[::-1], self._degrees[::-1], strict=True):
+        if self._count is not None and self._falls_short(self._count, true, slacks):
+            return False
+        for row in dict.fromkeys([*reversed(self._sums), *reversed(range(len(slacks)))]):
+            terms, need = self._terms[row], self._degrees[row]
             counted = {literal for literal, _ in terms if literal in true}
             need -= sum(weight for literal, weight in terms if literal in counted)
             for literal, weight in terms:
@@ -69,3 +80,12 @@ class Presolve:
                         return True
                     need -= weight
         return true
+
+    def _falls_short(self, count: int, true: set[int], slacks: list[int]) -> bool:
+        """Whether some sum needs more of the literals that a count is against than it can spare."""
+        against = {-x for x, _ in self._terms[count] if x not in true and -x not in true}
+        for row in self._sums:
+            weights = [weight for literal, weight in self._terms[row] if literal in against]
+            if sum(weights[slacks[count] :]) > slacks[row]:
+                return True
+        return False
