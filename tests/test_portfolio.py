@@ -75,13 +75,27 @@ def test_cp_sat_without_its_extra_says_what_to_install(monkeypatch):
         tp.verify(sparse_network(0)[0], then=0, engine="cp-sat")
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_a_solver_that_helps_with_the_fewest_flips_leaves_them_exact(seed, monkeypatch):
+def deep_network(seed):
     random = np.random.default_rng(seed)
     weights = [random.choice([-1, 1], shape) for shape in ((7, 9), (5, 7), (3, 5))]
     layers = [tp.Layer(w, (-(w.sum(axis=1) // 2) - 1).tolist()) for w in weights]
     model = tp.Model([tp.Binary(f"x{i}") for i in range(9)], layers)
-    classes = {point: brute.decide(model, point) for point in brute.points(model)}
+    return model, {point: brute.decide(model, point) for point in brute.points(model)}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_few_flips_of_a_deep_network_are_all_tried(seed, monkeypatch):
+    model, classes = deep_network(seed)
+    monkeypatch.setattr("threshproof.conditions.properties.Outcome.breaches", None)
+    for flips, point in enumerate(Random(seed).sample(sorted(classes), 4)):
+        near = {classes[other] for other in classes if brute.distance(point, other) <= flips}
+        result = tp.verify(model, around=list(point), flips=flips)
+        assert result.verdict == ("proved" if len(near) == 1 else "refuted")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_solver_that_helps_with_the_fewest_flips_leaves_them_exact(seed, monkeypatch):
+    model, classes = deep_network(seed)
     monkeypatch.setattr(changes, "nearest", lambda *_: changes.Nearest(0, None, Limit.TIME))
     monkeypatch.setattr("threshproof.search.network.enumeration.QUICK_INPUTS", 0)
     for point in Random(seed).sample(sorted(classes), 3):

@@ -3,7 +3,8 @@
 from contextlib import suppress
 
 from threshproof.circuit.oracle import Engine
-from threshproof.conditions.properties import Effect, Property
+from threshproof.conditions.boxes import InBox
+from threshproof.conditions.properties import Effect, Outcome, Property
 from threshproof.model.axes import Point
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InternalError
@@ -14,6 +15,7 @@ from threshproof.results.verdicts import Verdict
 __all__ = ["Choice", "decide", "find"]
 
 _BRIEF_SECONDS = 2
+_MOST_SWEPT_UNITS = 512
 
 
 def _clear_breach(claim: Property, engine: Choice, budget: Budget) -> tuple[Point | None, Engine]:
@@ -28,6 +30,21 @@ def _clear_breach(claim: Property, engine: Choice, budget: Budget) -> tuple[Poin
     return None, "greedy"
 
 
+def _any_breach(claim: Property, engine: Choice, budget: Budget) -> tuple[Point | None, Engine]:
+    """A point that may break the claim. Bounds are loose in a deep network, so if the claim is
+    about few enough flips of a row, they are all tried."""
+    model, near = claim.model, claim.condition
+    is_plain = engine == "auto" and len(model.layers) > 2 and model.is_binary and not model.rules
+    is_small = sum(map(len, model.layers)) <= _MOST_SWEPT_UNITS
+    ball = near.ball if is_plain and is_small and isinstance(near, InBox) and not near.box else None
+    if ball and isinstance(claim, Outcome) and claim.always:
+        from threshproof.search.network.enumeration import counterexample_within
+
+        with suppress(Stopped):
+            return counterexample_within(model, ball, claim.winner, budget.share(3)), "greedy"
+    return find(claim.breaches(surely=False), engine, budget)
+
+
 def decide(claim: Property, engine: Choice, budget: Budget) -> Verdict:
     if engine != "auto":
         check_engine(engine)
@@ -35,7 +52,7 @@ def decide(claim: Property, engine: Choice, budget: Budget) -> Verdict:
     try:
         point, used = _clear_breach(claim, engine, budget.share(3))
         if point is None:
-            point, used = find(claim.breaches(surely=False), engine, budget)
+            point, used = _any_breach(claim, engine, budget)
         if point is None:
             is_real = (cases := claim.cases).is_box or find(cases, engine, budget)[0] is not None
             return Verdict(verdict="proved" if is_real else "vacuous", claim=claim, engine=used)
