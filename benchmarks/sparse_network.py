@@ -7,6 +7,7 @@ from collections import Counter
 
 import numpy as np
 from common import main, reference, row
+from ortools.sat.python import cp_model
 
 import threshproof as tp
 from threshproof.conditions.properties import Outcome
@@ -49,8 +50,6 @@ def ours(epsilon, engine="auto"):
 
 def plain_cp_sat(question):
     """One worker, no presolve or relaxation, and each unit as two enforced inequalities."""
-    from ortools.sat.python import cp_model
-
     model, flags = cp_model.CpModel(), {}
     for gate in question.circuit.gates:
         flags[gate] = flag = model.new_bool_var("")
@@ -97,7 +96,7 @@ def epsilon_51():
     theirs(51)
 
 
-def without_or_tools():
+def by_sat():
     ours(51, "sat")
 
 
@@ -106,4 +105,4 @@ def epsilon_77():
 
 
 if __name__ == "__main__":
-    main(epsilon_26, epsilon_51, without_or_tools, epsilon_77)
+    main(epsilon_26, epsilon_51, by_sat, epsilon_77)
