@@ -12,7 +12,8 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 from threshproof.circuit.gates import Gate, Steps, all_of, any_of, within
 from threshproof.model.errors import InputError, located, quoted
-from threshproof.model.features import Binary, Feature, Numeric, Value, plain
+from threshproof.model.features import Binary, Feature, Numeric
+from threshproof.model.labels import Value, plain
 from threshproof.model.numbers import Number, exact, to_integers, to_text
 
 MAX_DEPTH = 50

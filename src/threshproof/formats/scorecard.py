@@ -6,7 +6,8 @@ from typing import Any
 
 from threshproof.formats.tables import read_table
 from threshproof.model.errors import InputError, located, quoted
-from threshproof.model.features import Categorical, loose
+from threshproof.model.features import Categorical
+from threshproof.model.labels import loose
 from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
 from threshproof.model.neuron import as_neuron

@@ -8,7 +8,7 @@ from typing import Any
 
 from threshproof.formats.files import PathLike, read_bytes, read_text
 from threshproof.model.errors import InputError, listed, located
-from threshproof.model.features import loose
+from threshproof.model.labels import loose
 from threshproof.model.rows import Sheet
 
 _SEPARATORS = ",;\t|"

@@ -15,10 +15,8 @@ from typing import Any, Literal, TypeAlias
 
 from threshproof.model.axes import BIT, LARGEST, Axis, Domain, Dtype
 from threshproof.model.errors import InputError, listed, located, no_such, quoted
-from threshproof.model.labels import MISSING_TEXT, TRUTH_TEXT, Labels, Value, is_blank, loose, plain
+from threshproof.model.labels import TRUTH_TEXT, Labels, Value, is_blank, loose, plain
 from threshproof.model.numbers import Number, Numberlike, exact
-
-__all__ = ["MISSING_TEXT", "Labels", "Value", "loose", "plain"]
 
 Floats: TypeAlias = Literal["float32", "float64"]
 

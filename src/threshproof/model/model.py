@@ -15,7 +15,8 @@ from threshproof.conditions.trees import Condition, Junction
 from threshproof.model.axes import BIT, Axis, Point
 from threshproof.model.errors import InputError, listed, located, no_such, quoted
 from threshproof.model.evaluation import Evaluation
-from threshproof.model.features import Binary, Categorical, Feature, Labels, Numeric, Value, plain
+from threshproof.model.features import Binary, Categorical, Feature, Numeric
+from threshproof.model.labels import Labels, Value, plain
 from threshproof.model.layers import Layer, Table
 from threshproof.model.numbers import Number, exact
 from threshproof.model.source import Source

@@ -9,7 +9,7 @@ import numpy as np
 from threshproof.model.axes import Box, Domain, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
-from threshproof.model.features import Value
+from threshproof.model.labels import Value
 from threshproof.model.model import Model
 from threshproof.model.rows import Rows
 from threshproof.model.widening import given_values

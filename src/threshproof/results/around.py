@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from threshproof.model.axes import Point
-from threshproof.model.features import Value
+from threshproof.model.labels import Value
 from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.numbers import Number, float_above, float_below
 from threshproof.results.base import Unanswered

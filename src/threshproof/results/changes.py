@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from threshproof.model.axes import Box
-from threshproof.model.features import Value
+from threshproof.model.labels import Value
 from threshproof.model.marginals import Interval
 from threshproof.results.base import Scoped
 from threshproof.results.explanations import AboutRow, Values

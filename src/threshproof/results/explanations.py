@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from threshproof.model.axes import Point
-from threshproof.model.features import Value
+from threshproof.model.labels import Value
 from threshproof.model.marginals import Interval
 from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.results.base import Scoped, Status

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from threshproof.model.axes import Point
-from threshproof.model.features import Value
+from threshproof.model.labels import Value
 from threshproof.model.marginals import Interval
 from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.numbers import float_above, float_below, to_text

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from threshproof.model.budget import Limit
 from threshproof.model.errors import InputError
-from threshproof.model.features import Value
+from threshproof.model.labels import Value
 from threshproof.model.marginals import Interval
 from threshproof.model.numbers import to_text
 from threshproof.results.base import Scoped

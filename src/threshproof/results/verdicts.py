@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from threshproof.conditions.properties import Effect, Property
 from threshproof.model.errors import UnknownVerdictError
-from threshproof.model.features import Value
+from threshproof.model.labels import Value
 from threshproof.model.model import Model
 from threshproof.results.base import Result, Scoped, Status
 from threshproof.results.explanations import Values

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any, Literal, Unpack, overload
 
-from threshproof.circuit.oracle import Engine
 from threshproof.model.budget import Budget
 from threshproof.model.model import Model
 from threshproof.model.rows import ManyRows, OneRow, Row, Rows
@@ -11,6 +10,7 @@ from threshproof.queries.common.batches import RowOptions, each_row, suits_gains
 from threshproof.queries.common.changes import Changes, Goal, changed
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
+from threshproof.queries.common.portfolio import Choice
 from threshproof.results.around import Radius
 from threshproof.results.base import Results
 from threshproof.results.changes import Robustness, RobustnessProfile
@@ -50,7 +50,7 @@ def robustness(
     rows: Any = None,
     *,
     norm: Literal["flips", "inf"] = "flips",
-    engine: Engine = "greedy",
+    engine: Choice = "auto",
     time_limit: float | None = None,
     jobs: int = 1,
 ) -> Any:
@@ -59,7 +59,8 @@ def robustness(
     With no rows: the distribution of that number over all inputs, with its mean and maximum.
     With `norm="inf"`: bounds on the least epsilon within which each row's class can be altered.
     """
-    check_engine(engine)
+    if engine != "auto":
+        check_engine(engine)
     if norm != "flips":
         from threshproof.queries.robustness.radius import radius_question
 
@@ -70,17 +71,19 @@ def robustness(
 
         return flip_distribution(model, Budget(time_limit))
     batch, one = Rows(model, rows), partial(_fewest_flips, engine)
-    if engine == "greedy" and suits_gains(batch):
+    if engine in ("auto", "greedy") and suits_gains(batch):
         from threshproof.queries.robustness.arrays import flips_in_bulk
 
         return each_row(batch, one, time_limit, jobs, flips_in_bulk)
     return each_row(batch, one, time_limit, jobs)
 
 
-def _fewest_flips(engine: Engine, row: Row, budget: Budget) -> Robustness:
+def _fewest_flips(engine: Choice, row: Row, budget: Budget) -> Robustness:
     if row.winner is None:
         return row.answer(Robustness, lower=0)
-    lower, witness, stopped = Changes(row.model, row.point, Goal(row.winner), engine).fewest(budget)
+    first = "greedy" if engine == "auto" else engine
+    changes = Changes(row.model, row.point, Goal(row.winner), first, helped=engine == "auto")
+    lower, witness, stopped = changes.fewest(budget)
     if witness is None:
         return row.answer(Robustness, lower=max(lower, 1) if stopped else None, stopped=stopped)
     moves = row.model.values(witness, changed(row.point, witness))
