@@ -108,6 +108,10 @@ class Bound:
         if new.errors.any() or not new._holds(size, new.step):
             if new.dtype == "float16":
                 raise InputError("float16 is supported only where it does not round")
+            if new.dtype not in FLOATS and new.errors.any():
+                raise InputError(
+                    "rounding can decide one of its steps, however far the sum is from it"
+                )
             if new.dtype not in FLOATS:
                 raise InputError("integers are supported only up to 2^48")
             errors = (new.errors + new._slips(new.sizes, roundings)) * _UP

@@ -228,6 +228,9 @@ class Chain:
         )[2]
         errors = np.maximum(levels - least, most - levels).max(axis=0)
         is_exact = adds_exactly(levels[1:], -levels[:-1]).all(axis=0) & (errors == 0)
+        # Steps may come to share a unit, so any run of jumps must add up exactly too.
+        is_short = abs(levels).max(axis=0) * 2.0**-51 <= grains(levels).min(axis=0)
+        is_exact &= is_short | (is_step.sum(axis=0) < 2)
         errors = np.where(is_exact, 0, errors * (1 + 2.0**-24) + abs(levels).max(axis=0) * 2.0**-50)
         sure, maybe, before = map(self._float, (sure, maybe, sure - 1))
         before = np.where((sure == maybe) & (grains(before) > grains(sure)), before, np.nan)
