@@ -61,7 +61,8 @@ def divide(x: Array, dtype: str, divisor: Array) -> Result:
 
 def cast(x: Array, dtype: str) -> Result:
     if dtype in FLOATS:
-        return _arithmetic(x, True, dtype)
+        slop = _arithmetic(x, True, dtype)[1]  # a runtime rounds to the nearest, or drops the cast
+        return x, np.minimum(slop, abs(x - x.astype(dtype))) if dtype == "float32" else slop
     return np.ceil(x) if dtype == "bool" else np.trunc(x), 0
 
 
