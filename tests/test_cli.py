@@ -208,9 +208,9 @@ def test_growth_of_memory_ends_in_a_partial_result(ask, monkeypatch):
 @posix
 @pytest.mark.parametrize("engine", ["sat", "smt"])
 def test_ctrl_c_prints_the_sound_part(engine):
-    """The signal comes from a timer that starts once the first reason has been found."""
+    """The signal comes as soon as the first reason has been found."""
     program = """if True:
-        import os, signal, sys, threading
+        import signal, sys
         from threshproof.cli import main
         from threshproof.solvers.implicants import Implicants
         from threshproof.cli import running
@@ -219,7 +219,7 @@ def test_ctrl_c_prints_the_sound_part(engine):
         def next(self, *arguments):
             if self.found:
                 Implicants.next = real
-                threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+                signal.raise_signal(signal.SIGINT)
             return real(self, *arguments)
         Implicants.next = next
         sys.exit(main(sys.argv[1:]))"""
