@@ -204,3 +204,12 @@ def test_tables_do_not_miss_the_zero_of_a_sign_in_doubt(monkeypatch):
     promised = model.replace(source=replace(model.source, two_valued=True))
     claims = tp.certify(promised, tp.verify(promised, then=0))["claims"]
     assert claims and tp.check(model, tp.certify(model, []) | {"claims": claims}).status == 1
+
+
+def test_the_checker_calls_a_class_untied_only_if_no_rival_reaches_it():
+    """Where x is 1 the scores tie, and the first class wins."""
+    layers = [tp.Layer([[1]], [-1]), tp.Layer([[0], [1]], [1, 0])]
+    model = tp.Model([tp.Binary("x")], layers)
+    [claim] = (certificate := tp.certify(model, tp.verify(model, then=0)))["claims"]
+    assert claim["untied"] is False and tp.check(model, certificate).status == 0
+    assert tp.check(model, certificate | {"claims": [claim | {"untied": True}]}).status == 1

@@ -27,6 +27,8 @@ def proof_by_tables(claim: Outcome, untied: bool, budget: Budget) -> dict[str, A
     region = Region.of(Stages(Circuit(model.axes, breach, model), budget), box, ball)
     if not (bounds := propagate(region, {})) or (found := refute(region, bounds, budget)) is None:
         return None
+    if len(found) < len(leads):  # intervals can rule out a lead by less than the tables' margin
+        return None
     proofs: dict[int, Any] = {}
     for rival, lead in leads.items():
         groups, conflicts, shifts, unit = found[lead]
