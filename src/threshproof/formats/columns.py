@@ -1,7 +1,7 @@
 """A sample of data, as importers see it: named columns, and the features that they suggest."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from os import PathLike
@@ -147,6 +147,19 @@ class Sample:
         if kind == "f":
             return Numeric(name, low, high, wider, missing=missing, inferred=True)
         return Numeric(name, low, high, "int", missing=missing, inferred=True, wider=wider)
+
+    def spreads(self, features: Mapping[int, Feature]) -> dict[str, str]:
+        """The standard deviation of each number's ordinary values, to three digits, by name."""
+        found = {}
+        for index, feature in features.items():
+            if isinstance(feature, Numeric) and self.kind(index) and not self.is_sparse:
+                column = self.column(index)
+                numbers = column[~pd.isna(column)].astype(float)
+                numbers = numbers[~np.isin(numbers, np.array(feature.special, float))]
+                with np.errstate(all="ignore"):
+                    if numbers.size and np.ptp(numbers) and 0 < (size := numbers.std()) < math.inf:
+                        found[feature.name] = f"{size:.3g}"
+        return found
 
     @cached_property
     def _is_matrix(self) -> bool:

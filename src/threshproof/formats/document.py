@@ -50,7 +50,7 @@ def read_json(text: str) -> Model:
         document,
         {"format": str, "version": int, "features": list, "layers": list},
         {"name": str, "classes": list, "ties": str, "rules": list, "drift": object}
-        | {"rounds_monotonically": bool, "source": dict},
+        | {"rounds_monotonically": bool, "source": dict, "cutoff": object, "spreads": dict},
     )
     del fields["format"], fields["version"]
     if len(fields["layers"]) > MAX_LAYERS:

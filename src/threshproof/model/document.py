@@ -18,6 +18,11 @@ _MOST_SPELLED_OUT = 400
 
 
 def to_document(model: Model) -> dict[str, Any]:
+    optional = {
+        "source": model.source and _source_document(model.source),
+        "cutoff": None if model.cutoff is None else to_text(model.cutoff),
+        "spreads": {name: to_text(size) for name, size in model.spreads.items()},
+    }
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -29,7 +34,7 @@ def to_document(model: Model) -> dict[str, Any]:
         "rules": [rule.to_json() for rule in model.rules],
         "drift": to_text(model.drift),
         "rounds_monotonically": model.rounds_monotonically,
-    } | ({"source": _source_document(model.source)} if model.source else {})
+    } | {key: value for key, value in optional.items() if value}
 
 
 def _source_document(source: Source) -> dict[str, Any]:

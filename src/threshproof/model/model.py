@@ -43,6 +43,9 @@ class Model:
     is widened. `rounds_monotonically` promises that the computed single score never moves against
     the exact one when a feature that has only a slope changes, and stays the same within a bin of
     one that has no slope. `source` has its types.
+
+    Two fields change no decision. A scorecard's total is its score plus `cutoff`, and `spreads`
+    has the standard deviation of some numeric features in the data, as units of distance.
     """
 
     features: tuple[Feature, ...]
@@ -54,6 +57,8 @@ class Model:
     drift: Number
     rounds_monotonically: bool
     source: Source | None
+    cutoff: Number | None
+    spreads: Mapping[str, Number]
 
     def __init__(
         self,
@@ -67,6 +72,8 @@ class Model:
         drift: Any = 0,
         rounds_monotonically: bool = False,
         source: Source | None = None,
+        cutoff: Any = None,
+        spreads: Mapping[str, Any] | None = None,
     ) -> None:
         vars(self).update(features=tuple(features), layers=tuple(layers), name=name)
         self._check_shape()
@@ -86,7 +93,11 @@ class Model:
             drift=exact(drift),
             rounds_monotonically=bool(rounds_monotonically),
             source=source,
+            cutoff=None if cutoff is None else exact(cutoff),
+            spreads={n: exact(size) for n, size in (spreads or {}).items() if n in self._places},
         )
+        if min(self.spreads.values(), default=1) <= 0:
+            raise InputError("a feature's spread must be above 0")
         if source and len(source.columns) not in (0, len(self.features)):
             raise InputError("the source must have a column type for each feature, or none")
         if stated := tuple(map(parsed, rules)):

@@ -115,7 +115,9 @@ def from_sklearn(
     check = Check(model, list(chosen), probe, predict, shift)
     check.on_made_rows(inputs)
     check.on_data()
-    return as_neuron(model)
+    return as_neuron(
+        model.replace(spreads=spreads) if (spreads := sample.spreads(chosen)) else model
+    )
 
 
 def _row_of(domain: Any, width: int, names: Any) -> Any:
