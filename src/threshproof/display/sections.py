@@ -9,8 +9,8 @@ from threshproof.display.pictures import Tile
 from threshproof.model.features import Numeric, ordinary
 from threshproof.model.model import Model
 from threshproof.results.base import Result, Scoped
-from threshproof.results.changes import Recourse
 from threshproof.results.explanations import Explanation
+from threshproof.results.recourse import Recourse
 from threshproof.results.scope import Scope, values_text
 from threshproof.results.shares import Bounds
 from threshproof.results.surveys import FeatureFacts, Inspection

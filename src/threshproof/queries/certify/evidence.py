@@ -23,8 +23,9 @@ from threshproof.queries.explain.deletion import FEW_LITERALS
 from threshproof.queries.explain.of_row import selection
 from threshproof.queries.tighten import tighten
 from threshproof.results.base import Result
-from threshproof.results.changes import Recourse, Robustness
+from threshproof.results.changes import Robustness
 from threshproof.results.explanations import AboutRow, Explanation, Range, Widened
+from threshproof.results.recourse import Recourse
 from threshproof.results.shares import Bounds
 from threshproof.results.specs import SpecVerdict
 from threshproof.results.verdicts import Verdict

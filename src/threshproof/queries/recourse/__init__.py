@@ -27,7 +27,7 @@ from threshproof.queries.recourse.moves import (
     is_graded,
 )
 from threshproof.results.base import Results
-from threshproof.results.changes import Recourse
+from threshproof.results.recourse import Recourse
 
 _MOST_KEPT = 4
 
