@@ -30,6 +30,20 @@ def _domain(text: str) -> str | tuple[float, float]:
     return low, high
 
 
+def _named(text: str) -> tuple[str, str]:
+    name, _, value = text.rpartition("=")
+    if not name.strip():
+        raise argparse.ArgumentTypeError(f"{text!r} has no NAME= before its value")
+    return name.strip(), value.strip()
+
+
+def _named_range(text: str) -> tuple[str, tuple[str, ...]]:
+    name, value = _named(text)
+    if value.count(":") != 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=LOW:HIGH")
+    return name, tuple(value.split(":"))
+
+
 def _study(parser: ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
     options.digits(which)
@@ -51,6 +65,7 @@ def _explain(parser: ArgumentParser) -> None:
     how_many = parser.add_mutually_exclusive_group()
     options.how_many(how_many)
     how_many.add_argument("--all", action="store_true", help="list every reason")
+    options.top(parser)
     add(
         "--why-not",
         action="store_true",
@@ -133,7 +148,13 @@ def _recourse(parser: ArgumentParser) -> None:
     options.frozen(parser)
     options.repeated(parser, "--increase-only", "NAME", "a feature that can only rise")
     options.repeated(parser, "--decrease-only", "NAME", "a feature that can only fall")
+    options.repeated(parser, "--step", "NAME=MOST", "the largest move of a number")
+    parser.add_argument(
+        "--by", choices=("count", "distance"), help="change the fewest features, or move the least"
+    )
+    options.repeated(parser, "--scale", "NAME=UNIT", "a unit of distance; otherwise the spread")
     options.cost(parser)
+    options.how_many(parser, "alternatives")
     options.engine(parser)
     options.batch(parser)
 
@@ -143,6 +164,7 @@ def _verify(parser: ArgumentParser) -> None:
     options.model(parser, optional=True)
     options.claim(parser)
     options.suite(parser)
+    add("--junit", metavar="FILE", help="write the suite's verdicts as JUnit XML")
     add("--vnnlib", metavar="SPEC", help="no input of an ONNX network meets this VNN-LIB file")
     add(
         "--instances",
@@ -157,8 +179,12 @@ def _verify(parser: ArgumentParser) -> None:
 def _diff(parser: ArgumentParser) -> None:
     options.model(parser)
     parser.add_argument("other", metavar="MODEL", help="the model to compare it with")
+    options.rows(parser, optional=True)
+    options.distribution(parser)
     options.engine(parser)
+    options.identity(parser)
     options.certificate(parser)
+    options.output(parser)
 
 
 def _inspect(parser: ArgumentParser) -> None:
@@ -218,6 +244,12 @@ def _convert(parser: ArgumentParser) -> None:
         help="what every input can be: binary, sign, or a range such as 0:255 or 0.0:1.0",
     )
     add("--data", metavar="ROWS", help="rows that show the features' categories and ranges")
+    for option, kind, metavar, about in (
+        ("--range", _named_range, "NAME=LOW:HIGH", "what one number can be"),
+        ("--special", _named, "NAME=CODE", "a code that is no amount, such as -999"),
+        ("--group", str, "NAME", "make one feature of the dummy columns NAME_..."),
+    ):
+        options.repeated(parser, option, metavar, about, kind)
     add("--classes", nargs="+", metavar="LABEL", help="name the classes, in order")
     options.repeated(parser, "--rule", "CONDITION", "a condition that every real input meets")
     options.rounding(parser)
@@ -228,6 +260,7 @@ def _report(parser: ArgumentParser) -> None:
     options.model(parser)
     options.rows(parser, optional=True)
     options.output(parser, required=True)
+    options.identity(parser)
     options.suite(parser)
     options.frozen(parser)
     options.epsilon(parser)

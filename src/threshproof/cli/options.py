@@ -1,6 +1,7 @@
 """The arguments that several commands share, each with one name and one meaning."""
 
 from argparse import ArgumentParser, _ActionsContainer
+from collections.abc import Callable
 
 
 def model(parser: ArgumentParser, *, optional: bool = False) -> None:
@@ -18,6 +19,16 @@ def rows(parser: ArgumentParser, *, optional: bool = False) -> None:
         nargs="?" if optional else None,
         metavar="ROWS",
         help="a table with a header, matched by column name; or a .npy array",
+    )
+
+
+def identity(parser: ArgumentParser) -> None:
+    parser.add_argument("--id", metavar="COLUMN", help="the column that names each row")
+
+
+def top(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--top", type=int, metavar="K", help="rank the K features that cost a row the most points"
     )
 
 
@@ -55,6 +66,7 @@ def certificate(parser: ArgumentParser) -> None:
 
 def batch(parser: ArgumentParser) -> None:
     """For a command that gives a table of answers."""
+    identity(parser)
     certificate(parser)
     jobs(parser)
     output(parser)
@@ -66,8 +78,8 @@ def unit(parser: ArgumentParser) -> None:
     )
 
 
-def how_many(parser: _ActionsContainer) -> None:
-    parser.add_argument("-k", type=int, metavar="N", help="how many reasons")
+def how_many(parser: _ActionsContainer, of: str = "reasons") -> None:
+    parser.add_argument("-k", type=int, metavar="N", help=f"how many {of}")
 
 
 def label(parser: ArgumentParser) -> None:
@@ -108,10 +120,15 @@ def gap(parser: ArgumentParser) -> None:
     )
 
 
-def repeated(parser: ArgumentParser, option: str, metavar: str, help: str) -> None:
-    parser.add_argument(
-        option, action="append", default=[], metavar=metavar, help=f"{help}; may be repeated"
-    )
+def repeated(
+    parser: ArgumentParser,
+    option: str,
+    metavar: str,
+    help: str,
+    kind: Callable[[str], object] = str,
+) -> None:
+    help += "; may be repeated"
+    parser.add_argument(option, action="append", default=[], type=kind, metavar=metavar, help=help)
 
 
 def cost(parser: ArgumentParser) -> None:
@@ -132,7 +149,8 @@ def claim(parser: ArgumentParser) -> None:
     add("--if", dest="condition", metavar="CONDITION", help="only for inputs that meet this")
     add("--then", metavar="CLASS", help="the class is always this")
     add("--never", metavar="CLASS", help="the class is never this")
-    add("--ignores", metavar="NAME", help="this feature never changes the class")
+    about = "this feature never changes the class; repeat it for several together"
+    add("--ignores", action="append", metavar="NAME", help=about)
     add("--increasing", metavar="NAME", help="more of this never lowers the class")
     add("--decreasing", metavar="NAME", help="more of this never raises the class")
 

@@ -16,6 +16,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from threshproof.cli import commands
+from threshproof.cli.call import Call
 from threshproof.cli.printing import complain, show
 from threshproof.display.progress import progress
 from threshproof.model.budget import Budget, Limit, Overdue, Stopped, interrupted
@@ -47,7 +48,7 @@ def run(options: Namespace) -> int:
 
 
 def _answer(options: Namespace) -> Status:
-    call = commands.Call(options, Budget(options.time_limit))
+    call = Call(options, Budget(options.time_limit))
     deadline = time.monotonic() + (math.inf if options.time_limit is None else options.time_limit)
     try:
         with ExitStack() as stack:
@@ -77,7 +78,7 @@ def _notice(message: Warning | str, *_: Any, **__: Any) -> None:
     print(f"threshproof: {message}", file=sys.stderr)
 
 
-def _certified(call: commands.Call, result: Any) -> dict[str, Any]:
+def _certified(call: Call, result: Any) -> dict[str, Any]:
     """An answer stands even if a limit ends the work on its certificate."""
     try:
         return commands.write_certificate(call, result)

@@ -1,0 +1,111 @@
+"""One call of a command: its options, read as the values that the functions take."""
+
+import re
+from argparse import Namespace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import threshproof as tp
+from threshproof.formats.files import parse_json, read_text
+from threshproof.formats.tables import read_array, read_table
+from threshproof.model.budget import Budget
+from threshproof.model.errors import InputError, located, no_such, quoted
+from threshproof.model.marginals import population
+from threshproof.model.model import Model
+from threshproof.model.neighbourhood import is_amount
+from threshproof.results.wording import joined
+
+
+@dataclass
+class Call:
+    options: Namespace
+    budget: Budget
+
+    @cached_property
+    def model(self) -> Model:
+        model: Model = tp.load(self.options.model)
+        if unit := getattr(self.options, "unit", None):
+            if self.options.command != "inspect" and self.options.certificate:
+                raise InputError("--unit cannot be combined with --certificate")
+            model = tp.hidden_unit(model, *pair(unit, ":", "--unit takes LAYER:UNIT, such as 0:3"))
+        return model
+
+    def table(self, path: str | None) -> Any:
+        if path is None:
+            return None
+        if path.lower().endswith(".npy"):
+            return read_array(path, len(self.model.features))
+        sheet = read_table(path, self.model.names)
+        if not sheet.cells:
+            raise InputError(f"{path}: it has a header and no rows")
+        return sheet
+
+    @property
+    def distribution(self) -> Any:
+        path = self.options.distribution
+        if path is None or not path.lower().endswith(".json"):
+            return self.table(path)
+        with located(path):
+            if not isinstance(stated := parse_json(read_text(path)), dict):
+                raise InputError('expected {"feature": {"value": probability, ...}, ...}')
+            population(self.model, stated)  # so that an error in it names the file
+        return stated
+
+    @property
+    def epsilon(self) -> str | dict[str, str] | None:
+        """A bare number is for every feature that has none of its own."""
+        named = self.assignments([text for text in self.options.epsilon if "=" in text])
+        usual = {text for text in self.options.epsilon if "=" not in text}
+        if len(usual) > 1:
+            raise InputError("--epsilon is given two values")
+        if not named:
+            return min(usual, default=None)
+        numbers = (feature.name for feature in self.model.features if is_amount(feature))
+        return {name: size for name in numbers for size in usual} | named
+
+    @property
+    def neighbourhood(self) -> dict[str, Any]:
+        rows = self.table(self.options.around)
+        return {"around": rows, "epsilon": self.epsilon, "flips": self.options.flips}
+
+    def assignments(self, texts: list[str]) -> dict[str, str]:
+        """NAME=VALUE pairs. Either side may hold "=" itself, so the model's names decide."""
+        found: dict[str, str] = {}
+        for text in texts:
+            splits = [(text[: m.start()].strip(), text[m.end() :]) for m in re.finditer("=", text)]
+            if not splits:
+                raise InputError(f"expected NAME=VALUE, not {quoted(text)}")
+            name, value = next((s for s in reversed(splits) if s[0] in self.model.names), splits[0])
+            if name not in self.model.names:
+                raise no_such("feature", name, self.model.names)
+            if found.setdefault(name, value) != value:
+                raise InputError(f"{quoted(name)} is given two values")
+        return found
+
+    def passing(self, *names: str) -> dict[str, Any]:
+        """The named options that were given, and what is left of the time limit, as keywords."""
+        given = {
+            name: value for name in names if (value := getattr(self.options, name)) is not None
+        }
+        if len(given.get("ignores", ())) == 1:
+            [given["ignores"]] = given["ignores"]
+        if self.options.time_limit is None:
+            return given
+        is_certified = getattr(self.options, "certificate", None) and names
+        return given | {"time_limit": self.budget.remaining / (2 if is_certified else 1)}
+
+    def refuse(self, cause: str, *names: str) -> None:
+        if given := [
+            name
+            for name in names
+            if (value := getattr(self.options, name)) not in (None, []) and value is not False
+        ]:
+            spelt = (f"--{'if' if n == 'condition' else n}".replace("_", "-") for n in given)
+            raise InputError(f"{joined(spelt)} cannot be used {cause}")
+
+
+def pair(text: str, separator: str, advice: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(f"([0-9]{{1,9}}){separator}([0-9]{{1,9}})", text)):
+        raise InputError(advice)
+    return int(match[1]), int(match[2])
