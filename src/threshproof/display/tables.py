@@ -16,7 +16,7 @@ def as_csv(records: Sequence[Mapping[str, Any]]) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def cell(value: Any) -> Any:
-        text = json.dumps(value) if isinstance(value, dict | list) else value
+        text = json.dumps(value, default=str) if isinstance(value, dict | list | tuple) else value
         is_formula = isinstance(text, str) and text.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{text}" if is_formula and not _NUMBER.fullmatch(text) else text
 

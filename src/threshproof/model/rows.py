@@ -1,19 +1,19 @@
 """Users' rows, from any container, matched to a model's features."""
 
-import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 from threshproof.circuit.circuit import Circuit
 from threshproof.model.axes import Point
 from threshproof.model.budget import Limit, paced
-from threshproof.model.errors import InputError, listed, located, quoted
+from threshproof.model.containers import Sheet, Table, as_table, in_order, is_sparse, match_columns
+from threshproof.model.errors import InputError, quoted
 from threshproof.model.features import Numeric
-from threshproof.model.images import flattened
-from threshproof.model.labels import Value, loose
+from threshproof.model.ids import Id, as_id, find_ids, row_name
+from threshproof.model.labels import Value
 from threshproof.model.model import Model
 from threshproof.model.source import Source, column_type
 from threshproof.model.widening import holds, in_float32, widened
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import numpy as np
 
     from threshproof.model.codes import Codes
+
+__all__ = ["ManyRows", "OneRow", "Row", "Rows", "Sheet", "match_columns"]
 
 _FEW_ROWS = 20
 _FEW_CELLS = 1000
@@ -48,18 +50,6 @@ OneRow: TypeAlias = (
 ManyRows: TypeAlias = (
     "Sequence[OneRow] | _Frame | _SparseMatrix | Sheet | np.ndarray[tuple[int, int], Any]"
 )
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """Rows of cells under a header, as read from the file `source`; `lines` numbers them there."""
-
-    columns: Sequence[Any]
-    cells: Sequence[Sequence[Any]]
-    source: str = ""
-    lines: Sequence[int] = ()
-    faults: Mapping[int, str] = field(default_factory=dict)
-    """Why a row cannot be used, by its position."""
 
 
 @dataclass(frozen=True)
@@ -90,53 +80,17 @@ class Rows:
 
     It is made from a dict, list, Series or 1-D array (`single` is then true), or from a DataFrame,
     a Sheet, a dense or sparse matrix, or a list of rows. Named columns match in any order, and
-    columns that the model does not have are ignored.
+    columns that the model does not have are ignored. `id` names the column that identifies a row.
     """
 
-    def __init__(self, model: Model, data: Any) -> None:
+    def __init__(self, model: Model, data: Any, id: str | None = None) -> None:
+        table = Table([data], True) if isinstance(data, Row) else as_table(model, data)
         self.model = model
-        self.single = False
-        self._sheet = data if isinstance(data, Sheet) else Sheet((), ())
-        self._cells: Any
+        self._cells, self.single, dtypes, self._sheet = table
+        self._ids = find_ids(model, data, table, id)
         self._is_text = isinstance(data, Sheet)
         self._foreign: Source | None = None
         """The model's source, if some cells may be unsure because of their dtypes."""
-        dtypes: Sequence[Any] = ()
-        if isinstance(data, Row):
-            self.single, self._cells = True, [data]
-        elif isinstance(data, Sheet):
-            places = self._match(data.columns)
-            self._cells = _Picked(data.cells, places)
-        elif hasattr(data, "columns"):
-            frame = data if hasattr(data, "iloc") else data.to_pandas()
-            frame = frame.iloc[:, self._match(list(frame.columns))]
-            self._cells, dtypes = _cells_of(frame), list(frame.dtypes)
-        elif isinstance(data, Mapping) or hasattr(data, "to_dict"):
-            self.single, self._cells = True, [data]
-            if getattr(getattr(data, "dtype", None), "kind", "O") != "O":
-                dtypes = [data.dtype] * len(model.features)
-        elif hasattr(data, "shape"):
-            data = flattened(model, data)
-            self.single = len(data.shape) == 1
-            matrix = data.reshape(1, -1) if self.single else data
-            if matrix.shape[1:] != (len(model.features),):
-                raise InputError(
-                    f"the rows have shape {data.shape}, for {len(model.features)} features"
-                )
-            if model.source and model.source.dense_only and _is_sparse(matrix):
-                raise InputError(
-                    "the model's RobustScaler skips its centring on sparse rows; pass dense ones"
-                )
-            self._cells = matrix.tocsr() if _is_sparse(matrix) else self._unmasked(matrix)
-            dtypes = [self._cells.dtype] * len(model.features)
-        elif isinstance(data, Iterable) and not isinstance(data, str | bytes):
-            items = [flattened(model, x) if hasattr(x, "reshape") else x for x in data]
-            items = [list(x) if isinstance(x, Iterator) else x for x in items]  # to be read twice
-            nested = any(isinstance(x, Iterable) and not isinstance(x, str) for x in items)
-            self.single = not nested and bool(items or not model.features)
-            self._cells = [items] if self.single else items
-        else:
-            raise InputError(f"{quoted(data)} is not a row or a table of rows")
         if model.source and model.source.columns and dtypes:
             self._allow_for(model.source, dtypes)
         self.is_large = len(self) * len(model.features) > _FEW_CELLS
@@ -144,18 +98,6 @@ class Rows:
         self.starts = range(0, len(self), _BLOCK_CELLS // (len(model.features) + 1) + 1)
         """The first row of each block that `codes` reads."""
         self._block: tuple[int, Codes] | None = None
-
-    def _unmasked(self, matrix: Any) -> Any:
-        """A plain array. Libraries differ on what a masked cell means, so its row is refused."""
-        import numpy as np
-
-        mask = np.ma.getmask(matrix)
-        faults = {
-            number: f"column {quoted(self.model.names[mask[number].argmax()])}: the cell is masked"
-            for number in (np.flatnonzero(mask.any(axis=1)).tolist() if mask.ndim else ())
-        }
-        self._sheet = replace(self._sheet, faults=faults)
-        return np.asarray(matrix)
 
     def _allow_for(self, source: Source, dtypes: Sequence[Any]) -> None:
         """The source computes differently on rows whose dtypes are not those of the import."""
@@ -178,9 +120,21 @@ class Rows:
         except InputError as error:
             if self.single:
                 raise
-            sheet = self._sheet
-            line = f" ({sheet.source}, line {sheet.lines[number]})" if sheet.lines else ""
-            raise InputError(f"row {number}{line}: {error}") from None
+            raise InputError(f"{self.place(number)}: {error}") from None
+
+    @cached_property
+    def ids(self) -> Sequence[Id] | None:
+        """Each row's id: its cell in the column `id`, or else its label in a DataFrame's index.
+
+        None if there is neither, or if the index is just the rows' positions.
+        """
+        return None if self._ids is None else list(map(as_id, self._ids))
+
+    def place(self, number: int) -> str:
+        """A row as an error names it, such as "row A-1042 (rows.csv, line 7)"."""
+        sheet, name = self._sheet, row_name(number, self.ids[number] if self.ids else None)
+        line = f" ({sheet.source}, line {sheet.lines[number]})" if sheet.lines else ""
+        return f"row {name}{line}"
 
     def _row(self, number: int) -> Row:
         if number in self._sheet.faults:
@@ -201,14 +155,14 @@ class Rows:
             if not Circuit(model.axes, rule.gate(model)).holds(row.point):
                 raise InputError(f"it breaks the model's rule: {rule}")
         if source and places:
-            cells, names = self._ordered(self._cells[number]), self.model.names
+            cells, names = in_order(self.model, self._cells[number]), self.model.names
             return replace(row, is_unsure=any(source.is_unsure(names[i], cells[i]) for i in places))
         return row
 
     def values(self, number: int, places: Sequence[int]) -> dict[int, Any]:
         """Some of a row's cells, as their features read them."""
         features, values = self.model.features, {}
-        cells = self._ordered(self._cells[number]) if places or not features else ()
+        cells = in_order(self.model, self._cells[number]) if places or not features else ()
         for index in paced(places):
             try:
                 values[index] = features[index].read(cells[index], is_text=self._is_text)
@@ -240,13 +194,13 @@ class Rows:
             dtype, unread = getattr(self._cells, "dtype", None), set(numbers)
             if dtype is not None and dtype.kind in "biufO" and dtype.itemsize <= 8:
                 cells = self._cells[start : numbers.stop]
-                cells = cells.toarray() if _is_sparse(cells) else cells
+                cells = cells.toarray() if is_sparse(cells) else cells
                 unread = {number for number in numbers if number in self._sheet.faults}
             else:
                 cells = np.full((len(numbers), width), None)
                 for number in (number for number in numbers if number not in self._sheet.faults):
                     with suppress(InputError):
-                        line = self._ordered(self._cells[number])
+                        line = in_order(self.model, self._cells[number])
                         cells[number - start] = np.fromiter(line, object, width)
                         unread.remove(number)
             reader = self.model.memo("reader", lambda: Reader(self.model))
@@ -278,7 +232,8 @@ class Rows:
         )
         part._is_text, part._foreign = self._is_text, self._foreign
         lines: Any = {number: sheet.lines[number] for number in numbers if sheet.lines}
-        part._sheet = replace(sheet, cells=(), lines=lines)
+        ids: Any = self.ids and {number: self.ids[number] for number in numbers}
+        part._sheet, part.ids = replace(sheet, cells=(), lines=lines), ids
         return part
 
     def __iter__(self) -> Iterator[Row]:
@@ -300,76 +255,4 @@ class Rows:
 
     def dense_bits(self, start: int, stop: int) -> Any:
         block = self.bits[start:stop]
-        return block.toarray() if _is_sparse(block) else block
-
-    def _match(self, columns: Sequence[Any]) -> list[int]:
-        names = self.model.names
-        if list(columns) == list(range(len(names))) and not set(names) & set(map(str, columns)):
-            return list(range(len(names)))  # pandas numbers the columns of a bare array
-        with located(self._sheet.source or "the rows"):
-            return match_columns(names, columns)
-
-    def _ordered(self, row: Any) -> Sequence[Any]:
-        if isinstance(row, Mapping) or hasattr(row, "to_dict"):
-            columns, cells = list(row.keys()), [cell for _, cell in row.items()]
-            return [cells[place] for place in self._match(columns)]
-        if _is_sparse(row):
-            row = row.toarray().ravel()
-        if isinstance(row, str) or not isinstance(row, Iterable):
-            raise InputError(f"{quoted(row)} is not a row")
-        cells = row.tolist() if hasattr(row, "tolist") else list(row)
-        if len(cells) != len(self.model.features):
-            raise InputError(f"it has {len(cells)} values for {len(self.model.features)} features")
-        return cells
-
-
-@dataclass(frozen=True)
-class _Picked:
-    """Some columns of a list of rows."""
-
-    rows: Sequence[Sequence[Any]]
-    places: Sequence[int]
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, number: int) -> list[Any]:
-        row = self.rows[number]
-        return [row[place] for place in self.places]
-
-
-def match_columns(names: Sequence[str], columns: Sequence[Any]) -> list[int]:
-    """The position among `columns` of each name: spelt exactly, or else in any case."""
-    exactly: dict[str, list[int]] = {}
-    loosely: dict[str, list[int]] = {}
-    known = set(names)
-    for place, column in enumerate(map(str, columns)):
-        exactly.setdefault(column, []).append(place)
-        if column not in known:
-            loosely.setdefault(loose(column), []).append(place)
-    found = [exactly.get(name) or loosely.pop(loose(name), []) for name in names]
-    if absent := [name for name, places in zip(names, found, strict=True) if not places]:
-        raise InputError(f"no column for {listed(absent)}; there are {listed(columns)}")
-    if twice := [name for name, places in zip(names, found, strict=True) if len(places) > 1]:
-        raise InputError(f"more than one column is named {listed(twice)}")
-    return [places[0] for places in found]
-
-
-def _cells_of(frame: Any) -> Any:
-    """A DataFrame's cells, unrounded. As to scikit-learn, a gap in a column of numbers is NaN."""
-    import numpy as np
-
-    dtypes = set(frame.dtypes)
-    if len(dtypes) == 1 and isinstance(next(iter(dtypes)), np.dtype):
-        return frame.to_numpy()
-    cells = np.empty(frame.shape, object)
-    for place, (_, column) in enumerate(frame.items()):
-        cells[:, place] = column.astype(object)
-        if column.dtype.kind in "biuf":
-            cells[column.isna().to_numpy(), place] = np.nan
-    return cells
-
-
-def _is_sparse(data: Any) -> bool:
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and bool(sparse.issparse(data))
+        return block.toarray() if is_sparse(block) else block

@@ -37,10 +37,11 @@ def relevance(
     engine: Engine = "greedy",
     time_limit: float | None = None,
     jobs: int = 1,
+    id: str | None = None,
 ) -> Any:
     """For each row, the features that are in every one of its reasons, in some, and in none."""
     check_engine(engine)
-    return each_row(Rows(model, rows), partial(_relevance, engine), time_limit, jobs)
+    return each_row(Rows(model, rows, id), partial(_relevance, engine), time_limit, jobs)
 
 
 def _relevance(engine: Engine, row: Row, budget: Budget) -> Relevance:

@@ -61,14 +61,14 @@ class RowVerdict(Verdict):
 
     def __str__(self) -> str:
         if self.label is None:
-            return opening(self.row, "the class depends on how the deployed model rounds.")
+            return opening(self.row, "the class depends on how the deployed model rounds.", self.id)
         notes = ["No other input of the features' types is that near."] * self.is_alone
         if self.counterexample is not None:
             other = "another class" if self.labels[0] is None else f"class {shown(self.labels[0])}"
             notes.append(f"It has {other} when {_changes(self.counterexample)}.")
         verb = {"proved": "holds", "refuted": "can change"}.get(self.verdict, "may or may not hold")
         head = f"{self.verdict}: class {shown(self.label)} {verb} {self.neighbourhood}."
-        return "\n  ".join([opening(self.row, head), *notes, *self._notes()])
+        return "\n  ".join([opening(self.row, head, self.id), *notes, *self._notes()])
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, Self, TypeVar, overload
 
 from threshproof.model.budget import Limit
 from threshproof.model.errors import UnknownVerdictError
+from threshproof.model.ids import Id
 from threshproof.model.model import Model
 from threshproof.results.scope import Scope
-from threshproof.results.wording import limit_note, opening
+from threshproof.results.wording import id_json, limit_note, opening
 
 
 class Status(IntEnum):
@@ -37,6 +38,8 @@ class Result(ABC):
 
     stopped: Limit | None = None
     """The limit that kept the answer from being whole. What it does say is still true."""
+    id: Id = None
+    """What the user calls the row that this is about, where that is not just its position."""
 
     @property
     def status(self) -> Status:
@@ -50,7 +53,20 @@ class Result(ABC):
 
     def records(self) -> list[dict[str, Any]]:
         """The answer as lines of a table."""
-        return [self.to_json()]
+        return [self.to_json() | self._identified({}, as_json=False)]
+
+    def with_id(self, id: Id) -> Self:
+        """The same answer, about a row that has this id."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), id=id)
+        return copy
+
+    def _identified(self, facts: dict[str, Any], *, as_json: bool = True) -> dict[str, Any]:
+        """`facts` with the row's id, if it has one, next to its position."""
+        if self.id is None:
+            return facts
+        first = {"row": facts["row"]} if "row" in facts else {}
+        return {**first, "id": id_json(self.id) if as_json else self.id, **facts}
 
     def __repr__(self) -> str:
         return str(self)
@@ -80,11 +96,12 @@ class Scoped(Result):
         return [*filter(None, [self.scope.sentence]), *limit_note(self.stopped)]
 
     def to_json(self) -> dict[str, Any]:
-        return self._facts() | {"scope": self.scope.to_json()}
+        return self._identified(self._facts()) | {"scope": self.scope.to_json()}
 
     def records(self) -> list[dict[str, Any]]:
         sentence = self.scope.sentence
-        return [line | {"scope": sentence} if sentence else line for line in self._records()]
+        lines = (self._identified(line, as_json=False) for line in self._records())
+        return [line | {"scope": sentence} if sentence else line for line in lines]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -99,7 +116,7 @@ class BadRow(Result):
         return Status.BAD_INPUT
 
     def to_json(self) -> dict[str, Any]:
-        return {"row": self.row, "error": self.error}
+        return self._identified({"row": self.row, "error": self.error})
 
     def __str__(self) -> str:
         return self.error
@@ -115,10 +132,10 @@ class Unanswered(Result):
         raise UnknownVerdictError(f"there is no answer: {self.stopped}")
 
     def to_json(self) -> dict[str, Any]:
-        return {"row": self.row, "complete": False, "stopped": self.stopped}
+        return self._identified({"row": self.row, "complete": False, "stopped": self.stopped})
 
     def __str__(self) -> str:
-        return opening(self.row, f"not answered ({self.stopped}).")
+        return opening(self.row, f"not answered ({self.stopped}).", self.id)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -167,10 +184,15 @@ class OnDemand(Sequence[Result]):
 
 
 class Results(Sequence[R], Generic[R]):
-    """The answers for several rows or classes, in order. `items` may build each on demand."""
+    """The answers for several rows or classes, in order. `items` may build each on demand.
 
-    def __init__(self, items: Sequence[R], *, is_by_row: bool = False) -> None:
-        self._items, self.is_by_row = items, is_by_row
+    `ids` has the rows' ids, to be read without building their answers.
+    """
+
+    def __init__(
+        self, items: Sequence[R], *, is_by_row: bool = False, ids: Sequence[Id] | None = None
+    ) -> None:
+        self._items, self.is_by_row, self.ids = items, is_by_row, ids
 
     def __len__(self) -> int:
         return len(self._items)

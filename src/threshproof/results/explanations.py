@@ -89,8 +89,8 @@ class AboutRow(Scoped):
 
     def _text(self, head: str, lines: list[str]) -> str:
         if self.label is None:
-            return opening(self.row, "the class depends on how the deployed model rounds.")
-        first = opening(self.row, f"class {shown(self.label)}{head}")
+            return opening(self.row, "the class depends on how the deployed model rounds.", self.id)
+        first = opening(self.row, f"class {shown(self.label)}{head}", self.id)
         return "\n  ".join([first, *lines, *self._notes()])
 
 

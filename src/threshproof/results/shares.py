@@ -119,7 +119,7 @@ class Bounds(Scoped):
         near = f" {self.neighbourhood}" if self.neighbourhood else near
         how = "exact" if self.exact else "certified"
         share = Share(self.probability, self.count)
-        lines = [opening(self.row, f"class {shown(self.label)}{near}: {share} ({how}).")]
+        lines = [opening(self.row, f"class {shown(self.label)}{near}: {share} ({how}).", self.id)]
         if self.estimate:
             low, high, samples, confidence = self.estimate
             lines.append(

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
+from math import isfinite
 from typing import Any
 
 from threshproof.model.budget import Limit
+from threshproof.model.ids import Id, row_name
 from threshproof.model.labels import Value, plain
 
 _FEW = 10
@@ -47,8 +49,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def opening(row: int | None, text: str) -> str:
-    return text[0].upper() + text[1:] if row is None else f"Row {row}: {text}"
+def opening(row: int | None, text: str, id: Id = None) -> str:
+    """The start of a sentence about a row, which goes by its id if it has one."""
+    if row is None and id is None:
+        return text[0].upper() + text[1:]
+    return f"Row {row_name(row, id)}: {text}"
 
 
 def limit_note(limit: Limit | None) -> list[str]:
@@ -60,6 +65,13 @@ def as_json(values: Mapping[str, Any] | None) -> dict[str, Value] | None:
     if values is None or not any(type(value) not in _PLAIN for value in values.values()):
         return values  # type: ignore[return-value]
     return {name: plain(value) for name, value in values.items()}
+
+
+def id_json(id: Id) -> Any:
+    """An id that JSON has no type for, such as a date, is its text."""
+    if isinstance(id, tuple):
+        return list(map(id_json, id))
+    return id if isinstance(id, str | int) or (isinstance(id, float) and isfinite(id)) else str(id)
 
 
 def outward(value: Fraction | int, *, up: bool, digits: int = 7) -> str:

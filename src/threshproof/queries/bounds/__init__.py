@@ -52,6 +52,7 @@ def bounds(
     steps: int = 10_000,
     time_limit: float | None = None,
     jobs: int = 1,
+    id: str | None = None,
 ) -> Results[Bounds]:
     """Certain bounds on the count and probability of each class, exact where that is cheap.
 
@@ -74,6 +75,8 @@ def bounds(
         raise InputError(f"samples is limited to {_MOST_SAMPLES:,}")
     if (around is None) != (flips is None and epsilon is None):
         raise InputError("around and flips go together, or around and epsilon")
+    if id is not None and around is None:
+        raise InputError("id names a column of the rows, and there are none")
     if tree is not None:
         if given or distribution is not None or around is not None:
             raise InputError("tree cannot be combined with given, around or a distribution")
@@ -84,7 +87,10 @@ def bounds(
             raise InputError("around cannot be combined with given or a distribution")
         near = Neighbourhood.of(model, epsilon, flips)
         answers = each_row(
-            Rows(model, around), partial(_around, near, Aim(gap, None, samples)), time_limit, jobs
+            Rows(model, around, id),
+            partial(_around, near, Aim(gap, None, samples)),
+            time_limit,
+            jobs,
         )
         nested = [answers] if isinstance(answers, list) else answers
         return Results(

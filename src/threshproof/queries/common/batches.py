@@ -38,6 +38,7 @@ class RowOptions(TypedDict, total=False):
     engine: Engine
     time_limit: float | None
     jobs: int
+    id: str | None
 
 
 def fan_out(work: Callable[[T], U], items: Iterable[T], jobs: int) -> Iterator[U]:
@@ -79,14 +80,23 @@ def each_row(
 ) -> Any:
     """The answer for a single row, or the Results of a batch.
 
-    `in_bulk` goes first, and `answer` is asked about the rows that it leaves.
+    `in_bulk` goes first, and `answer` is asked about the rows that it leaves. Each answer gets
+    its row's id here, so neither needs to know of it.
     """
+    ids = rows.ids
+
+    def named(found: Any, number: int) -> Any:
+        if ids is None:
+            return found
+        is_list = isinstance(found, list)
+        return [named(each, number) for each in found] if is_list else found.with_id(ids[number])
+
     if rows.single:
         budget = Budget(time_limit)
         for part in in_bulk(rows, budget) if in_bulk else ():
             if not part.left:
-                return part.answer(0)
-        return answer(rows[0], budget)
+                return named(part.answer(0), 0)
+        return named(answer(rows[0], budget), 0)
     whole, limit = Budget(time_limit, default=math.inf), Limit.TIME
     parts: list[Part] = []
     starts, left, results = [0], list[int](), dict[int, Result]()
@@ -119,7 +129,7 @@ def each_row(
         place = bisect_right(starts, number) - 1
         return parts[place].answer(number - starts[place])
 
-    return Results(OnDemand(item, len(rows)), is_by_row=True)
+    return Results(OnDemand(lambda n: named(item(n), n), len(rows)), is_by_row=True, ids=ids)
 
 
 def _spread(
@@ -159,11 +169,13 @@ def _answers(
     """Some rows' answers, within a share of the time that is left by the wall clock."""
     seconds = None if deadline is None else max(0.0, deadline - time.time()) * share
     for number, budget in zip(numbers, row_budgets(seconds, len(numbers)), strict=True):
+        row = None
         try:
             budget.check()
-            yield answer(rows[number], budget)
-        except InputError as error:
-            yield BadRow(row=number, error=str(error))
+            row = rows[number]
+            yield answer(row, budget)
+        except InputError as error:  # one from reading the row has its place already
+            yield BadRow(row=number, error=f"{rows.place(number)}: {error}" if row else str(error))
         except Stopped as stop:
             yield Unanswered(row=number, stopped=stop.limit)
 

@@ -66,11 +66,13 @@ def explain(
     engine: Engine = "greedy",
     time_limit: float | None = None,
     jobs: int = 1,
+    id: str | None = None,
 ) -> Any:
     """The `k` shortest reasons that force a class, or all of them if `k` is None.
 
     One row gives an Explanation. A table gives Results with one for each row, and no rows gives one
-    for each class. With `costs` by feature name, the cheapest come first.
+    for each class. With `costs` by feature name, the cheapest come first. Answers go by the
+    column `id`, or else by a DataFrame's index.
 
     These ask something else of a row:
 
@@ -96,6 +98,8 @@ def explain(
     asked |= {"flips": flips is not None, "precision": precision is not None}
     asked |= {"epsilon": epsilon is not None}
     asked |= {"rather_than": rather_than is not None, "engine": engine != "greedy"}
+    if id is not None and rows is None:
+        raise InputError("id names a column of the rows, and there are none")
     _check_options({name for name, is_given in asked.items() if is_given}, rows is not None)
     if distribution is not None and precision is None:
         raise InputError("a distribution is used only with precision")
@@ -105,7 +109,7 @@ def explain(
     if rows is None:
         budget, places = Budget(time_limit), range(len(model.classes))
         return Results([question.of_class(model, c, budget.share(len(places) - c)) for c in places])
-    batch = Rows(model, rows)
+    batch = Rows(model, rows, id)
     if precision is not None:
         from threshproof.queries.explain.probabilistic import probabilistic_reasons
 
@@ -173,10 +177,7 @@ class _Question:
         if own is None:
             return row.answer(Explanation, reasons=[])
         if own == self.rival:
-            place = "" if row.number is None else f"row {row.number}: "
-            raise InputError(
-                f"{place}the class is {model.classes[own]}, so it cannot be rather than that"
-            )
+            raise InputError(f"the class is {model.classes[own]}, so it cannot be rather than that")
         changes = Changes(
             model, point, Goal(own, self.rival, outright=False), self.engine, box, self.flips
         )

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, Literal, Unpack, overload
 
 from threshproof.model.budget import Budget
+from threshproof.model.errors import InputError
 from threshproof.model.model import Model
 from threshproof.model.rows import ManyRows, OneRow, Row, Rows
 from threshproof.queries.common.batches import RowOptions, each_row, suits_gains
@@ -53,6 +54,7 @@ def robustness(
     engine: Choice = "auto",
     time_limit: float | None = None,
     jobs: int = 1,
+    id: str | None = None,
 ) -> Any:
     """The fewest feature changes that alter each row's class, with a witness.
 
@@ -61,16 +63,18 @@ def robustness(
     """
     if engine != "auto":
         check_engine(engine)
+    if id is not None and rows is None:
+        raise InputError("id names a column of the rows, and there are none")
     if norm != "flips":
         from threshproof.queries.robustness.radius import radius_question
 
         answer = radius_question(model, rows, norm, engine)
-        return each_row(Rows(model, rows), answer, time_limit, jobs)
+        return each_row(Rows(model, rows, id), answer, time_limit, jobs)
     if rows is None:
         from threshproof.queries.robustness.distribution import flip_distribution
 
         return flip_distribution(model, Budget(time_limit))
-    batch, one = Rows(model, rows), partial(_fewest_flips, engine)
+    batch, one = Rows(model, rows, id), partial(_fewest_flips, engine)
     if engine in ("auto", "greedy") and suits_gains(batch):
         from threshproof.queries.robustness.arrays import flips_in_bulk
 
