@@ -1,0 +1,206 @@
+"""An explainable boosting machine from interpret: a table of scores for each feature.
+
+A term's table has the missing value's score first and an unseen value's last. A number is converted
+to float64, and is in the bin above each cut that it reaches. A category is looked up by its text.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from threshproof.formats.additive import checked, inputs_of, level_of, refuse_replaced
+from threshproof.formats.columns import Sample
+from threshproof.formats.rounding import FLOAT64
+from threshproof.formats.scikit.affine import SINGLE, Column
+from threshproof.formats.scikit.features import Stated, features_of
+from threshproof.formats.scikit.heads import Head
+from threshproof.formats.scikit.probing import REJECTIONS, run
+from threshproof.formats.scikit.scores import Score, decision, magnitude
+from threshproof.model.axes import Axis
+from threshproof.model.errors import InputError, listed, located, quoted
+from threshproof.model.features import Categorical, Feature, Numeric
+from threshproof.model.layers import Table
+from threshproof.model.model import Model
+from threshproof.model.numbers import exact
+from threshproof.model.source import Source, Unsure, column_type, digest_of
+
+_CLASSIFIERS = ("ExplainableBoostingClassifier", "DPExplainableBoostingClassifier")
+_DOUBLE = Axis((), "float64")
+
+
+def is_ebm(estimator: Any) -> bool:
+    """Whether it is a boosting machine of any kind. `from_ebm` says why one is not supported."""
+    kinds = type(estimator).__mro__
+    return any(k.__module__.startswith("interpret.") and "Boosting" in k.__name__ for k in kinds)
+
+
+def from_ebm(
+    estimator: Any,
+    *,
+    data: Any = None,
+    domain: Any = None,
+    cutoff: Any = None,
+    ranges: Mapping[str, tuple[Any, Any]] | None = None,
+    special: Mapping[str, Iterable[Any]] | None = None,
+    features: Iterable[Feature] = (),
+) -> Model:
+    """The model of a fitted machine with no interactions. The keywords are `from_sklearn`'s."""
+    tables = _tables(estimator)
+    if cutoff is not None and estimator.link_ != "logit":
+        raise InputError("a cut-off needs two classes")
+    level = None if cutoff is None else level_of(cutoff, "logit")
+    stated = Stated(features, ranges or {}, special or {}, domain)
+    bins = {index: estimator.bins_[index][0] for index in tables}
+    lists = {index: keys for index, keys in bins.items() if isinstance(keys, dict)}
+    if data is None:
+        if lists or domain is None:
+            raise InputError("pass data=X, so that the features' categories and ranges are known")
+        low = stated.domain == "sign" if isinstance(domain, str) else stated.domain[0]
+        data = np.full((1, len(estimator.bins_)), float(low))
+    with located("data"):
+        sample = _sample(estimator, data, bins.keys() - lists)
+
+    def predict(table: Any) -> Any:
+        if cutoff is not None:
+            return estimator.predict_proba(table)[:, 1] >= float(exact(cutoff))
+        return pd.Index(estimator.classes_).get_indexer(estimator.predict(table))
+
+    columns = [Column(index, is_step=True) for index in tables]
+    known = {i: [_value(key, sample.kind(i)) for key in _keys(estimator, i)] for i in lists}
+    inputs = inputs_of(sample, estimator.decision_function, columns, known)
+    chosen = features_of(inputs, stated)
+    biases = np.ravel(estimator.intercept_).tolist()
+    scores = [Score([], exact(bias), exact(abs(bias)), [exact(bias)]) for bias in biases]
+    unsure: list[Unsure] = []
+    for index, feature in chosen.items():
+        table = tables.get(index, np.zeros((1, len(scores))))
+        if index in lists:
+            table = table[[_entry(lists[index], value) for value in feature.examples]]
+        elif index in bins:
+            # Bins with the same scores are one, so that a flat stretch is known to round alike.
+            cuts = bins[index][(table[2:-1] != table[1:-2]).any(axis=1)].tolist()
+            chosen[index] = feature = _binned(feature, cuts)
+            values = np.array(feature.examples, float)
+            table = table[
+                np.where(values != values, 0, bins[index].searchsorted(values, "right") + 1)
+            ]
+            unsure += _unsure(feature, cuts)
+        for score, entries in zip(scores, table.T.tolist(), strict=True):
+            score.weights.append(Table(list(map(exact, entries))) if table.any() else 0)
+            score.size += exact(max(map(abs, entries)))
+            score.parts += map(exact, entries)
+    reach = max([*(score.size for score in scores), *map(magnitude, chosen.values())])
+    source = Source(
+        "float64",
+        math.ceil(reach),
+        [column_type(sample.dtypes[index]) for index in chosen if unsure],
+        unsure,
+        digest_of(repr([(index, table.tolist()) for index, table in tables.items()]).encode()),
+    )
+    head = Head(columns or [Column(0)], None, None, None)
+    model = decision([*chosen.values()], scores, head, estimator.classes_, FLOAT64, level, source)
+    return checked(model, inputs, chosen, predict, level)
+
+
+def _tables(estimator: Any) -> dict[int, Any]:
+    """Each term's scores, by bins and classes, under its feature's place and in the sum's order."""
+    kind = type(estimator)
+    name = kind.__name__
+    if name not in _CLASSIFIERS or not kind.__module__.startswith("interpret."):
+        raise InputError(f"{name} is not supported; interpret's own {_CLASSIFIERS[0]} is")
+    refuse_replaced(estimator)
+    if not hasattr(estimator, "term_scores_"):
+        raise InputError(f"the {name} is not fitted")
+    terms, names = estimator.term_features_, estimator.term_names_
+    if pairs := [text for text, term in zip(names, terms, strict=True) if len(term) != 1]:
+        raise InputError(
+            f"the {name} has the interaction terms {listed(pairs, 3)}, so its score is not a sum "
+            "over single features; fit it with interactions=0"
+        )
+    if len(estimator.classes_) < 2:
+        raise InputError(f"the {name} must choose one of two or more classes")
+    tables = {
+        int(index): np.reshape(table, (len(table), -1))
+        for (index,), table in zip(terms, estimator.term_scores_, strict=True)
+    }
+    if len(tables) < len(terms):
+        raise InputError(f"the {name} has two terms for one feature; add their scores into one")
+    if not all(np.isfinite(table).all() for table in (estimator.intercept_, *tables.values())):
+        raise InputError(f"the {name} has infinite or NaN scores")
+    return tables
+
+
+def _sample(estimator: Any, data: Any, numbers: Iterable[int]) -> Sample:
+    """The data, with those columns of `numbers` that hold text converted as the machine does it."""
+    names = list(estimator.feature_names_in_)
+    is_unnamed = names == [f"feature_{index:04}" for index in range(len(names))]
+    sample = Sample(data, None if is_unnamed and hasattr(data, "columns") else names, len(names))
+    try:
+        run(estimator.predict, sample.data)
+    except REJECTIONS as error:
+        raise InputError(f"the estimator cannot predict it: {error}") from None
+    for index in (index for index in sorted(numbers) if not sample.kind(index)):
+        column = sample.column(index).astype(object)
+        try:
+            floats = np.where(pd.isna(column), np.nan, column).astype(float)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"column {quoted(sample.names[index])} must hold numbers, with NaN for the missing "
+                f"ones: {error}"
+            ) from None
+        frame = pd.DataFrame(sample.data).set_axis(sample.names, axis=1).copy()
+        frame[sample.names[index]] = floats
+        sample = Sample(frame, sample.names, len(names))
+    return sample
+
+
+def _keys(estimator: Any, index: int) -> list[str]:
+    """A feature's categories, in the machine's own order if it is an ordinal one."""
+    places = estimator.bins_[index][0]
+    if estimator.feature_types_in_[index] == "ordinal":
+        return sorted(places, key=places.get)
+    return sorted(places, key=lambda key: (isinstance(value := _value(key, "f"), str), value))
+
+
+def _text(value: Any) -> str:
+    """The text under which a value is looked up. So 1, 1.0 and True are all "1"."""
+    if isinstance(value, float):
+        return repr(value + 0.0).removesuffix(".0")
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+def _value(key: str, kind: str) -> Any:
+    """The value with some text, in a column that holds numbers of that `kind`, or text."""
+    for read in {"": (), "f": (float,)}.get(kind, (int, float)):
+        with suppress(ValueError, OverflowError):
+            if _text(number := read(key)) == key and math.isfinite(number):
+                return number
+    return key
+
+
+def _entry(places: Mapping[str, int], value: Any) -> int:
+    return 0 if value is None else places.get(_text(value), -1)
+
+
+def _binned(feature: Feature, cuts: list[float]) -> Feature:
+    """A number with a bin from the first value of its type that reaches each cut."""
+    if isinstance(feature, Categorical):  # the user has listed its values
+        return feature
+    dtype = feature.wider or feature.dtype
+    if feature.wider and max(map(abs, cuts), default=0) >= 2**53:
+        feature = replace(feature, dtype=dtype, wider=None)  # such whole numbers round when read
+    starts = map(Axis((), dtype).ceil, map(exact, cuts))
+    return replace(feature, bins=tuple(sorted({*starts, *feature.bins})))
+
+
+def _unsure(feature: Feature, cuts: list[float]) -> Iterator[Unsure]:
+    """The float64 values that a float32 feature may read as being across a cut."""
+    if isinstance(feature, Numeric) and "float32" in (feature.dtype, feature.wider):
+        for cut in map(exact, cuts):
+            low, high = SINGLE.below(cut), SINGLE.ceil(cut)
+            yield feature.name, _DOUBLE.above(low), _DOUBLE.below(high)
