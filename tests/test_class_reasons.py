@@ -2,7 +2,8 @@
 
 import brute
 import pytest
-from hypothesis import given, settings
+import strategies
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import threshproof as tp
@@ -71,3 +72,21 @@ def test_a_reason_that_breaks_a_rule_is_not_listed(engine):
     assert failing.reasons == [{"c": 0}, {"a": 0, "b": 0}]
     never = tp.explain(model.with_rules("not c"), k=None, engine=engine)[1]
     assert never.reasons == [] and never.complete
+
+
+@given(strategies.any_models(rounding=True), st.sampled_from([1, 2, None]), st.data())
+def test_a_small_model_lists_its_reasons_cheapest_first(model, k, data):
+    costs = {name: data.draw(st.sampled_from([1, 1, 0, 5, 2**70])) for name in model.names[:2]}
+
+    def price(reason):
+        return sum(costs.get(model.names[feature], 1) for feature, _ in reason)
+
+    assume(not model.is_one_test and all(axis.size for axis in model.axes))
+    for winner, found in enumerate(tp.explain(model, k=k, costs=costs)):
+        truth = brute.class_reasons(model, winner)
+        listed = [frozenset(model.codes(reason).items()) for reason in found.reasons]
+        assert set(listed) <= truth and found.stopped in (None, "rounding")
+        assert list(map(price, listed)) == sorted(map(price, truth))[:k]
+        assert not found.complete or set(listed) == truth
+        if found.minimal:
+            assert set(listed) <= brute.class_reasons(model.unrounded, winner)

@@ -1,6 +1,8 @@
 """The reasons of a whole class, with no row."""
 
+import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from threshproof.circuit.gates import Gate, all_of
 from threshproof.circuit.oracle import Engine
@@ -19,6 +21,9 @@ from threshproof.search.neuron.reasons import minimal_choices
 from threshproof.search.neuron.threshold import Additive
 
 _FEW_VALUES = 256
+_MOST_CUBES = 2**26
+_MOST_WORK = 2**32
+"""Inputs times weights. Each limit is about a second."""
 
 
 def _literals(model: Model, depth: int, lead: Gate) -> tuple[list[tuple[int, Number]], bool]:
@@ -94,6 +99,8 @@ def _near(
         if kinder and sorted(map(in_order, listing.sets)) != sorted(map(in_order, kinder[0].sets)):
             listing = listing.doubted()
         listing.complete &= all(other.complete for other in kinder)
+    elif engine == "greedy" and are_all and _has_few_cubes(model):
+        listing = _from_table(model, winner, k, costs, budget)
     else:
         listing = _any_model(model, winner, engine, literals, k, costs, budget)
     if are_all or listing.sets in ([], [{}]) or (is_one_test and len(listing.sets) < depth):
@@ -111,6 +118,51 @@ def _choices(
 ) -> Iterator[Literals]:
     gains = {literal: lead.gain(*literal) for literal in literals if literal[0] in lead.best}
     return (dict(sorted(s)) for s in minimal_choices(gains, -lead.lower, lead.gate.strict, budget))
+
+
+def _has_few_cubes(model: Model) -> bool:
+    sizes = [narrowed_axes(model)[feature].size or 0 for feature in model.used[:_FEW_VALUES]]
+    weights = sum(len(layer) * layer.width for layer in model.layers)
+    is_few = math.prod(size + 1 for size in sizes) <= _MOST_CUBES
+    return is_few and 0 < math.prod(sizes) * (weights + 100 * len(model.axes)) <= _MOST_WORK
+
+
+def _from_table(
+    model: Model, winner: int, k: int | None, costs: Sequence[int] | None, budget: Budget
+) -> Listing:
+    """The reasons, from the class of every input."""
+    from threshproof.circuit.stages import Stages
+    from threshproof.search.network.listing import ListedOracle
+    from threshproof.search.network.primes import prime_implicants
+
+    codes = {f: list(narrowed_axes(model)[f].codes()) for f in model.used}
+    free = [feature for feature, own in codes.items() if len(own) > 1]
+    axes = [
+        axis if f in free else Axis(((axis.domain[0][0],) * 2,), axis.dtype)
+        for f, axis in enumerate(narrowed_axes(model))
+    ]
+
+    def table(gate: Gate) -> Any:
+        return ListedOracle(Stages.of(model.circuit(gate), budget), axes).table(budget)
+
+    def reasons(barred: Any) -> Iterator[Literals]:
+        prices = [costs[feature] if costs else 1 for feature in free]
+        for cube in prime_implicants(barred, real, prices, budget):
+            yield {free[place]: codes[free[place]][digit] for place, digit in cube.items()}
+
+    try:
+        real = table(all_of([])) if model.rules else None
+        maybe, *sure = (table(model.avoids(winner, surely=not side)) for side in model.sides)
+    except Stopped as stop:
+        return Listing(stopped=stop.limit)
+    listing = take(reasons(maybe), k, budget)
+    if sure and (sure[0] != maybe).any():
+        kinder = take(reasons(sure[0]), k, budget)
+        listing.complete &= kinder.complete
+        if kinder.sets != listing.sets:
+            listing.stopped = listing.stopped or kinder.stopped
+            return listing.doubted()
+    return listing
 
 
 def _any_model(

@@ -61,7 +61,7 @@ class ListedOracle:
     def find(self, box: Box, budget: Budget, ball: Ball | None = None) -> Point | None:
         budget.check()
         if self._passing is None:
-            self._passing = self._evaluate(budget)
+            self._passing = _bits(self.table(budget).ravel("F"))
         points = self._passing
         for feature, domain in box.items():
             points &= self._side(feature, domain)
@@ -77,8 +77,11 @@ class ListedOracle:
         digits = zip(self._codes, self._steps, strict=True)
         return tuple(codes[number // step % len(codes)] for codes, step in digits)
 
-    def _evaluate(self, budget: Budget) -> int:
-        """The points that pass. After a limit it goes on where it stopped."""
+    def table(self, budget: Budget) -> Array:
+        """Which points pass, with an axis for each feature that has several codes.
+
+        After a limit it goes on where it stopped.
+        """
         stages = self._stages
         length = _CHUNK_CELLS // (len(self.axes) + len(stages.constants)) + 1
         digits = list(zip(map(stages.numbers, self._codes), self._steps, strict=True))
@@ -91,7 +94,8 @@ class ListedOracle:
                 budget.check()
                 sure[place] = stages.circuit.holds(self._point(int(numbers[place])))
             self._chunks.append(sure.copy())
-        return _bits(np.concatenate(self._chunks))
+        shape = [len(codes) for codes in self._codes if len(codes) > 1]
+        return np.concatenate(self._chunks).reshape(shape, order="F")
 
     def _side(self, feature: int, domain: Domain) -> int:
         """The points at which a feature is in a domain."""
