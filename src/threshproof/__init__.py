@@ -24,6 +24,7 @@ if _typing.TYPE_CHECKING:
     from threshproof.formats.models import load as load
     from threshproof.formats.models import save as save
     from threshproof.formats.scikit.importer import from_sklearn as from_sklearn
+    from threshproof.formats.regression import from_statsmodels as from_statsmodels
     from threshproof.formats.scorecard import from_scorecard as from_scorecard
     from threshproof.formats.onnx_graph.importer import from_onnx as from_onnx
     from threshproof.formats.arrays import from_arrays as from_arrays

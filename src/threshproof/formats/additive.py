@@ -6,6 +6,7 @@ found, and the import checked, by running it on chosen rows.
 
 import math
 from collections.abc import Mapping, Sequence
+from inspect import isfunction
 from statistics import NormalDist
 from typing import Any
 
@@ -27,7 +28,7 @@ Level = tuple[int, Number, Number]
 
 def refuse_replaced(source: Any) -> None:
     kind = type(source)
-    for method in sorted(key for key in vars(source) if callable(getattr(kind, key, None))):
+    for method in sorted(key for key in vars(source) if isfunction(getattr(kind, key, None))):
         raise InputError(
             f"the {kind.__name__}'s method {method} has been replaced, so it is not supported"
         )

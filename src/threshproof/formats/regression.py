@@ -1,0 +1,199 @@
+"""`from_statsmodels`: a logit or probit regression, fitted on arrays or with a formula."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from threshproof.formats.additive import checked, inputs_of, level_of, refuse_replaced
+from threshproof.formats.columns import Sample
+from threshproof.formats.formulas import Term, terms_of
+from threshproof.formats.rounding import FLOAT32, FLOAT64
+from threshproof.formats.scikit.affine import Column, Route
+from threshproof.formats.scikit.categorical import with_blanks
+from threshproof.formats.scikit.features import Stated, features_of
+from threshproof.formats.scikit.heads import Head
+from threshproof.formats.scikit.probing import REJECTIONS, run
+from threshproof.formats.scikit.scores import decision, magnitude, scores_of
+from threshproof.model.errors import InputError, located, quoted
+from threshproof.model.features import Feature
+from threshproof.model.labels import plain
+from threshproof.model.model import Model
+from threshproof.model.numbers import exact
+from threshproof.model.source import Source, digest_of
+
+_SUPPORTED = "Logit, Probit, and GLM with a Binomial family and a logit or probit link"
+
+
+class _Design(NamedTuple):
+    """`matrix` takes a table with the columns of `sample` to the design matrix."""
+
+    terms: list[Term]
+    sample: Sample
+    matrix: Route
+
+
+def from_statsmodels(
+    results: Any,
+    *,
+    data: Any = None,
+    cutoff: Any = 0.5,
+    classes: Iterable[Any] = (0, 1),
+    domain: Literal["binary", "sign"] | tuple[Any, Any] | None = None,
+    ranges: Mapping[str, tuple[Any, Any]] | None = None,
+    special: Mapping[str, Iterable[Any]] | None = None,
+    features: Iterable[Feature] = (),
+) -> Model:
+    """The model of a fitted Logit, Probit or binomial GLM whose terms are plain columns.
+
+    The second of `classes` is given when `results.predict(row) >= cutoff`. Types, categories and
+    ranges come from `data`, which is by default what the model was fitted on. The constant is no
+    feature. The other keywords are those of `from_sklearn`.
+    """
+    level = level_of(cutoff, _link(results))
+    stated = Stated(features, ranges or {}, special or {}, domain)
+    params = np.asarray(results.params)
+    if not np.isfinite(params).all():
+        raise InputError("the fit has infinite or NaN coefficients")
+    terms, sample, matrix = (_by_formula if hasattr(results.model, "formula") else _by_place)(
+        results, data
+    )
+
+    def score(table: Any) -> Any:
+        return results.predict(matrix(table), transform=False, which="linear")
+
+    def predict(table: Any) -> Any:
+        return results.predict(matrix(table), transform=False) >= float(exact(cutoff))
+
+    with located("data"):
+        sample = _complete(sample, score)
+    bias = [params[term.places[0]] for term in terms if term.name is None] or [0]
+    terms = [term for term in terms if term.name is not None]
+    places = [place for term in terms for place in term.places]
+    columns = [Column(i, t.categories is not None) for i, t in enumerate(terms) for _ in t.places]
+    if not columns:
+        raise InputError("the model has only a constant")
+    known = {i: list(map(plain, t.categories)) for i, t in enumerate(terms) if t.categories}
+    inputs = inputs_of(sample, score, columns, known, lambda table: matrix(table)[:, places])
+    chosen = features_of(inputs, stated)
+    chosen |= with_blanks(inputs, chosen)
+
+    def read(values: Mapping[int, Sequence[Any]]) -> Mapping[int, Any]:
+        return inputs.read({i: inputs.cells(i, own, chosen[i]) for i, own in values.items()})
+
+    head = Head(columns, params[None, places], bias, abs(params[None, places]))
+    [total] = scores_of(head, chosen, read, {})
+    # A float32 feature reads a float64 cell as its nearest float32, which the source does not.
+    is_single = "float32" in {params.dtype.name, *map(sample.floats, chosen)}
+    source = Source(
+        "float32" if is_single else "float64",
+        math.ceil(max(total.size, *map(magnitude, chosen.values()))),
+        digest=digest_of(repr([type(results.model).__name__, places, params.tolist()]).encode()),
+    )
+    if source.overflows:
+        raise InputError(f"within its ranges, the model's {source.dtype} may overflow")
+    unit = FLOAT32 if is_single else FLOAT64
+    model = decision([*chosen.values()], [total], head, list(classes), unit, level, source)
+    # Near a score of 0, either link is computed as a constant plus a multiple of the score, which
+    # keeps the order. At other cut-offs, nothing promises that exp and erf do.
+    model = model.replace(rounds_monotonically=not level[1])
+    return checked(model, inputs, chosen, predict, level)
+
+
+def _link(results: Any) -> str:
+    """The name of the link, if all about the fitted model is supported."""
+    if not hasattr(results, "model") or not hasattr(results, "params"):
+        raise InputError(f"expected what a model's fit() returns, not a {type(results).__name__}")
+    model = results.model
+    parts = [model, model.family, model.family.link] if type(model).__name__ == "GLM" else [model]
+    names = [type(part).__name__ for part in parts]
+    is_own = all(type(part).__module__.startswith("statsmodels.") for part in (results, *parts))
+    link = names[-1].lower()
+    if not is_own or link not in ("logit", "probit") or names[:-1] not in ([], ["GLM", "Binomial"]):
+        raise InputError(f"{' with '.join(names)} is not supported; statsmodels' {_SUPPORTED} are")
+    for part in parts:
+        refuse_replaced(part)
+    if any(getattr(model, key, None) is not None for key in ("offset", "exposure")):
+        raise InputError(
+            "the model has an offset, which is not in its rows; fit it with that as a column"
+        )
+    return link
+
+
+def _by_formula(results: Any, data: Any) -> _Design:
+    kept = results.model.data
+    terms = terms_of(getattr(kept, "model_spec", None) or kept.design_info)
+    names = [term.name for term in terms if term.name is not None]
+    data = getattr(kept, "frame", None) if data is None else data
+    if data is None:
+        raise InputError("the results no longer hold their data; pass data=X")
+    with located("data"):
+        if isinstance(data, Mapping) or getattr(getattr(data, "dtype", None), "names", None):
+            data = pd.DataFrame(data)
+        sample = Sample(data, names, len(names))
+        if not sample.is_frame:
+            raise InputError("a formula needs a DataFrame, or another table with named columns")
+
+    def matrix(table: Any) -> Any:
+        try:  # this is how `predict` makes it, with NaN in the rows that it leaves out
+            made = results._transform_predict_exog(table.reset_index(drop=True))[0]
+        except Exception as error:  # each formula library has errors of its own
+            raise ValueError(str(error.__cause__ or error)) from None
+        return np.asarray(made, float)
+
+    return _Design(terms, sample, matrix)
+
+
+def _by_place(results: Any, data: Any) -> _Design:
+    model = results.model
+    names = list(map(str, model.data.xnames))
+    if model.exog is None and data is None:
+        raise InputError("the results no longer hold their data; pass data=X, with its constant")
+    with located("data"):
+        fitted = _positional(data if model.exog is None else model.data.orig_exog, names)
+        ones = [i for i in range(len(names)) if np.all(fitted.column(i) == 1)]
+        # A column that is 1 by chance is a feature, if there is a constant beside it.
+        constant = sorted(ones, key=lambda i: names[i].lower() not in ("const", "intercept"))[:1]
+        kept = [index for index in range(len(names)) if index not in constant]
+        data = fitted.data if data is None else data
+        if np.shape(data)[1:] == (len(names),) and not _has(data, [names[i] for i in kept]):
+            whole = _positional(data, names)
+            data = whole.data.iloc[:, kept] if whole.is_frame else whole.data[:, kept]
+        sample = _positional(data, [names[index] for index in kept])
+        for index in (index for index in range(len(kept)) if not sample.kind(index)):
+            raise InputError(f"column {quoted(sample.names[index])} must hold numbers")
+    terms = [Term(None if i in constant else name, range(i, i + 1)) for i, name in enumerate(names)]
+
+    def matrix(table: Any) -> Any:
+        return np.insert(np.asarray(table, float), constant or slice(0), 1, axis=1)
+
+    return _Design(terms, sample, matrix)
+
+
+def _has(data: Any, names: Sequence[str]) -> bool:
+    return set(names) <= set(map(str, getattr(data, "columns", ())))
+
+
+def _positional(data: Any, names: list[str]) -> Sample:
+    """A table's columns by name. If statsmodels made the names up, a frame may have its own."""
+    is_made_up = all(re.fullmatch(r"x\d+|const", name) for name in names)
+    if is_made_up and hasattr(data, "columns") and not _has(data, names):
+        return Sample(data, None, len(names))
+    if not isinstance(data, str | PathLike) and np.ndim(data) == 1:
+        data = np.asarray(data)[:, None]
+    return Sample(data, names, len(names))
+
+
+def _complete(sample: Sample, score: Route) -> Sample:
+    """The rows that have a prediction. One with a missing value gets NaN, which is no class."""
+    try:
+        is_scored = ~np.isnan(run(score, sample.data))
+    except REJECTIONS as error:
+        raise InputError(f"the model cannot predict it: {error}") from None
+    if not is_scored.any():
+        raise InputError("every row has a missing value")
+    return Sample(sample.data[is_scored], sample.names, len(sample.names))

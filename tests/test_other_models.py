@@ -1,0 +1,169 @@
+"""Boosting machines and statsmodels' regressions, each held to its own `predict`."""
+
+import fuzz_additive
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from fuzz_additive import QUICK, formulas_by
+from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
+
+import threshproof as tp
+from threshproof.formats.boosting import from_ebm
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+RANDOM = np.random.default_rng(0)
+X = pd.DataFrame(
+    {
+        "debt": RANDOM.integers(0, 10, 80) / 10,
+        "kids": RANDOM.integers(0, 4, 80),
+        "job": RANDOM.choice(["cook", "pilot", "clerk"], 80),
+    }
+)
+Y = 1 * (X.debt + (X.job == "cook") / 3 + RANDOM.normal(size=80) / 4 > 0.6)
+NUMBERS = X[["debt", "kids"]]
+
+
+def machine(data=X, labels=Y, **options):
+    return ExplainableBoostingClassifier(**QUICK | options).fit(data, labels)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_random_source_agrees_with_its_import(seed):
+    fuzz_additive.case(seed)
+
+
+def test_a_machine_gives_a_tie_to_its_first_class_and_a_cut_to_the_bin_above():
+    ebm = machine(X[["debt"]], feature_types=[[0.5]])
+    ebm.intercept_[:], ebm.term_scores_[0][:] = 0, [-1, 0, 1, 0]
+    rows = pd.DataFrame({"debt": [np.nan, np.nextafter(0.5, 0), 0.5]})
+    model = from_ebm(ebm, data=X)
+    assert model.predict(rows).tolist() == ebm.predict(rows).tolist() == [0, 0, 1]
+    assert from_ebm(ebm, data=X, cutoff=0.5).predict(rows).tolist() == [0, 1, 1]
+
+
+def test_a_float64_between_two_float32_has_no_class_at_a_cut():
+    singles = X[["debt"]].astype("float32")
+    ebm = machine(singles, feature_types=[[0.7]])
+    rows = pd.DataFrame({"debt": [0.6, 0.7, 0.8]})
+    assert ebm.predict(rows).tolist() == [0, 1, 1]
+    assert ebm.predict(rows.astype("float32")).tolist() == [0, 0, 1]
+    model = from_ebm(ebm, data=singles)
+    assert model.predict(rows).tolist() == [0, None, 1]
+    assert model.predict(rows.astype("float32")).tolist() == [0, 0, 1]
+
+
+def test_whole_numbers_too_long_for_a_float_are_rounded_as_the_machine_does():
+    times = pd.DataFrame({"time": 2**60 + (Y * 2 - 1) * 2**20})
+    ebm = machine(times, feature_types=[[2.0**60]])
+    rows = pd.DataFrame({"time": [2**60 - 200, 2**60 - 1]})
+    assert from_ebm(ebm, data=times).predict(rows).tolist() == ebm.predict(rows).tolist() == [0, 1]
+
+
+def test_numbers_held_as_text_are_numbers_to_a_machine():
+    texts = X.astype({"debt": str})
+    ebm = machine(texts)
+    model = from_ebm(ebm, data=texts)
+    assert isinstance(model.features[0], tp.Numeric)
+    assert (model.predict(texts) == ebm.predict(texts)).all()
+    with pytest.raises(tp.InputError, match="'debt' must hold numbers"):
+        from_ebm(ebm, data=texts.assign(debt="?"))
+
+
+def test_a_monotonized_machine_is_proved_monotone():
+    ebm = machine(max_rounds=40)
+    assert tp.verify(from_ebm(ebm, data=X), increasing="debt").verdict == "refuted"
+    ebm.monotonize("debt", increasing=True)
+    assert tp.verify(from_ebm(ebm, data=X), increasing="debt").verdict == "proved"
+
+
+def test_a_machine_needs_only_a_domain_if_it_has_no_categories():
+    ebm = machine(NUMBERS.to_numpy(), Y + (X.kids == 3))
+    model = from_ebm(ebm, domain=(0.0, 5.0))
+    assert (model.predict(NUMBERS.to_numpy()) == ebm.predict(NUMBERS.to_numpy())).all()
+    assert from_ebm(ebm, data=NUMBERS).names == ("debt", "kids")
+    with pytest.raises(tp.InputError, match="a cut-off needs two classes"):
+        from_ebm(ebm, data=NUMBERS, cutoff=0.3)
+
+
+def test_other_machines_are_refused():
+    for estimator, words in [
+        (machine(interactions=[(0, 1)]), "'debt & kids'.*interactions=0"),
+        (ExplainableBoostingClassifier(), "not fitted"),
+        (ExplainableBoostingRegressor(), "ExplainableBoostingRegressor is not supported"),
+    ]:
+        with pytest.raises(tp.InputError, match=words):
+            from_ebm(estimator, data=X)
+
+
+def test_the_constant_is_no_feature_wherever_the_data_has_it():
+    spector = sm.datasets.spector.load_pandas()
+    design = sm.add_constant(spector.exog, prepend=False)
+    for rows, names in [(design, ("GPA", "TUCE", "PSI")), (design.to_numpy(), ("x1", "x2", "x3"))]:
+        results = sm.Logit(spector.endog, rows).fit(disp=0)
+        plain = np.asarray(rows)[:, :3]
+        for data in (None, rows, plain):
+            model = tp.from_statsmodels(results, data=data, cutoff=0.3)
+            assert model.names == names
+            assert (model.predict(plain) == (results.predict(rows) >= 0.3)).all()
+    results.remove_data()
+    with pytest.raises(tp.InputError, match="no longer hold their data"):
+        tp.from_statsmodels(results)
+    assert tp.from_statsmodels(results, data=rows, cutoff=0.3) == model
+
+
+def test_a_probability_at_the_cut_off_gives_the_second_class():
+    results = sm.Logit(Y, X[["kids"]]).fit(disp=0)
+    results._results.params[:] = -1
+    assert results.predict([0]) == 0.5
+    model = tp.from_statsmodels(results, classes=["no", "yes"])
+    assert model.predict([[0], [1]]).tolist() == ["yes", "no"]
+    assert tp.from_statsmodels(results, cutoff=results.predict([2])[0]).predict([[2]]) == [None]
+
+
+@pytest.mark.parametrize(
+    ("engine", "column", "unseen"),
+    [("patsy", "Q('my debt')", None), ("formulaic", "`my debt`", "<unseen>")],
+)
+def test_a_formula_gives_features_of_its_own_columns(engine, column, unseen):
+    frame = X.assign(y=Y, notes="").rename(columns={"debt": "my debt"})
+    frame.loc[0, "my debt"] = np.nan
+    with formulas_by(engine):
+        results = smf.logit(f"y ~ {column} + job", frame).fit(disp=0)
+        model = tp.from_statsmodels(results)
+        assert (model.predict(frame[1:]) == (results.predict(frame[1:]) >= 0.5)).all()
+    assert model.names == ("job", "my debt")
+    assert model.features[0].unseen == unseen
+    assert not model.features[1].missing
+    assert tp.verify(model, increasing="my debt").verdict == "proved"
+
+
+@pytest.mark.parametrize("engine", ["patsy", "formulaic"])
+@pytest.mark.parametrize(
+    ("terms", "words"),
+    [
+        ("debt * job", "'debt:job' is an interaction; compute it as a column"),
+        ("np.abs(debt)", r"'np.abs\(debt\)' is not a column"),
+        ("C(kids > 1)", "is not a column"),
+        ("kids + C(kids)", "'kids' is in two terms"),
+    ],
+)
+def test_a_term_that_is_not_plain_is_refused_by_name(engine, terms, words):
+    with formulas_by(engine):
+        results = smf.logit(f"y ~ {terms}", X.assign(y=Y)).fit(method="bfgs", maxiter=2, disp=0)
+        with pytest.raises(tp.InputError, match=words):
+            tp.from_statsmodels(results)
+
+
+def test_other_regressions_are_refused():
+    odd = sm.families.Binomial(sm.families.links.CLogLog())
+    for results, words in [
+        (sm.Logit(Y, NUMBERS), r"what a model's fit\(\) returns"),
+        (sm.Logit(Y, NUMBERS, offset=X.debt).fit(disp=0), "offset"),
+        (sm.OLS(Y, NUMBERS).fit(), "OLS is not supported"),
+        (sm.GLM(Y, NUMBERS, family=odd).fit(), "CLogLog is not supported"),
+    ]:
+        with pytest.raises(tp.InputError, match=words):
+            tp.from_statsmodels(results)
