@@ -22,7 +22,14 @@ QUICK = {"interactions": 0, "outer_bags": 1, "n_jobs": 1, "validation_size": 0, 
 QUICK |= {"smoothing_rounds": 0, "learning_rate": 0.5, "min_samples_leaf": 1}
 CONTRASTS = {
     "patsy": ["", ", Sum", ", Helmert", ", Poly", ", Diff", ", Treatment(-1)"],
-    "formulaic": ["", ", contr.sum", ", contr.helmert", ", contr.poly", ", contr.diff", ", contr.SAS"],
+    "formulaic": [
+        "",
+        ", contr.sum",
+        ", contr.helmert",
+        ", contr.poly",
+        ", contr.diff",
+        ", contr.SAS",
+    ],
 }
 
 

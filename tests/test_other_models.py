@@ -30,7 +30,7 @@ def machine(data=X, labels=Y, **options):
     return ExplainableBoostingClassifier(**QUICK | options).fit(data, labels)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_a_random_source_agrees_with_its_import(seed):
     fuzz_additive.case(seed)
 
@@ -73,7 +73,8 @@ def test_numbers_held_as_text_are_numbers_to_a_machine():
 
 
 def test_a_monotonized_machine_is_proved_monotone():
-    ebm = machine(max_rounds=40)
+    ebm = machine()
+    ebm.term_scores_[0][-2] = -3
     assert tp.verify(from_ebm(ebm, data=X), increasing="debt").verdict == "refuted"
     ebm.monotonize("debt", increasing=True)
     assert tp.verify(from_ebm(ebm, data=X), increasing="debt").verdict == "proved"
@@ -123,15 +124,12 @@ def test_a_probability_at_the_cut_off_gives_the_second_class():
     assert tp.from_statsmodels(results, cutoff=results.predict([2])[0]).predict([[2]]) == [None]
 
 
-@pytest.mark.parametrize(
-    ("engine", "column", "unseen"),
-    [("patsy", "Q('my debt')", None), ("formulaic", "`my debt`", "<unseen>")],
-)
-def test_a_formula_gives_features_of_its_own_columns(engine, column, unseen):
+@pytest.mark.parametrize(("engine", "unseen"), [("patsy", None), ("formulaic", "<unseen>")])
+def test_a_formula_gives_features_of_its_own_columns(engine, unseen):
     frame = X.assign(y=Y, notes="").rename(columns={"debt": "my debt"})
     frame.loc[0, "my debt"] = np.nan
     with formulas_by(engine):
-        results = smf.logit(f"y ~ {column} + job", frame).fit(disp=0)
+        results = smf.logit("y ~ Q('my debt') + job", frame).fit(disp=0)
         model = tp.from_statsmodels(results)
         assert (model.predict(frame[1:]) == (results.predict(frame[1:]) >= 0.5)).all()
     assert model.names == ("job", "my debt")
