@@ -1,5 +1,6 @@
 """`verify`: prove a property for every input, or refute it with one."""
 
+from collections.abc import Sequence
 from typing import Any, TypedDict, Unpack, overload
 
 from threshproof.conditions.properties import Effect, stated_property
@@ -34,7 +35,7 @@ def verify(
     *,
     then: Any = None,
     never: Any = None,
-    ignores: str | None = None,
+    ignores: str | Sequence[str] | None = None,
     increasing: str | None = None,
     decreasing: str | None = None,
     count: bool = True,
@@ -73,7 +74,7 @@ def verify(
     *,
     then: Any = None,
     never: Any = None,
-    ignores: str | None = None,
+    ignores: str | Sequence[str] | None = None,
     increasing: str | None = None,
     decreasing: str | None = None,
     count: bool = True,
@@ -90,7 +91,7 @@ def verify(
     """Whether, for all inputs that meet `condition`, one of these holds:
 
     - `then`: the class is this one. `never`: it is not.
-    - `ignores`: this feature alone never changes the class.
+    - `ignores`: no change to this feature, or to any of a list of them, alters the class.
     - `increasing`, `decreasing`: more of this feature never lowers, or never raises, the class.
 
     With `count`, a refuted claim about the class comes with bounds on how many inputs break it.
