@@ -1,6 +1,7 @@
 """A saved model as threshold gates."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -14,17 +15,21 @@ _RULES_SHOWN = 300  # characters
 
 
 class Model:
-    """A saved model's gates. With `moved`, that feature is read from one more axis: a second row.
+    """A saved model's gates. The features `moved` are read from more axes: a second row.
 
     With `surely` a gate passes only if it does under every rounding that the model allows.
     """
 
-    def __init__(self, saved: dict[str, Any], gates: Gates | None = None, moved: int = -1) -> None:
+    def __init__(
+        self, saved: dict[str, Any], gates: Gates | None = None, moved: Sequence[int] = ()
+    ) -> None:
         self.saved, self.classes = saved, saved["classes"]
         self.features = features = [Feature(feature) for feature in saved["features"]]
         self._places = {feature.name: place for place, feature in enumerate(features)}
         self.layers = self._layers()
-        self.axis = [len(features) if f == moved else f for f in range(len(features))]
+        self.axis = list(range(len(features)))
+        for axis, place in enumerate(moved, len(features)):
+            self.axis[place] = axis
         self.gates = gates or Gates([f.kind for f in features], [f.domain for f in features])
         self.first_sum = cache(self._first_sum)
         if isinstance(saved["layers"][0]["weights"], list):  # each weight must suit its feature
@@ -79,6 +84,14 @@ class Model:
             slopes[axis] = slope
             tables.update({axis: (tuple(cuts), tuple(scores))} if scores else {})
         return add([(1, Sum(slopes, tables, {}, bias))])
+
+    def is_binned(self, place: int) -> bool:
+        """Whether a number acts only through its bins. If the model rounds, it must promise so."""
+        first, units = self.layers[0], range(len(self.layers[0]))
+        rounds = any(layer.rounding(unit) for layer in self.layers for unit in range(len(layer)))
+        is_promised = self.saved["rounds_monotonically"] and len(self.layers) == len(first) == 1
+        is_sloped = any(self.axis[place] in self.first_sum(unit).slopes for unit in units)
+        return self.features[place].is_numeric and not is_sloped and (is_promised or not rounds)
 
     def combined(self, depth: int, factors: dict[int, int]) -> tuple[dict[int, int], int, int]:
         """The weights, bias and rounding bound of a combination of a later layer's sums."""

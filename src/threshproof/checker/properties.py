@@ -1,16 +1,19 @@
 """The claim that a property is proved, or refuted."""
 
+from bisect import bisect_right
 from itertools import combinations
 
 from .context import Claim
-from .gates import Gates, Number, Sum, above, add, require
+from .gates import Domain, Gates, Number, Sum, above, add, require
 from .leads import Leads
 from .model import Model
 from .proofs import check_empty, narrowed, passes
-from .regions import Narrowing, Region, cells
-from .wording import few
+from .regions import Narrowing, Region, cells, extremes
+from .wording import few, joined
 
 _VERBS = {"ignores": "changes", "increasing": "lowers", "decreasing": "raises"}
+_WAYS = {"ignores": (1, -1), "increasing": (1,), "decreasing": (-1,)}
+_CAN_FALL = "the feature's terms can fall"
 _UNBROKEN = "the counterexample does not break the property"
 
 
@@ -25,7 +28,7 @@ def check_property(claim: Claim) -> str:
     premise = gates.at_least([model.allowed(), condition])
     point = claim.point(fields["counterexample" if refuted else "example"], premise)
     witness = f"the row {claim.text(enumerate(point))}"
-    cancels = "feature" in fields and fields.get("proof") == [["cancel"]]
+    cancels = "class" not in fields and fields.get("proof") == [["cancel"]]
     if "class" in fields:
         (winner, _), always = claim.label("class"), fields["claim"] == "then"
         statement = f"the class is {'always' if always else 'never'} {model.classes[winner]!r}"
@@ -40,16 +43,22 @@ def check_property(claim: Claim) -> str:
             breach = model.outranked(winner, model.rivals(winner), refuted)
             output = gates.at_least([premise, breach if always else model.gives(winner, refuted)])
     else:
-        place = model.index(fields["feature"])
-        pair, pairs, output = _pair_gates(claim, place, refuted)
+        is_several = "features" in fields
+        names = fields["features"] if is_several else [fields["feature"]]
+        places = list(map(model.index, names))
+        require(places and len(set(places)) == len(places), "the features are not distinct")
+        pair, pairs, output = _pair_gates(claim, places, refuted)
         gates = pair[0].gates
         if cancels:
-            _check_cancelled(claim, pair, place, premise)
-        statement = _effect(model, place, fields["claim"])
+            _check_cancelled(claim, pair, places, premise)
+        statement = _effect(model, places, fields["claim"])
         if "other" in fields:
-            point.append(model.features[place].code(fields["other"]))
+            others = fields["other"] if is_several else [fields["other"]]
+            require(len(others) == len(places), "the second row needs a value for each feature")
+            moved = [(f, model.features[f].code(x)) for f, x in zip(places, others, strict=True)]
+            point += [code for _, code in moved]
             require(passes(gates, pairs, point), "the two rows are not a pair that is compared")
-            witness += f", against the same with {claim.text([(place, point[-1])])},"
+            witness += f", against the same with {claim.text(moved)},"
         else:
             caveat = claim.lacking(
                 "the property may be vacuous: no pair of rows is shown",
@@ -73,20 +82,30 @@ def _check_leads(claim: Claim, premise: str, own: int) -> None:
     leads.check_behind(own, claim.fields["leads"], claim.fields["untied"])
 
 
-def _pair_gates(claim: Claim, place: int, surely: bool) -> tuple[list[Model], str, str]:
-    """Two rows over one more axis, the pairs that are compared, and those whose class falls."""
-    model, kind, twin = claim.model, claim.fields["claim"], len(claim.model.features)
-    feature = model.features[place]
-    gates = Gates([*model.gates.kinds, feature.kind], [*model.gates.domains, feature.domain])
-    pair, premises = [Model(model.saved, gates), Model(model.saved, gates, place)], []
+def _pair_gates(claim: Claim, places: list[int], surely: bool) -> tuple[list[Model], str, str]:
+    """Two rows over more axes, the pairs that are compared, and those whose class falls."""
+    model, kind, feature = claim.model, claim.fields["claim"], claim.model.features[places[0]]
+    axes = [*range(len(model.features)), *places]
+    gates = Gates([model.gates.kinds[f] for f in axes], [model.gates.domains[f] for f in axes])
+    pair, premises = [Model(model.saved, gates), Model(model.saved, gates, places)], []
     for row in pair:
         premise = gates.at_least([row.allowed(), row.condition(claim.fields["condition"])[0]])
         if kind != "ignores" and feature.special:  # special values have no place in the order
-            special = gates.within(row.axis[place], [(code, code) for code in feature.special])
+            special = gates.within(row.axis[places[0]], [(code, code) for code in feature.special])
             premise = gates.at_least([premise, gates.negation(special)])
         premises.append(premise)
-    rise, drop = (gates.gate(Sum({place: -way, twin: way}, {}, {}, 0), True) for way in (1, -1))
-    order = {"ignores": gates.at_least([rise, drop], 1), "increasing": rise, "decreasing": drop}
+
+    def moves(by_bins: bool) -> str:
+        """A feature moves as the claim says, and `by_bins` far enough to alter a score."""
+        found = []
+        for place in places:
+            cuts, ends = tuple(model.features[place].cuts), (place, pair[1].axis[place])
+            sums = [Sum({axis: 1}, {}, {}, 0) for axis in ends]
+            if by_bins and model.is_binned(place):
+                sums = [Sum({}, {f: (cuts, tuple(range(len(cuts) + 1)))}, {}, 0) for f in ends]
+            found += [gates.gate(add([(-w, sums[0]), (w, sums[1])]), True) for w in _WAYS[kind]]
+        return gates.at_least(found, 1)
+
     classes = range(len(model.classes))
     if surely:  # the first row cannot have a class below c, and the second can have no other
         firsts, seconds = ([m.outranked(c, m.rivals(c), True) for c in classes] for m in pair)
@@ -94,43 +113,53 @@ def _pair_gates(claim: Claim, place: int, surely: bool) -> tuple[list[Model], st
     else:
         firsts, seconds = ([row.gives(c, False) for c in classes] for row in pair)
         falls = [gates.at_least([firsts[c], gates.at_least(seconds[:c], 1)]) for c in classes[1:]]
-    compared = [*premises, order[kind]]
-    return pair, gates.at_least(compared), gates.at_least([*compared, gates.at_least(falls, 1)])
+    breaches = [*premises, moves(claim.version > 1), gates.at_least(falls, 1)]
+    return pair, gates.at_least([*premises, moves(False)]), gates.at_least(breaches)
 
 
-def _check_cancelled(claim: Claim, pair: list[Model], place: int, premise: str) -> None:
+def _check_cancelled(claim: Claim, pair: list[Model], places: list[int], premise: str) -> None:
     """A class falls only if it leads a lower one in the first row and trails it in the second.
 
-    One of the two is strict, so the leads' difference is above 0. Only the feature is left in it.
+    One of the two is strict, so the leads' difference is above 0. Only the features are left in it.
     """
-    kind, feature = claim.fields["claim"], claim.model.features[place]
-    twin, last = len(claim.model.features), len(claim.model.layers) - 1
-    orders = {"increasing": [(place, twin)], "decreasing": [(twin, place)]}
-    domain = Narrowing(claim.gates, premise, claim.gates.domains).domains[place]
-    unordered = [] if kind == "ignores" else feature.special
-    step = int(feature.kind == "int")  # two floats can be as good as equal
+    domains = Narrowing(claim.gates, premise, claim.gates.domains).domains
+    region = Region([*domains, *(domains[place] for place in places)])
+    moving, last = {*places, *(pair[1].axis[f] for f in places)}, len(claim.model.layers) - 1
     for c, d in combinations(range(len(claim.model.classes)), 2):
         claim.tick()
         factors = {0: 1} if len(claim.model.layers[-1]) == 1 else {d: 1, c: -1}
         ahead, behind = pair[0].lead(last, factors, False), pair[1].lead(last, factors, True)
         total = add([(1, ahead), (-1, behind)])
-        is_alone = {*total.slopes, *total.tables} <= {place, twin} and not total.links
+        is_alone = {*total.slopes, *total.tables} <= moving and not total.links
         require(is_alone, "the other features do not cancel")
-        cuts = {cut for table in total.tables.values() for cut in table[0]}
-        cuts |= {*unordered, *(above(code, feature.kind) for code in unordered)}
-        spans = [s for s in cells(feature.kind, sorted(cuts), domain) if s[0] not in unordered]
-        for f, g in orders.get(kind, [(place, twin), (twin, place)]):
-            best: list[Number] = []  # the largest term of f in the cells so far, with f below g
-            for low, high in spans:
-                sums = [total.term(f, low) + total.term(g, b) for b in (low + step, high)]
-                sums *= low < high
-                sums += [x + total.term(g, b) for x in best for b in (low, high)]
-                require(all(x + total.constant <= 0 for x in sums), "the feature's terms can fall")
-                best = [max(*best, total.term(f, low), total.term(f, high))]
+        if claim.fields["claim"] == "ignores":
+            require(extremes(pair[0].gates, total, region)[1] <= 0, _CAN_FALL)
+        else:
+            _check_in_order(claim, total, places[0], domains[places[0]])
 
 
-def _effect(model: Model, place: int, kind: str) -> str:
-    feature = model.features[place]
+def _check_in_order(claim: Claim, total: Sum, place: int, domain: Domain) -> None:
+    """The sum is never above 0 where a feature moves between the rows as the claim says."""
+    feature, twin = claim.model.features[place], len(claim.model.features)
+    f, g = (place, twin) if claim.fields["claim"] == "increasing" else (twin, place)
+    cuts = {*feature.cuts, *feature.special, *(above(c, feature.kind) for c in feature.special)}
+    spans = [s for s in cells(feature.kind, sorted(cuts), domain) if s[0] not in feature.special]
+    if claim.model.is_binned(place):  # one value speaks for each bin
+        spans = sorted({bisect_right(feature.cuts, low): (low, low) for low, _ in spans}.values())
+    step = int(feature.kind == "int")  # two floats can be as good as equal
+    best: list[Number] = []  # the largest term of f in the cells so far, with f below g
+    for low, high in spans:
+        sums = [total.term(f, low) + total.term(g, b) for b in (low + step, high) if low < high]
+        sums += [x + total.term(g, b) for x in best for b in (low, high)]
+        require(all(x + total.constant <= 0 for x in sums), _CAN_FALL)
+        best = [max(*best, total.term(f, low), total.term(f, high))]
+
+
+def _effect(model: Model, places: list[int], kind: str) -> str:
+    feature = model.features[places[0]]
+    if places[1:]:
+        names = joined(repr(model.features[place].name) for place in places)
+        return f"{names} together never change the class"
     text = f"{feature.name!r} never {_VERBS[kind]} the class"
     if kind == "ignores":
         return text

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, pairwise
+from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
-from threshproof.circuit.gates import Gate, Steps, all_of, any_of, renumbering, within
+from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.gates import Gate, Steps, all_of, any_of, combined, renumbering, within
 from threshproof.circuit.simplify import (
     NEVER,
     Question,
@@ -17,17 +18,21 @@ from threshproof.circuit.simplify import (
     confine,
     intersection,
     simplify,
+    span,
 )
+from threshproof.conditions.boxes import InBox
+from threshproof.conditions.examples import shortened
 from threshproof.conditions.parser import parsed
 from threshproof.conditions.trees import Condition, Junction
 from threshproof.model.axes import Axis, Point
+from threshproof.model.budget import paced
 from threshproof.model.errors import InputError, no_such, quoted
-from threshproof.model.features import ordinary
+from threshproof.model.features import Numeric, ordinary
 from threshproof.model.layers import Table
 from threshproof.model.model import Model
 from threshproof.model.widening import for_condition
 from threshproof.results.scope import Scope
-from threshproof.results.wording import shown
+from threshproof.results.wording import joined, shown
 
 ALWAYS = Junction("and", ())
 CLAIMS = ("then", "never", "ignores", "increasing", "decreasing")
@@ -66,7 +71,7 @@ class Property(ABC):
 
     @abstractmethod
     def outcomes(self, point: Point) -> list[tuple[Point, list[Any]]]:
-        """The rows that a point of the circuit stands for, each with its possible class labels."""
+        """Rows that break the claim if the point does, each with its possible class labels."""
 
     @abstractmethod
     def is_broken(self, outcomes: list[list[Any]]) -> bool:
@@ -74,13 +79,19 @@ class Property(ABC):
 
     @property
     def rounds(self) -> bool:
-        return self.model.rounds
+        return any(model.rounds for model in self._models)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "premise"}
 
     def _outcome(self, model: Model, row: Point) -> tuple[Point, list[Any]]:
+        if not isinstance(self.condition, InBox):
+            row = shortened(row, self._models, self.premise)
         return row, [model.classes[place] for place in model.possible(row)]
+
+    @property
+    def _models(self) -> list[Model]:
+        return [self.model]
 
     def _saying(self, claim: str) -> str:
         return claim if self.condition == ALWAYS else f"if {self.condition}, {claim}"
@@ -114,41 +125,51 @@ class Outcome(Property):
 
 @dataclass(frozen=True)
 class Effect(Property):
-    """How the class can move between two rows that differ in one feature.
+    """How the class can move between two rows that differ in one feature, or in some of several.
 
     Classes and categories are ordered as the model lists them, and special values have no place in
-    that order. The circuit has one more axis, for the feature's value in the second row.
+    that order. The circuit has one more axis for each feature, for its value in the second row.
     """
 
     feature: int
     kind: Literal["ignores", "increasing", "decreasing"]
+    others: tuple[int, ...] = ()
+    """The features that are ignored together with the first."""
 
-    @property
+    @cached_property
+    def twins(self) -> dict[int, int]:
+        """For each feature that may differ, its axis in the second row."""
+        features = (self.feature, *self.others)
+        return {feature: axis for axis, feature in enumerate(features, len(self.model.axes))}
+
+    @cached_property
     def is_immune(self) -> bool:
         """Whether rounding cannot break the claim where exact arithmetic keeps it."""
-        weights: list[Any] = [row[self.feature] for row in self.model.layers[0].weights]
+        weights: list[Any] = [row[f] for row in self.model.layers[0].weights for f in self.twins]
         if not any(weights):
             return True
         own, weight = self.model.features[self.feature], weights[0]
         if isinstance(weight, Table):
             steps = Steps(own.cuts, tuple(weight.scores))
-            bins = {
-                bisect_right(own.cuts, low): steps.at(low)
-                for low, _ in own.axis.cells(own.cuts, ordinary(own))
-            }
-            if not weight.slope:  # a bin rounds one way, and each step must clear the rounding
-                way = {"increasing": 1, "decreasing": -1}.get(self.kind, 0)
-                doubt, rises = 2 * sum(self.model.layers[0].rounding), pairwise(bins.values())
-                is_clear = way != 0 and all(way * (b - a) > doubt for a, b in rises)
-                return (
-                    self.model.rounds_monotonically
-                    and self.model.is_one_test
-                    and len(weights) == 1
-                    and is_clear
-                )
-            weight = weight.slope if len({*bins.values()}) == 1 else 0
+            scores = {steps.at(low) for low, _ in own.axis.cells(own.cuts, ordinary(own))}
+            weight = weight.slope if len(scores) == 1 else 0
         agrees = self.kind == ("increasing" if weight > 0 else "decreasing")
         return self.model.rounds_monotonically and weight != 0 and agrees
+
+    @property
+    def _judged(self) -> Model:
+        return self.model.unrounded if self.is_immune else self.model
+
+    def _is_binned(self, feature: int) -> bool:
+        """Whether a number acts only through its bins, in the source's arithmetic too."""
+        model, first = self._judged, self.model.layers[0]
+        is_promised = model.rounds_monotonically and model.is_additive and len(first) == 1
+        weights = (row[feature] for row in first.weights)
+        return (
+            isinstance(model.features[feature], Numeric)
+            and (is_promised or not model.rounds)
+            and not any(w.slope if isinstance(w, Table) else w for w in weights)
+        )
 
     @property
     def scope(self) -> Scope:
@@ -156,79 +177,88 @@ class Effect(Property):
 
     @property
     def axes(self) -> Sequence[Axis]:
-        return (*self.model.axes, self.model.axes[self.feature])
+        return (*self.model.axes, *(self.model.axes[feature] for feature in self.twins))
 
     @property
     def cases(self) -> Question:
-        return simplify(self.axes, self._pairs(lambda _: []))
+        return simplify(self.axes, self._pairs(renumbering(self.twins)))
 
     @cached_property
     def cancels(self) -> bool:
-        """Whether the feature's own terms prove the claim, since the two rows share all others.
+        """Whether the features' own terms prove the claim, since the two rows share all others.
 
         A class can fall only if it beats a lower one in the first row, and loses in the second.
         """
-        model, own = self.model.unrounded if self.is_immune else self.model, self.feature
+        model, own, twins = self._judged, self.feature, self.twins
         if not model.is_additive:
-            return not any(row[own] for row in model.layers[0].weights)
-        axis, twin = model.axes[own], len(model.axes)
-        domain = axis.domain if self.kind == "ignores" else ordinary(model.features[own])
-        if (narrow := confine(model.axes, self.premise).box.get(own)) is not None:
-            domain = intersection(domain, narrow)
-        orders = {"increasing": [(own, twin)], "decreasing": [(twin, own)]}
-        second = renumbering({own: twin})
+            return not any(row[f] for row in model.layers[0].weights for f in twins)
+        box, second = dict(confine(model.axes, self.premise).box), renumbering(twins)
         falls = (
             cancelled(model.beats(c, d, surely=False), second(model.beats(d, c, surely=False)))
             for d, c in combinations(range(len(model.classes)), 2)
         )
-        return not any(
-            can_pass_in_order(fall, *order, axis, domain)
-            for fall in falls
-            for order in orders.get(self.kind, [(own, twin), (twin, own)])
-        )
+        if self.kind == "ignores":
+            box |= {twin: box[feature] for feature, twin in twins.items() if feature in box}
+            return not any(fall.passes(span(fall, self.axes, box)[1]) for fall in falls)
+        axis, cuts = model.axes[own], model.features[own].cuts
+        domain = intersection(ordinary(model.features[own]), box.get(own, axis.domain))
+        if self._is_binned(own):  # one value speaks for each bin
+            bins = {bisect_right(cuts, low): (low, low) for low, _ in axis.cells(cuts, domain)}
+            domain = tuple(bins.values())
+        order = (own, twins[own]) if self.kind == "increasing" else (twins[own], own)
+        return not any(can_pass_in_order(fall, *order, axis, domain) for fall in falls)
 
     def breach(self, *, surely: bool) -> Gate:
         if self.cancels:
             return NEVER
-        model = self.model.unrounded if self.is_immune else self.model
+        model, second = self._judged, renumbering(self.twins)
         gives = [model.gives(winner, surely=surely) for winner in range(len(model.classes))]
+        drops = ([gives[high], any_of(map(second, gives[:high]))] for high in range(1, len(gives)))
+        return self._pairs(second, any_of(map(all_of, drops)))
 
-        def falls(second: Callable[[Gate], Gate]) -> list[Gate]:
-            drops = (
-                [gives[high], any_of(map(second, gives[:high]))] for high in range(1, len(gives))
-            )
-            return [any_of(map(all_of, drops))]
+    def _pairs(self, second: Callable[[Gate], Gate], *falls: Gate) -> Gate:
+        """The pairs that are compared, or those of them in which the class `falls`.
 
-        return self._pairs(falls)
-
-    def _pairs(self, also: Callable[[Callable[[Gate], Gate]], list[Gate]]) -> Gate:
-        """The pairs that are compared. `also` is given a way to move a gate to the second row."""
-        axes, feature, twin = self.model.axes, self.feature, len(self.model.axes)
-        second = renumbering({feature: twin})
-        rise, drop = (Gate({feature: -way, twin: way}, strict=True) for way in (1, -1))
-        premise, order = self.premise, any_of([rise, drop])
-        if self.kind != "ignores":
-            order = rise if self.kind == "increasing" else drop
-            if special := self.model.features[feature].special_codes:
-                unordered = within(feature, axes[feature], tuple((c, c) for c in special))
-                premise = all_of([premise, ~unordered])
-        return all_of([premise, second(premise), order, *also(second)])
+        `second` moves a gate to the second row. Within one bin, the class cannot fall.
+        """
+        premise, own, moves = self.premise, self.model.features[self.feature], []
+        ways = (1, -1) if self.kind == "ignores" else (1 if self.kind == "increasing" else -1,)
+        for feature, twin in self.twins.items():
+            place = Gate({feature: 1})
+            if falls and self._is_binned(feature):
+                cuts = self.model.features[feature].cuts
+                place = Gate(tables={feature: Steps(cuts, tuple(range(len(cuts) + 1)))})
+            there = renumbering({feature: twin})(place)
+            moves += [combined([(-way, place), (way, there)], strict=True) for way in ways]
+        if self.kind != "ignores" and own.special_codes:
+            unordered = within(self.feature, own.axis, tuple((c, c) for c in own.special_codes))
+            premise = all_of([premise, ~unordered])
+        return all_of([premise, second(premise), any_of(moves), *falls])
 
     def outcomes(self, point: Point) -> list[tuple[Point, list[Any]]]:
-        second = (*point[: self.feature], point[-1], *point[self.feature + 1 : -1])
-        return [self._outcome(self.model, row) for row in (point[:-1], second)]
+        """The second row keeps no change that the class falls without."""
+        first = self._outcome(self.model, point[: len(self.model.axes)])
+        moved = tuple(point[self.twins.get(f, f)] for f in range(len(first[0])))
+        second = self._outcome(self.model, moved)
+        premise = Circuit(self.model.axes, self.premise)
+        for f in paced(self.twins if self.others else ()):
+            nearer = self._outcome(self.model, (*second[0][:f], first[0][f], *second[0][f + 1 :]))
+            if self.is_broken([first[1], nearer[1]]) and premise.holds(nearer[0]):
+                second = nearer
+        return [first, second]
 
     def is_broken(self, outcomes: list[list[Any]]) -> bool:
         first, second = ([self.model.classes.index(label) for label in each] for each in outcomes)
         return min(first) > max(second)
 
     def __str__(self) -> str:
-        name = shown(self.model.names[self.feature])
+        name = joined(shown(self.model.names[feature]) for feature in self.twins)
         claims = {
+            "ignores": f"{name} together never change" if self.others else f"{name} never changes",
             "increasing": f"more {name} never lowers",
             "decreasing": f"more {name} never raises",
         }
-        return self._saying(claims.get(self.kind, f"{name} never changes") + " the class")
+        return self._saying(f"{claims[self.kind]} the class")
 
 
 @dataclass(frozen=True)
@@ -238,8 +268,8 @@ class Equality(Property):
     other: Model
 
     @property
-    def rounds(self) -> bool:
-        return self.model.rounds or self.other.rounds
+    def _models(self) -> list[Model]:
+        return [self.model, self.other]
 
     def breach(self, *, surely: bool) -> Gate:
         first, second = self.model, self.other
@@ -257,7 +287,7 @@ class Equality(Property):
         return all_of([self.premise, any_of(cases)])
 
     def outcomes(self, point: Point) -> list[tuple[Point, list[Any]]]:
-        return [self._outcome(model, point) for model in (self.model, self.other)]
+        return [self._outcome(model, point) for model in self._models]
 
     def is_broken(self, outcomes: list[list[Any]]) -> bool:
         return not set(outcomes[0]) & set(outcomes[1])
@@ -289,6 +319,10 @@ def stated_property(
     bound = stated.bound(model)
     if kind in ("then", "never"):
         return Outcome(model, bound, model.class_index(value), kind == "then")
-    if not isinstance(value, str):
-        raise InputError(f"{kind} takes a feature's name, not {quoted(value)}")
-    return Effect(model, bound, model.index(value), kind)  # type: ignore[arg-type]
+    is_many = kind == "ignores" and isinstance(value, Iterable) and not isinstance(value, str)
+    names = list(value) if is_many else [value]
+    if not names or not all(isinstance(name, str) for name in names):
+        several = " or a list of names" * (kind == "ignores")
+        raise InputError(f"{kind} takes a feature's name{several}, not {quoted(value)}")
+    first, *others = sorted(set(map(model.index, names)))
+    return Effect(model, bound, first, kind, tuple(others))  # type: ignore[arg-type]

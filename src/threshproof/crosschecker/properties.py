@@ -53,8 +53,11 @@ class PropertyCheck:
         self._verdicts.add(found)
         if theirs is not None and theirs.counterexample is not None:
             codes = read_back(model, theirs.counterexample)
-            if theirs.other is not None and isinstance(self.claim, Effect):
-                codes[len(model.axes)] = read_back(model, theirs.other)[self.claim.feature]
+            if theirs.other is not None:
+                second, moved = read_back(model, theirs.other), breaches.moved
+                codes |= {axis: second[feature] for feature, axis in moved.items()}
+                if any(second[f] != codes[f] for f in second.keys() - moved.keys()):
+                    return f"{found}; the search's two rows differ in another feature", False
             if not breaches.include(codes, budget):
                 return f"{found}; the search's counterexample is not one", False
         # The search does not look for a pair whose classes are each in doubt but do not overlap.

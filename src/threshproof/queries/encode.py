@@ -1,5 +1,6 @@
 """`encode`: a question as a file for other solvers."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from threshproof.conditions.properties import Outcome, stated_property
@@ -20,7 +21,7 @@ def encode(
     label: Any = None,
     then: Any = None,
     never: Any = None,
-    ignores: str | None = None,
+    ignores: str | Sequence[str] | None = None,
     increasing: str | None = None,
     decreasing: str | None = None,
     around: Any = None,

@@ -105,7 +105,8 @@ class Verdict(Scoped):
         if self.verdict == "vacuous":
             subject = "No input meets the condition"
             if isinstance(self.claim, Effect):
-                subject = "No two allowed inputs differ in that feature alone"
+                those = "those features" if self.claim.others else "that feature"
+                subject = f"No two allowed inputs differ in {those} alone"
             notes.append(f"{subject}, so this says nothing about the model.")
         if self.name:
             line = [f"{self.verdict:8} {shown(self.name)}", *notes, *limit_note(self.stopped)]

@@ -280,17 +280,16 @@ def _property(result: Verdict, budget: Budget, *, untied: bool = False) -> Claim
             "class": model.classes[stated.winner],
         }
     elif isinstance(stated, Effect):
-        name = model.names[stated.feature]
         is_exact = result.verdict == "proved" and model.rounds and stated.is_immune
-        claim |= {"claim": stated.kind, "feature": name, "exact": is_exact}
-        claim |= {"other": _rewritten(model, result.other)[name]} if result.other else {}
+        claim |= {"claim": stated.kind, "exact": is_exact}
+        claim |= _second_row(stated, _codes(model, result.other)) if result.other else {}
     else:
         raise NoCertificate("a certificate speaks of one model")
     if result.example is not None:
         return claim | {"counterexample": _rewritten(model, result.example)}
     example = dict(enumerate(_example(stated.cases, budget)))
     if isinstance(stated, Effect):
-        claim["other"] = _value(model.features[stated.feature], example.pop(len(model.features)))
+        claim |= _second_row(stated, {f: example.pop(twin) for f, twin in stated.twins.items()})
     claim["example"] = _written(model, example)
     if isinstance(stated, Outcome) and (tables := proof_by_tables(stated, untied, budget)):
         return claim | tables
@@ -299,6 +298,14 @@ def _property(result: Verdict, budget: Budget, *, untied: bool = False) -> Claim
         breaches = Circuit(stated.axes, stated.breach(surely=False))
         proof = Prover(breaches, budget, ball=True).proof({})
     return claim | {"proof": proof}
+
+
+def _second_row(stated: Effect, codes: Mapping[int, Number]) -> Claim:
+    values = _written(stated.model, {feature: codes[feature] for feature in stated.twins})
+    if stated.others:
+        return {"features": list(values), "other": list(values.values())}
+    [(name, value)] = values.items()
+    return {"feature": name, "other": value}
 
 
 def _count(result: Bounds) -> Claim:

@@ -1,15 +1,15 @@
 """A solver's verdict on a property, from the property's statement alone."""
 
-from itertools import pairwise
 from typing import Any
 
-from threshproof.circuit.gates import Gate
+from threshproof.circuit.gates import Gate, Steps
 from threshproof.circuit.oracle import Engine
 from threshproof.conditions.properties import Effect, Outcome
 from threshproof.model.axes import corners
 from threshproof.model.budget import Budget
-from threshproof.model.features import ordinary
+from threshproof.model.features import Numeric, ordinary
 from threshproof.model.layers import Table
+from threshproof.model.model import Model
 from threshproof.solvers.reference.gates import Gates, amount, every, negation, some
 from threshproof.solvers.reference.questions import Literals, Question
 
@@ -17,22 +17,25 @@ from threshproof.solvers.reference.questions import Literals, Question
 class Breaches:
     """The inputs, or pairs of inputs, that break a claim.
 
-    A pair has one more axis, for the feature's value in its second row.
+    A pair has more axes: `moved` has one for each feature that may differ in its second row.
     """
 
     def __init__(self, engine: Engine, claim: Outcome | Effect) -> None:
         model, self._rounds = claim.model, claim.model.rounds
+        self.moved: dict[int, int] = {}
         if isinstance(claim, Outcome):
             axes, row = model.axes, Gates(model)
             premise = row.allowed(row.meets(claim.condition))
             breach = row.avoids if claim.always else row.gives
             breaches = [breach(claim.winner, surely=surely) for surely in (True, False)]
         else:
-            axes, exact = (*model.axes, model.axes[claim.feature]), _rounds_alike(claim)
-            row = Gates(model, exact=exact)
-            twin = Gates(model, {claim.feature: len(model.axes)}, exact=exact)
-            premise = _pairs(claim, row, twin)
-            breaches = [_falls(row, twin, surely) for surely in (True, False)]
+            features, exact = [claim.feature, *claim.others], _rounds_alike(claim)
+            axes = (*model.axes, *(model.axes[feature] for feature in features))
+            self.moved = dict(zip(features, range(len(model.axes), len(axes)), strict=True))
+            row, twin = Gates(model, exact=exact), Gates(model, self.moved, exact=exact)
+            premise = _pairs(claim, row, twin, self.moved)
+            apart = [_scored_apart(model, self.moved)] * row.rounds
+            breaches = [every(_falls(row, twin, surely), *apart) for surely in (True, False)]
         self._cases = Question(engine, axes, premise)
         self._sure, self._maybe = (Question(engine, axes, every(premise, b)) for b in breaches)
 
@@ -47,16 +50,36 @@ class Breaches:
         return self._sure.admits(point, budget)
 
 
-def _pairs(claim: Effect, row: Gates, twin: Gates) -> Gate:
-    """Both rows are allowed, and the feature moves in the way that must not lower the class."""
-    feature, other = claim.feature, len(claim.model.axes)
+def _pairs(claim: Effect, row: Gates, twin: Gates, moved: dict[int, int]) -> Gate:
+    """Both rows are allowed, and a feature moves in the way that must not lower the class."""
     parts = [each.allowed(each.meets(claim.condition)) for each in (row, twin)]
-    up, down = (Gate({other: sign, feature: -sign}, strict=True) for sign in (1, -1))
+    ups, downs = (
+        [Gate({other: sign, own: -sign}, strict=True) for own, other in moved.items()]
+        for sign in (1, -1)
+    )
     if claim.kind == "ignores":
-        return every(*parts, some(up, down))
-    unordered = claim.model.features[feature].special_codes
-    parts += [negation(each.among(feature, unordered)) for each in (row, twin) if unordered]
-    return every(*parts, up if claim.kind == "increasing" else down)
+        return every(*parts, some(*ups, *downs))
+    unordered = claim.model.features[claim.feature].special_codes
+    parts += [negation(each.among(claim.feature, unordered)) for each in (row, twin) if unordered]
+    return every(*parts, *(ups if claim.kind == "increasing" else downs))
+
+
+def _scored_apart(model: Model, moved: dict[int, int]) -> Gate:
+    """The pairs of which the model does not promise that the source gives both one score."""
+    if not model.rounds_monotonically or list(map(len, model.layers)) != [1]:
+        return every()
+    changes = []
+    for own, other in moved.items():
+        feature, weight = model.features[own], model.layers[0].weights[0][own]
+        is_sloped = weight.slope if isinstance(weight, Table) else weight
+        for sign in (1, -1):
+            if is_sloped or not isinstance(feature, Numeric):
+                changes.append(Gate({own: sign, other: -sign}, strict=True))
+                continue
+            for cut in feature.cuts:
+                sides = {own: Steps((cut,), (0, sign)), other: Steps((cut,), (0, -sign))}
+                changes.append(Gate(tables=sides, strict=True))
+    return some(*changes)
 
 
 def _falls(row: Gates, twin: Gates, surely: bool) -> Gate:
@@ -73,19 +96,13 @@ def _falls(row: Gates, twin: Gates, surely: bool) -> Gate:
 
 def _rounds_alike(claim: Effect) -> bool:
     """Whether the model promises that rounding cannot turn the feature's effect round."""
-    weights: list[Any] = [row[claim.feature] for row in claim.model.layers[0].weights]
+    rows = claim.model.layers[0].weights
+    weights: list[Any] = [row[f] for row in rows for f in (claim.feature, *claim.others)]
     if not any(weights):
         return True
     feature, weight = claim.model.features[claim.feature], weights[0]
     slope = weight.slope if isinstance(weight, Table) else weight
     ends = corners(feature.axis.cells(feature.cuts, ordinary(feature)))
-    if not slope and claim.kind != "ignores" and len(weights) == len(claim.model.layers) == 1:
-        bins = {sum(cut <= code for cut in feature.cuts): code for code in ends}
-        scores = [amount(feature, weight, code) for code in bins.values()]
-        rising = scores if claim.kind == "increasing" else scores[::-1]
-        [error] = claim.model.layers[0].rounding
-        is_clear = all(low + error < high - error for low, high in pairwise(rising))
-        return claim.model.rounds_monotonically and is_clear
     has_steps = len({amount(feature, weight, code) - slope * code for code in ends}) != 1
     rise = {"increasing": slope, "decreasing": -slope, "ignores": 0}[claim.kind]
     return claim.model.rounds_monotonically and rise > 0 and not has_steps
