@@ -9,7 +9,16 @@ from typing import Any
 from .features import Feature
 from .gates import Gates, Number, Sum, above, add, floor, nearest, number, over, require
 from .shapes import NUMBER
-from .wording import joined, short
+from .wording import FEW, joined, short
+
+_MOST_SHOWN = 600  # characters
+_OPENING = 4
+
+
+def _abridged(texts: list[str], rest: str) -> list[str]:
+    """The start of a list that is too long to read, such as the bounds of an image's pixels."""
+    is_long = len(texts) > FEW and sum(map(len, texts)) > _MOST_SHOWN
+    return [*texts[:_OPENING], rest.format(len(texts) - _OPENING)] if is_long else texts
 
 
 @dataclass
@@ -33,7 +42,10 @@ class Conditions:
             texts.append(f"({text})" if word == "not" or part[0] in ("and", "or") else text)
         if word == "not":
             return self.gates.negation(names[0]), f"not {texts[0]}"
-        text = f" {word} ".join(texts) or str(word == "and").lower()
+        text = (
+            f" {word} ".join(_abridged(texts, "{} more tests in the certificate"))
+            or str(word == "and").lower()
+        )
         return self.gates.at_least(names, int(word == "or")), text
 
     def _among(self, place: int, values: list[Any]) -> tuple[str, str]:
@@ -62,7 +74,7 @@ class Conditions:
                 shown = floor(limit, kind) if strict else -floor(-limit, kind)
         scale = math.lcm(limit.denominator, *(factor.denominator for factor in factors))
         sign = -1 if factors and factors[0] < 0 else 1  # so that -x >= -3 reads x <= 3
-        parts, text, present = [], "", []
+        parts, texts, present = [], [], []
         for (operand, _), factor in zip(terms, factors, strict=True):
             if isinstance(operand, str):
                 feature, axis = self.features[self.index(operand)], self.axis[self.index(operand)]
@@ -74,7 +86,8 @@ class Conditions:
                 part, item = over([(name, 1)], 0), f"({item})"
             parts.append((int(factor * scale), part))
             size = "" if factor in (1, -1) else f"{short(max(factor, -factor))} * "
-            text += f" {'-' if sign * factor < 0 else '+'} {size}{item}"
+            texts.append(f" {'-' if sign * factor < 0 else '+'} {size}{item}")
+        text = "".join(_abridged(texts, " + {} more terms in the certificate"))
         relation = (">" if sign > 0 else "<") + "=" * (not strict)
         text = f"{text[3:] or 0} {relation} {short(sign * shown, kind)}"
         total = add(parts, -int(limit * scale))

@@ -9,10 +9,11 @@ from .gates import Domain, Number, Rejected, require
 from .model import Model
 from .proofs import check_empty, passes
 from .regions import Narrowing, Region, corners
-from .wording import joined
+from .wording import FEW, joined
 
 Literals = frozenset[tuple[int, Number]]
 MAX_STATES = 2**22
+_MOST_SHOWN = 64  # features
 
 
 class TooLarge(Rejected):
@@ -65,8 +66,10 @@ class Claim:
         return {place: self.model.features[place].cut_to(ends) for place, ends in places}
 
     def box_text(self, box: dict[int, Domain]) -> str:
-        limits = ((self.model.features[place], box[place]) for place in sorted(box))
-        parts = (f"{f.name!r} is {joined(f.words(domain), 'or')}" for f, domain in limits)
+        shown = sorted(box)[: FEW if len(box) > _MOST_SHOWN else None]
+        limits = ((self.model.features[place], box[place]) for place in shown)
+        parts = [f"{f.name!r} is {joined(f.words(domain), 'or')}" for f, domain in limits]
+        parts += [f"{len(box) - FEW} more features in the certificate"] * (len(shown) < len(box))
         return f"({'; '.join(parts) or 'no value is fixed'})"
 
     def text(self, codes: Iterable[tuple[int, Number]]) -> str:

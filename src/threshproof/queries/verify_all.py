@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from threshproof.conditions.properties import NamedProperty
+from threshproof.formats.files import PathLike, write
 from threshproof.model.budget import DEFAULT_ROW_SECONDS, Budget, watcher
 from threshproof.queries.common.batches import fan_out
 from threshproof.queries.common.limits import limited
@@ -18,6 +19,7 @@ from threshproof.results.verdicts import Verdict
 def verify_all(
     suite: Sequence[NamedProperty],
     *,
+    junit: PathLike | None = None,
     engine: Choice = "auto",
     time_limit: float | None = None,
     jobs: int = 1,
@@ -25,20 +27,34 @@ def verify_all(
     """A verdict for each property of a suite from `load_suite`. A time-out spares the others.
 
     Each has its own limit, or 10 seconds, and at most an even share of `time_limit`.
+    `junit` is a file for the verdicts as JUnit XML, in which only a proof passes.
     """
     deadline = time.time() + Budget(time_limit, float("inf")).remaining
     turns = [(entry, len(suite) - done) for done, entry in enumerate(suite)]
-    verdicts = []
-    for verdict in fan_out(partial(_decide, engine, deadline, max(jobs, 1)), turns, jobs):
-        verdicts.append(verdict)
-        watcher.get()(len(verdicts), len(suite))
-    return Results(verdicts)
+    timed: list[tuple[Verdict, float]] = []
+
+    def record() -> None:
+        if junit is not None:
+            from threshproof.formats.junit import as_junit
+
+            write(junit, as_junit(suite, timed))
+
+    record()  # if the run is killed, an earlier run's passes must not be left in the file
+    try:
+        for each in fan_out(partial(_decide, engine, deadline, max(jobs, 1)), turns, jobs):
+            timed.append(each)
+            watcher.get()(len(timed), len(suite))
+    finally:
+        record()
+    return Results([verdict for verdict, _ in timed])
 
 
 def _decide(
     engine: Choice, deadline: float, workers: int, turn: tuple[NamedProperty, int]
-) -> Verdict:
+) -> tuple[Verdict, float]:
+    """A verdict, and the seconds that it took."""
     (name, claim, seconds), left = turn
-    whole = Budget(max(0.0, deadline - time.time()))
+    whole, start = Budget(max(0.0, deadline - time.time())), time.monotonic()
     share = whole.within(max(whole.remaining * workers / left, 0.05))
-    return replace(decide(claim, engine, share.within(seconds or DEFAULT_ROW_SECONDS)), name=name)
+    verdict = decide(claim, engine, share.within(seconds or DEFAULT_ROW_SECONDS))
+    return replace(verdict, name=name), time.monotonic() - start
