@@ -172,7 +172,7 @@ FAULTS = {
         {"rows": [0, 0, 1, 0]},
     ),
     "a claim that ignores rounding": (
-        properties.Effect.is_immune.fget,
+        properties.Effect.is_immune,
         "not any(weights)",
         "True",
         lambda: rounding(2),

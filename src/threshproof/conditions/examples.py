@@ -41,8 +41,8 @@ def _is_short(code: Number, axis: Axis) -> bool:
 
 def _shortest(low: Number, high: Number, axis: Axis, otherwise: Number) -> Number:
     """A number with few decimal places, at the smaller end of a span, or 0 if both are huge."""
-    end, inward = (low, math.ceil) if abs(low) <= abs(high) else (high, math.floor)
-    if low <= 0 <= high and abs(end) >= 10 ** (2 * _MOST_DIGITS):
+    end, inward = (low, math.ceil) if low + high >= 0 else (high, math.floor)
+    if low <= 0 <= high and max(end, -end) >= 10 ** (2 * _MOST_DIGITS):
         return 0
     if _is_short(end, axis):
         return end
