@@ -1,6 +1,8 @@
 """Folding a network down to what a region leaves open, and the default's choice of engine."""
 
+from itertools import product
 from random import Random
+from threading import Event
 
 import brute
 import numpy as np
@@ -17,6 +19,8 @@ from threshproof.circuit.simplify import Question
 from threshproof.model.budget import Budget, Limit
 from threshproof.queries.common import changes, engines, portfolio
 from threshproof.queries.common.folding import Folding
+from threshproof.search.network.branching import GreedyOracle
+from threshproof.solvers import sat, waiting
 
 
 @settings(max_examples=settings.default.max_examples // 2)
@@ -67,6 +71,36 @@ def test_by_default_a_sparse_network_goes_to_clause_learning(learner, monkeypatc
             assert result.verdict == ("proved" if holds else "refuted")
             seen.add((result.engine, result.verdict))
     assert {(learner, "proved"), ("greedy", "proved"), ("greedy", "refuted")} <= seen
+
+
+@pytest.mark.parametrize("winner", ["greedy", "sat"])
+def test_the_search_goes_on_beside_a_solver_and_the_first_answer_counts(winner, monkeypatch):
+    solve, started = sat._Sat.solve, Event()
+
+    def slow_solver(self, assumptions, budget):
+        started.clear()
+        waiting.watched(started.wait, started.set, budget)
+        return solve(self, assumptions, budget)
+
+    def endless_search(self, box, budget, ball=None):
+        started.set()
+        while True:
+            budget.share(1).within(100).check()
+
+    monkeypatch.setattr(waiting, "_POLLS_ALONE", 1)
+    monkeypatch.setattr(portfolio, "_turns", lambda _: [portfolio._Turn("sat")])
+    monkeypatch.setattr(sat._Sat, "solve", slow_solver)
+    if winner == "sat":
+        monkeypatch.setattr(GreedyOracle, "find", endless_search)
+    model, classes = deep_network(1)
+    circuits = [Circuit(model.axes, model.gives(c, surely=True)) for c in range(3)]
+    for label, fixed in product(range(3), [(), (0, 0, 0, 0), (1, 0, 1, 1, 0, 1, 1)]):
+        box = {feature: ((bit, bit),) for feature, bit in enumerate(fixed)}
+        budget = Budget()
+        point, used = portfolio.find(Question(circuits[label], box), "auto", budget)
+        points = [p for p in classes if p[: len(fixed)] == fixed and classes[p] == label]
+        assert used == winner and not budget.spent
+        assert point in points if points else point is None
 
 
 def test_cp_sat_without_its_extra_says_what_to_install(monkeypatch):

@@ -240,7 +240,7 @@ class Stages:
 
     def choices(self, feature: int, domain: Domain, centre: Number | None) -> Choices:
         """The corners of the cells, starting from `centre` if the domain holds it."""
-        key = (feature, domain, centre)
+        key = (feature if feature in self.cuts else -1, domain, centre)  # most pixels are alike
         if (found := self._choices.get(key)) is None:
             if len(self._choices) > _MOST_REMEMBERED + 3 * len(self.features):
                 self._choices.clear()

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -119,7 +119,7 @@ def paced(items: Collection[T]) -> Iterable[T]:
 
 
 class Budget:
-    """A deadline, with a watch on memory and on Ctrl-C."""
+    """A deadline, with a watch on memory and on Ctrl-C. It ends early once `until` holds."""
 
     def __init__(
         self,
@@ -127,6 +127,7 @@ class Budget:
         default: float = DEFAULT_SECONDS,
         *,
         watch_memory: bool = True,
+        until: Callable[[], bool] | None = None,
     ) -> None:
         if seconds is not None and not seconds >= 0:
             raise InputError(f"the time limit must be 0 or more seconds, not {seconds}")
@@ -134,6 +135,7 @@ class Budget:
         self._deadline = now + (default if seconds is None else seconds)
         self._next_look = now + 0.1 if watch_memory else math.inf
         self._memory: int | None = None
+        self._until = until
 
     @property
     def remaining(self) -> float:
@@ -151,18 +153,18 @@ class Budget:
 
     def within(self, seconds: float) -> "Budget":
         """A budget for one step, which ends after `seconds` or with this one."""
-        return Budget(min(seconds, self.remaining))
+        return Budget(min(seconds, self.remaining), until=self._until)
 
     def share(self, parts: float) -> "Budget":
         """A budget for one of `parts` steps that are still to come."""
-        return Budget(self.remaining / parts)
+        return Budget(self.remaining / parts, until=self._until)
 
     def check(self) -> None:
         """Raise Stopped if a limit is reached. Cheap enough to call every few microseconds."""
         now = time.monotonic()
         if interrupted.is_set():
             raise Stopped(Limit.INTERRUPT)
-        if now >= self._deadline:
+        if now >= self._deadline or (self._until and self._until()):
             raise Stopped(Limit.TIME)
         if now >= self._next_look:
             import psutil

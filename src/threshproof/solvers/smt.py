@@ -3,11 +3,12 @@
 Numbers reach Z3 as text, at any size. Its own pseudo-Boolean operators stop at 32 bits.
 """
 
+import math
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import z3
@@ -15,12 +16,12 @@ import z3
 from threshproof.circuit.circuit import Ball, Circuit
 from threshproof.encoding.smtlib import Script
 from threshproof.model.axes import Box, Domain, Point, contains
-from threshproof.model.budget import Budget, Limit, Stopped, interrupted
+from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InternalError
 from threshproof.model.numbers import Number
+from threshproof.solvers.waiting import watched
 
 _SLICE_SECONDS = 60
-_POLL_SECONDS = 0.05
 _MOST_MEGABYTES = 2048
 _WIDE = 40
 # Reading a model's text is thirty times as fast as asking for each value.
@@ -95,7 +96,6 @@ class _Session:
         self._solver = z3.SimpleSolver(ctx=self._context)
         self._solver.set("max_memory", _MOST_MEGABYTES)
         self._solver.set("ctrl_c", False)  # its own handler can swallow the signal
-        self._worker = ThreadPoolExecutor(1)
         if relaxed:
             self._solver.set("arith.solver", 2)  # the older simplex is far quicker on huge weights
         self._unread = list(script.lines)
@@ -121,7 +121,8 @@ class _Session:
         while True:
             budget.check()
             self._solver.set("timeout", int(min(budget.remaining, _SLICE_SECONDS) * 1000) + 1)
-            answer = self._check(guards)
+            check = partial(self._solver.check, *guards)  # it keeps its own time and memory
+            answer = watched(check, self._context.interrupt, Budget(math.inf, watch_memory=False))
             if answer == z3.unsat:
                 return None
             if answer == z3.sat:
@@ -136,19 +137,6 @@ class _Session:
                 raise Stopped(Limit.MEMORY)
             if reason not in ("timeout", "canceled"):
                 raise Stopped(Limit.METHOD)
-
-    def _check(self, guards: list[Any]) -> Any:
-        """Z3 works on another thread, so that this one can hear Ctrl-C and stop it."""
-        answer = self._worker.submit(self._solver.check, *guards)
-        try:
-            while not wait([answer], _POLL_SECONDS).done:
-                if interrupted.is_set():
-                    raise Stopped(Limit.INTERRUPT)
-            return answer.result()
-        finally:
-            while not answer.done():
-                self._context.interrupt()
-                wait([answer], _POLL_SECONDS)
 
 
 def _number(text: str | None, domain: Domain, centre: Number | None) -> Number:

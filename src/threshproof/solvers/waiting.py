@@ -1,23 +1,47 @@
-"""A solver's long call, made on another thread so that this one can hear Ctrl-C and stop it."""
+"""A solver's long call, made on another thread so that this one can hear Ctrl-C, and do other work.
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
+The solvers let go of Python's lock, so the two threads have a core each.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeAlias, TypeVar
 
 from threshproof.model.budget import Budget
 
 _POLL_SECONDS = 0.02
+_POLLS_ALONE = 25
+"""A solver has half a second to itself, so that a quick answer is the same each time."""
 
 T = TypeVar("T")
+Work: TypeAlias = Callable[[Callable[[], bool]], None]
+"""It is given a test of whether the solver has finished. It stops the solver by raising."""
+
+_work: ContextVar[Work | None] = ContextVar("work", default=None)
+
+
+@contextmanager
+def meanwhile(work: Work | None) -> Iterator[None]:
+    """Within this, a wait for a solver is spent on `work`."""
+    token = _work.set(work)
+    try:
+        yield
+    finally:
+        _work.reset(token)
 
 
 def watched(solve: Callable[[], T], stop: Callable[[], object], budget: Budget) -> T:
     """What `solve` returns. At a limit the solver is stopped, and its answer is dropped."""
+    from concurrent.futures import ThreadPoolExecutor, wait
+
     with ThreadPoolExecutor(1) as worker:
-        answer = worker.submit(solve)
+        answer, polls = worker.submit(solve), 0
         try:
             while not wait([answer], _POLL_SECONDS).done:
                 budget.check()
+                if (polls := polls + 1) == _POLLS_ALONE and (work := _work.get()):
+                    work(answer.done)
             return answer.result()
         finally:
             while not answer.done():  # a solver that has not yet started misses the request

@@ -11,6 +11,7 @@ from threshproof.circuit.gates import Gate
 from threshproof.circuit.regions import Region
 from threshproof.circuit.simplify import NEVER, Question, as_step
 from threshproof.circuit.stages import Stages
+from threshproof.circuit.units import Unit
 from threshproof.model.axes import Axis, Point, contains
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.search.network import gradient
@@ -57,6 +58,7 @@ class Folding:
             (_OFF, _ON, None)[i] for i in (bounds.on + 2 * ~(bounds.on | bounds.off)).tolist()
         ]
         values = {gate: states[number] for gate, number in stages.gate_numbers.items()}
+        rails = [[[states[n] for n in rail.tolist()] for rail in pair] for pair in stages.rails]
         if model := circuit.model:
             sizes = (
                 int(bounds.open[sure].sum()) * len(layer.entries(len(layer) // 2))
@@ -64,13 +66,6 @@ class Folding:
             )
             if sum(sizes) > most:
                 raise Stopped(Limit.SIZE)
-            for depth, rails in enumerate(stages.rails):
-                for units, numbers in zip(
-                    zip(*model.hidden(depth), strict=True), rails, strict=True
-                ):
-                    values.update(
-                        zip(units, map(states.__getitem__, numbers.tolist()), strict=True)
-                    )
         # A ball's centre must stay on the axes, so a domain that leaves it out stays in the box.
         kept = {f: d for f, d in box.items() if ball and not contains(d, ball.centre[f])}
         axes = [
@@ -83,7 +78,10 @@ class Folding:
             budget.check()
             constant, links = gate.constant, dict[Gate, int]()
             for link, weight in gate.links.items():
-                if (known := values[link]) is None:
+                known = values.get(link)
+                if known is None and type(link) is Unit and link.model is model:
+                    known = rails[link.depth][not link.surely][link.place]
+                if known is None:
                     known = values[link] = value(link)
                 base, sign, other = known
                 constant += base * weight

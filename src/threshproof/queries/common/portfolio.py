@@ -1,6 +1,12 @@
-"""Who answers a question: the engine that is named, or else each in turn, as suits the model."""
+"""Who answers a question: the engine that is named, or else each in turn, as suits the model.
+
+During a solver's turn, the search goes on beside it.
+"""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Literal, NamedTuple
 
 from threshproof.circuit.circuit import MOST_SPELT, Circuit
@@ -13,6 +19,7 @@ from threshproof.model.errors import InternalError
 from threshproof.model.model import Model
 from threshproof.queries.common.engines import Replayed
 from threshproof.solvers.oracles import has_cp_sat
+from threshproof.solvers.waiting import meanwhile
 
 Choice = Engine | Literal["auto"]
 
@@ -31,27 +38,43 @@ class _Turn(NamedTuple):
     parts: float = 1
 
 
+class _Settled(Exception):
+    """The search has its answer, a point or None, while a solver is still at work."""
+
+
 def find(question: Question, engine: Choice, budget: Budget) -> tuple[Point | None, Engine]:
     """A point of the question or None, and the engine that settled it."""
     circuit, box, ball = question
     turns = _turns(circuit) if engine == "auto" else [_Turn(engine)]
-    limit, folding, oracles = Limit.TIME, None, dict[Engine, Replayed]()
+    limit, folding, greedy = Limit.TIME, None, list[Replayed]()
+
+    def search(budget: Budget) -> Point | None:
+        greedy[:] = greedy or [Replayed("greedy", circuit, budget, box)]  # it keeps its progress
+        return greedy[0].find({}, budget, ball)
+
+    def beside(turn: Budget, is_done: Callable[[], bool]) -> None:
+        with suppress(Stopped):
+            raise _Settled(search(Budget(turn.remaining, until=is_done)))
+
     for name, seconds, parts in turns:
         turn, asked = budget.share(parts).within(seconds), question
         try:
             turn.check()
-            if name != "greedy" and circuit.units:
+            if name == "greedy":
+                return search(turn), name
+            if circuit.units:
                 from threshproof.queries.common.folding import Folding
 
                 folding = folding or Folding(question, turn)
-                if engine == "auto" and not oracles:  # the search has not had a look
+                if engine == "auto" and not greedy:  # the search has not had a look
                     point = folding.climb(_FIRST_STEPS, turn)
                     if point is not None or folding.is_empty:
                         return point, "greedy"
                 asked = folding.rest(_MOST_FOR_A_SOLVER if engine == "auto" else MOST_SPELT, turn)
-            oracle = oracles.get(name) or Replayed(name, asked.circuit, turn, asked.box)
-            oracles = {name: oracle} if name == "greedy" else oracles  # it can resume
-            point = oracle.find({}, turn, asked.ball)
+            with meanwhile(partial(beside, turn) if engine == "auto" else None):
+                point = Replayed(name, asked.circuit, turn, asked.box).find({}, turn, asked.ball)
+        except _Settled as settled:
+            return settled.args[0], "greedy"
         except Stopped as stop:
             limit = stop.limit
             continue
@@ -86,8 +109,8 @@ def _turns(circuit: Circuit) -> list[_Turn]:
         return turns if model.is_binary or max(fan_ins(model)) <= 1 else [first, *turns]
     if circuit.unspelt > _MOST_FOR_A_SOLVER:
         return [_Turn("greedy")]
-    second = _Turn(learner if model and is_counting and model.is_binary else "smt", 4, 3)
-    return [first, second, _Turn("greedy", parts=2), _Turn(learner, parts=2), _Turn("smt")]
+    brief = [] if model and is_counting and model.is_binary else [_Turn("smt", 4, 3)]
+    return [first, *brief, _Turn(learner, parts=1.25), _Turn("smt"), _Turn("greedy")]
 
 
 def _is_sparse(model: Model) -> bool:
