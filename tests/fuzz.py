@@ -72,14 +72,26 @@ def verdict(model, point, data):
     return ask
 
 
+def class_reasons(model, point, data):
+    if not all(axis.size for axis in model.axes) or len(brute.points(model)) > 64:
+        return verdict(model, point, data)
+    winner = data.draw(st.integers(0, len(model.classes) - 1))
+    truth = brute.class_reasons(model, winner)
+
+    def ask(engine):
+        result = tp.explain(model, k=None, engine=engine)[winner]
+        return result, {frozenset(model.codes(each).items()) for each in result.reasons}, truth
+
+    return ask
+
+
 def engines_case(data):
     kinds, rounding = ("binary", "categorical", "int", "float", "special"), data.draw(st.booleans())
     model = data.draw(strategies.any_models(kinds=kinds, rounding=rounding), label="model")
     point = data.draw(strategies.points(model), label="point")
     is_clear = len(brute.possible(model, point)) == 1
-    ask = data.draw(st.sampled_from([reasons, flips_needed, verdict] if is_clear else [verdict]))(
-        model, point, data
-    )
+    questions = [reasons, flips_needed] * (2 * is_clear) + [verdict, verdict, class_reasons]
+    ask = data.draw(st.sampled_from(questions))(model, point, data)
     for engine in ["cp-sat"] * has_cp_sat() + list(reversed(ENGINES)):
         result, found, truth = ask(engine)
         is_excused = engine in ("sat", "cp-sat") and result.stopped == "method limit"

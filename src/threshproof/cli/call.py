@@ -88,8 +88,6 @@ class Call:
         given = {
             name: value for name in names if (value := getattr(self.options, name)) is not None
         }
-        if len(given.get("ignores", ())) == 1:
-            [given["ignores"]] = given["ignores"]
         if self.options.time_limit is None:
             return given
         is_certified = getattr(self.options, "certificate", None) and names

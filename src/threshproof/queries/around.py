@@ -8,7 +8,6 @@ from typing import Any
 
 from threshproof.conditions.properties import NamedProperty, Outcome
 from threshproof.model.budget import Budget, Limit, Overdue, Stopped
-from threshproof.model.model import Model
 from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.rows import Row, Rows
 from threshproof.queries.common.batches import each_row
@@ -24,27 +23,28 @@ _USEFUL_SECONDS = 0.25
 
 
 def verify_around(
-    model: Model,
-    rows: Any,
+    batch: Rows,
     neighbourhood: Neighbourhood,
     engine: Choice,
     time_limit: float | None,
     jobs: int,
 ) -> RowVerdict | Results[RowVerdict]:
-    batch, budget = Rows(model, rows), Budget(time_limit, math.inf)
+    budget = Budget(time_limit, math.inf)
     is_shared = time_limit is not None and len(batch) > 1
     first = partial(_keeps, neighbourhood, engine, _FIRST_PARTS if is_shared else 1)
     answers = each_row(batch, first, time_limit, jobs)
     if isinstance(answers, RowVerdict):
         return answers
     results: list[Any] = [
-        Unreached(row=each.row, stopped=each.stopped) if isinstance(each, Unanswered) else each
+        Unreached(row=each.row, id=each.id, stopped=each.stopped)
+        if isinstance(each, Unanswered)
+        else each
         for each in answers
     ]
     with suppress(Stopped, Overdue):  # the answers so far stand
         while is_shared and _retry(results, engine, budget.share(1.02), jobs):
             pass
-    return Results(results)
+    return Results(results, ids=batch.ids)
 
 
 def _keeps(

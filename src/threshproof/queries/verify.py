@@ -10,7 +10,7 @@ from threshproof.model.budget import Budget
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.model import Model
 from threshproof.model.neighbourhood import Neighbourhood
-from threshproof.model.rows import ManyRows, OneRow
+from threshproof.model.rows import ManyRows, OneRow, Rows
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
 from threshproof.queries.common.verdicts import Choice, decide
@@ -23,6 +23,7 @@ from threshproof.results.verdicts import Verdict
 class _AroundOptions(TypedDict, total=False):
     epsilon: Any
     flips: int | None
+    id: str | None
     engine: Choice
     time_limit: float | None
     jobs: int
@@ -81,6 +82,7 @@ def verify(
     around: Any = None,
     epsilon: Any = None,
     flips: int | None = None,
+    id: str | None = None,
     vnnlib: PathLike | None = None,
     instances: PathLike | None = None,
     output: PathLike | None = None,
@@ -133,9 +135,9 @@ def verify(
 
         _refuse("around", condition=condition, **claims)
         near = Neighbourhood.of(model, epsilon, flips)
-        return verify_around(model, around, near, engine, time_limit, jobs)
-    if epsilon is not None or flips is not None:
-        raise InputError("epsilon and flips need the rows to look around")
+        return verify_around(Rows(model, around, id), near, engine, time_limit, jobs)
+    if epsilon is not None or flips is not None or id is not None:
+        raise InputError("epsilon, flips and id need the rows to look around")
     budget = Budget(time_limit)
     verdict = decide(stated_property(model, condition, claims), engine, budget)
     if not count or verdict.verdict != "refuted" or isinstance(verdict.claim, Effect):
