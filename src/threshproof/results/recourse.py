@@ -1,59 +1,144 @@
 """The changes that give a row another class."""
 
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from threshproof.model.axes import Box
 from threshproof.model.labels import Value
+from threshproof.model.numbers import Number, float_below
 from threshproof.results.explanations import AboutRow, Values
-from threshproof.results.wording import joined, shown
+from threshproof.results.wording import joined, outward, shown, span
+
+_DIGITS = 4
+_FEW_UNITS = 10
+
+
+class Change(NamedTuple):
+    """New values for some features, and their `distance` from the row in the numbers' `units`.
+
+    A value that only has to be past some edge, however narrowly, has that in `open_ends`.
+    """
+
+    changes: Values
+    distance: Number
+    units: dict[str, Number]
+    open_ends: Values
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Recourse(AboutRow):
-    """The change of the fewest or cheapest features that gives a row the class `target`.
+    """The best change, `by` count or distance, that gives a row the class `target`.
 
-    A `target` of None means any other class. `smallest` says that it is proved to be so.
+    A `target` of None means any other class. `smallest` says that no change is better: by distance,
+    not by more than the last digits of its floats, and `lower` is then the exact bound. There are
+    up to `k` `alternatives`, of which `changes` is the first. Unless the search was `stopped`, they
+    are proved to be the best in order, and if they are fewer than `k`, to be all.
     """
 
     outcome: Literal["found", "impossible", "unknown", "unneeded"]
     changes: Values = field(default_factory=dict)
     target: Value = None
     smallest: bool = False
+    alternatives: Sequence[Change] = ()
+    lower: Number | None = None
+    by: Literal["count", "distance"] = "count"
+    k: int = 1
+    steps: Mapping[str, Number] = field(default_factory=dict)
     box: Box = field(default_factory=dict)
-    """The values that the features were allowed."""
+    """Where no change was found, the values that the features were allowed."""
+
+    @property
+    def distance(self) -> Number | None:
+        return self.alternatives[0].distance if self.alternatives else None
+
+    @property
+    def units(self) -> dict[str, Number]:
+        """The unit of each number that an alternative moves. Any other change is one unit."""
+        return {name: unit for each in self.alternatives for name, unit in each.units.items()}
 
     def _facts(self) -> dict[str, Any]:
-        return self._json(
-            status=self.outcome, changes=self.changes, target=self.target, smallest=self.smallest
-        )
+        first = self._entry(self.alternatives[0]) if self.alternatives else {"changes": {}}
+        facts = {"status": self.outcome, **first, "target": self.target, "smallest": self.smallest}
+        if self.lower is not None:
+            facts |= {"lower": float_below(self.lower), "units": _plain_each(self.units)}
+        if self.k > 1:
+            facts["alternatives"] = list(map(self._entry, self.alternatives))
+        if self.steps:
+            facts["steps"] = _plain_each(self.steps)
+        return self._json(**facts)
 
-    def _steps(self) -> str:
-        before = self.model.values(self.point or (), map(self.model.index, self.changes))
-        return joined(
-            f"{shown(n)} from {shown(before[n])} to {shown(v)}" for n, v in self.changes.items()
-        )
+    def _entry(self, change: Change) -> dict[str, Any]:
+        entry: dict[str, Any] = {"changes": change.changes}
+        entry |= {"open_ends": change.open_ends} if change.open_ends else {}
+        return entry | ({"distance": _plain(change.distance)} if self.by == "distance" else {})
+
+    def _moves(self, change: Change) -> str:
+        before = self.model.values(self.point or (), map(self.model.index, change.changes))
+        after = {name: shown(value) for name, value in change.changes.items()}
+        for name, end in change.open_ends.items():
+            is_above = change.changes[name] > end  # type: ignore[operator]
+            after[name] = f"just {'above' if is_above else 'below'} {shown(end)}"
+        return joined(f"{shown(n)} from {shown(before[n])} to {text}" for n, text in after.items())
 
     def _records(self) -> list[dict[str, Any]]:
-        changes = self._steps() if self.changes else ""
-        return [
-            {
-                "row": self.row,
-                "class": self.label,
-                "status": self.outcome,
-                "changes": changes,
-                "stopped": self.stopped,
-            }
-        ]
+        lines = []
+        for place, change in enumerate(self.alternatives or [None], 1):
+            line = {"row": self.row, "class": self.label, "status": self.outcome}
+            line |= {"alternative": change and place} if self.k > 1 else {}
+            line["changes"] = self._moves(change) if change else ""
+            if self.by == "distance":
+                line["distance"] = change and _plain(change.distance)
+                line["units"] = _sizes(change.units, "{size} of {name}") if change else ""
+            line |= {"steps": _sizes(self.steps, "{name} by {size}")} if self.steps else {}
+            lines.append(line | {"stopped": self.stopped})
+        return lines
+
+    def _advice(self, change: Change) -> str:
+        if self.by == "count":
+            return f"change {self._moves(change)}."
+        distance = span(change.distance, change.distance, _DIGITS)
+        return f"change {self._moves(change)} (distance {distance})."
+
+    def _remarks(self) -> list[str]:
+        lines = [f"Or {self._advice(change)}" for change in self.alternatives[1:]]
+        if len(self.alternatives) < self.k and not self.stopped:
+            lines.append("There is no other alternative (proved).")
+        lines += ["A smaller change may exist."] * (not self.smallest)
+        if self.lower and self.lower != self.distance:
+            least = outward(self.lower, up=False, digits=_DIGITS)
+            lines.append(f"No change has a distance below {least}.")
+        if self.by == "distance" and (units := self.units):
+            is_few = len(units) <= _FEW_UNITS
+            sizes = _sizes(units, "{size} of {name}") if is_few else "as the JSON gives it"
+            lines.append(f"One unit of distance is {sizes}.")
+        return lines
 
     def __str__(self) -> str:
         goal = "another class" if self.target is None else f"class {shown(self.target)}"
         if self.outcome == "unneeded":
             return self._text(" already; no change is needed.", []).split("\n")[0]
-        endings = {
-            "found": f". For {goal}, change {self._steps()}.",
-            "impossible": f". No allowed change gives {goal} (proved).",
-            "unknown": f". It is not known whether any allowed change gives {goal}.",
-        }
-        doubt = ["A smaller change may exist."] * (self.outcome == "found" and not self.smallest)
-        return self._text(endings[self.outcome], doubt)
+        if self.outcome == "found":
+            return self._text(
+                f". For {goal}, {self._advice(self.alternatives[0])}", self._remarks()
+            )
+        moving = _sizes(self.steps, "{name} by at most {size}")
+        change = f"allowed change{f' that moves {moving}' if self.steps else ''} gives {goal}"
+        if self.outcome == "impossible":
+            return self._text(f". No {change} (proved).", [])
+        return self._text(f". It is not known whether any {change}.", [])
+
+
+def _plain(number: Number) -> int | float:
+    is_whole = number.denominator == 1 and number < 2**53
+    return int(number) if is_whole else float(min(number, int(sys.float_info.max)))
+
+
+def _plain_each(sizes: Mapping[str, Number]) -> dict[str, int | float]:
+    return {name: _plain(size) for name, size in sizes.items()}
+
+
+def _sizes(sizes: Mapping[str, Number], form: str) -> str:
+    parts = [form.format(name=shown(name), size=_plain(size)) for name, size in sizes.items()]
+    return joined(parts) if parts else ""

@@ -164,13 +164,20 @@ class Changes:
     def _tests(self) -> list[Threshold]:
         return [additive.changing(self.point) for additive in self._additive]
 
+    def _after(self, moves: Literals) -> Point:
+        return tuple(map(moves.get, range(len(self.point)), self.point))
+
+    def reaches(self, moves: Literals) -> bool:
+        """Whether some moves keep to the box and the rules, and surely meet the goal."""
+        point = self._after(moves)
+        inside = all(contains(domain, point[feature]) for feature, domain in self.box.items())
+        return inside and self._is_ruled(point) and self.goal.is_met(self.model, point)
+
     def witness(self, moves: Literals) -> Point:
         """The point after some moves, replayed on the model."""
-        point = tuple(moves.get(feature, code) for feature, code in enumerate(self.point))
-        inside = all(contains(domain, point[feature]) for feature, domain in self.box.items())
-        if not inside or not self._is_ruled(point) or not self.goal.is_met(self.model, point):
+        if not self.reaches(moves):
             raise InternalError("a change that was found does not alter the class as it should")
-        return point
+        return self._after(moves)
 
     def fewest(self, budget: Budget) -> Nearest:
         if self._tests:

@@ -1,0 +1,126 @@
+"""A row's best changes in order, each by the quickest method that settles it."""
+
+import heapq
+from collections.abc import Iterator
+from itertools import count
+
+from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.errors import InternalError
+from threshproof.model.numbers import Number
+from threshproof.queries.common.listings import Literals
+from threshproof.queries.common.methods import has_sums, rules
+from threshproof.queries.recourse.distance import origin, written
+from threshproof.queries.recourse.problem import Found, Problem
+from threshproof.queries.recourse.searched import searched
+from threshproof.queries.recourse.sums import Sum
+
+_MOST_KEPT = 64
+
+
+def best(problem: Problem, budget: Budget) -> Found:
+    """The best moves.
+
+    To reach a class, a row must pass one sum against each rival, and keep to the rules. The best
+    change for just one of those sums is a bound, and is the answer if it meets the whole goal. To
+    leave a class, it is enough to pass the sum of any one rival.
+    """
+    model, (own, target, _) = problem.model, problem.goal
+    lower: Number = 0
+    if problem.request.engine == "greedy" and model.memo("has sums", lambda: has_sums(model)):
+        is_whole = (target is None or len(model.classes) == 2) and rules(model).is_box
+        for loser in [own] if target is None else model.rivals(target):
+            winners = model.rivals(own) if target is None else [target]
+            found = _best_of(
+                problem, [_sum(problem, w, loser).best(problem, budget) for w in winners]
+            )
+            if is_whole or found.lower is None:
+                return found
+            lower = max(lower, found.lower)
+            if found.moves and problem.meets(found.moves):
+                return found._replace(lower=lower)
+    return searched(problem, lower, budget)
+
+
+def _sum(problem: Problem, winner: int, loser: int) -> Sum:
+    kept: dict[object, Sum] = problem.model.memo("recourse sums", dict)
+    if (key := (problem.request, winner, loser)) not in kept:
+        if len(kept) >= _MOST_KEPT:
+            kept.clear()
+        kept[key] = Sum(problem.model, *key)
+    return kept[key]
+
+
+def _best_of(problem: Problem, founds: list[Found]) -> Found:
+    if len(founds) == 1:
+        return founds[0]
+    return Found(
+        min((f.moves for f in founds if f.moves is not None), key=problem.rank, default=None),
+        min((f.lower for f in founds if f.lower is not None), default=None),
+        next((f.stopped for f in founds if f.stopped), None),
+    )
+
+
+def alternatives(
+    problem: Problem, first: Literals, budget: Budget
+) -> Iterator[tuple[Literals | None, Limit | None]]:
+    """After `first`, each best change that does not move all the features of an earlier one.
+
+    Such a change holds some feature of every earlier one still. So where the best change does not,
+    each of those features is held in turn, which can only make the best worse. With each change,
+    and at the end with None, comes any limit so far that leaves the order in doubt.
+    """
+    given, seen, arrival, doubt = [first.keys()], {problem.held}, count(0, -1), None
+    heap: list[tuple[tuple[Number, ...], int, frozenset[int], Literals | None]]
+    heap = [(problem.rank(first), next(arrival), problem.held, first)]
+    try:
+        while heap:
+            rank, _, held, moves = heapq.heappop(heap)
+            if moves is None:
+                budget.check()
+                found = best(problem._replace(held=held), budget)
+                doubt = doubt or problem.doubt(found)
+                if found.moves is not None:
+                    heapq.heappush(
+                        heap, (problem.rank(found.moves), next(arrival), held, found.moves)
+                    )
+                continue
+            earlier = next((each for each in given if each <= moves.keys()), None)
+            if earlier is None:
+                given.append(earlier := moves.keys())
+                yield moves, doubt
+            for more in (held | {index} for index in earlier):
+                if more not in seen:
+                    seen.add(more)
+                    heapq.heappush(heap, (rank, next(arrival), more, None))
+    except Stopped as stop:
+        doubt = stop.limit
+    yield None, doubt
+
+
+def natural(problem: Problem, moves: Literals) -> tuple[Literals, dict[int, Number]]:
+    """The moves with values that a person would write, replayed; and the open ends among them."""
+    model, point, ends = problem.model, problem.point, {}
+    for index in moves:
+        feature = model.features[index]
+        if feature.axis.dtype == "int":
+            continue
+        way = 1 if moves[index] > origin(feature, point[index]) else -1
+        place = problem.request.metric.last_place(index)
+        code, end = written(moves[index], way, place, feature.axis.dtype)
+        if code != moves[index] and _can_replace(problem, moves, index, code):
+            moves = {**moves, index: code}
+        if end is not None and code == moves[index]:
+            ends[index] = end
+    if not problem.meets(moves):
+        raise InternalError("a change that was found does not alter the class as it should")
+    return moves, ends
+
+
+def _can_replace(problem: Problem, moves: Literals, index: int, code: Number) -> bool:
+    """Whether the moves still meet the goal with another code, and leave no feature to spare."""
+    model, trial = problem.model, {**moves, index: code}
+    is_plain = model.is_additive and not model.rules
+    if is_plain and all(g.term(index, code) == g.term(index, moves[index]) for g in model.sums):
+        return problem.allows(index, code)
+    fewer = ({f: c for f, c in trial.items() if f != other} for other in moves if other != index)
+    return problem.meets(trial) and not any(map(problem.meets, fewer))

@@ -1,0 +1,127 @@
+"""How far a move goes, and how its end is written."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import lru_cache
+
+from threshproof.model.axes import Axis, Dtype, Point
+from threshproof.model.budget import paced
+from threshproof.model.features import Feature, Numeric
+from threshproof.model.model import Model
+from threshproof.model.numbers import Number
+from threshproof.queries.common.listings import Literals
+
+_UNIT_DIGITS = 3
+_FLOAT_DIGITS = 5
+_UNBOUNDED = 2**53
+"""A range this wide is that of a type, and says nothing of the feature."""
+
+
+class Metric:
+    """The sum, over changed features, of the cost times the move in the feature's `units`.
+
+    A change of category is one unit, and so is leaving a special value.
+    """
+
+    def __init__(
+        self, model: Model, scales: Mapping[int, Number], costs: Mapping[int, Number]
+    ) -> None:
+        numbers = ((f, x) for f, x in enumerate(paced(model.features)) if isinstance(x, Numeric))
+        self.units = {f: _unit(feature, model) for f, feature in numbers} | dict(scales)
+        self.costs = costs
+        self._rates = {f: Fraction(costs.get(f, 1), unit) for f, unit in self.units.items()}
+        self._places: dict[int, Number] = {}
+        self._features = model.features
+
+    def rate(self, index: int, feature: Feature, code: Number) -> Number:
+        """The distance of a move by 1 from a code, or of any move if it is not `is_graded`."""
+        is_special = isinstance(feature, Numeric) and code in feature.special_codes
+        if is_special or index not in self._rates:
+            return self.costs.get(index, 1)
+        return self._rates[index]
+
+    def distance(self, model: Model, point: Point, moves: Literals) -> Number:
+        total: Number = 0
+        for index, new in moves.items():
+            feature, old = model.features[index], point[index]
+            size = max(new - old, old - new) if is_graded(feature, old) else 1
+            total += self.rate(index, feature, old) * size
+        return total
+
+    def last_place(self, index: int) -> Number:
+        """The power of ten to which a float is written: five digits of its range or ten units."""
+        if index not in self._places:
+            feature, extent = self._features[index], 10 * self.units.get(index, 1)
+            if isinstance(feature, Numeric) and feature.low < feature.high:
+                extent = min(extent, Fraction(feature.high - feature.low, 2))
+            self._places[index] = _place(extent, _FLOAT_DIGITS)
+        return self._places[index]
+
+    def allowance(self, model: Model, point: Point, moves: Literals) -> Number:
+        """The distance of one `last_place` of each float that moves."""
+        return sum(
+            self.rate(f, model.features[f], point[f]) * self.last_place(f)
+            for f in moves
+            if model.axes[f].dtype != "int" and is_graded(model.features[f], point[f])
+        )
+
+
+def is_graded(feature: Feature, code: Number) -> bool:
+    """Whether one move from a code can be longer than another."""
+    return isinstance(feature, Numeric) and code not in feature.special_codes
+
+
+def origin(feature: Feature, code: Number) -> Number:
+    """Where a move from a code starts. From a special number, it is amid the usual ones."""
+    if not isinstance(feature, Numeric) or code not in feature.special_codes:
+        return code
+    return feature.axis.nearest(Fraction(sum(_usual_span(feature)), 2))
+
+
+def _usual_span(feature: Numeric) -> tuple[Number, Number]:
+    """The range, or the outermost edges of its bins if it is that of a whole type."""
+    if feature.high - feature.low < _UNBOUNDED:
+        return feature.low, feature.high
+    apart = {edge for code in feature.special for edge in (code, feature.axis.above(code))}
+    edges = [e for e in feature.bins if feature.low < e <= feature.high and e not in apart]
+    return (edges[0], edges[-1]) if edges else (min(max(feature.low, 0), feature.high),) * 2
+
+
+def _unit(feature: Numeric, model: Model) -> Number:
+    """The spread, to a few digits so that the unit that is shown is the one that was used."""
+    low, high = _usual_span(feature)
+    size = model.spreads.get(feature.name) or high - low or max(low, -low) or 1
+    place = _place(size, _UNIT_DIGITS)
+    return round(Fraction(size, place)) * place
+
+
+def _place(size: Number, digits: int) -> Number:
+    """The power of ten of the last of so many leading digits."""
+    power = (
+        math.floor(math.log10(size.numerator) - math.log10(size.denominator) + 1e-9) + 1 - digits
+    )
+    return int(10**power) if power >= 0 else Fraction(1, 10**-power)
+
+
+@lru_cache(maxsize=2**12)
+def written(code: Number, way: int, place: Number, dtype: Dtype) -> tuple[Number, Number | None]:
+    """The first float from `code`, going up or down, that a person would write.
+
+    If `code` is the very next float after such a one, then that is an open end, and is given too.
+    """
+    axis = Axis((), dtype)
+
+    def is_short(number: Number) -> bool:
+        finer = min(place, _place(max(number, -number) or 1, _FLOAT_DIGITS + 1))
+        return axis.nearest(round(Fraction(number, finer)) * finer) == number
+
+    before = axis.below(code) if way > 0 else axis.above(code)
+    is_open = is_short(before) and (
+        not is_short(code) or (not before and code * way < place / 2**20)
+    )
+    if not is_open and is_short(code):
+        return code, None
+    places = round(Fraction(code, place))
+    places += way * ((axis.nearest(places * place) - code) * way < 0)
+    return axis.nearest(places * place), before if is_open else None

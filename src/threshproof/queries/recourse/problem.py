@@ -1,0 +1,115 @@
+"""What is asked of recourse: the moves that are allowed, what they cost, and the goal."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from threshproof.circuit.oracle import Engine
+from threshproof.circuit.simplify import intersection
+from threshproof.model.axes import Domain, Point, Span, contains
+from threshproof.model.budget import Limit, paced
+from threshproof.model.features import Feature, ordinary
+from threshproof.model.model import Model
+from threshproof.model.numbers import Number
+from threshproof.queries.common.changes import Changes, Goal
+from threshproof.queries.common.listings import Literals
+from threshproof.queries.recourse.distance import Metric
+
+By = Literal["count", "distance"]
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What is the same for every row. `prices` are the costs as whole numbers."""
+
+    target: int | None
+    by: By
+    k: int
+    cannot_fall: frozenset[int]
+    cannot_rise: frozenset[int]
+    steps: Mapping[int, Number]
+    prices: Sequence[int] | None
+    metric: Metric
+    engine: Engine
+
+    def reach(self, index: int, feature: Feature, code: Number) -> Span | None:
+        """The least and the greatest code that a feature may take, if it is limited."""
+        no_fall, no_rise = index in self.cannot_fall, index in self.cannot_rise
+        if not (no_fall or no_rise or index in self.steps):
+            return None
+        if code in feature.special_codes:  # it is neither high nor low, nor near any value
+            return code, code
+        axis = feature.axis
+        low, high = axis.domain[0][0], axis.domain[-1][1]
+        if (step := self.steps.get(index)) is not None:
+            low, high = axis.ceil(max(low, code - step)), axis.floor(min(high, code + step))
+        return code if no_fall else low, code if no_rise else high
+
+
+class Found(NamedTuple):
+    """The best `moves` that are known, and a `lower` bound on the measure of all that might work.
+
+    That is None if none might. `stopped` is a limit that the search met.
+    """
+
+    moves: Literals | None
+    lower: Number | None
+    stopped: Limit | None = None
+
+
+class Problem(NamedTuple):
+    """One row's question, in which the features `held` are frozen too."""
+
+    request: Request
+    model: Model
+    point: Point
+    goal: Goal
+    held: frozenset[int] = frozenset()
+
+    def allowed(self, index: int) -> Domain:
+        """The codes that a feature may take. The only special one is that which it has."""
+        feature, code = self.model.features[index], self.point[index]
+        reach = (code, code) if index in self.held else self.request.reach(index, feature, code)
+        domain = self.model.memo(("ordinary", index), lambda: ordinary(feature))
+        if code in feature.special_codes:
+            domain = tuple(sorted([(code, code), *domain]))
+        return intersection(domain, (reach,)) if reach else domain
+
+    def allows(self, index: int, code: Number) -> bool:
+        """Whether a feature may move to a code."""
+        return code != self.point[index] and contains(self.allowed(index), code)
+
+    def box(self) -> dict[int, Domain]:
+        allowed = enumerate(map(self.allowed, paced(range(len(self.point)))))
+        return {f: domain for f, domain in allowed if domain != self.model.axes[f].domain}
+
+    def meets(self, moves: Literals) -> bool:
+        """Whether the moves are allowed, and the model itself surely meets the goal after them."""
+        is_allowed = all(map(self.allows, moves, moves.values()))
+        return is_allowed and Changes(self.model, self.point, self.goal).reaches(moves)
+
+    def distance(self, moves: Literals) -> Number:
+        return self.request.metric.distance(self.model, self.point, moves)
+
+    def price(self, moves: Literals | Sequence[int]) -> int:
+        prices = self.request.prices
+        return sum(prices[index] for index in moves) if prices else len(moves)
+
+    def rank(self, moves: Literals) -> tuple[Number, ...]:
+        """The better change has the lower rank, whose first part is the measure."""
+        if self.request.by == "distance":
+            return self.distance(moves), len(moves)
+        return self.price(moves), len(moves), self.distance(moves)
+
+    def doubt(self, found: Found) -> Limit | None:
+        """Why the moves are not proved to be the best, or the lack of any to be final."""
+        moves, lower, stopped = found
+        if lower is None:
+            return None
+        if moves is not None:
+            is_counted = self.request.by == "count"
+            gap = (self.price(moves) if is_counted else self.distance(moves)) - lower
+            allowance = self.request.metric.allowance
+            if gap <= 0 or (not is_counted and gap <= allowance(self.model, self.point, moves)):
+                return None
+        return stopped or (Limit.ROUNDING if self.model.rounds else Limit.METHOD)

@@ -1,0 +1,204 @@
+"""The multiple-choice knapsack: one option for each item, to gain some need at the least cost.
+
+This is branch and bound in whole numbers. The bound is the linear relaxation, which climbs the
+items' convex hulls by the cheapest edge first. The item that it leaves part-way is then split.
+"""
+
+import heapq
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count, pairwise
+from typing import NamedTuple
+
+from threshproof.model.budget import Budget, Limit
+
+
+class Run(NamedTuple):
+    """Options in a line, which gain from `gain` to `top`: each `slope` more, at `rate` more cost.
+
+    The first is at the position `start`, and each next one is `way` further.
+    """
+
+    cost: int
+    gain: int
+    top: int
+    slope: int = 0
+    rate: int = 0
+    start: int = 0
+    way: int = 0
+
+    @property
+    def top_cost(self) -> int:
+        return self.cost + (self.slope and (self.top - self.gain) // self.slope * self.rate)
+
+
+NOTHING = Run(0, 0, 0)
+Edge = tuple[int, int, int, int]
+"""Part of a hull: its rank by cost over gain, its item, and the gain and cost that it adds."""
+
+
+class Item(NamedTuple):
+    """Some options, with the edges of their hull. One that is `fine` stands for a real number."""
+
+    runs: Sequence[Run]
+    edges: Sequence[Edge]
+    fine: bool = False
+
+
+class Packing(NamedTuple):
+    """What each item must gain, the `cost` of that, and a `lower` bound on any other way's."""
+
+    gains: dict[int, int]
+    cost: int
+    lower: int
+    stopped: Limit | None = None
+
+
+def at_least(runs: Iterable[Run], need: int) -> list[Run]:
+    """The options that gain `need` or more."""
+    kept = []
+    for run in runs:
+        cost, gain, top, slope, rate, start, way = run
+        if gain >= need:
+            kept.append(run)
+        elif top >= need:
+            n = -((gain - need) // slope)
+            kept.append(
+                Run(cost + n * rate, gain + n * slope, top, slope, rate, start + n * way, way)
+            )
+    return kept
+
+
+def _under(runs: Iterable[Run], need: int) -> list[Run]:
+    return [
+        run if run.top < need else run._replace(top=need - 1 - (need - 1 - run.gain) % run.slope)
+        for run in runs
+        if run.gain < need
+    ]
+
+
+def hull(item: int, runs: Sequence[Run], bits: int) -> tuple[int, int, list[Edge]]:
+    """The gain and cost of the first of the cheapest options, and the edges that rise from it.
+
+    Two unequal ratios of gains below 2^bits differ by over 4^-bits, so ranks order them exactly.
+    """
+    ends = [run[:2] for run in runs]
+    ends += [(run.top_cost, run.top) for run in runs if run.top > run.gain]
+    ends.sort()
+    chain = ends[:1]
+    for cost, gain in ends:
+        if gain > chain[-1][1]:
+            while len(chain) > 1:
+                (c0, g0), (c1, g1) = chain[-2:]
+                if (c1 - c0) * (gain - g1) < (cost - c1) * (g1 - g0):
+                    break
+                chain.pop()
+            chain.append((cost, gain))
+    edges = [
+        (((c1 - c0) << 2 * bits) // (g1 - g0), item, g1 - g0, c1 - c0)
+        for (c0, g0), (c1, g1) in pairwise(chain)
+    ]
+    return chain[0][1], chain[0][0], edges
+
+
+def cheapest_packing(
+    items: Mapping[int, Item], need: int, bits: int, budget: Budget, patience: float = math.inf
+) -> Packing:
+    """The cheapest way to gain `need`, which must be within reach. Each item may stay at NOTHING.
+
+    After `patience` splits it settles for the best so far.
+    """
+    items, piles = _piled(items, bits)
+    gains, *facts = _branch(items, need, bits, budget, patience)
+    for pile, members in piles.items():
+        left = gains.pop(pile, 0)
+        for member, top in members:
+            if left > 0:
+                gains[member], left = min(left, top), left - top
+    return Packing(gains, *facts)  # type: ignore[arg-type]
+
+
+def _piled(
+    items: Mapping[int, Item], bits: int
+) -> tuple[Mapping[int, Item], dict[int, list[tuple[int, int]]]]:
+    """Items that move in steps of one cost, as one item; and its members, with their tops.
+
+    Among such items the steps that gain most come first. Apart, each order would be searched.
+    """
+    alike: dict[int, list[tuple[Run, int]]] = {}
+    for key, (runs, _, fine) in items.items():
+        if len(runs) == 2 and not fine:
+            run = runs[1]
+            if run.top == run.gain or (run.slope, run.rate) == (run.gain, run.cost):
+                alike.setdefault(run.cost, []).append((run, key))
+    merged, piles = dict(items), {}
+    for group in (group for group in alike.values() if len(group) > 1):
+        group.sort(key=lambda pair: -pair[0].gain)
+        chain = [NOTHING]
+        for run, key in group:
+            del merged[key]
+            cost, gain = chain[-1].top_cost, chain[-1].top
+            chain.append(Run(cost + run.cost, gain + run.gain, gain + run.top, run.slope, run.rate))
+        pile = group[0][1]
+        merged[pile] = Item(chain, hull(pile, chain, bits)[2])
+        piles[pile] = [(key, run.top) for run, key in group]
+    return merged, piles
+
+
+_Narrowed = dict[int, tuple[Sequence[Run], int, int]]
+"""For each item that has been split: its options, and the gain and cost of the cheapest."""
+
+
+def _branch(
+    items: Mapping[int, Item], need: int, bits: int, budget: Budget, patience: float
+) -> Packing:
+    heap: list[tuple[int, int, list[Edge], _Narrowed, int, int, int, int]] = []
+    best, gains, closed, arrival = math.inf, dict[int, int](), math.inf, count()
+
+    def relax(edges: list[Edge], narrowed: _Narrowed, short: int, spent: int) -> None:
+        """Bound a node, whose cheapest options cost `spent` and fall `short` of the need."""
+        nonlocal best, gains, closed
+        left, cost, taken = short, spent, 0
+        for _, _, gain, price in edges:
+            if gain > left:
+                break
+            left, cost, taken = left - gain, cost + price, taken + 1
+        else:
+            if left > 0:
+                return
+        bound = cost - (-left * price // gain) if left > 0 else cost
+        if bound >= best:
+            return
+        reached = {other: floor for other, (_, floor, _) in narrowed.items()}
+        if left > 0:  # round the last item up to one of its options
+            key = edges[taken][1]
+            runs, floor, paid = narrowed.get(key) or (items[key].runs, 0, 0)
+            for edge in edges[:taken]:
+                if edge[1] == key:
+                    floor, paid = floor + edge[2], paid + edge[3]
+            option = min(at_least(runs, floor + left))
+            cost += option.cost - paid
+            if items[key].fine and cost - bound <= option.rate:
+                closed = min(closed, bound)
+            elif cost > bound:
+                node = bound, -next(arrival), edges, narrowed, short, spent, key, floor + left
+                heapq.heappush(heap, node)
+        if cost < best:
+            for _, other, gain, _ in edges[:taken]:
+                reached[other] = reached.get(other, 0) + gain
+            best, gains = cost, reached | ({key: option.gain} if left > 0 else {})
+
+    relax(sorted(edge for item in items.values() for edge in item.edges), {}, need, 0)
+    stopped = None
+    while heap and heap[0][0] < best:
+        if stopped := budget.spent if (patience := patience - 1) >= 0 else Limit.SIZE:
+            closed = min(closed, heap[0][0])
+            break
+        _, _, edges, narrowed, short, spent, key, split = heapq.heappop(heap)
+        runs, floor, paid = narrowed.get(key) or (items[key].runs, 0, 0)
+        others = [edge for edge in edges if edge[1] != key]
+        for part in (at_least(runs, split), _under(runs, split)):
+            gain, cost, own = hull(key, part, bits)
+            within = narrowed | {key: (part, gain, cost)}
+            relax(sorted(others + own), within, short + floor - gain, spent - paid + cost)
+    return Packing(gains, int(best), int(min(best, closed)), stopped)
