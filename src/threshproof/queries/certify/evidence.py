@@ -73,6 +73,8 @@ def left_out(result: Result, claim: Claim) -> list[str]:
         parts["that there are no other reasons"] = result.complete and not claim["complete"]
     if isinstance(result, Recourse) and result.outcome == "found":
         parts["that the change is the smallest"] = result.smallest
+        parts["the distance, and the bound on it"] = result.by == "distance"
+        parts["what is said of other alternatives"] = result.k > 1
     if isinstance(result, SpecVerdict):
         parts["that no other output ties with the class's"] = (
             result.verdict == "proved" and not claim.get("untied")
