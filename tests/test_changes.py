@@ -100,7 +100,7 @@ def test_recourse_is_smallest_or_impossible(model, data):
 def test_a_float_moves_to_a_round_number_just_past_the_cut_off():
     model = tp.Model([tp.Numeric("income", 0, 90_000)], [tp.Layer([[3]], [-100_000])])
     assert tp.recourse(model, [20_000.5]).changes == {"income": 33_334.0}
-    assert str(tp.explain(model, [50_000], widen=True).widened[0]["income"]) == "33334.0 or more"
+    assert str(tp.explain(model, [50_000], widen=True).widened[0]["income"]) == "33334 or more"
 
 
 @given(strategies.networks(hidden=(2,)), st.data())

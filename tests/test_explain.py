@@ -13,7 +13,7 @@ from scipy import sparse
 
 import threshproof as tp
 from threshproof.circuit.oracle import ENGINES
-from threshproof.results.explanations import Range
+from threshproof.results.extents import Range
 
 engines = pytest.mark.parametrize("engine", ENGINES)
 

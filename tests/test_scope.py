@@ -240,7 +240,7 @@ def test_a_widened_row_shows_its_own_scope():
     results = tp.explain(MODEL, [ROW, ROW | {"hours": 70.5}, ROW])
     entries = results.to_json()["results"]
     assert ["scope" in entry for entry in entries] == [False, True, False]
-    assert "hours from 10.0 to 70.5," in str(results) and "from 10 to 60" in str(results)
+    assert "hours from 10 to 70.5," in str(results) and "from 10 to 60" in str(results)
 
 
 def test_suites_and_reports_show_the_scope_and_the_order(tmp_path):

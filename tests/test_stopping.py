@@ -18,7 +18,7 @@ from threshproof.queries.common import changes
 from threshproof.queries.common.engines import Replayed
 from threshproof.queries.explain import deletion
 from threshproof.results.base import Unanswered
-from threshproof.results.explanations import Range
+from threshproof.results.extents import Range
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from threshproof.queries.common.limits import limited
 from threshproof.queries.common.listings import Literals, check_count
 from threshproof.queries.explain.inflation import in_values, widened
 from threshproof.queries.explain.of_row import row_reasons, single_tests
+from threshproof.queries.explain.weights import Weights
 from threshproof.results.explanations import Coverage
 from threshproof.results.scope import Scope
 
@@ -75,7 +76,7 @@ def coverage(
         together.append(union.bit_count())
     return Coverage(
         reasons=[model.values(each.codes, each.codes) for each in chosen],
-        widened=[in_values(model, each.box) for each in chosen if widen],
+        widened=[in_values(model, each.box, each.codes) for each in chosen if widen],
         labels=[each.label for each in chosen],
         covered=covered,
         together=together,
@@ -98,7 +99,8 @@ def _candidates(rows: Rows, widen: bool, budget: Budget) -> Iterator[_Candidate]
             if (key := tuple(codes.items())) not in seen:
                 seen.add(key)
                 box = widened(escapes, codes, budget.share(4)) if widen else pinned(codes, codes)
-                yield _Candidate(model.classes[row.winner], codes, box)
+                ordered = {f: codes[f] for f in Weights.of(model, row.winner).sorted(codes)}
+                yield _Candidate(model.classes[row.winner], ordered, box)
 
 
 def _forced_label(model: Model, box: Box, budget: Budget) -> Value:

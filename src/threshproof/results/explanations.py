@@ -1,14 +1,14 @@
 """Answers about why a row has its class."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from threshproof.model.axes import Point
 from threshproof.model.labels import Value
 from threshproof.model.marginals import Interval
 from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.results.base import Scoped, Status
+from threshproof.results.extents import Widened, extents_json, in_words
 from threshproof.results.shares import interval_json
 from threshproof.results.wording import (
     as_json,
@@ -21,49 +21,6 @@ from threshproof.results.wording import (
 )
 
 Values = dict[str, Value]
-
-
-class Range(NamedTuple):
-    """Numbers from `low` to `high`. None is the end of the feature's own range."""
-
-    low: Value
-    high: Value
-    missing: bool = False
-
-    def __str__(self) -> str:
-        if self.low is None:
-            text = "any number" if self.high is None else f"{self.high} or less"
-        elif self.high is None:
-            text = f"{self.low} or more"
-        else:
-            text = str(self.low) if self.low == self.high else f"from {self.low} to {self.high}"
-        return text + " (or missing)" * self.missing
-
-
-class Categories(list[Value]):
-    """Some of a feature's categories. It prints as the `others` where they are far fewer."""
-
-    def __init__(self, values: Iterable[Value], every: Iterable[Value] = ()) -> None:
-        super().__init__(values)
-        self.others = [value for value in every if value not in self]
-
-    def __str__(self) -> str:
-        if 0 < 2 * len(self.others) < len(self):
-            return f"anything but {joined(map(shown, self.others), 'or')}"
-        return joined(map(shown, self), "or")
-
-
-Widened = dict[str, Range | Categories]
-
-
-def _in_words(extents: Widened) -> str:
-    if len(extents) > 2:  # commas and "and" would be lost among the values' own
-        return "; ".join(f"{shown(name)} is {text}" for name, text in extents.items())
-    return stated(extents)
-
-
-def _as_json(extents: Widened) -> dict[str, Any]:
-    return {name: x._asdict() if isinstance(x, Range) else x for name, x in extents.items()}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -98,6 +55,8 @@ class AboutRow(Scoped):
 class Explanation(AboutRow):
     """Reasons, shortest or cheapest first, or sets of features of another `kind`.
 
+    A reason lists its weightiest feature first.
+
     A "why-not" is a set whose change can alter the class; `witnesses` has such a change for each.
     A "likely" reason gives the class with at least the probability `precision`. An "active" set is
     the fewest inputs to leave on, with the rest switched off, that keep the class.
@@ -128,7 +87,7 @@ class Explanation(AboutRow):
     def _facts(self) -> dict[str, Any]:
         optional = {
             "witnesses": list(map(as_json, self.witnesses)) or None,
-            "widened": list(map(_as_json, self.widened)) or None,
+            "widened": list(map(extents_json, self.widened)) or None,
             "rather_than": self.rather_than,
             "flips": self.flips,
             **(self.neighbourhood.to_json() if self.neighbourhood else {}),
@@ -149,7 +108,7 @@ class Explanation(AboutRow):
             )
         if not reason:
             return "no input" if self.kind == "active" else "no feature needs a particular value"
-        return _in_words(self.widened[place]) if self.widened else stated(reason)
+        return in_words(self.widened[place]) if self.widened else stated(reason)
 
     def _records(self) -> list[dict[str, Any]]:
         flags = {"minimal": self.minimal, "shortest": self.shortest, "complete": self.complete}
@@ -167,13 +126,15 @@ class Explanation(AboutRow):
         ]
 
     def __str__(self) -> str:
+        return self._text(*self._sentences())
+
+    def _sentences(self) -> tuple[str, list[str]]:
+        """What follows the class in the first line, and the other lines."""
         head = "" if self.rather_than is None else f" rather than {shown(self.rather_than)}"
         near = f" {self.neighbourhood} of the row" if self.neighbourhood else ""
         if not self.reasons:
             nothing = f"cannot be changed{near}" if self.kind == "why-not" else "is never given"
-            return self._text(
-                f"{head} {nothing}." if self.complete else f"{head}: nothing was found.", []
-            )
+            return f"{head} {nothing}." if self.complete else f"{head}: nothing was found.", []
         others = f"whatever the other features are{near}"
         if self.flips is not None and not near:
             others = f"even if up to {plural(self.flips, 'other feature')} change"
@@ -196,7 +157,7 @@ class Explanation(AboutRow):
         sizes = sorted({len(self.reasons[0]), len(self.reasons[-1])})
         size = " to ".join([*map(str, sizes[:-1]), plural(sizes[-1], "feature")])
         verdict = f"proved {joined(proved)}" if proved else "not proved minimal"
-        return self._text(head, [*lines, f"({size}; {verdict})"])
+        return head, [*lines, f"({size}; {verdict})"]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -250,7 +211,7 @@ class Coverage(Scoped):
     def _records(self) -> list[dict[str, Any]]:
         keys = ("class", "reason", "covered", "together", "widened")
         columns: list[Any] = [self.labels, map(as_json, self.reasons), self.covered, self.together]
-        columns += [list(map(_as_json, self.widened))] if self.widened else []
+        columns += [list(map(extents_json, self.widened))] if self.widened else []
         return [dict(zip(keys, line, strict=False)) for line in zip(*columns, strict=True)]
 
     def _facts(self) -> dict[str, Any]:
@@ -267,7 +228,7 @@ class Coverage(Scoped):
             f"{plural(len(self.reasons), 'reason')}, "
             f"covering {self.share:.1%} of {plural(self.rows, 'row')}"
         ]
-        texts = list(map(_in_words, self.widened)) or list(map(stated, self.reasons))
+        texts = list(map(in_words, self.widened)) or list(map(stated, self.reasons))
         for label, text, covered in zip(self.labels, texts, self.covered, strict=True):
             outcome = "not settled" if self.stopped else "no one class"
             outcome = "vacuous: no input meets the rules" if self.vacuous else outcome

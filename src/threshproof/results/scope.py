@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from threshproof.conditions.trees import Condition
+from threshproof.model.decimals import between, typed
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
 from threshproof.model.labels import Value
 from threshproof.model.model import Model
@@ -105,9 +106,9 @@ class Scope:
     def _about_features(self) -> list[str]:
         if all(map(_is_bit, self.features)):
             return ["that every feature is 0 or 1"] * self.is_imported
-        texts = Counter(map(values_text, self.features))
+        texts = Counter(map(_predicate, self.features))
         if len(self.features) <= (_FEW_FEATURES if len(texts) > 1 else 3):
-            return [f"{shown(f.name)} {values_text(f)}" for f in self.features]
+            return [f"{shown(f.name)} {_predicate(f)}" for f in self.features]
         if len(texts) <= 3:
             return [f"{plural(times, 'feature')} {text}" for text, times in texts.items()]
         ranges = f"the model's ranges of {plural(len(self.ranges), 'numeric feature')}"
@@ -132,12 +133,19 @@ def _is_bit(feature: Feature) -> bool:
     return isinstance(feature, Binary) and feature.values == (0, 1)
 
 
+def _predicate(feature: Feature) -> str:
+    """What follows a name in "This assumes age ..."."""
+    text = values_text(feature)
+    return text if text.startswith(("from ", "in ", "among ")) else f"to be {text}"
+
+
 def values_text(feature: Feature, most: int = _FEW_VALUES) -> str:
     """Such as "from 18 to 90 (whole numbers, or missing)" or "in {clerk, cook}"."""
     if isinstance(feature, Numeric):
         notes = ["whole numbers"] * (feature.dtype == "int")
         notes += [f"or {shown(feature.value(code))}" for code in feature.special_codes]
-        return f"from {feature.range_text}" + f" ({', '.join(notes)})" * bool(notes)
+        ends = (typed(end, feature.dtype) for end in (feature.low, feature.high))
+        return between(*ends) + f" ({', '.join(notes)})" * bool(notes)
     is_open = feature.unseen is not None
     values = [shown(value) for value in feature.values if not is_open or value != feature.unseen]
     text = f"in {{{', '.join(values)}}}" if len(values) <= most else f"among {len(values)} values"

@@ -7,6 +7,7 @@ from math import isfinite
 from typing import Any
 
 from threshproof.model.budget import Limit
+from threshproof.model.decimals import decimal
 from threshproof.model.ids import Id, row_name
 from threshproof.model.labels import Value, plain
 
@@ -23,7 +24,9 @@ _LIMITS = {
 
 
 def shown(value: Any) -> str:
-    """A name or value, with any control character spelt out."""
+    """A name or value, with any control character spelt out, and a float as short as can be."""
+    if isinstance(value, float) and isfinite(value):
+        return decimal(value)
     text = "missing" if plain(value) is None else str(value)
     return text if text.isprintable() and text and text == text.strip() else repr(value)
 

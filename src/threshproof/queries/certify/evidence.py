@@ -24,7 +24,9 @@ from threshproof.queries.explain.of_row import selection
 from threshproof.queries.tighten import tighten
 from threshproof.results.base import Result
 from threshproof.results.changes import Robustness
-from threshproof.results.explanations import AboutRow, Explanation, Range, Widened
+from threshproof.results.explanations import AboutRow, Explanation
+from threshproof.results.extents import Range, Widened
+from threshproof.results.factors import Ranked
 from threshproof.results.recourse import Recourse
 from threshproof.results.shares import Bounds
 from threshproof.results.specs import SpecVerdict
@@ -71,6 +73,7 @@ def left_out(result: Result, claim: Claim) -> list[str]:
         best = "cheapest" if result.costs else "shortest"
         parts[f"that the reasons are the {best}"] = result.shortest and not claim["shortest"]
         parts["that there are no other reasons"] = result.complete and not claim["complete"]
+    parts["the factors, and whether they force the class"] = isinstance(result, Ranked)
     if isinstance(result, Recourse) and result.outcome == "found":
         parts["that the change is the smallest"] = result.smallest
         parts["the distance, and the bound on it"] = result.by == "distance"

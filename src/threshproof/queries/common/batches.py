@@ -61,6 +61,9 @@ class Part(NamedTuple):
     answer: Callable[[int], Result]
 
 
+InBulk = Callable[[Rows, Budget], Iterable[Part]]
+
+
 def suits_gains(rows: Rows) -> bool:
     """Whether to rank the rows' gains on arrays, which a few rows of two classes can do without.
 
@@ -76,7 +79,7 @@ def each_row(
     answer: Callable[[Row, Budget], Result],
     time_limit: float | None,
     jobs: int,
-    in_bulk: Callable[[Rows, Budget], Iterable[Part]] | None = None,
+    in_bulk: InBulk | None = None,
 ) -> Any:
     """The answer for a single row, or the Results of a batch.
 

@@ -1,6 +1,6 @@
 """`explain`: why a row, or a whole class, gets its decision."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack, overload
@@ -11,7 +11,7 @@ from threshproof.model.errors import InputError
 from threshproof.model.model import Model
 from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.rows import ManyRows, OneRow, Row, Rows
-from threshproof.queries.common.batches import RowOptions, each_row, suits_gains
+from threshproof.queries.common.batches import InBulk, RowOptions, each_row, suits_gains
 from threshproof.queries.common.changes import Changes, Goal, switching_on
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
@@ -19,8 +19,10 @@ from threshproof.queries.common.listings import Listing, check_count, whole_cost
 from threshproof.queries.explain.inflation import in_values, widened
 from threshproof.queries.explain.of_class import class_reasons
 from threshproof.queries.explain.of_row import row_reasons
+from threshproof.queries.explain.weights import Weights, weightiest_first
 from threshproof.results.base import Results
 from threshproof.results.explanations import Explanation
+from threshproof.results.factors import Ranked
 
 
 class _Options(RowOptions, total=False):
@@ -45,8 +47,14 @@ def explain(model: Model, rows: OneRow, **options: Unpack[_Options]) -> Explanat
 @overload
 def explain(model: Model, rows: ManyRows, **options: Unpack[_Options]) -> Results[Explanation]: ...
 @overload
+def explain(model: Model, rows: OneRow, *, top: int, **options: Unpack[_Options]) -> Ranked: ...  # type: ignore[overload-overlap]
+@overload
 def explain(
-    model: Model, rows: object, **options: Unpack[_Options]
+    model: Model, rows: ManyRows, *, top: int, **options: Unpack[_Options]
+) -> Results[Ranked]: ...
+@overload
+def explain(
+    model: Model, rows: object, *, top: int | None = None, **options: Unpack[_Options]
 ) -> Explanation | Results[Explanation]: ...
 @limited
 def explain(
@@ -63,6 +71,7 @@ def explain(
     precision: Any = None,
     distribution: Any = None,
     active: bool = False,
+    top: int | None = None,
     engine: Engine = "greedy",
     time_limit: float | None = None,
     jobs: int = 1,
@@ -84,10 +93,14 @@ def explain(
     - `precision`: a small set that gives the class with at least this probability, certified,
       under `distribution` (as in `bounds`).
     - `active`: the fewest binary inputs to leave on that keep the class with the rest off.
+    - `top`: also this many features that cost the row the most points against their best ordinary
+      values, and whether they alone force its class. Best is for the class `rather_than`, which is
+      by default the second of two.
     """
     check_engine(engine)
     check_count("k", k, 1)
     check_count("flips", flips, 0)
+    check_count("top", top, 1)
     asked = {
         "why_not": why_not,
         "widen": widen,
@@ -96,7 +109,7 @@ def explain(
         "k": k != 1,
     }
     asked |= {"flips": flips is not None, "precision": precision is not None}
-    asked |= {"epsilon": epsilon is not None}
+    asked |= {"epsilon": epsilon is not None, "top": top is not None}
     asked |= {"rather_than": rather_than is not None, "engine": engine != "greedy"}
     if id is not None and rows is None:
         raise InputError("id names a column of the rows, and there are none")
@@ -104,6 +117,9 @@ def explain(
     if distribution is not None and precision is None:
         raise InputError("a distribution is used only with precision")
     rival = None if rather_than is None else model.class_index(rather_than)
+    wanted = rival
+    if top and len(model.classes) == 2:  # it only says which way is best, so any row may be asked
+        rival, asked["rather_than"] = None, False
     near = None if epsilon is None else Neighbourhood.of(model, epsilon, flips)
     question = _Question(k, why_not, rival, *whole_costs(model, costs), widen, flips, engine, near)
     if rows is None:
@@ -118,18 +134,27 @@ def explain(
         )
     if active:
         return each_row(batch, partial(_fewest_active, engine), time_limit, jobs)
-    if not any(asked.values()) and suits_gains(batch):
+    answer: Callable[[Row, Budget], Explanation] = question.of_row
+    in_bulk: InBulk | None = None
+    if not any(asked[name] for name in asked.keys() - {"top"}) and suits_gains(batch):
         from threshproof.queries.explain.arrays import reasons_in_bulk
 
-        return each_row(batch, question.of_row, time_limit, jobs, reasons_in_bulk)
-    return each_row(batch, question.of_row, time_limit, jobs)
+        in_bulk = reasons_in_bulk
+    if top:
+        from threshproof.queries.explain.factors import Ranking
+
+        ranking = Ranking.of(batch.model, top, wanted, engine)
+        answer = partial(ranking.of_row, answer)
+        in_bulk = in_bulk and partial(ranking.in_bulk, in_bulk)
+    return each_row(batch, answer, time_limit, jobs, in_bulk)
 
 
 # For each option that changes the question, the others that it can be combined with.
 _COMPATIBLE = {
     "precision": set[str](),
     "active": {"engine"},
-    "widen": {"k", "costs", "rather_than", "engine"},
+    "top": {"k", "costs", "rather_than", "widen", "engine"},
+    "widen": {"k", "costs", "rather_than", "top", "engine"},
 }
 
 
@@ -166,7 +191,8 @@ class _Question:
 
     def of_class(self, model: Model, winner: int, budget: Budget) -> Explanation:
         listing = class_reasons(model, winner, self.engine, self.k, self.costs, budget)
-        reasons = [model.values(each, each) for each in listing.sets]
+        order = Weights.of(model, winner).sorted
+        reasons = [model.values(each, order(each)) for each in listing.sets]
         return Explanation(
             label=model.classes[winner], model=model, reasons=reasons, **self._fields(listing)
         )
@@ -184,21 +210,28 @@ class _Question:
         extra: dict[str, Any] = {"flips": self.flips, "neighbourhood": self.near}
         if self.why_not:
             listing = changes.listing(self.k, self.costs, budget)
-            extra |= {"kind": "why-not", "witnesses": [model.values(s, s) for s in listing.sets]}
         else:
             listing = row_reasons(changes, self.k, self.costs, budget.share(1 + self.widen))
             if not listing.sets:  # the whole row is always sufficient
                 listing = Listing(
                     [{f: point[f] for f in model.used}], False, False, False, listing.stopped
                 )
+        features = {feature for each in listing.sets for feature in each}
+        weights = Weights.of(model, own, self.rival).weigh(point, features)
+        places = {feature: place for place, feature in enumerate(weightiest_first(weights))}
+        orders = [sorted(each, key=places.__getitem__) for each in listing.sets]
+        if self.why_not:
+            moves = zip(listing.sets, orders, strict=True)
+            extra |= {"kind": "why-not", "witnesses": [model.values(*each) for each in moves]}
         if self.widen:
             extra["widened"] = [
-                in_values(model, widened(changes, each, budget)) for each in listing.sets
+                in_values(model, widened(changes, each, budget), order)
+                for each, order in zip(listing.sets, orders, strict=True)
             ]
             listing.stopped = listing.stopped or budget.spent
         return row.answer(
             Explanation,
-            reasons=[model.values(point, each) for each in listing.sets],
+            reasons=[model.values(point, order) for order in orders],
             rather_than=None if self.rival is None else model.classes[self.rival],
             **self._fields(listing) | extra,
         )

@@ -6,9 +6,11 @@ from functools import partial
 import numpy as np
 
 from threshproof.model.budget import Budget
+from threshproof.model.model import Model
 from threshproof.model.rows import Rows
 from threshproof.queries.common.batches import Part
 from threshproof.queries.common.gains import Chosen, by_gains
+from threshproof.queries.explain.weights import Weights, weightiest_first
 from threshproof.results.explanations import Explanation
 from threshproof.search.neuron.bulk import RowScanner
 from threshproof.search.neuron.selection import shortest_reasons
@@ -22,7 +24,8 @@ def reasons_in_bulk(rows: Rows, budget: Budget) -> Iterator[Part]:
     if rows.model.is_one_test and rows.bits is not None:
         step = _BLOCK_CELLS // (len(rows.model.features) + 1) + 1
         return (scanned(rows, start, start + step) for start in range(0, len(rows), step))
-    return (by_gains(shortest_reasons, _reason, rows, start, budget) for start in rows.starts)
+    reason = partial(_reason, rows.model)
+    return (by_gains(shortest_reasons, reason, rows, start, budget) for start in rows.starts)
 
 
 def scanned(rows: Rows, start: int, stop: int) -> Part:
@@ -36,7 +39,7 @@ def scanned(rows: Rows, start: int, stop: int) -> Part:
         side, end, alone = found[place].tolist()
         first, skip = divmod(place * width, 8)
         row = np.unpackbits(packed[first:], count=skip + width)[skip:]
-        kept = np.sort(scanner.reason(row, side, end))
+        kept = scanner.reason(row, side, end)
         names = map(model.names.__getitem__, kept.tolist())
         return _shortest(
             label=model.classes[side],
@@ -50,13 +53,19 @@ def scanned(rows: Rows, start: int, stop: int) -> Part:
     return Part(len(bits), np.flatnonzero(found[:, 0] < 0).tolist(), answer)
 
 
-def _reason(chosen: Chosen) -> Explanation:
+def _reason(model: Model, chosen: Chosen) -> Explanation:
+    """A row that has widened the model shares the weights of all the features that it has not."""
     row, winner, kept, alone = chosen
+    scales, features = Weights.of(model, winner), row.model.features
+    weights = scales.weigh(row.point, (f for f in kept if features[f] is model.features[f]))
+    for f in (f for f in kept if f not in weights):
+        leads = (Terms.of(model).lead(row.model, winner, c, f).gate for c in model.rivals(winner))
+        weights[f] = scales.weigh_wider(leads, features[f].axis, row.point[f])
     return _shortest(
         label=row.model.classes[winner],
         row=row.number,
         model=row.model,
         point=row.point,
-        reasons=[row.model.values(row.point, kept)],
+        reasons=[row.model.values(row.point, weightiest_first(weights))],
         complete=bool(alone),
     )

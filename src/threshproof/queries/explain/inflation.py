@@ -1,16 +1,18 @@
 """A reason inflated: the ranges and categories around its values that still force the class."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from threshproof.model.axes import Box, Domain, pinned
 from threshproof.model.budget import Budget, Stopped
+from threshproof.model.decimals import typed
 from threshproof.model.features import Feature, Numeric
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.queries.common.bisection import last_good
 from threshproof.queries.common.changes import Changes
 from threshproof.queries.common.listings import Literals
-from threshproof.results.explanations import Categories, Range, Widened
+from threshproof.results.extents import Categories, Range, Widened
 
 
 def widened(escapes: Changes, reason: Literals, budget: Budget) -> dict[int, Domain]:
@@ -37,9 +39,9 @@ def widened(escapes: Changes, reason: Literals, budget: Budget) -> dict[int, Dom
     return box
 
 
-def in_values(model: Model, box: Box) -> Widened:
+def in_values(model: Model, box: Box, order: Iterable[int]) -> Widened:
     """A box in the user's names and values."""
-    return {model.names[f]: _extent(model.features[f], domain) for f, domain in box.items()}
+    return {model.names[f]: _extent(model.features[f], box[f]) for f in order}
 
 
 def _extent(feature: Feature, domain: Domain) -> Range | Categories:
@@ -47,6 +49,6 @@ def _extent(feature: Feature, domain: Domain) -> Range | Categories:
     if not isinstance(feature, Numeric) or feature.value(low) is None:
         every = () if isinstance(feature, Numeric) else feature.values
         return Categories((feature.value(code) for code, _ in domain), every)
-    first = None if feature.low == low < high else feature.value(low)
-    last = None if low < high == feature.high else feature.value(high)
+    first = None if feature.low == low < high else typed(low, feature.dtype)
+    last = None if low < high == feature.high else typed(high, feature.dtype)
     return Range(first, last, len(domain) > 1)

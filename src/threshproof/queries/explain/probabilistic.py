@@ -71,7 +71,7 @@ def _likely(inputs: Population, level: Number, given: Row, budget: Budget) -> Ex
                 low = size + 1
     except Stopped as stop:
         stopped = stop.limit
-    reasons = [model.values(point, sorted(order[:high]))]
+    reasons = [model.values(point, order[:high])]
     return row.answer(Explanation, reasons=reasons, kind="likely", precision=proof, stopped=stopped)
 
 

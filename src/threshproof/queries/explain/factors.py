@@ -1,0 +1,117 @@
+"""The features that cost a row the most points, and whether they alone force its class."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+from threshproof.circuit.oracle import Engine
+from threshproof.circuit.simplify import intersection
+from threshproof.model.axes import LARGEST, pinned
+from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.errors import InputError, quoted
+from threshproof.model.features import ordinary
+from threshproof.model.model import Model
+from threshproof.model.numbers import Number
+from threshproof.model.rows import Row, Rows
+from threshproof.queries.common.batches import InBulk, Part
+from threshproof.queries.common.changes import Changes, Goal
+from threshproof.queries.common.methods import leads, narrowed_axes
+from threshproof.queries.explain.weights import weightiest_first
+from threshproof.results.explanations import Explanation
+from threshproof.results.factors import Factor, Ranked, as_float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Adds to an explanation the `top` factors that keep its row from the class `wanted`."""
+
+    top: int
+    wanted: int
+    engine: Engine
+
+    @staticmethod
+    def of(model: Model, top: int, wanted: int | None, engine: Engine) -> "Ranking":
+        if not model.is_additive:
+            raise InputError(
+                "top ranks features by their points, and a network's features have none; "
+                "leave top out to get its reasons"
+            )
+        if wanted is None and len(model.classes) > 2:
+            raise InputError("with more than two classes, top needs rather_than: the class wanted")
+        wanted = 1 if wanted is None else wanted
+        if len(model.classes) == 2:  # so that a range with no end stops the work at once
+            _best_terms(model, wanted, 1 - wanted)
+        return Ranking(top, wanted, engine)
+
+    def of_row(
+        self, answer: Callable[[Row, Budget], Explanation], row: Row, budget: Budget
+    ) -> Explanation:
+        return self._ranked(answer(row, budget.share(1 + bool(row.model.rules))), budget)
+
+    def in_bulk(self, parts: InBulk, rows: Rows, budget: Budget) -> Iterator[Part]:
+        """These models have no rules, so a row is ranked when it is read, and with no search."""
+
+        def answer(part: Part, place: int) -> Explanation:
+            found: Any = part.answer(place)
+            return self._ranked(found, budget)
+
+        return (part._replace(answer=partial(answer, part)) for part in parts(rows, budget))
+
+    def _ranked(self, found: Explanation, budget: Budget) -> Ranked:
+        model, point, wanted = found.model, found.point or (), self.wanted
+        factors, sufficient, stopped = [], None, Limit.ROUNDING
+        if found.label is not None:
+            own, scale = model.classes.index(found.label), model.layers[0].scale
+            other, rival = (1 - own, 1 - own) if own == wanted else (own, wanted)
+            lead = model.beats(wanted, other, surely=True)
+            losses = {
+                feature: loss
+                for feature, best in _best_terms(model, wanted, other).items()
+                if (loss := best - lead.term(feature, point[feature])) > 0
+            }
+            kept = weightiest_first(losses)[: self.top]
+            factors = [Factor(model.names[f], as_float(Fraction(losses[f], scale))) for f in kept]
+            escapes = Changes(model, point, Goal(own, rival, outright=False), self.engine)
+            try:
+                sufficient = _forces(escapes, kept, budget)
+            except Stopped as stop:
+                stopped = stop.limit
+        fields: Any = vars(found) | {
+            "stopped": found.stopped or (stopped if sufficient is None else None)
+        }
+        label = model.classes[wanted]
+        return Ranked(**fields, top=self.top, wanted=label, factors=factors, sufficient=sufficient)
+
+
+def _best_terms(model: Model, wanted: int, other: int) -> dict[int, Number]:
+    """Each feature's largest term in a lead, over the ordinary values that its own rules allow."""
+
+    def build() -> dict[int, Number]:
+        lead, axes, best = model.beats(wanted, other, surely=True), narrowed_axes(model), {}
+        for feature in lead.features:
+            axis = axes[feature]
+            if domain := intersection(axis.domain, ordinary(model.features[feature])):
+                code = lead.extremes(feature, axis, domain)[1]
+                if feature in lead.slopes and max(code, -code) == LARGEST.get(axis.dtype):
+                    raise InputError(
+                        f"feature {quoted(model.names[feature])} gains points without end, "
+                        "so it has no best value; state a range for it"
+                    )
+                best[feature] = lead.term(feature, code)
+        return best
+
+    return model.memo(("best terms", wanted, other), build)
+
+
+def _forces(escapes: Changes, kept: list[int], budget: Budget) -> bool | None:
+    """Whether no input that shares the features `kept` escapes. None if rounding decides that."""
+    model, point, own, [rival] = escapes.model, escapes.point, escapes.goal.own, escapes.rivals
+    sides = leads(model, own, rival) if escapes.engine == "greedy" else []
+    if sides:  # the worst such input has every other feature at its least term
+        gain = sum(sides[0].gain(feature, point[feature]) for feature in kept)
+        passes = {side.gate.passes(side.lower + gain) for side in sides}
+        return passes.pop() if len(passes) == 1 else None
+    escape = escapes.find(pinned(point, kept), budget, surely=False)
+    return True if escape is None else None if escapes.doubted else False

@@ -1,0 +1,108 @@
+"""What cost a row the most points, as an adverse-action notice gives it."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from functools import cached_property
+from itertools import count
+from typing import Any, NamedTuple
+
+from threshproof.model.axes import LARGEST
+from threshproof.model.decimals import decimal
+from threshproof.model.labels import Value
+from threshproof.model.numbers import Number, to_text
+from threshproof.results.explanations import Explanation
+from threshproof.results.wording import plural, shown, stated
+
+
+class Factor(NamedTuple):
+    """How many more points a feature would give at its best ordinary value."""
+
+    feature: str
+    points_lost: float
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Ranked(Explanation):
+    """Reasons, with the `top` features that cost the row most points towards the class `wanted`.
+
+    `sufficient` says whether the row's values of those `factors` force its class by themselves. It
+    is None if a limit or rounding leaves that open.
+    """
+
+    top: int
+    wanted: Value
+    factors: list[Factor]
+    sufficient: bool | None
+
+    @cached_property
+    def total(self) -> Number | None:
+        """The row's exact points, if the model is a scorecard."""
+        model = self.model
+        if model.cutoff is None or self.point is None or self.label is None:
+            return None
+        return Fraction(model.sums[0].total(self.point), model.layers[0].scale) + model.cutoff
+
+    @property
+    def _card(self) -> dict[str, float | None]:
+        if self.model.cutoff is None:
+            return {}
+        total = None if self.total is None else as_float(self.total)
+        return {"total": total, "cutoff": as_float(self.model.cutoff)}
+
+    def _facts(self) -> dict[str, Any]:
+        factors = [factor._asdict() for factor in self.factors]
+        ranking = {"wanted": self.wanted, "factors": factors, "sufficient": self.sufficient}
+        return super()._facts() | self._card | ranking
+
+    def _records(self) -> list[dict[str, Any]]:
+        columns: dict[str, Any] = {"row": self.row, "class": self.label, **self._card}
+        for place in range(min(self.top, len(self.model.features))):
+            name, lost = self.factors[place] if place < len(self.factors) else (None, None)
+            columns |= {f"factor {place + 1}": name, f"points lost {place + 1}": lost}
+        return [columns | {"sufficient": self.sufficient} | line for line in super()._records()]
+
+    def _sentences(self) -> tuple[str, list[str]]:
+        head, label, cutoff = ".", f"class {shown(self.label)}", self.model.cutoff
+        if self.total is not None and cutoff is not None:
+            total = points(self.total, apart_from=cutoff)
+            head = f", with {total} points against a cut-off of {_in_full(cutoff)}."
+        because, reasons = super()._sentences()
+        reasons = [f"It has {label}{because}", *(f"  {line}" for line in reasons)]
+        best = f"best value for class {shown(self.wanted)}"
+        if not self.factors:
+            return head, [f"No feature loses points against its {best}.", *reasons]
+        lines = [f"Points lost against each feature's {best}:"]
+        for place, (name, lost) in enumerate(self.factors, 1):
+            value = self.model.values(self.point or (), [self.model.index(name)])
+            lines.append(f"  {place}. {stated(value)}: {points(lost)}")
+        label += "" if self.rather_than is None else f" rather than {shown(self.rather_than)}"
+        is_one = len(self.factors) == 1
+        these = "this factor" if is_one else f"these {plural(len(self.factors), 'factor')} together"
+        verdicts = {
+            True: f"Proved: {these} force{'s' * is_one} {label}, whatever the other features are.",
+            False: f"{these.capitalize()} do{'es' * is_one} not force {label}.",
+            None: f"It is not known whether {these} force{'s' * is_one} {label}.",
+        }
+        return head, [*lines, verdicts[self.sufficient], *reasons]
+
+
+def as_float(amount: Number) -> float:
+    return float(max(-LARGEST["float64"], min(amount, LARGEST["float64"])))
+
+
+def _in_full(amount: Number) -> str:
+    return decimal(float(amount)) if as_float(amount) == amount else to_text(amount)
+
+
+def points(amount: Number | float, apart_from: Number = 0) -> str:
+    """To two decimals and three digits, or more if need be to stay on its side of `apart_from`."""
+    exact = Fraction(amount)
+    if exact == apart_from:
+        return _in_full(exact)
+    for places in count(2):
+        units = round(exact * 10**places)
+        is_apart = (units - apart_from * 10**places) * (exact - apart_from) > 0
+        if is_apart and (abs(units) >= 100 or not exact):
+            break
+    return f"{Decimal(f'{units}e-{places}'):f}".rstrip("0").rstrip(".")
