@@ -136,7 +136,7 @@ def test_every_container_of_rows_gives_the_same():
         tp.explain(neuron, t)[0] for t in tables
     ]
     assert [result.reason for result in found] == [{"b": 0, "c": 1}] * 9
-    assert tp.explain(neuron, frame).to_frame()["reason"].tolist() == ["b is 0 and c is 1"]
+    assert tp.explain(neuron, frame).to_frame()["reason"].tolist() == ["c is 1 and b is 0"]
     with pytest.raises(tp.InputError, match="no column for 'b'"):
         tp.explain(neuron, frame.drop(columns="b"))
 
@@ -156,7 +156,7 @@ def test_a_row_outside_a_range_widens_it():
     [
         (CARD + "rent,NO,3\n", "line 6: 'rent' has the bin 'NO' twice"),
         (CARD + "rent,maybe,x\n", "line 6: points: 'x'"),
-        (CARD.replace(",", ";").replace("5.5", "5,5"), "line 4: points: '-5,5' has a comma"),
+        (CARD.replace(",", ";").replace("5.5", "5,500"), "line 4: points: '-5,500' could be"),
         (CARD.replace("points", "score"), "no column for 'points'"),
         (CARD + "rent.,maybe,3\n", "'rent.' has one bin; check its spelling"),
         (CARD + "Total,,34.5\n", "'Total' is not a feature"),

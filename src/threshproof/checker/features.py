@@ -9,6 +9,8 @@ from .gates import LARGEST, Domain, Number, floor, holds, number, require
 from .shapes import NUMBER
 from .wording import FEW, few, short
 
+_ENDLESS = 10**308
+
 
 def position(values: list[Any], value: Any, objection: str) -> int:
     """Where a list of distinct values has `value`. True is not 1."""
@@ -50,6 +52,14 @@ class Feature:
             and len(set(self.values)) == len(self.values),
             f"{self.name!r} has a wrong range, bins or values",
         )
+        least, most = saved.get("limits", (None, None))
+        require(
+            (least is None or number(least) <= self.low)
+            and (most is None or self.high <= number(most)),
+            f"the range of {self.name!r} passes its limits",
+        )
+        self.unlisted: list[Any] = saved.get("unlisted", [])
+        self.names = dict(zip(sorted(special), self.unlisted, strict=False))
         missing = [None] * (self.gap is not None or None in self.values)
         unseen = [saved["unseen"]] if "unseen" in saved else []
         marked = [*missing, *unseen, *saved.get("special", ()), *saved.get("blanks", {}).values()]
@@ -80,6 +90,8 @@ class Feature:
 
     def word(self, code: Number) -> str:
         if self.is_numeric:
+            if code in self.names:
+                return repr(self.names[code])
             return "missing" if code == self.gap else short(code, self.kind)
         value = self.values[int(code)]
         if value is None:
@@ -89,15 +101,18 @@ class Feature:
     def words(self, domain: Domain) -> list[str]:
         if not self.is_numeric:
             return [self.word(c) for a, b in domain for c in range(int(a), int(b) + 1)]
-        return [
-            self.word(a) if a == b else f"from {self.word(a)} to {self.word(b)}" for a, b in domain
-        ]
+        return [self.word(a) if a == b else self.span(a, b) for a, b in domain]
+
+    def span(self, low: Number, high: Number) -> str:
+        """The two ends in words. Past 1e308 there are no more floats to speak of."""
+        first = "-inf" if low < -_ENDLESS else short(low, self.kind)
+        return f"from {first} to {'inf' if high > _ENDLESS else short(high, self.kind)}"
 
     def scope(self) -> str:
         """What the feature can be, with its special values."""
         if self.is_numeric:
             noun = "a whole number" if self.kind == "int" else f"a {self.kind}"
-            text = f"{noun} from {short(self.low, self.kind)} to {short(self.high, self.kind)}"
+            text = f"{noun} {self.span(self.low, self.high)}"
         else:
             ordinary = [c for c in range(len(self.values)) if c not in self.special]
             text = few(map(self.word, ordinary), "or")
@@ -121,4 +136,6 @@ def scope_of(features: list[Feature]) -> list[str]:
         special = sum(bool(feature.special) for feature in rest)
         note = f"; {special} with special values" * bool(special)
         parts.append(f"the other features ({', '.join(counts)}{note}) keep to their own limits")
+    if unsure := [repr(feature.name) for feature in features if feature.unlisted]:
+        parts.append(f"no other value of {few(unsure, 'or')} is a special bin's unlisted code")
     return parts

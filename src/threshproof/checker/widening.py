@@ -18,7 +18,9 @@ def widened(model: Model, scope: dict[str, Any]) -> tuple[Model, list[Feature]]:
     for name, ends in scope["ranges"].items():
         old = model.features[place := model.index(name)]
         features[place] = _wider_number(old, ends, types.get(name))
-        growths.append(Fraction(_size(*map(number, ends)), _size(old.low, old.high)))
+        slopes = [number(w["slope"]) if isinstance(w := row[place], dict) else 1 for row in rows]
+        if "source" in saved or number(saved["drift"]) or any(slopes) or not rows:
+            growths.append(Fraction(_size(*map(number, ends)), _size(old.low, old.high)))
     for name, values in scope.get("added", {}).items():
         old = model.features[place := model.index(name)]
         require("unseen" in old.saved, f"{name!r} takes no unlisted value")

@@ -1,8 +1,7 @@
 """A sample of data, as importers see it: named columns, and the features that they suggest."""
 
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -15,31 +14,50 @@ from threshproof.formats.tables import read_table
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Categorical, Feature, Floats, Numeric
 from threshproof.model.labels import MISSING_TEXT, TRUTH_TEXT, plain
+from threshproof.model.numbers import Figure, exact
 from threshproof.model.rows import match_columns
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "boolean")
 
 
-def read_frame(path: str | PathLike[str], names: Sequence[str] | None) -> pd.DataFrame:
-    """A table file with its columns in the order of `names`, and the dtypes that pandas gives."""
-    sheet = read_table(path, names)
+def read_frame(
+    path: str | PathLike[str], names: Sequence[str] | None, text: Collection[int] = ()
+) -> pd.DataFrame:
+    """A table file with its columns in the order of `names`, and the dtypes that pandas gives.
+
+    The columns at the positions in `text` hold no numbers, whatever they look like.
+    """
+    sheet = read_table(path, names, [n for i, n in enumerate(names or ()) if i not in text])
     with located(path):
         for number, fault in sheet.faults.items():
             raise InputError(f"line {sheet.lines[number]}: {fault}")
         names = [name for name in sheet.columns if name] if names is None else names
-        places = zip(names, match_columns(names, sheet.columns), strict=True)
-    return pd.DataFrame({name: _parsed([row[i] for row in sheet.cells]) for name, i in places})
+        columns = {}
+        for index, place in enumerate(match_columns(names, sheet.columns)):
+            cells = [row[place] for row in sheet.cells]
+            with located(f"column {quoted(names[index])}"):
+                columns[names[index]] = _as_text(cells) if index in text else _parsed(cells)
+    return pd.DataFrame(columns)
 
 
 def _parsed(cells: list[str]) -> "pd.Series[Any]":
-    with suppress(ValueError, OverflowError):
-        return pd.Series(np.array(cells, np.int64))
-    words = ["nan" if cell.casefold() in MISSING_TEXT else cell.casefold() for cell in cells]
-    with suppress(ValueError):
-        return pd.Series(np.array(words, float))
+    digits = [cell.digits or "0" if isinstance(cell, Figure) else cell for cell in cells]
+    words = ["nan" if cell.casefold() in MISSING_TEXT else cell.casefold() for cell in digits]
+    for dtype in (np.int64, float):
+        try:
+            numbers = np.array(words, dtype)
+        except (ValueError, OverflowError):
+            continue
+        for cell in (cell for cell in cells if isinstance(cell, Figure)):
+            exact(cell)  # refuses one that could be either of two numbers
+        return pd.Series(numbers)
     if {*TRUTH_TEXT, "nan"}.issuperset(words):
         return pd.Series([np.nan if word == "nan" else bool(TRUTH_TEXT[word]) for word in words])
-    return pd.Series([cell or np.nan for cell in cells], dtype=object)
+    return _as_text(cells)
+
+
+def _as_text(cells: list[str]) -> "pd.Series[Any]":
+    return pd.Series([str(cell) or np.nan for cell in cells], dtype=object)
 
 
 def numpy_type(dtype: Any) -> "np.dtype[Any]":
@@ -53,14 +71,21 @@ def numpy_type(dtype: Any) -> "np.dtype[Any]":
 class Sample:
     """A DataFrame, an array, a sparse matrix or a table file, read by column.
 
-    `wider` is the float type of every number, for a source that converts its input to one.
+    `wider` is the float type of every number, for a source that converts its input to one. `text`
+    has the positions of the columns that are text in a file, even if they look like numbers.
     """
 
     def __init__(
-        self, data: Any, names: Sequence[str] | None, width: int, *, wider: Floats | None = None
+        self,
+        data: Any,
+        names: Sequence[str] | None,
+        width: int,
+        *,
+        wider: Floats | None = None,
+        text: Collection[int] = (),
     ) -> None:
         if isinstance(data, str | PathLike):
-            data = read_frame(data, names)
+            data = read_frame(data, names, text)
         elif hasattr(data, "to_pandas"):
             data = data.to_pandas()
         self.is_frame = isinstance(data, pd.DataFrame)

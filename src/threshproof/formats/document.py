@@ -137,7 +137,7 @@ def _feature(item: Any) -> Feature:
     if isinstance(item, dict) and item.get("type", "int") not in _TYPES:
         raise no_such("type", item["type"], _TYPES)
     named: dict[str, type] = {"name": str, "type": str}
-    special: dict[str, type] = {"special": list, "absent": list}
+    special: dict[str, type] = {"special": list, "absent": list, "unlisted": list, "aliases": dict}
     number: dict[str, type] = {"bins": list, "inferred": bool, "wider": str}
     kind = item.get("type") if isinstance(item, dict) else None
     if kind == "categorical":
@@ -148,9 +148,9 @@ def _feature(item: Any) -> Feature:
         fields = _fields(item, named, number | {"values": list})
         values, _ = _label(fields.pop("values", [])), fields.pop("type")
         return Binary(values=None if repr(values) in ("[]", "[0, 1]") else values, **fields)
-    fields = _fields(
-        item, named | {"low": object, "high": object}, special | number | {"missing": bool}
-    )
+    ends: dict[str, type] = {"low": object, "high": object}
+    fields = _fields(item, named | ends, special | number | {"missing": bool, "limits": list})
+    fields["aliases"] = _label(fields.get("aliases"))
     return Numeric(dtype=fields.pop("type"), **fields)
 
 

@@ -2,24 +2,30 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any
 
 from threshproof.formats.files import PathLike, read_bytes, read_text
+from threshproof.formats.notation import figure, marks_in, readings
 from threshproof.model.errors import InputError, listed, located
-from threshproof.model.labels import loose
+from threshproof.model.labels import is_blank, loose
 from threshproof.model.rows import Sheet
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 30
+_OTHER_NOTATION = re.compile(r"[,'\u00a0\u202f\u2019\u2212]\d|\d \d{3}|\.\d{3}\.\d")
 
 
-def read_table(path: PathLike, wanted: Collection[str] | None) -> Sheet:
+def read_table(
+    path: PathLike, wanted: Collection[str] | None, numeric: Collection[str] = ()
+) -> Sheet:
     """The rows under the header that has most of the `wanted` columns.
 
     Knowing the names settles both the separator and where the header is, so neither is guessed.
-    Without them, the header is the first line that has the most cells.
+    Without them, the header is the first line that has the most cells. `numeric` names the columns
+    that are known to hold numbers, which are the surest sign of the file's decimal mark.
     """
     with located(path):
         text = read_text(path)
@@ -40,7 +46,34 @@ def read_table(path: PathLike, wanted: Collection[str] | None) -> Sheet:
         for number, (_, cells) in enumerate(rows)
         if len(cells) < width or any(cells[len(columns) :])
     }
-    return Sheet(columns, [cells for _, cells in rows], str(path), [n for n, _ in rows], faults)
+    table = [cells for _, cells in rows]
+    if _OTHER_NOTATION.search(text.replace(separator, "\n") if '"' not in text else text):
+        sound = [cells for number, cells in enumerate(table) if number not in faults]
+        _mark_figures(columns[:width], sound, separator, set(map(loose, numeric)))
+    return Sheet(columns, table, str(path), [n for n, _ in rows], faults)
+
+
+def _mark_figures(
+    columns: list[str], rows: list[list[str]], separator: str, numeric: set[str]
+) -> None:
+    """Tell each cell its number. One such as "1,234" follows its column, or else the file."""
+    texts = [{row[place] for row in rows} for place in range(len(columns))]
+    own = list(map(marks_in, texts))
+    sure, likely = set[str](), set[str]()
+    for name, cells, marks in zip(columns, texts, own, strict=True):
+        if loose(name) in numeric:
+            sure |= marks
+        elif all(is_blank(cell) or readings(cell) for cell in cells):
+            likely |= marks
+    for place, cells in enumerate(texts):
+        for_comma = own[place] or sure or likely
+        # "1.234" is also a number as it stands, so a category such as "1,5" must not alter it.
+        for_point = own[place] or (
+            set() if separator == "," else sure or (likely and {*likely, "."})
+        )
+        found = {cell: figure(cell, for_comma if "," in cell else for_point) for cell in cells}
+        for row in rows:
+            row[place] = found[row[place]]
 
 
 def read_array(path: PathLike, width: int) -> Any:

@@ -81,7 +81,7 @@ class Reader:
     def __init__(self, model: Model) -> None:
         self._features = model.features
         kinds: list[tuple[Any, ...]] = [
-            (f.low, f.high, f.dtype == "int", f.wider or f.dtype, not f.special)
+            (f.low, f.high, f.dtype == "int", f.wider or f.dtype, not (f.special or f.limits))
             if isinstance(f, Numeric)
             else (0, 1, True, f.wider, bool(f.wider))
             if isinstance(f, Binary) and f.values == (0, 1)

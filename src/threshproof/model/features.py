@@ -3,22 +3,30 @@
 A *special* value is one that is allowed but is no amount or choice: the missing value, the stand-in
 for unseen categories, or a code such as -999. Proofs cover them, recourse never proposes them, and
 they have no place in a feature's order. Those that are `absent` from the data weigh nothing.
+`unlisted` names special values that stand for codes which the source has and did not list, so an
+answer assumes that no other value is such a code.
+
+`aliases` gives the value that some text stands for in a row, such as the name of a card's bin.
 """
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
 from threshproof.model.axes import BIT, LARGEST, Axis, Domain, Dtype
 from threshproof.model.errors import InputError, listed, located, no_such, quoted
-from threshproof.model.labels import TRUTH_TEXT, Labels, Value, is_blank, loose, plain
+from threshproof.model.intervals import as_interval
+from threshproof.model.labels import TRUTH_TEXT, Labels, Value, is_blank, loose, plain, squeezed
 from threshproof.model.numbers import Number, Numberlike, exact
 
 Floats: TypeAlias = Literal["float32", "float64"]
+
+ENDLESS = 10**308
+"""A range that passes this has all the floats on that side."""
 
 _ZERO_ONE = Labels((0, 1))
 _BLANKS = ("None", "NaN", "NA")
@@ -35,6 +43,8 @@ class Categorical:
     absent: tuple[Value, ...] = ()
     unseen: Value = None
     blanks: Mapping[str, Value] = {}
+    unlisted: tuple[Value, ...] = ()
+    aliases: Mapping[str, Value] = {}
     inferred: bool = False
     wider: Floats | None = None
 
@@ -47,6 +57,8 @@ class Categorical:
         absent: Iterable[Any] = (),
         unseen: Any = None,
         blanks: Mapping[str, Any] | None = None,
+        unlisted: Iterable[Any] = (),
+        aliases: Mapping[str, Any] | None = None,
     ) -> None:
         self.name = name
         with located(f"feature {quoted(name)}"):
@@ -54,14 +66,15 @@ class Categorical:
             if not self.values:
                 raise InputError("it has no values")
             self.axis = Axis(((0, len(self.values) - 1),))
-            self.special, self.absent = (
+            self.special, self.absent, self.unlisted = (
                 tuple(map(self.value, sorted(set(map(self.code, each)))))
-                for each in (special, absent)
+                for each in (special, absent, unlisted)
             )
             self.unseen = None if unseen is None else self.value(self.code(unseen))
             self.blanks = {kind: self.value(self.code(v)) for kind, v in (blanks or {}).items()}
             for kind in self.blanks.keys() - _BLANKS:
                 raise no_such("kind of blank", kind, _BLANKS)
+            self.aliases = {text: self.value(self.code(v)) for text, v in (aliases or {}).items()}
             _check_absent(self)
 
     @property
@@ -86,14 +99,23 @@ class Categorical:
     @property
     def options(self) -> dict[str, Any]:
         """The constructor's keywords that do not have their defaults."""
-        given = {key: getattr(self, key) for key in ("special", "absent", "unseen", "blanks")}
+        keys = ("special", "absent", "unseen", "blanks", "unlisted", "aliases")
+        given = {key: getattr(self, key) for key in keys}
         return {key: value for key, value in given.items() if value not in ((), None, {})}
 
     def __contains__(self, value: Value) -> bool:
         return value in self._labels
 
     def code(self, value: Any) -> int:
-        return self._labels.find(value)
+        """The position of a value. An alias will do only for the missing one, which it names."""
+        is_alias = self.aliases and isinstance(value, str) and value not in self._labels
+        return self._labels.find(None if is_alias and self._meant(value) is None else value)
+
+    def _meant(self, value: Any) -> Any:
+        """What a value stands for if it is an alias, or else itself."""
+        if self.unseen is None:
+            return _by_spelling(self).get(squeezed(str(value)), value)
+        return self.aliases.get(str(value), value)
 
     def value(self, code: Number) -> Value:
         return self._labels.values[int(code)]
@@ -107,6 +129,8 @@ class Categorical:
         value = plain(cell)
         if value is not None and isinstance(value, Value) and value in self._labels:
             return value
+        if self.aliases and value is not None and (meant := self._meant(value)) is not value:
+            return meant
         if is_text and isinstance(value, str) and (self.unseen is not None or self.blanks):
             cell = self._from_text(value)
             value = plain(cell)
@@ -114,9 +138,21 @@ class Categorical:
             kind = "None" if cell is None else "NA" if type(cell).__name__ == "NAType" else "NaN"
             return self.blanks[kind] if kind in self.blanks else self.value(self.code(None))
         if self.unseen is None:
-            return self.value(self.code(value))
+            try:
+                return self.value(self.code(value))
+            except InputError:
+                if len(found := self._around(value)) != 1:
+                    raise
+                return found[0]
         is_plain = isinstance(value, Value) and value not in (math.inf, -math.inf)
         return value if is_plain else self.unseen
+
+    def _around(self, cell: Any) -> list[Value]:
+        """The values that are intervals, such as "[3, 5)", and hold the number in a cell."""
+        with suppress(InputError, OverflowError):
+            number = float(exact(cell))
+            return [v for v in self.values if (span := as_interval(v)) and span.has(number)]
+        return []
 
     def _from_text(self, text: str) -> Any:
         words = [value for value in self.values if isinstance(value, str)]
@@ -221,6 +257,7 @@ class Numeric:
     left out, which has a code of its own below all others. `special` codes may lie outside the
     range. If the range and type are `inferred` from data, a condition widens them as a row does.
     `wider` says that the weights and bins of a whole number hold for all floats of that type.
+    The source takes no ordinary number beyond the two `limits`, of which either may be None.
     """
 
     name: str
@@ -233,6 +270,10 @@ class Numeric:
     absent: tuple[Number | None, ...]
     inferred: bool
     wider: Floats | None
+    limits: tuple[Number | None, ...]
+    unlisted: tuple[str, ...]
+    """The names of the lowest special codes."""
+    aliases: Mapping[str, Value] = field(hash=False)
 
     def __init__(
         self,
@@ -247,6 +288,9 @@ class Numeric:
         absent: Iterable[Numberlike | Number | None] = (),
         inferred: bool = False,
         wider: Floats | None = None,
+        limits: Iterable[Numberlike | Number | None] = (),
+        unlisted: Iterable[str] = (),
+        aliases: Mapping[str, Value] | None = None,
     ) -> None:
         with located(f"feature {quoted(name)}"):
             if dtype not in ("int", *LARGEST):
@@ -271,8 +315,28 @@ class Numeric:
                 absent=tuple(sorted(unmet, key=lambda code: (code is not None, code))),
                 inferred=bool(inferred),
                 wider=wider,
+                limits=tuple(end if end is None else _typed(end, wider or dtype) for end in limits),
+                unlisted=tuple(unlisted),
+                aliases=dict(aliases or {}),
             )
+            if len(self.limits) not in (0, 2):
+                raise InputError("its limits are a least and a greatest number")
+            if self.unlisted[len(self.special) :] or {*map(type, self.unlisted)} - {str}:
+                raise InputError("unlisted must have a name for each of its lowest special codes")
+            for end in ends if self.limits else ():
+                self._check_limits(end)
             _check_absent(self)
+
+    def clipped(self, number: Number) -> Number:
+        """The nearest number within the limits."""
+        least, most = self.limits or (None, None)
+        number = number if least is None else max(number, least)
+        return number if most is None else min(number, most)
+
+    def _check_limits(self, number: Number) -> None:
+        if self.clipped(number) != number and number not in self.special:
+            side = "below the lowest" if number < self.clipped(number) else "above the highest"
+            raise InputError(f"{self.value(number)} is {side} bin, so it has no points")
 
     @property
     def _least(self) -> Number:
@@ -310,6 +374,8 @@ class Numeric:
     def read(self, cell: Any, *, is_text: bool = False) -> Number | None:
         """A cell as the source holds it, in or out of the range and type, or None if missing."""
         value = plain(cell)
+        if isinstance(value, str) and (self.aliases or self.unlisted):
+            value = _by_spelling(self).get(squeezed(value), value)
         if is_blank(value):
             if not self.missing:
                 raise InputError("the value is missing, and the model has no rule for that")
@@ -317,7 +383,10 @@ class Numeric:
         if isinstance(value, str):
             value = TRUTH_TEXT.get(value.strip().casefold(), value)
         is_wider = self.wider and not isinstance(exact(value), int)
-        return _typed(value, self.wider if self.wider and is_wider else self.dtype)
+        number = _typed(value, self.wider if self.wider and is_wider else self.dtype)
+        if self.limits:
+            self._check_limits(number)
+        return number
 
     def has(self, number: Number) -> bool:
         is_typed = self.dtype != "int" or isinstance(number, int)
@@ -335,7 +404,9 @@ class Numeric:
     def value(self, code: Number) -> Value:
         if self.missing and code == self.missing_code:
             return None
-        return int(code) if self.dtype == "int" else float(code)
+        if self.unlisted and code in self.special[: len(self.unlisted)]:
+            return self.unlisted[self.special.index(code)]
+        return int(code) if self.dtype == "int" and code.denominator == 1 else float(code)
 
     cell = value
 
@@ -349,7 +420,8 @@ class Numeric:
 
     @property
     def range_text(self) -> str:
-        return f"{self.value(self.low)} to {self.value(self.high)}"
+        low = "-inf" if self.low < -ENDLESS else self.value(self.low)
+        return f"{low} to {'inf' if self.high > ENDLESS else self.value(self.high)}"
 
 
 Feature: TypeAlias = Categorical | Numeric
@@ -365,6 +437,16 @@ def counted(feature: Feature) -> Domain:
     if not feature.absent:
         return feature.axis.domain
     return feature.axis.without(map(feature.code, feature.absent))
+
+
+def _by_spelling(feature: Feature) -> dict[str, Any]:
+    """A feature's aliases under their forgiven spellings. It is kept with the feature."""
+    if "_spelt" not in vars(feature):
+        named = zip(map(str, feature.unlisted), feature.special, strict=False)
+        pairs = (*(named if isinstance(feature, Numeric) else ()), *feature.aliases.items())
+        vars(feature)["_spelt"] = {squeezed(text): value for text, value in pairs}
+    spelt: dict[str, Any] = vars(feature)["_spelt"]
+    return spelt
 
 
 def _check_absent(feature: Feature) -> None:

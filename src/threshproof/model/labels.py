@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from threshproof.model.errors import InputError, listed, quoted
-from threshproof.model.numbers import exact
+from threshproof.model.numbers import Figure, exact
 
 Value: TypeAlias = str | int | float | bool | None
 """A feature's value or a class label. None is the missing value."""
@@ -36,6 +36,11 @@ def loose(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
+def squeezed(text: str) -> str:
+    """The loose form of text, with no spaces at all."""
+    return loose(text).replace(" ", "")
+
+
 class Labels:
     """Distinct values that can be looked up however a table spells them."""
 
@@ -60,7 +65,7 @@ class Labels:
         if not places and is_blank(value):
             places = self._spellings.get("", [])
         if len(places) == 1:
-            if isinstance(value, str) and len(self._places) < 1000 + 2 * len(self.values):
+            if type(value) is str and len(self._places) < 1000 + 2 * len(self.values):
                 self._places[value] = places[0]  # a table repeats its spellings
             return places[0]
         if places:
@@ -78,6 +83,7 @@ class Labels:
 
 def _spelling(value: object) -> object:
     text = "" if value is None else loose(str(value))
+    number = value if isinstance(value, Figure) else text
     with suppress(InputError):
-        return TRUTH_TEXT[text] if text in TRUTH_TEXT else exact(text)
+        return TRUTH_TEXT[text] if text in TRUTH_TEXT else exact(number)
     return text

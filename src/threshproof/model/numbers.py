@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from threshproof.model.errors import InputError, quoted
 
@@ -22,9 +22,26 @@ _DECIMAL = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE]([+-]?\d+))?", re.ASC
 _RATIO = re.compile(r"[+-]?\d+/0*[1-9]\d*", re.ASCII)
 
 
+class Figure(str):
+    """A cell such as "1.234,5". To a category or an id it is that text; as a number it is `digits`.
+
+    Those are empty if the cell could be either of two numbers.
+    """
+
+    digits: str
+
+    @staticmethod
+    def of(text: str, digits: str) -> "Figure":
+        figure = Figure(text)
+        figure.digits = digits
+        return figure
+
+
 def ratio(value: Any) -> tuple[int, int]:
     """The numerator and denominator of `value`, in lowest terms."""
     if isinstance(value, str | Decimal):
+        if isinstance(value, Figure):
+            value = value.digits or _refuse_ambiguous(value)
         value = _parse(str(value).strip())
     try:
         top, bottom = value.as_integer_ratio()
@@ -37,6 +54,14 @@ def ratio(value: Any) -> tuple[int, int]:
     if top.bit_length() > MAX_BITS or bottom.bit_length() > MAX_BITS:
         raise InputError(f"a number needs more than {MAX_BITS} bits")
     return top, bottom
+
+
+def _refuse_ambiguous(text: str) -> NoReturn:
+    whole, part = re.sub("[.,]", "", text), re.sub("[.,]", ".", text)
+    raise InputError(
+        f"{quoted(text)} could be {whole} or {part}, and its table does not settle which; "
+        f"write {whole} or {part}0"
+    )
 
 
 def _parse(text: str) -> Decimal | Fraction:

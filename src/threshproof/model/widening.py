@@ -39,6 +39,11 @@ def holds(feature: Feature, value: Any) -> bool:
 def admitting(feature: Feature, values: Iterable[Any]) -> Feature:
     """The feature with room for some values that its `read` gave."""
     new = list(dict.fromkeys(value for value in values if not holds(feature, value)))
+    if isinstance(feature, Numeric) and feature.limits:  # a neighbourhood may reach past them
+        axis = Axis(
+            (), feature.dtype if {*map(type, new)} == {int} else feature.wider or feature.dtype
+        )
+        new = [(axis.ceil if n < feature.low else axis.floor)(feature.clipped(n)) for n in new]
     if not new:
         return feature
     if isinstance(feature, Binary):
@@ -62,7 +67,8 @@ def widened(model: M, values: Mapping[int, Iterable[Any]]) -> M:
 def with_features(model: M, wider: Mapping[int, Feature]) -> M:
     """The model over widened features, with a rounding bound that covers them.
 
-    The bound is linear in the largest magnitudes of the features, each taken as at least 1.
+    The bound is linear in the largest magnitudes of the features, each taken as at least 1. With
+    no source, nothing is computed from a number that acts only through its bins.
     """
     wider = {index: new for index, new in wider.items() if new is not model.features[index]}
     if not wider:
@@ -80,7 +86,8 @@ def _with_features(model: M, wider: Mapping[int, Feature]) -> M:
     for index, new in wider.items():
         old, features[index] = features[index], new
         if isinstance(new, Numeric):
-            growths.append(Fraction(_size(new), _size(old)))
+            if model.source or model.drift or not _is_binned(first, index):
+                growths.append(Fraction(_size(new), _size(old)))
         elif isinstance(old, Categorical) and (added := len(new.values) - len(old.values)):
             rows = (_padded(row, index, old.code(old.unseen), added) for row in first.weights)
             first = first.varied(weights=tuple(rows))
@@ -93,6 +100,11 @@ def _with_features(model: M, wider: Mapping[int, Feature]) -> M:
         name = max((f for f in wider.values() if isinstance(f, Numeric)), key=_size).name
         raise InputError(f"{quoted(name)} is so large that the model's {source.dtype} may overflow")
     return _rounding_more(model, growth).varied(source=source)
+
+
+def _is_binned(layer: Layer, index: int) -> bool:
+    weights = (row[index] for row in layer.weights)
+    return layer.matrix is None and all(isinstance(w, Table) and not w.slope for w in weights)
 
 
 def _size(feature: Feature) -> Number:

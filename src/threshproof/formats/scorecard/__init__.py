@@ -1,0 +1,136 @@
+"""A scorecard: points for each bin of each feature, with a cut-off. See docs/scorecards.md."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from threshproof.formats.scorecard.bins import Card, Variable
+from threshproof.formats.scorecard.categorical import categorical
+from threshproof.formats.scorecard.labels import to_float
+from threshproof.formats.scorecard.numeric import Column, Line, numeric
+from threshproof.formats.scorecard.printed import read_card, sheet_of
+from threshproof.formats.scorecard.special import groups_of, with_codes
+from threshproof.model.errors import InputError, located, no_such, quoted
+from threshproof.model.features import Feature
+from threshproof.model.layers import Layer, Table
+from threshproof.model.model import Model
+from threshproof.model.neuron import as_neuron
+from threshproof.model.numbers import Number, exact
+
+if TYPE_CHECKING:
+    from threshproof.formats.columns import Sample
+
+
+def from_scorecard(
+    table: Any,
+    *,
+    cutoff: Any,
+    classes: Sequence[Any] = (0, 1),
+    special: Mapping[str, Any] | Iterable[Any] | None = None,
+    ranges: Mapping[str, tuple[Any, Any]] | None = None,
+    data: Any = None,
+) -> Model:
+    """The model that gives the second class to a total of `cutoff` points or more.
+
+    `table` is optbinning's fitted Scorecard, scorecardpy's card, or a file or DataFrame of
+    features, bins and points. A table means its printed edges and points. A fitted Scorecard means
+    its exact ones, and the result carries a bound on its rounding.
+
+    `special` has the codes of each feature's Special bin, or is one list for them all. A number's
+    range is all that its bins hold, unless `ranges` states it or `data` suggests it.
+    """
+    with located("cutoff"):
+        level = exact(cutoff)
+    by_name = special if isinstance(special, Mapping) else {}
+    is_fitted = hasattr(table, "binning_process_")
+    if is_fitted:
+        from threshproof.formats.scorecard import fitted
+
+        if special is not None:
+            raise InputError("a fitted Scorecard has its own special codes; leave out special")
+        with located(source := "the Scorecard"):
+            card = fitted.read_fitted(table)
+    else:
+        sheet = sheet_of(table)
+        named = {n: list(c) if isinstance(c, Mapping) else ["Special"] for n, c in by_name.items()}
+        with located(source := sheet.source):
+            card = read_card(sheet, named)
+    for name in (name for name in (*by_name, *(ranges or ())) if name not in card.variables):
+        raise no_such("feature", name, card.variables)
+    variables = _with_special(card, special)
+    sample = None if data is None else _sample(data, variables)
+    with located(source):
+        built = [
+            _feature(name, variable, (ranges or {}).get(name), sample)
+            for name, variable in variables.items()
+        ]
+        features, tables = zip(*built, strict=True)
+        rounding = fitted.rounding_of(tables, card.base, level) if is_fitted else 0
+        model = Model(
+            features,
+            [Layer([map(Table, tables)], [card.base - level], rounding=[rounding])],
+            classes=classes,
+            rounds_monotonically=is_fitted,  # it adds the points in a fixed order
+            cutoff=level,
+            spreads=sample.spreads(dict(enumerate(features))) if sample else None,
+        )
+        if is_fitted:
+            fitted.check(table, model)
+    return as_neuron(model)
+
+
+def _with_special(card: Card, special: Any) -> dict[str, Variable]:
+    if special is not None and not isinstance(special, Mapping):
+        special = {name: special for name, each in card.variables.items() if groups_of(each)}
+    variables = dict(card.variables)
+    for name, codes in (special or {}).items():
+        with located(f"special: {quoted(name)}"):
+            variables[name] = with_codes(variables[name], codes)
+    return variables
+
+
+def _sample(data: Any, variables: Mapping[str, Variable]) -> "Sample":
+    from threshproof.formats.columns import Sample
+
+    text = [
+        index
+        for index, each in enumerate(variables.values())
+        if not each.is_numeric and any(isinstance(m, str) for b in each.bins for m in b.members)
+    ]
+    with located("data"):
+        return Sample(data, list(variables), len(variables), text=text)
+
+
+def _feature(
+    name: str, variable: Variable, ends: Any, sample: "Sample | None"
+) -> tuple[Feature, list[Number]]:
+    index = sample.names.index(name) if sample else 0
+    values = sample.values(index) if sample else None
+    if variable.is_numeric:
+        with located(f"feature {quoted(name)}"):
+            line = Line(variable)
+            if not line.has_holes:
+                column = _column(values, sample.kind(index)) if sample and values else None
+                stated = None if ends is None else _ends(ends)
+        if not line.has_holes:
+            return numeric(name, line, stated, column)
+        variable = line.as_names()
+    if ends is not None:
+        raise InputError(f"{quoted(name)} has categories, or gaps between its bins, so no range")
+    return categorical(name, variable, values, sample.order(index) if sample else {})
+
+
+def _column(values: list[Any], kind: str) -> Column:
+    for value in (v for v in values if v is not None and (not kind or math.isinf(v))):
+        with located("data"):
+            exact(value)
+    numbers = values if kind else [value and to_float(value) for value in values]
+    return Column(set(numbers), kind in ("i", "b"))
+
+
+def _ends(given: Any) -> tuple[float, float]:
+    ends = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else ()
+    if len(ends) != 2:
+        raise InputError(f"its range must be a pair (low, high), not {quoted(given)}")
+    low, high = ends
+    return low if low == -math.inf else to_float(low), high if high == math.inf else to_float(high)

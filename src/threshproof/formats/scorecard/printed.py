@@ -1,0 +1,201 @@
+"""A card as a table: optbinning's, scorecardpy's, or one that was written by hand."""
+
+import re
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from os import PathLike
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from threshproof.formats.notation import marks_in
+from threshproof.formats.scorecard.bins import Bin, Card, Group, Member, Variable
+from threshproof.formats.scorecard.labels import amounts, as_list
+from threshproof.formats.tables import read_table
+from threshproof.model.errors import InputError, located, quoted
+from threshproof.model.intervals import MOST, Interval
+from threshproof.model.labels import Value, is_blank, loose, plain
+from threshproof.model.numbers import Number, exact
+from threshproof.model.rows import Sheet, match_columns
+
+_Tool: TypeAlias = Literal["optbinning", "scorecardpy", None]
+
+_JOIN = "%,%"
+_FIRST_EDGE = re.compile(r"\(-inf, -?\d+\.?(\d*)\)")
+
+
+class _Line(NamedTuple):
+    label: str
+    items: list[Value] | None
+    """The categories, if the bin is a list of them."""
+    points: Number
+    number: int
+
+
+def sheet_of(table: Any) -> Sheet:
+    """The cells of a file, of a DataFrame, or of a dict of DataFrames as scorecardpy returns."""
+    if isinstance(table, str | PathLike):
+        return read_table(table, ("feature", "variable", "bin", "points"), ["points"])
+    frames = list(table.values()) if isinstance(table, Mapping) else [table]
+    if not frames or not all(hasattr(frame, "notna") and frame.ndim == 2 for frame in frames):
+        raise InputError(
+            "a scorecard is a file, a DataFrame, a dict of DataFrames or optbinning's Scorecard, "
+            f"not {type(table).__name__}"
+        )
+    import pandas as pd
+
+    frame = pd.concat(frames, ignore_index=True)
+    cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
+    return Sheet(list(frame.columns), cells, "the scorecard", range(2, len(cells) + 2))
+
+
+def read_card(sheet: Sheet, groups: Mapping[str, Collection[str]]) -> Card:
+    """`groups` has the labels, by feature, that the user has called special bins."""
+    header = set(map(loose, map(str, sheet.columns)))
+    first = "variable" if "variable" in header and "feature" not in header else "feature"
+    places = match_columns((first, "bin", "points"), sheet.columns)
+    lines = _lines(sheet, places)
+    bases = {n: own[0].points for n, own in lines.items() if not own[1:] and is_blank(own[0].label)}
+    for name in bases:
+        if loose(name) in ("total", "sum"):
+            raise InputError(f"the row {quoted(name)} is not a feature; remove it")
+        del lines[name]
+    if not lines:
+        raise InputError("it has no bins")
+    tool = _tool(lines.values(), bases) if first == "variable" else None
+    for notice in _notices(lines.values(), bool(bases)) if tool == "optbinning" else ():
+        warnings.warn(f"{sheet.source}: {notice}", stacklevel=3)
+    marks = marks_in(cell for row in sheet.cells if isinstance(cell := row[places[2]], str))
+    variables = {}
+    for name, own in lines.items():
+        with located(f"feature {quoted(name)}"):
+            variables[name] = _variable(own, tool, marks, groups.get(name, ()))
+        if not (own[1:] or tool or variables[name].bins[0].members == [Interval(-MOST, MOST)]):
+            raise InputError(
+                f"{quoted(name)} has one bin; check its spelling, "
+                "or for base points leave the bin empty"
+            )
+    return Card(variables, sum(bases.values()))
+
+
+def _lines(sheet: Sheet, places: list[int]) -> dict[str, list[_Line]]:
+    """Each feature's rows. An empty feature cell continues the one above, as merged cells do."""
+    lines: dict[str, list[_Line]] = {}
+    spellings: dict[str, str] = {}
+    name = ""
+    for row, (number, cells) in enumerate(zip(sheet.lines, sheet.cells, strict=True)):
+        with located(f"line {number}"):
+            if row in sheet.faults:
+                raise InputError(sheet.faults[row])
+            feature, cell, points = (cells[place] for place in places)
+            name = spellings.setdefault(loose(str(feature)), str(feature)) or name
+            if not name:
+                raise InputError("the feature has no name")
+            own, label = lines.setdefault(name, []), str(cell)
+            if own and "" in (label, own[0].label):
+                raise InputError(f"a bin of {quoted(name)} has no name")
+            is_list = isinstance(cell, Iterable) and not isinstance(cell, str)
+            with located(f"a bin of {quoted(name)}"):
+                items = list(map(plain, cell)) if is_list else as_list(label)
+            with located("points"):
+                own.append(_Line(label, items, exact(points), number))
+    return lines
+
+
+def _tool(features: Iterable[list[_Line]], bases: Collection[str]) -> _Tool:
+    """The tool whose layout a card has, which says how to score the cells that no bin holds."""
+    if all(
+        any(line.label == "Missing" for line in own)
+        and any(line.items is not None or line.label.startswith("(-inf,") for line in own)
+        for own in features
+    ):
+        return "optbinning"
+    return "scorecardpy" if "basepoints" in map(loose, bases) else None
+
+
+def _notices(features: Collection[list[_Line]], has_base: bool) -> Iterator[str]:
+    """What optbinning's table may have lost of the fitted Scorecard."""
+    edges = (_FIRST_EDGE.fullmatch(line.label) for own in features for line in own)
+    if (digits := min((len(edge[1]) for edge in edges if edge), default=8)) < 8:
+        yield (
+            "answers are about its printed edges. optbinning rounds them, so it may put a number "
+            f"within 0.{'0' * digits}5 of an edge in the other bin; pass the fitted Scorecard, "
+            "or fit with show_digits=8"
+        )
+    if not has_base and all(min(line.points for line in own) == 0 for own in features):
+        yield (
+            "each feature's lowest points are 0. If the card is intercept_based, its table leaves "
+            "out intercept_; add that as a row of base points"
+        )
+
+
+def _variable(
+    lines: list[_Line], tool: _Tool, marks: set[str], groups: Collection[str]
+) -> Variable:
+    blank: Number | None = 0 if tool == "scorecardpy" else None  # its sum skips what has no points
+    texts = [text for line in lines for text in _parts(line)]
+    lists = [line for line in lines if line.items is not None]
+    # "[1, 2]" is a list beside other lists, and an interval beside other intervals.
+    unlisted = [text for line in lines if line.items is None for text in _parts(line)]
+    are_pairs = all(len(line.items or ()) == 2 and "," in line.label for line in lists)
+    is_listed = lists and not amounts(unlisted, marks) and (tool == "optbinning" or not are_pairs)
+    read = {} if is_listed else amounts(texts, marks)
+    if read and (bins := _numeric_bins(lines, read, groups)):
+        return Variable(bins, blank=blank)
+    bins = [_listed_bin(line, tool, groups, "Missing" in texts) for line in lines]
+    if tool == "scorecardpy":
+        # To it, "Missing" is a category. A card that imitates it may mean the missing value.
+        return Variable(bins, 0, None if "missing" in map(loose, texts) else 0, by_text=True)
+    # optbinning gives an unknown category the last bin, Missing. But if the lists could all be
+    # closed intervals, only their ends score the same either way, and nothing else is taken.
+    could_be_intervals = all(_is_rising_pair(line.label, line.items) for line in lists)
+    if tool == "optbinning" and not could_be_intervals:
+        return Variable(bins, next(line.points for line in lines if line.label == "Missing"))
+    return Variable(bins)
+
+
+def _parts(line: _Line) -> list[str]:
+    return [line.label] if line.items is not None else [p.strip() for p in line.label.split(_JOIN)]
+
+
+def _is_rising_pair(label: str, items: Any) -> bool:
+    is_pair = len(items) == 2 and {*map(type, items)} <= {int, float}
+    return is_pair and label == str(sorted(items))
+
+
+def _numeric_bins(
+    lines: list[_Line], read: Mapping[str, Interval | float], groups: Collection[str]
+) -> list[Bin] | None:
+    """The bins as numbers, or None if some are names, such as "40+", for the rest of the line."""
+    spans = [span for span in read.values() if isinstance(span, Interval)]
+    is_endless = min(spans).first == -MOST and max(spans).last == MOST
+    bins = []
+    for line in lines:
+        members: list[Member] = []
+        for text in _parts(line):
+            if text in read:
+                members.append(read[text])
+            elif line.items and {*map(type, line.items)} <= {int, float}:
+                members += line.items
+            elif is_blank(text) or loose(text) == "missing":
+                members.append(None)
+            elif is_endless or text in groups or not any(map(str.isdigit, text)):
+                members.append(Group(text))
+            else:
+                return None
+        bins.append(Bin(members, line.points, line.label, line.number))
+    return bins
+
+
+def _listed_bin(line: _Line, tool: _Tool, groups: Collection[str], has_missing: bool) -> Bin:
+    def member(text: str) -> Member:
+        if tool == "scorecardpy":
+            return None if text == "missing" else text
+        text = " ".join(text.split())
+        if text == "Missing" if tool else loose(text) == "missing":
+            return None
+        if tool == "optbinning" and text.startswith("["):
+            raise InputError(f"line {line.number}: cannot read {quoted(text)} as a list")
+        is_group = tool == "optbinning" or text in groups or (text == "Special" and has_missing)
+        return Group(text) if is_group else text
+
+    members = map(member, line.label.split(_JOIN)) if line.items is None else line.items
+    return Bin(list(members), line.points, line.label, line.number)

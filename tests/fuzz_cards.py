@@ -1,0 +1,163 @@
+"""Holds the import of a random scorecard to a scorer of its own, or to optbinning's `score`.
+
+The truth is the total on a grid of each feature's telling cells. A total is a sum over features,
+so the worst completion of any proof is on the grid.
+"""
+
+import math
+import random
+import tempfile
+import warnings
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from cards import Amount, Drawn
+
+import threshproof as tp
+from threshproof.formats.tables import read_table
+
+FITTED_EVERY = 25
+
+
+def case(seed: int) -> None:
+    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+        (printed if seed % FITTED_EVERY else fitted)(seed, Path(folder))
+
+
+def printed(seed, folder):
+    drawn = Drawn(seed)
+    features, names = drawn.features, list(drawn.features)
+    cells = {n: [c for c in f.cells if f.points(c) is not None] for n, f in features.items()}
+    rows = [{name: drawn.pick(own) for name, own in cells.items()} for _ in range(30)]
+    rows += [rows[0] | {name: cell} for name, own in cells.items() for cell in own]
+    cutoff, frame = drawn.total(drawn.pick(rows)), pd.DataFrame(rows)
+    data = frame.iloc[:5] if drawn.chance(0.3) else None
+    model = tp.from_scorecard(drawn.table(folder), cutoff=cutoff, special=drawn.special, data=data)
+    about = f"seed {seed}: {drawn.lines}"
+    assert (model.cutoff, set(model.names)) == (cutoff, set(names)), about
+
+    def truth(row):
+        return int(drawn.total(row) >= cutoff)
+
+    classes = list(map(truth, rows))
+    tp.save(model, folder / "card.json")
+    assert tp.load(folder / "card.json") == model, about
+    frame.assign(id=1).to_csv(folder / "rows.csv", index=False, **drawn.dialect())
+    for form in (rows, frame, read_table(folder / "rows.csv", names)):
+        assert model.predict(form).tolist() == classes, about
+    assert model.predict(pd.concat([frame] * 40)).tolist() == classes * 40, about
+    for name, feature in features.items():
+        for cell in (cell for cell in feature.cells if feature.points(cell) is None):
+            for times in (1, 1001):
+                assert is_refused(model, [rows[0] | {name: cell}] * times), f"{cell}; {about}"
+    for name, label, points in (line for line in drawn.lines if line[0] in features):
+        if str(label) != "Special" or drawn.special[name]:
+            total = drawn.total(rows[0]) - features[name].points(rows[0][name]) + points
+            assert model.predict(rows[0] | {name: str(label)})[0] == (total >= cutoff), about
+    if data is None:
+        check_proofs(model, drawn, cells, rows[:4], truth, about)
+
+
+def is_refused(model, rows):
+    try:
+        model.predict(rows)
+    except tp.InputError:
+        return True
+    return False
+
+
+def check_proofs(model, drawn, cells, rows, truth, about):
+    features = drawn.features
+    few = {n: list({features[n].points(c): c for c in own}.values()) for n, own in cells.items()}
+    grid = [dict(zip(few, row, strict=True)) for row in product(*few.values())]
+    for row in rows:
+        kept = list(tp.explain(model, row).reason)
+        for less in [None, *kept]:
+            fixed = {name: row[name] for name in kept if name != less}
+            is_forced = all(truth(other | fixed) == truth(row) for other in grid)
+            assert is_forced == (less is None), f"{row} {kept}; {about}"
+        for name, value in (changes := tp.recourse(model, row).changes or {}).items():
+            assert not pd.isna(value), about
+            assert value not in features[name].codes or isinstance(value, str), about
+        if changes and not any(isinstance(value, str) for value in changes.values()):
+            assert truth(row | changes) == 1, about
+    for name in (name for name in features if isinstance(features[name], Amount)):
+        order = [c for c in cells[name] if not math.isnan(c) and c not in features[name].codes]
+        runs = ([truth(row | {name: cell}) for cell in order] for row in grid)
+        is_rising = all(run == sorted(run) for run in runs)
+        verdict = tp.verify(model, increasing=name).verdict
+        assert (verdict != "refuted") == is_rising, f"{name} {verdict}; {about}"
+
+
+def fit(seed):
+    """A Scorecard with drawn options, and rows that reach all of its bins."""
+    from optbinning import BinningProcess, Scorecard
+    from sklearn.linear_model import LinearRegression, LogisticRegression
+
+    pick, numbers = random.Random(seed).choice, np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "rate": numbers.random(300).round(pick([1, 6])).astype(pick(["float32", "float64"])),
+            "years": numbers.integers(0, 30, 300),
+            "job": numbers.choice(list("abcdef"), 300, p=[0.3, 0.25, 0.2, 0.19, 0.03, 0.03]),
+            "grade": numbers.integers(1, 6, 300),
+        }
+    )
+    risk = 2 * frame.rate - frame.years / 15 + frame.job.isin(["a", "c"]) - frame.grade % 3 / 2
+    risk += numbers.normal(0, 0.7, 300)
+    frame.loc[::11, ["rate", "job"]] = np.nan
+    frame.loc[::13, "years"], frame.loc[1::17, "years"], frame.loc[::19, "rate"] = -9, -8, -9
+    splits = np.array([["a", "c"], ["b"], ["d"]], object)
+    job = pick([{}, {"cat_cutoff": 0.1}, {"cat_unknown": 0}, {"user_splits": splits}])
+    dtypes = [object] if "user_splits" in job else [object, "str", "category"]
+    frame["job"] = frame.job.astype(pick(dtypes))
+    process = BinningProcess(
+        list(frame),
+        categorical_variables=["job", "grade"],
+        max_n_prebins=5,
+        special_codes=pick([None, [-9, -8], {"no record": -9, "other": [-8, 0.1, "f"]}]),
+        binning_fit_params={"job": job},
+        binning_transform_params=pick([None, {"years": {"metric_special": 0}}]),
+    )
+    scaling = pick([None, "min_max", "pdo_odds"])
+    is_binary = scaling == "pdo_odds" or pick([True, True, False])
+    scorecard = Scorecard(
+        process,
+        LogisticRegression() if is_binary else LinearRegression(),
+        scaling,
+        {
+            "min_max": {"min": 300, "max": 850},
+            "pdo_odds": {"pdo": 20, "odds": 50, "scorecard_points": 600},
+        }.get(scaling),
+        intercept_based=pick([False, True]),
+        reverse_scorecard=pick([False, True]),
+        rounding=bool(scaling) and pick([False, True]),
+    )
+    metrics = {key: pick([0, 0.5, "empirical"]) for key in ("metric_special", "metric_missing")}
+    return scorecard.fit(frame, risk > risk.median() if is_binary else risk, **metrics), frame
+
+
+def fitted(seed, folder):
+    scorecard, frame = fit(seed)
+    process, numbers = scorecard.binning_process_, np.random.default_rng(seed)
+    cells = {"job": [*"abcdef", "new", None], "grade": [*range(8), -9, math.nan]}
+    for name in ("rate", "years"):
+        splits = process.get_binned_variable(name).splits
+        near = [*splits, *np.nextafter(splits, -np.inf), *splits.round(2)]
+        cells[name] = [*near, -9, -8, 0.1, -1e9, 1e9, math.nan]
+    edges = pd.DataFrame({n: numbers.choice(np.array(c, object), 150) for n, c in cells.items()})
+    edges = edges.astype({"rate": float, "years": float, "grade": float})
+    cutoff = float(numbers.choice(scorecard.score(frame)))
+    model = tp.from_scorecard(scorecard, cutoff=cutoff, data=frame if seed % 2 else None)
+    tp.save(model, folder / "card.json")
+    assert tp.load(folder / "card.json") == model
+    for rows in (frame, edges, edges.astype({"rate": "float32", "years": "float32"})):
+        for score, label in zip(scorecard.score(rows), model.predict(rows), strict=True):
+            may_doubt = abs(score - cutoff) < 1e-9 and not scorecard.rounding
+            assert label == (score >= cutoff) or (label is None and may_doubt), f"seed {seed}"
+    for number, result in enumerate(tp.explain(model, edges[:10]) if seed % 2 == 0 else ()):
+        if result.label is not None and result.reason is not None:
+            others = edges.assign(**{name: edges[name][number] for name in result.reason})
+            assert set(scorecard.score(others) >= cutoff) == {result.label}, f"seed {seed}"

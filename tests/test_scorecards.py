@@ -1,0 +1,246 @@
+"""Scorecards in their tools' layouts, and tables with decimal commas."""
+
+import math
+import pickle
+
+import fuzz_cards
+import numpy as np
+import pandas as pd
+import pytest
+
+import threshproof as tp
+from threshproof.formats.columns import read_frame
+from threshproof.formats.tables import read_table
+from threshproof.model.numbers import exact
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(printed edges|deprecated)")
+
+OPTBINNING = ["Variable", "Bin", "Points"]
+TENURE = [("(-inf, 0.20)", 1), ("[0.20, inf)", 2), ("Special", 4), ("Missing", 8)]
+
+
+def card(bins, columns=("feature", "bin", "points"), base=(), **options):
+    """A card of one feature, x."""
+    frame = pd.DataFrame([*base, *(("x", *bin) for bin in bins)], columns=list(columns))
+    return tp.from_scorecard(frame, **{"cutoff": 0} | options)
+
+
+def totals(model, cells):
+    """Each cell's points, or None if it is refused."""
+    found = []
+    for result in tp.explain(model, [{"x": cell} for cell in cells]):
+        if getattr(result, "error", None):
+            found.append(None)
+        else:
+            own = result.model
+            found.append(own.layers[0].unscaled(own.sums[0].total(result.point)) + own.cutoff)
+    return found
+
+
+@pytest.mark.parametrize("seed", range(1, 19))
+def test_random_cards_in_every_layout(seed):
+    fuzz_cards.case(seed)
+
+
+@pytest.mark.parametrize("seed", [0, 25, 50])
+def test_fitted_scorecards_against_their_own_score(seed):
+    fuzz_cards.case(seed)
+
+
+def test_a_fitted_scorecard_has_its_exact_splits_and_a_table_its_printed_ones(tmp_path):
+    from optbinning import BinningProcess, Scorecard
+    from sklearn.linear_model import LogisticRegression
+
+    frame = pd.DataFrame({"x": np.arange(100) / 100})
+    process = BinningProcess(["x"], binning_fit_params={"x": {"user_splits": [0.504]}})
+    scorecard = Scorecard(process, LogisticRegression())
+    with pytest.raises(tp.InputError, match="not fitted"):
+        tp.from_scorecard(scorecard, cutoff=0)
+    scorecard.fit(frame, (frame.x > 0.5) ^ (frame.index % 7 == 0))
+    rows = pd.DataFrame({"x": [0.49, 0.502, 0.504]})
+    assert (scorecard.score(rows) >= 0).tolist() == [False, False, True]
+    assert tp.from_scorecard(scorecard, cutoff=0).predict(rows).tolist() == [0, 0, 1]
+    for style in ("summary", "detailed"):
+        scorecard.table(style).to_csv(tmp_path / "card.csv")
+        for table in (scorecard.table(style), tmp_path / "card.csv"):
+            assert tp.from_scorecard(table, cutoff=0).predict(rows).tolist() == [0, 1, 1]
+    score = scorecard.score
+    scorecard.score = lambda rows: score(rows) + (rows.x < 0.504)
+    with pytest.raises(tp.InputError, match="not the sum of its points"):
+        tp.from_scorecard(scorecard, cutoff=0)
+
+
+def test_the_reference_card_gives_its_recorded_scores(reference):
+    card, path = (reference / f"tabular/optbinning-{name}.csv" for name in ("card", "rows"))
+    rows = pd.read_csv(path)
+    for cutoff in (450, 520, 550, 580, 710, 800):
+        for data in (None, path):
+            model = tp.from_scorecard(card, cutoff=cutoff, data=data)
+            assert (model.predict(read_table(path, model.names)) == (rows.score >= cutoff)).all()
+    # The splits that it prints as 0.20 and 0.53 were a little higher when these rows were scored.
+    rows = rows[~rows.usage.isin([0.2, 0.53])]
+    assert len(rows) == 292
+    for cutoff in range(305, 850, 30):
+        assert (
+            tp.from_scorecard(card, cutoff=cutoff).predict(rows) == (rows.score >= cutoff)
+        ).all()
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        "['a' 'b c']",
+        "['a'\r\n 'b c']",
+        "['a', \"b c\"]",
+        "[np.str_('a'), np.str_('b c')]",
+        "array(['a', 'b c'], dtype=object)",
+        "<StringArray>\n['a', 'b c']\nLength: 2, dtype: str",
+        "<ArrowStringArray>\n[  'a',\n 'b c']\nLength: 2, dtype: string",
+        "['a', 'b c']\nCategories (12, object): ['a', 'b c', ..., 'z']",
+    ],
+)
+def test_every_spelling_of_a_group(label):
+    model = card([(label, 1), ("['d']", 2), ("Special", 4), ("Missing", 8)], OPTBINNING)
+    cells = ["a", "b c", "d", "Special", None, "A", label]
+    assert totals(model, cells) == [1, 1, 2, 4, 8, 8, 1]
+
+
+@pytest.mark.parametrize(
+    ("bins", "message"),
+    [
+        (["[0, 10]", "[10, 20]"], r"'\[0, 10\]' \(line 2\) and '\[10, 20\]' \(line 3\) overlap"),
+        (["(-inf, 5)", "[7, 8)", "[4, 7)"], "overlap"),
+        (["[0, 1)%,%missing", "[1, 2)", "Missing"], "both hold a missing value"),
+        (["a%,%b", "b%,%c"], "overlap: both hold 'b'"),
+        (["[0, 1)", "[3, 1)"], "holds no number"),
+        (["[0, 1)", "[1, 1e999)"], "too large"),
+        ([str(np.arange(2000)), "[-1]"], "line 2: .* cut short .* pass the fitted Scorecard"),
+        ([str(pd.array(list(map(str, range(200))))), "['a']"], "cut short"),
+        ([str(pd.Categorical(list("abcdefghijklm"))), "['z']"], "cut short"),
+        ([str(pd.Categorical(["x" * 80, "y"])), "['z']"], "cannot be read back"),
+        ([str(np.array([1 / 3, 1])), "[2.]"], "cannot be read back"),
+        (["[1,5,3)", "[7,8)"], "needs a semicolon"),
+        (["[0, 1,500)", "[1,500, inf)"], "could be 1500 or 1.500"),
+    ],
+)
+def test_bad_bins(bins, message):
+    with pytest.raises(tp.InputError, match=message):
+        card([(label, 1) for label in bins])
+
+
+@pytest.mark.parametrize(
+    ("labels", "cells", "places"),
+    [
+        (["[-inf,1,5)", "[1,5,3)", "[3,inf)"], [1.4, 1.5, 2, 3], [0, 1, 1, 2]),
+        (["[0; 1.000,5[", "[1.000,5; 2.000]"], [2, 1000.5, 2000, 2001], [0, 1, 1, None]),
+        (["<25", "[25, 40]", "> 40"], [24.5, 25, 40, 40.5], [0, 1, 1, 2]),
+        (["0", "(0, 5]", "(5, inf)"], [-1, 0, 1e-9, 5, 5.5], [None, 0, 1, 1, 2]),
+        (["0", "1", "[2, inf)"], [0, 1, 1.5, 2], [0, 1, None, 2]),
+        (["[18, 24]", "[25, 39]"], [17, 18, 24.5, 25, 40], [None, 0, None, 1, None]),
+        (["[0, 1)", "[2, 3)", "-9"], [0.5, 1, 1.5, 2, -9, "[2, 3)"], [0, None, None, 1, 2, 1]),
+        (["under 25", "[25, 40)", "40+"], ["40+", "[25, 40)", 30, 50], [2, 1, 1, None]),
+        (["25-39", "40+", "none"], ["25-39", 30, "NONE", None], [0, None, 2, None]),
+    ],
+)
+def test_cells_fall_in_their_bins_or_in_none(labels, cells, places):
+    assert totals(card([(label, place) for place, label in enumerate(labels)]), cells) == places
+
+
+def test_no_answer_speaks_of_a_number_that_has_no_bin():
+    bins = [("[0, 10)", 0), ("[10, 20]", 1)]
+    model = card(bins, cutoff=1, data=pd.DataFrame({"x": [5, 12]}))
+    assert tp.verify(model, "x >= 15", then=1).scope.ranges == {"x": (5, 15)}
+    assert tp.verify(model, "x > 20", then=1).verdict == "vacuous"
+    [near] = tp.verify(model, around=[[19]], epsilon=5)
+    assert (near.verdict, near.scope.ranges) == ("proved", {"x": (0, 20)})
+    with pytest.raises(tp.InputError, match=r"'x': 30\.0 is above the highest bin"):
+        card(bins, ranges={"x": (0, 30)})
+
+
+def test_a_special_bin_with_no_codes_is_in_the_scope_by_its_name():
+    model = card(TENURE, OPTBINNING, cutoff=3)
+    assert totals(model, [0.2, np.float32(0.2), 0.19, -999, "Special"]) == [2, 2, 1, 1, 4]
+    result = tp.verify(model, "x != None", never=1)
+    assert result.counterexample == {"x": "Special"}
+    assert result.scope.special == {"x": [None, "Special"]}
+    assert tp.recourse(model, {"x": 0}).outcome == "impossible"
+    assert totals(card(TENURE, OPTBINNING, special={"x": ["-999"]}), [-999, -998]) == [4, 1]
+    assert tp.verify(card(TENURE, OPTBINNING, cutoff=3, special=[]), "x != None", never=1)
+
+
+def test_special_codes_by_group_and_with_no_special_bin():
+    groups = [*TENURE[:2], ("no file", 4), ("refused", 16), TENURE[3]]
+    model = card(groups, OPTBINNING, special={"x": {"no file": -9, "refused": [-8, 7]}})
+    assert totals(model, [-9, -8, 7, 7.5, -8.5]) == [4, 16, 16, 2, 1]
+    with pytest.raises(tp.InputError, match="give a dict of their codes"):
+        card(groups, OPTBINNING, special={"x": [-9]})
+    marked = card([("late", 0), ("unknown", 5)], cutoff=5, special={"x": ["Unknown"]})
+    assert tp.recourse(marked, {"x": "late"}).outcome == "impossible"
+    assert card(TENURE[:2], special={"x": [99]}).features[0].special == (99,)
+
+
+def test_pairs_that_could_be_lists_or_intervals_take_only_their_ends():
+    bins = [("[1, 3]", 1), ("[4, 7]", 2), *TENURE[2:]]
+    assert totals(card(bins, OPTBINNING), [1, 2, 7]) == [1, None, 2]
+    assert totals(card(bins), [1, 2, 7]) == [1, 1, 2]
+    assert totals(card([("[3, 1]", 1), *bins[1:]], OPTBINNING), [1, 2, 7]) == [1, 8, 2]
+
+
+def test_scorecardpy_gives_no_points_to_what_no_bin_holds():
+    layout = {"columns": ["variable", "bin", "points"], "base": [("basepoints", math.nan, 400)]}
+    model = card([("1%,%a", 5), ("b%,%missing", -3)], **layout)
+    assert totals(model, ["a", 1, "1", "A", None, ""]) == [405, 405, 405, 400, 397, 397]
+    assert totals(card([("[-inf,3.0)", 5), ("[3.0,inf)", 7)], **layout), [3, None]) == [407, 400]
+
+
+def test_what_an_optbinning_table_may_leave_out_has_a_notice():
+    with pytest.warns(UserWarning, match=r"within 0\.005 of an edge"):
+        card(TENURE, OPTBINNING)
+    with pytest.warns(UserWarning, match="leaves out intercept_"):
+        card([("(-inf, 0.20)", 0), *TENURE[1:]], OPTBINNING)
+
+
+def test_data_gives_ranges_types_and_spreads():
+    data = pd.DataFrame({"x": [2, 4, -9, 6]})
+    model = card(TENURE, OPTBINNING, cutoff=2, special=[-9, -8], data=data)
+    [x] = model.features
+    assert (x.low, x.high, x.dtype, x.absent) == (2, 6, "int", (None, -8))
+    assert float(model.spreads["x"]) == pytest.approx(np.std([2, 4, 6]), abs=0.005)
+    assert totals(model, [0.2, 0.1, -8, -7.5]) == [2, 1, 4, 1]
+    stated = card(TENURE, OPTBINNING, ranges={"x": (0, math.inf)})
+    assert tp.verify(stated, "-5 < x < 0", then=0).verdict == "vacuous"
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("x;y\n1,5;a\n1,234;b\n1.234;c\n", ["1.5", "1.234", "1234"]),
+        ("x;y\n1,234;0,25\n", ["1.234"]),
+        ("x;y\n1.234;0,25\n", ["1234"]),
+        ("x;y\n-1.234.567,5;a\n1 234,5e-1;b\n", ["-1234567.5", "123.45"]),
+        ('x,y\n"1,234",0.25\n"1,234.5",1\n', ["1234", "1234.5"]),
+        ('x,y\n1.234,"1,5"\n', ["1.234"]),
+        ("x;y\n1.234;a\n", ["1.234"]),
+        ("x;y\n1,234;a\n", None),
+        ("x;y;id\n1.234;a;1,5\n", None),
+        ("x;y\n1,234;a\n1,5;b\n2.5;c\n", None),
+    ],
+)
+def test_a_number_follows_the_notation_of_its_table(tmp_path, text, numbers):
+    (path := tmp_path / "rows.csv").write_text(text)
+    cells = [row[0] for row in pickle.loads(pickle.dumps(read_table(path, "xy", "xy"))).cells]
+    if numbers is None:
+        for read in (lambda: exact(cells[0]), lambda: read_frame(path, ["x"])):
+            with pytest.raises(tp.InputError, match=r"could be 1234 or 1\.234"):
+                read()
+    else:
+        assert list(map(exact, cells)) == list(map(exact, numbers))
+        assert read_frame(path, "xy").x.tolist() == list(map(float, numbers))
+
+
+def test_a_category_or_an_id_that_looks_like_a_number_stays_text(tmp_path):
+    (tmp_path / "card.csv").write_text("feature;bin;points\nx;1,5;0,5\nx;1,50+;1,5\n")
+    (rows := tmp_path / "rows.csv").write_text("id;x\n1,50;1,5\n")
+    model = tp.from_scorecard(tmp_path / "card.csv", cutoff=1, data=rows)
+    [result] = tp.explain(model, read_table(rows, model.names), id="id")
+    assert (result.id, result.reason) == ("1,50", {"x": "1,5"})
