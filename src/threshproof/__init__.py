@@ -19,6 +19,7 @@ if _typing.TYPE_CHECKING:
     from threshproof.model.features import Numeric as Numeric
     from threshproof.model.derived import rounded as rounded
     from threshproof.model.derived import hidden_unit as hidden_unit
+    from threshproof.formats.dummies import grouped as grouped
 
     # Bring one in, or send it out
     from threshproof.formats.models import load as load
