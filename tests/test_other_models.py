@@ -72,6 +72,13 @@ def test_numbers_held_as_text_are_numbers_to_a_machine():
         from_ebm(ebm, data=texts.assign(debt="?"))
 
 
+@pytest.mark.parametrize(("fitted", "asked"), [(int, str), (str, int), (int, float)])
+def test_a_category_is_the_same_as_a_number_and_as_text(fitted, asked):
+    data, rows = X[["kids"]].astype(fitted), X[["kids"]].astype(asked)
+    ebm = machine(data, X.kids == 2, feature_types=["nominal"])
+    assert (from_ebm(ebm, data=data).predict(rows) == ebm.predict(rows)).all()
+
+
 def test_a_monotonized_machine_is_proved_monotone():
     ebm = machine()
     ebm.term_scores_[0][-2] = -3
@@ -92,6 +99,7 @@ def test_a_machine_needs_only_a_domain_if_it_has_no_categories():
 def test_other_machines_are_refused():
     for estimator, words in [
         (machine(interactions=[(0, 1)]), "'debt & kids'.*interactions=0"),
+        (machine().remove_features(["debt"]), "use remove_terms"),
         (ExplainableBoostingClassifier(), "not fitted"),
         (ExplainableBoostingRegressor(), "ExplainableBoostingRegressor is not supported"),
     ]:
@@ -122,6 +130,13 @@ def test_a_probability_at_the_cut_off_gives_the_second_class():
     model = tp.from_statsmodels(results, classes=["no", "yes"])
     assert model.predict([[0], [1]]).tolist() == ["yes", "no"]
     assert tp.from_statsmodels(results, cutoff=results.predict([2])[0]).predict([[2]]) == [None]
+
+
+def test_a_float64_row_that_a_float32_feature_would_move_across_has_no_class():
+    results = sm.Logit(Y, sm.add_constant(X[["debt"]].astype("float32"))).fit(disp=0)
+    results._results.params[:] = -0.69999999, 1
+    assert results.predict([1, 0.7]) > 0.5 > results.predict([1, np.float32(0.7)])
+    assert tp.from_statsmodels(results).predict(np.array([[0.7], [0.8]])).tolist() == [None, 1]
 
 
 @pytest.mark.parametrize(("engine", "unseen"), [("patsy", None), ("formulaic", "<unseen>")])

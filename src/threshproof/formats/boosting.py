@@ -79,7 +79,8 @@ def from_ebm(
     unsure: list[Unsure] = []
     for index, feature in chosen.items():
         table = tables.get(index, np.zeros((1, len(scores))))
-        if index in lists:
+        if index in lists and isinstance(feature, Categorical):
+            chosen[index] = _with_numerals(feature)
             table = table[[_entry(lists[index], value) for value in feature.examples]]
         elif index in bins:
             # Bins with the same scores are one, so that a flat stretch is known to round alike.
@@ -130,6 +131,11 @@ def _tables(estimator: Any) -> dict[int, Any]:
     }
     if len(tables) < len(terms):
         raise InputError(f"the {name} has two terms for one feature; add their scores into one")
+    if max(tables, default=-1) >= len(estimator.bins_):
+        raise InputError(
+            f"the {name} has a term for a feature that it lacks, as remove_features can leave it; "
+            "use remove_terms"
+        )
     if not all(np.isfinite(table).all() for table in (estimator.intercept_, *tables.values())):
         raise InputError(f"the {name} has infinite or NaN scores")
     return tables
@@ -185,6 +191,13 @@ def _value(key: str, kind: str) -> Any:
 
 def _entry(places: Mapping[str, int], value: Any) -> int:
     return 0 if value is None else places.get(_text(value), -1)
+
+
+def _with_numerals(feature: Categorical) -> Categorical:
+    """The feature, with a number and its text as one value, whichever a row holds."""
+    texts = {_text(value): value for value in feature.values if value != feature.unseen}
+    aliases = {text: value for text, value in texts.items() if _value(text, "f") != text}
+    return Categorical(feature.name, feature.values, **feature.options | {"aliases": aliases})
 
 
 def _binned(feature: Feature, cuts: list[float]) -> Feature:
