@@ -1,7 +1,7 @@
 """Floats as a person writes them: the shortest decimal that reads back as the same value."""
 
+import math
 import struct
-from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 
@@ -9,6 +9,8 @@ from threshproof.model.axes import LARGEST, Axis, Dtype
 from threshproof.model.numbers import Number
 
 _SINGLE = Axis((), "float32")
+_ROUND_DIGITS = {"float32": 4, "float64": 12}
+"""So few that a float's neighbour is seldom that short by chance."""
 
 
 class Float32(float):
@@ -17,18 +19,37 @@ class Float32(float):
     __slots__ = ()
 
     def __str__(self) -> str:
-        for digits in range(1, 10):
+        for digits in range(6 if abs(self) > 1e-37 else 1, 10):  # six show any shorter one too
             text = f"{self:.{digits}g}"
-            with suppress(OverflowError):  # a reader may round it at once, or by way of a float64
-                [rounded] = struct.unpack("f", struct.pack("f", float(text)))
-                if rounded == self and _SINGLE.nearest(Fraction(text)) == self:
-                    return repr(float(text))
+            # A reader may round it by way of a float64, or at once.
+            if _single(float(text)) == self and _SINGLE.nearest(Fraction(text)) == self:
+                return repr(float(text))
         return repr(self)
+
+
+def _single(value: float) -> Float32:
+    largest = LARGEST["float32"]
+    return Float32(*struct.unpack("f", struct.pack("f", max(-largest, min(value, largest)))))
 
 
 def typed(code: Number, dtype: Dtype) -> int | float:
     """A number of some type as a value that remembers the type."""
     return int(code) if dtype == "int" else Float32(code) if dtype == "float32" else float(code)
+
+
+def _dtype(value: float) -> Dtype:
+    return "float32" if isinstance(value, Float32) else "float64"
+
+
+def _next(value: float, *, up: bool) -> float:
+    if isinstance(value, Float32):
+        return Float32((_SINGLE.above if up else _SINGLE.below)(Fraction(value)))
+    return math.nextafter(value, math.inf if up else -math.inf)
+
+
+def is_endless(value: float) -> bool:
+    """Whether a float is the last of its type, give or take a few that stand for special values."""
+    return abs(value) > 0.99999 * LARGEST[_dtype(value)]
 
 
 def decimal(value: float) -> str:
@@ -37,27 +58,32 @@ def decimal(value: float) -> str:
     return f"{Decimal(text):f}" if text.endswith(("e-05", "e-06")) else text
 
 
-def _end(value: float, *, is_low: bool) -> tuple[str, bool] | None:
-    """A range's end, or the next float outside it if that is shorter; and whether it is outside.
+def spoken(value: float) -> str:
+    """The same, but "just below 6.5" for the float that is next to a round number."""
+    dtype = _dtype(value)
+    edge = 0.0 if abs(value) < 2e-45 else float(f"{value:.{_ROUND_DIGITS[dtype]}g}")
+    edge = _single(edge) if dtype == "float32" else edge
+    is_near = edge != value and (not edge or math.isclose(edge, value, rel_tol=2**-22))
+    if is_near and _next(value, up=edge > value) == edge:
+        return f"just {'below' if edge > value else 'above'} {decimal(edge)}"
+    return decimal(value)
 
-    None if the value is the last of its type.
-    """
+
+def _end(value: float | None, *, is_low: bool) -> tuple[str, bool] | None:
+    """A range's end, or the next float outside it if that is shorter; and whether it is outside."""
     if not isinstance(value, float):
-        return str(value), False
-    axis = _SINGLE if isinstance(value, Float32) else Axis((), "float64")
-    if value == LARGEST[axis.dtype] * (-1 if is_low else 1):
-        return None
-    outside = (axis.below if is_low else axis.above)(Fraction(value))
-    own, other = decimal(value), decimal(typed(outside, axis.dtype))
+        return None if value is None else (str(value), False)
+    if is_endless(value):
+        return None if (value < 0) == is_low else (decimal(value), False)
+    own, other = decimal(value), decimal(_next(value, up=not is_low))
     return (other, True) if len(other) < len(own) else (own, False)
 
 
 def between(low: float | None, high: float | None) -> str:
     """All the numbers of a type from `low` to `high`, such as "from 10.5 to below 19.5"."""
     if low is not None and low == high:
-        return decimal(low)
-    first = None if low is None else _end(low, is_low=True)
-    last = None if high is None else _end(high, is_low=False)
+        return spoken(low) if isinstance(low, float) else str(low)
+    first, last = _end(low, is_low=True), _end(high, is_low=False)
     if first and last:
         return f"from {'above ' * first[1]}{first[0]} to {'below ' * last[1]}{last[0]}"
     if first:

@@ -7,7 +7,7 @@ from math import isfinite
 from typing import Any
 
 from threshproof.model.budget import Limit
-from threshproof.model.decimals import decimal
+from threshproof.model.decimals import decimal, spoken
 from threshproof.model.ids import Id, row_name
 from threshproof.model.labels import Value, plain
 
@@ -38,9 +38,13 @@ def joined(parts: Iterable[str], word: str = "and") -> str:
 
 def stated(values: Mapping[str, Any], verb: str = "is") -> str:
     """Such as "age is 41 and job is clerk". A long list is written more tightly."""
+    pairs = (
+        (shown(name), spoken(x) if isinstance(x, float) and isfinite(x) else shown(x))
+        for name, x in values.items()
+    )
     if len(values) > _FEW:
-        return ", ".join(f"{shown(name)}={shown(value)}" for name, value in values.items())
-    return joined(f"{shown(name)} {verb} {shown(value)}" for name, value in values.items())
+        return ", ".join(map("=".join, pairs))
+    return joined(map(f" {verb} ".join, pairs))
 
 
 def in_columns(rows: Sequence[Sequence[str]]) -> list[str]:

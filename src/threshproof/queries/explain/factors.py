@@ -8,8 +8,9 @@ from typing import Any
 
 from threshproof.circuit.oracle import Engine
 from threshproof.circuit.simplify import intersection
-from threshproof.model.axes import LARGEST, pinned
+from threshproof.model.axes import Axis, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.decimals import is_endless, typed
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.features import ordinary
 from threshproof.model.model import Model
@@ -94,7 +95,7 @@ def _best_terms(model: Model, wanted: int, other: int) -> dict[int, Number]:
             axis = axes[feature]
             if domain := intersection(axis.domain, ordinary(model.features[feature])):
                 code = lead.extremes(feature, axis, domain)[1]
-                if feature in lead.slopes and max(code, -code) == LARGEST.get(axis.dtype):
+                if feature in lead.slopes and _is_endless(code, axis):
                     raise InputError(
                         f"feature {quoted(model.names[feature])} gains points without end, "
                         "so it has no best value; state a range for it"
@@ -103,6 +104,10 @@ def _best_terms(model: Model, wanted: int, other: int) -> dict[int, Number]:
         return best
 
     return model.memo(("best terms", wanted, other), build)
+
+
+def _is_endless(code: Number, axis: Axis) -> bool:
+    return axis.dtype != "int" and is_endless(typed(code, axis.dtype))
 
 
 def _forces(escapes: Changes, kept: list[int], budget: Budget) -> bool | None:

@@ -46,7 +46,7 @@ def in_values(model: Model, box: Box, order: Iterable[int]) -> Widened:
 
 def _extent(feature: Feature, domain: Domain) -> Range | Categories:
     low, high = domain[-1]
-    if not isinstance(feature, Numeric) or feature.value(low) is None:
+    if not isinstance(feature, Numeric) or not isinstance(feature.value(low), int | float):
         every = () if isinstance(feature, Numeric) else feature.values
         return Categories((feature.value(code) for code, _ in domain), every)
     first = None if feature.low == low < high else typed(low, feature.dtype)

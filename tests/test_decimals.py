@@ -1,0 +1,80 @@
+"""Printed numbers are short, and mean what they stand for when they are read back."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+import threshproof as tp
+from threshproof.model.decimals import between, decimal, spoken, typed
+
+DTYPES = pytest.mark.parametrize("dtype", ["float32", "float64"])
+
+
+def after(number, way):
+    return np.nextafter(number, type(number)(way * np.inf))
+
+
+def samples(dtype):
+    """Round numbers with their neighbours, and any bits at all."""
+    kind, chance = np.dtype(dtype).type, np.random.default_rng(0)
+    rounds = [0, 0.1, 3, 6.5, -19.5, 1e-5, 2**24, 2**-20, 1e16, 1e22, 7.038531e-26, 3e38]
+    numbers = [x for r in map(kind, rounds) for x in (after(r, -1), r, after(r, 1))]
+    numbers += [
+        x for x in np.frombuffer(chance.bytes(800), kind) if abs(x) < np.finfo(kind).max / 2
+    ]
+    return [(number, typed(float(number), dtype)) for number in numbers]
+
+
+def read(text, dtype):
+    """One number, or the first or last of a range."""
+    *words, digits = text.split()
+    number = np.dtype(dtype).type(digits)
+    return after(number, 1 if "above" in words else -1) if words else number
+
+
+def read_range(text, dtype):
+    if match := re.fullmatch(r"from (.+) to (.+)", text):
+        return read(match[1], dtype), read(match[2], dtype)
+    end = read(re.sub(" or (more|less)", "", text), dtype)
+    return (end, None) if text.startswith("above") or text.endswith("more") else (None, end)
+
+
+@DTYPES
+def test_a_number_reads_back_and_is_as_short_as_numpy_makes_it(dtype):
+    for number, value in samples(dtype):
+        assert read(decimal(value), dtype) == read(spoken(value), dtype) == number
+        assert json.loads(json.dumps(value)) == float(number)
+        digits = len(re.sub(r"e.*|\D", "", decimal(value)).strip("0"))
+        assert digits <= len(re.sub(r"e.*|\D", "", np.format_float_scientific(number))) + (
+            abs(number) < 1e-25 or abs(number) > 2**24  # where two readers may differ
+        )
+
+
+@DTYPES
+def test_a_range_reads_back(dtype):
+    pairs = sorted(samples(dtype))
+    for (low, first), (high, last) in zip(pairs, pairs[2:], strict=False):
+        assert read_range(between(first, last), dtype) == (low, high)
+        assert read_range(between(first, None), dtype) == (low, None)
+        assert read_range(between(None, last), dtype) == (None, high)
+
+
+@DTYPES
+def test_the_sentences_of_a_card(dtype):
+    kind, largest = np.dtype(dtype).type, float(np.finfo(dtype).max)
+    bins = [0.1, float(after(kind(3), 1)), 10.5, 19.5]
+    features = [tp.Numeric("x", -largest, largest, dtype, bins), tp.Numeric("y", 0, largest, dtype)]
+    model = tp.Model(features, [tp.Layer([[tp.Table([-1, -1, 1, -1, 1]), 0]], [0])])
+    texts = [tp.explain(model, [x, 0], widen=True).sentence() for x in (0, 5, 11, 20)]
+    assert texts == [
+        "x is 3 or less",
+        "x is from above 3 to below 10.5",
+        "x is from 10.5 to below 19.5",
+        "x is 19.5 or more",
+    ]
+    found = tp.robustness(model, [0, 0])
+    assert str(found.scope) == "This assumes x to be any number and y to be 0 or more."
+    assert found.witness == {"x": bins[1]}
+    assert dtype == "float32" or "x becomes just above 3." in str(found)
