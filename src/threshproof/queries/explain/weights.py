@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from threshproof.circuit.gates import Gate, Steps, combined
-from threshproof.model.axes import BIT, Axis
+from threshproof.model.axes import Axis
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.queries.common.methods import contest, has_sums, narrowed_axes
@@ -67,6 +67,7 @@ def weightiest_first(weights: Mapping[int, Number]) -> list[int]:
 
 
 def _least(lead: Gate, feature: int, axis: Axis) -> Number:
-    if axis is BIT and feature not in lead.tables:
-        return min(lead.slopes.get(feature, 0), 0)
+    if feature not in lead.tables:
+        slope = lead.slopes.get(feature, 0)
+        return slope * (axis.domain[0][0] if slope > 0 else axis.domain[-1][1])
     return lead.term(feature, lead.extremes(feature, axis)[0])
