@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import brute
+import fuzz_pairs
 import numpy as np
 import pytest
 import strategies
@@ -68,40 +69,9 @@ def test_a_claim_about_the_class(engine, model, kind, data):
 
 
 @engines
-@given(
-    strategies.any_models(kinds=KINDS),
-    st.sampled_from(["ignores", "increasing", "decreasing"]),
-    st.data(),
-)
-def test_a_claim_about_pairs(engine, model, kind, data):
-    if not model.features:
-        return
-    condition = draw_condition(data, model) if data.draw(st.booleans()) else model.condition("True")
-    index = data.draw(st.integers(0, len(model.features) - 1))
-    result = tp.verify(model, condition, engine=engine, **{kind: model.names[index]})
-    if (engine, result.stopped) == ("sat", "method limit"):
-        return
-    classes = {point: brute.decide(model, point) for point in meeting(model, condition)}
-
-    feature = model.features[index]
-    special = (None, "<unseen>", *feature.special)
-
-    def compared(p, q):
-        if brute.distance(p, q) != 1 or p[index] == q[index]:
-            return False
-        ordered = not any(feature.value(x[index]) in special for x in (p, q))
-        return kind == "ignores" or (ordered and (p[index] < q[index]) == (kind == "increasing"))
-
-    def breaks(p, q):
-        return compared(p, q) and classes[p] > classes[q]
-
-    pairs = [(p, q) for p in classes for q in classes if compared(p, q)]
-    is_broken = any(breaks(p, q) for p, q in pairs)
-    assert result.verdict == ("refuted" if is_broken else "proved" if pairs else "vacuous")
-    if is_broken:
-        assert breaks(
-            *(brute.point_of(model, row) for row in (result.counterexample, result.other))
-        )
+@given(st.data())
+def test_a_claim_about_pairs(engine, data):
+    fuzz_pairs.effect_case(data, [engine])
 
 
 @engines

@@ -15,7 +15,7 @@ from .gates import Rejected, require
 from .model import Model
 from .properties import check_property
 from .reasons import check_reasons
-from .shapes import MODEL, Either, Malformed, fit
+from .shapes import NUMBER, Either, Malformed, fit
 from .widening import widened
 
 VERSION = 2
@@ -27,6 +27,7 @@ _SEVERAL = [
     if "feature" in one
 ]
 CLAIM = Either(*shapes.CLAIM.options, *_SEVERAL)
+MODEL = shapes.MODEL | {"cutoff?": NUMBER, "spreads?": {str: NUMBER}}
 CERTIFICATE = shapes.CERTIFICATE | {"claims": [CLAIM]}
 _CHECKS = {
     "reasons": check_reasons,

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from .conditions import Conditions
@@ -85,13 +85,26 @@ class Model:
             tables.update({axis: (tuple(cuts), tuple(scores))} if scores else {})
         return add([(1, Sum(slopes, tables, {}, bias))])
 
+    @cached_property
+    def rounds(self) -> bool:
+        return any(layer.rounding(unit) for layer in self.layers for unit in range(len(layer)))
+
+    @property
+    def _is_promised(self) -> bool:
+        return bool(self.saved["rounds_monotonically"]) and list(map(len, self.layers)) == [1]
+
+    @property
+    def adds_points(self) -> bool:
+        """Whether it is a card that rounds, whose total falls only if some feature's points do."""
+        is_card = "cutoff" in self.saved and "source" not in self.saved and self._is_promised
+        return is_card and self.rounds
+
     def is_binned(self, place: int) -> bool:
         """Whether a number acts only through its bins. If the model rounds, it must promise so."""
-        first, units = self.layers[0], range(len(self.layers[0]))
-        rounds = any(layer.rounding(unit) for layer in self.layers for unit in range(len(layer)))
-        is_promised = self.saved["rounds_monotonically"] and len(self.layers) == len(first) == 1
-        is_sloped = any(self.axis[place] in self.first_sum(unit).slopes for unit in units)
-        return self.features[place].is_numeric and not is_sloped and (is_promised or not rounds)
+        sums = map(self.first_sum, range(len(self.layers[0])))
+        is_sloped = any(self.axis[place] in total.slopes for total in sums)
+        is_steady = self._is_promised or not self.rounds
+        return self.features[place].is_numeric and not is_sloped and is_steady
 
     def combined(self, depth: int, factors: dict[int, int]) -> tuple[dict[int, int], int, int]:
         """The weights, bias and rounding bound of a combination of a later layer's sums."""

@@ -114,7 +114,16 @@ def _pair_gates(claim: Claim, places: list[int], surely: bool) -> tuple[list[Mod
         firsts, seconds = ([row.gives(c, False) for c in classes] for row in pair)
         falls = [gates.at_least([firsts[c], gates.at_least(seconds[:c], 1)]) for c in classes[1:]]
     breaches = [*premises, moves(claim.version > 1), gates.at_least(falls, 1)]
+    if model.adds_points:
+        losses = (add([(1, _term(pair[0], f)), (-1, _term(pair[1], f))]) for f in places)
+        breaches.append(gates.at_least((gates.gate(loss, True) for loss in losses), 1))
     return pair, gates.at_least([*premises, moves(False)]), gates.at_least(breaches)
+
+
+def _term(row: Model, place: int) -> Sum:
+    """What one feature adds to a row's only score."""
+    total, f = row.first_sum(0), row.axis[place]
+    return Sum({f: total.slopes.get(f, 0)}, {f: total.tables.get(f, ((), (0,)))}, {}, 0)
 
 
 def _check_cancelled(claim: Claim, pair: list[Model], places: list[int], premise: str) -> None:
@@ -132,6 +141,8 @@ def _check_cancelled(claim: Claim, pair: list[Model], places: list[int], premise
         total = add([(1, ahead), (-1, behind)])
         is_alone = {*total.slopes, *total.tables} <= moving and not total.links
         require(is_alone, "the other features do not cancel")
+        if claim.model.adds_points:  # the constant is the rounding, which lowers no total by itself
+            total = total._replace(constant=0)
         if claim.fields["claim"] == "ignores":
             require(extremes(pair[0].gates, total, region)[1] <= 0, _CAN_FALL)
         else:

@@ -123,6 +123,16 @@ class Outcome(Property):
         return self._saying(f"the class is {'always' if self.always else 'never'} {label}")
 
 
+def _term(gate: Gate, feature: int) -> Gate:
+    """The part of a gate's sum that one feature adds."""
+    tables = {feature: gate.tables[feature]} if feature in gate.tables else {}
+    return Gate({feature: gate.slopes.get(feature, 0)}, tables)
+
+
+def _is_promised(model: Model) -> bool:
+    return model.rounds_monotonically and model.is_additive and len(model.layers[0]) == 1
+
+
 @dataclass(frozen=True)
 class Effect(Property):
     """How the class can move between two rows that differ in one feature, or in some of several.
@@ -160,14 +170,20 @@ class Effect(Property):
     def _judged(self) -> Model:
         return self.model.unrounded if self.is_immune else self.model
 
+    @property
+    def _adds_points(self) -> bool:
+        """Whether the model is a card that rounds, whose total falls only if some points do."""
+        model = self._judged
+        is_card = model.cutoff is not None and not model.source and _is_promised(model)
+        return is_card and model.rounds
+
     def _is_binned(self, feature: int) -> bool:
         """Whether a number acts only through its bins, in the source's arithmetic too."""
-        model, first = self._judged, self.model.layers[0]
-        is_promised = model.rounds_monotonically and model.is_additive and len(first) == 1
-        weights = (row[feature] for row in first.weights)
+        model = self._judged
+        weights = (row[feature] for row in model.layers[0].weights)
         return (
             isinstance(model.features[feature], Numeric)
-            and (is_promised or not model.rounds)
+            and (_is_promised(model) or not model.rounds)
             and not any(w.slope if isinstance(w, Table) else w for w in weights)
         )
 
@@ -189,7 +205,8 @@ class Effect(Property):
 
         A class can fall only if it beats a lower one in the first row, and loses in the second.
         """
-        model, own, twins = self._judged, self.feature, self.twins
+        model = self.model.unrounded if self._adds_points else self._judged
+        own, twins = self.feature, self.twins
         if not model.is_additive:
             return not any(row[f] for row in model.layers[0].weights for f in twins)
         box, second = dict(confine(model.axes, self.premise).box), renumbering(twins)
@@ -214,7 +231,11 @@ class Effect(Property):
         model, second = self._judged, renumbering(self.twins)
         gives = [model.gives(winner, surely=surely) for winner in range(len(model.classes))]
         drops = ([gives[high], any_of(map(second, gives[:high]))] for high in range(1, len(gives)))
-        return self._pairs(second, any_of(map(all_of, drops)))
+        falls = [any_of(map(all_of, drops))]
+        if self._adds_points:
+            terms = (_term(model.sums[0], feature) for feature in self.twins)
+            falls.append(any_of(combined([(1, t), (-1, second(t))], strict=True) for t in terms))
+        return self._pairs(second, *falls)
 
     def _pairs(self, second: Callable[[Gate], Gate], *falls: Gate) -> Gate:
         """The pairs that are compared, or those of them in which the class `falls`.
@@ -266,6 +287,8 @@ class Equality(Property):
     """Two models over the same features give the same label."""
 
     other: Model
+    is_reordered: bool = False
+    """Whether the sources had other features or another order, and so add in another order."""
 
     @property
     def _models(self) -> list[Model]:
@@ -273,8 +296,8 @@ class Equality(Property):
 
     def breach(self, *, surely: bool) -> Gate:
         first, second = self.model, self.other
-        if first.replace(name="") == second.replace(name=""):  # one source rounds as itself does
-            first = second = first.unrounded
+        if not self.is_reordered and first.replace(name="") == second.replace(name=""):
+            first = second = first.unrounded  # one source rounds as itself does
         cases = []
         for place, label in enumerate(first.classes):
             other = second.classes.index(label)

@@ -1,125 +1,126 @@
 """Two models over one list of features, so that they can be asked about the same input."""
 
-import math
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from threshproof.conditions.trees import Among, Compare, Condition, Junction, Not, Operand
+from threshproof.model.axes import Axis
 from threshproof.model.derived import rebuilt, score_of
-from threshproof.model.errors import InputError, listed, quoted
-from threshproof.model.features import Binary, Categorical, Feature, Numeric
+from threshproof.model.features import Categorical, Feature, Numeric
 from threshproof.model.labels import Value
 from threshproof.model.layers import Table
 from threshproof.model.model import Model
+from threshproof.model.numbers import Number, exact
+from threshproof.model.shared import Shared, as_number, shared
 from threshproof.model.widening import with_features
 
 
-def aligned(first: Model, second: Model) -> tuple[Model, Model]:
-    """The features cover both models' ranges, types and categories, and all the rules apply.
+class Aligned(NamedTuple):
+    """`left_out` has, by feature and in words, the values that are not compared."""
 
-    A special value that only one model takes is left out, if that model's data did not hold it.
-    """
-    if odd := set(first.names) ^ set(second.names):
-        raise InputError(f"only one of the models has the features {listed(sorted(odd))}")
-    features = [_common(f, second.features[second.index(f.name)]) for f in first.features]
-    rules = tuple(dict.fromkeys((*first.rules, *second.rules)))
-    return _over(first, features, rules), _over(second, features, rules)
+    first: Model
+    second: Model
+    left_out: dict[str, Sequence[str]]
 
 
-def _common(first: Feature, second: Feature) -> Feature:
-    if first == second:
-        return first
-    one, other = map(_as_number, (first, second))
-    common: Feature | None = None
-    if isinstance(first, Categorical) and isinstance(second, Categorical):
-        common = _common_list(first, second)
-    elif one and other:
-        common = _common_number(one, other)
-    if common is None:
-        raise InputError(f"the feature {quoted(first.name)} takes other values in each model")
-    return common
+class _Recoding(NamedTuple):
+    """A feature of one model as both share it. For a list, `own` is each value to that model."""
+
+    new: Feature
+    own: Mapping[Value, Any]
 
 
-def _as_number(feature: Feature) -> Numeric | None:
-    if isinstance(feature, Binary) and feature.wider:
-        return feature.numeric
-    return feature if isinstance(feature, Numeric) else None
-
-
-def _common_number(*pair: Numeric) -> Numeric | None:
-    dtype, missing = min(f.dtype for f in pair), all(f.missing for f in pair)  # floats sort first
-    if any(dtype not in (f.dtype, f.wider) for f in pair):
-        return None
-    if not missing and any(f.missing and None not in f.absent for f in pair):
-        return None
-    special = {code for f in pair for code in f.special}
-    absent = [
-        code
-        for code in (*special, *[None] * missing)
-        if all(code in f.absent or (code is not None and not f.has(code)) for f in pair)
+def aligned(first: Model, second: Model) -> Aligned:
+    """Each model over the inputs that both accept, with the features and the rules of both."""
+    common = {feature.name: Shared(feature) for feature in first.features}
+    for feature in second.features:
+        known = common.get(feature.name)
+        common[feature.name] = shared(known.feature, feature) if known else Shared(feature)
+    sides = [
+        (model, {name: _recoding(each, side) for name, each in common.items()})
+        for side, model in enumerate((first, second))
     ]
-    bins = sorted({math.ceil(b) if dtype == "int" else b for f in pair for b in f.bins})
-    low, high = min(f.low for f in pair), max(f.high for f in pair)
-    return Numeric(pair[0].name, low, high, dtype, bins, missing, special=special, absent=absent)
+    rules = [_restated(rule, recodings) for model, recodings in sides for rule in model.rules]
+    one, other = (_over(model, recodings, dict.fromkeys(rules)) for model, recodings in sides)
+    return Aligned(one, other, {name: x.left_out for name, x in common.items() if x.left_out})
 
 
-def _common_list(*pair: Categorical) -> Categorical | None:
-    values, special, absent = [], [], []
-    for value in dict.fromkeys(value for f in pair for value in f.values):
-        is_absent = all(value in f.absent or value not in f.values for f in pair)
-        if all(_own(f, value) for f in pair):
-            values.append(value)
-            special += [value] * any(f.code(*_own(f, value)) in f.special_codes for f in pair)
-            absent += [value] * is_absent
-        elif not is_absent:
-            return None
-    first, second = pair
-    if isinstance(first, Binary) and len(values) == 2:
-        return Binary(first.name, first.values)
-    new = (v for v in values if all(_own(f, v) == [f.unseen] != [None] for f in pair))
-    blanks = {k: v for k, v in first.blanks.items() if v in values and second.blanks.get(k) == v}
-    marks: Any = {"special": special, "absent": absent, "unseen": next(new, None), "blanks": blanks}
-    return Categorical(first.name, values, **marks)
+def _recoding(common: Shared, side: int) -> _Recoding:
+    values = common.feature.values if isinstance(common.feature, Categorical) else ()
+    pairs = zip(values, common.readings, strict=False)
+    return _Recoding(common.feature, {value: reading[side] for value, reading in pairs})
 
 
-def _own(feature: Categorical, value: Value) -> list[Value]:
-    """Which of the feature's values this one is to its model, if it takes it."""
-    if value in feature.values:
-        return [value]
-    if value is None:
-        with suppress(InputError):
-            return [feature.read(math.nan)]
-    return [] if value is None or feature.unseen is None else [feature.unseen]
+def _restated(rule: Condition, recodings: Mapping[str, _Recoding]) -> Condition:
+    """A model's rule in the shared features' values. It holds of the same cells."""
+    match rule:
+        case Junction(word, parts):
+            return Junction(word, tuple(_restated(part, recodings) for part in parts))
+        case Not(part):
+            return Not(_restated(part, recodings))
+        case Among(name, values) if own := recodings[name].own:
+            return Among(name, tuple(value for value in own if own[value] in values))
+        case Compare():
+            return _compared(rule, recodings)
+    return rule
 
 
-def _over(model: Model, features: Sequence[Feature], rules: Any) -> Model:
-    if tuple(features) == model.features:
+def _compared(rule: Compare, recodings: Mapping[str, _Recoding]) -> Condition:
+    terms: list[tuple[Operand, Number]] = []
+    present, limit = list[Condition](), rule.limit
+    for operand, factor in rule.terms:
+        if isinstance(operand, Condition):
+            terms.append((_restated(operand, recodings), factor))
+        elif own := recodings[operand].own:  # a number that has become a list
+            numbers = {value: exact(x) for value, x in own.items() if x is not None}
+            terms += [(Among(operand, (value,)), factor * x) for value, x in numbers.items()]
+            present.append(Among(operand, tuple(numbers)))
+        else:
+            terms.append((operand, factor))
+            if len(rule.terms) == 1 and factor in (1, -1):  # binding would take the nearest float
+                axis = recodings[operand].new.axis
+                limit = axis.floor(limit) if rule.strict else axis.ceil(limit)
+    return Junction("and", (*present, Compare(tuple(terms), limit, rule.strict)))
+
+
+def _over(model: Model, recodings: Mapping[str, _Recoding], rules: Any) -> Model:
+    features = tuple(new for new, _ in recodings.values())
+    if features == model.features and not any(own for _, own in recodings.values()):
         return model.replace(rules=rules)
-    places = [model.index(feature.name) for feature in features]
-    wider: dict[int, Feature] = {}
-    for place, new in zip(places, features, strict=True):
-        if isinstance(new, Numeric) and (old := _as_number(model.features[place])):
-            low, high = (end(new.low, new.high, *new.special) for end in (min, max))
-            if new.dtype != old.dtype or not old.low <= low <= high <= old.high:
-                kept = old.wider if new.dtype == "int" else None
-                wider[place] = replace(old, low=low, high=high, dtype=new.dtype, wider=kept)
+    wider = {place: _holding(old, recodings[old.name]) for place, old in enumerate(model.features)}
     model = with_features(model, wider)
-    first = model.layers[0]
-    rows = [
-        [_moved(row[p], model.features[p], new) for p, new in zip(places, features, strict=True)]
-        for row in first.weights
-    ]
+    first, rows = model.layers[0], []
+    for row in first.weights:
+        weights = dict(zip(model.names, zip(row, model.features, strict=True), strict=True))
+        rows.append([_moved(*weights[n], x) if n in weights else 0 for n, x in recodings.items()])
     layers = [rebuilt(first, rows, first.biases), *model.layers[1:]]
-    source = model.source and replace(model.source, columns=(), unsure=())
+    source = model.source and replace(model.source, columns=(), unsure=(), whole=())
     return model.replace(features=features, layers=layers, rules=rules, source=source)
 
 
-def _moved(weight: int | Table, old: Feature, new: Feature) -> int | Table:
-    if old == new or not weight:
+def _holding(old: Feature, recoding: _Recoding) -> Feature:
+    """The feature widened for the shared values, so that the rounding bound covers them."""
+    number, (new, own) = as_number(old), recoding
+    if number is None or (old == new and not own):
+        return old
+    values = [new.low, new.high, *new.special] if isinstance(new, Numeric) else own.values()
+    beyond = [value for value in values if value is not None and not number.has(value)]
+    is_float = new.axis.dtype != "int" or not all(isinstance(value, int) for value in beyond)
+    if number.wider and is_float:
+        number = replace(number, dtype=number.wider, wider=None)
+    elif not beyond:
+        return old
+    return replace(number, low=min([number.low, *beyond]), high=max([number.high, *beyond]))
+
+
+def _moved(weight: int | Table, old: Feature, recoding: _Recoding) -> int | Table:
+    new, own = recoding
+    if own and weight:
+        return Table([score_of(old, weight, value) for value in own.values()])
+    if old == new or not isinstance(weight, Table) or not isinstance(new, Numeric):
         return weight
-    if isinstance(old, Categorical) and isinstance(new, Categorical):
-        return Table([score_of(old, weight, *_own(old, value)) for value in new.values])
-    if not isinstance(weight, Table):
-        return weight
-    return Table([score_of(old, weight, v, sloped=False) for v in new.examples], weight.slope)
+    axis = Axis((), new.wider or new.dtype)
+    starts = [axis.below(new.bins[0]), *new.bins] if new.bins else [new.low]
+    values = [*[None] * new.missing, *starts]
+    return Table([score_of(old, weight, value, sloped=False) for value in values], weight.slope)

@@ -111,11 +111,13 @@ class Verdict(Scoped):
         if self.name:
             line = [f"{self.verdict:8} {shown(self.name)}", *notes, *limit_note(self.stopped)]
             return "\n  ".join(["  ".join(line), *filter(None, [self.scope.sentence])])
-        if self.violations and self.violations.probability.upper:
-            notes.append(f"Broken by {self.violations}.")
-        elif self.violations:
-            notes.append("Broken only by special values that have no weight in counts.")
-        return "\n  ".join([f"{self.verdict.capitalize()}: {self.claim}.", *notes, *self._notes()])
+        notes += [*self._count(), *self._notes()]
+        return "\n  ".join([f"{self.verdict.capitalize()}: {self.claim}.", *notes])
+
+    def _count(self) -> list[str]:
+        if self.violations and not self.violations.probability.upper:
+            return ["Broken only by special values that have no weight in counts."]
+        return [f"Broken by {self.violations}."] if self.violations else []
 
 
 class Check(NamedTuple):

@@ -65,15 +65,22 @@ def _pairs(claim: Effect, row: Gates, twin: Gates, moved: dict[int, int]) -> Gat
 
 
 def _scored_apart(model: Model, moved: dict[int, int]) -> Gate:
-    """The pairs of which the model does not promise that the source gives both one score."""
+    """The pairs of which the model does not promise that the source scores the second no lower."""
     if not model.rounds_monotonically or list(map(len, model.layers)) != [1]:
         return every()
     changes = []
     for own, other in moved.items():
         feature, weight = model.features[own], model.layers[0].weights[0][own]
-        is_sloped = weight.slope if isinstance(weight, Table) else weight
+        slope = weight.slope if isinstance(weight, Table) else weight
+        if model.cutoff is not None and not model.source:  # a card adds points in a fixed order
+            starts = [low for low, _ in feature.axis.cells(feature.cuts)]
+            scores = tuple(int(amount(feature, weight, code) - slope * code) for code in starts)
+            cuts = tuple(starts[1:])
+            sides = {own: Steps(cuts, scores), other: Steps(cuts, tuple(-s for s in scores))}
+            changes.append(Gate({own: slope, other: -slope} if slope else {}, sides, strict=True))
+            continue
         for sign in (1, -1):
-            if is_sloped or not isinstance(feature, Numeric):
+            if slope or not isinstance(feature, Numeric):
                 changes.append(Gate({own: sign, other: -sign}, strict=True))
                 continue
             for cut in feature.cuts:
