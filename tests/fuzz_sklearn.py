@@ -44,8 +44,9 @@ def is_same(cell, value):
 
 def parts(estimator):
     """An estimator, and all those inside it."""
-    if hasattr(estimator, "get_params"):
-        return [estimator, *parts(list(vars(estimator).values()))]
+    if hasattr(estimator, "get_params") or hasattr(estimator, "calibrators"):
+        return [estimator, *parts(vars(estimator))]
+    estimator = list(estimator.values()) if isinstance(estimator, dict) else estimator
     inner = estimator if isinstance(estimator, list | tuple) else ()
     return [part for each in inner for part in parts(each)]
 
@@ -56,6 +57,8 @@ class Trial:
         self.pick, self.chance = drawn.pick, drawn.chance
         steps = [vars(part) for part in parts(drawn.estimator)]
         self.edges = [e for step in steps for own in step.get("bin_edges_", ()) for e in own]
+        splits = [step.get("_splits_optimal") for step in steps]
+        self.edges += [edge for own in splits if own is not None for edge in (*own, 2, 3, 99)]
         self.truncates = any("category_count_" in step for step in steps)
         self.centres = any(step.get("with_centering") for step in steps)
         types = [(step.get("dtype"), step.get("transformer_weights")) for step in steps]
@@ -80,7 +83,7 @@ class Trial:
                 return
 
     def imported(self):
-        drawn, options = self.drawn, {}
+        drawn, options = self.drawn, {"cutoff": self.drawn.cutoff}
         self.rows = np.arange(len(drawn.labels))[:: self.pick(1, 1, 1, 2, 5)]
         data = some(drawn.data, self.rows).copy()
         before, index = dense(data.copy()), self.pick(*range(len(self.columns)))
@@ -104,8 +107,8 @@ class Trial:
         assert pd.DataFrame(dense(data)).equals(pd.DataFrame(before)), "changed data: by the import"
         assert model or not refusal, f"refused: {refusal}"
         if model:
-            assert list(model.names) == self.names, f"lost column: it has only {model.names}"
-            self.model, self.features = model, dict(zip(self.names, model.features, strict=True))
+            assert sorted(model.names) == self.names, f"lost column: it has only {model.names}"
+            self.model, self.features = model, dict(zip(model.names, model.features, strict=True))
             self.options = [self.telling(index) for index in range(len(self.columns))]
 
     def stated(self, index):
@@ -114,7 +117,8 @@ class Trial:
         values = list({column.cells[row]: 0 for row in self.rows if not pd.isna(column.cells[row])})
         if not column.is_text and "bool" not in str(column.dtype):
             return tp.Numeric(name, -100, 120, self.pick("float32", "float64"))
-        return tp.Categorical(name, sorted(values, key=column.cells.index) or column.cells[:1])
+        order = [cell for cell in column.cells if not pd.isna(cell)]
+        return tp.Categorical(name, sorted(values, key=order.index) or order[:1])
 
     def telling(self, index):
         """Values of a column that are in the model's scope, in the column's own dtype."""

@@ -6,16 +6,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from imblearn import FunctionSampler, over_sampling, under_sampling
+from imblearn import pipeline as imbalanced
 from scipy import sparse
+from scipy.sparse.linalg import ArpackError
 from sklearn import feature_selection as fs
 from sklearn import linear_model as lm
 from sklearn import model_selection as ms
 from sklearn import naive_bayes as nb
 from sklearn import preprocessing as pp
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
@@ -26,11 +32,15 @@ TRUTHS = ["bool", "boolean"]
 TEXTS = ["object", "object", "str", "string", "category", "ordered"]
 WORDS = ["low", "medium", "high", "Paris", "other"]
 THEMES = {
+    "binning": [*FLOATS, *WHOLE, *TRUTHS, *TEXTS],
     "weights": ["int8", "uint8", "int64"],
     "singles": ["float32", "float32", "int8", "bool"],
     "fills": ["object", "str"],
 }
-"""Meetings of options and dtypes that chance alone makes too rarely, each with its dtypes."""
+"""Meetings of options and dtypes that chance alone makes too rarely, each with its dtypes.
+
+A BinningProcess is slow to fit, so it has only its own theme.
+"""
 
 
 @dataclass
@@ -66,7 +76,10 @@ class Drawn:
     def __init__(self, random, theme):
         self.random, self.theme, self.excuses = random, theme, []
         self.form = self.pick("frame", "frame", "frame", "frame", "array", "sparse", "objects")
-        self.form = "frame" if theme else self.form
+        self.form = (
+            "frame" if theme and (theme != "binning" or self.form == "sparse") else self.form
+        )
+        self.is_mixed, self.cutoff = False, None
         shared = self.pick("float64", "float32", "int64", "uint8", "bool")
         count = self.pick(1, 2, 2, 3, 3, 4)
         self.columns = [self._column(shared) for _ in range(count)]
@@ -74,7 +87,13 @@ class Drawn:
         self.data = self.table([column.series(column.cells) for column in self.columns])
         self.labels = self._labels()
         self.estimator = self._estimator().fit(self.data.copy(), self.labels)
+        if self.chance(0.3 if "one class" in self.excuses else 0.05) and self._takes_cutoff():
+            self.cutoff = self.pick(0.25, 0.5, 0.5, 2 / 3, 0.9)
         self.predict(self.data)
+
+    def _takes_cutoff(self):
+        self.excuses.append("a cut-off of its own")
+        return len(set(self.labels)) == 2 and hasattr(self.estimator, "predict_proba")
 
     def pick(self, *options):
         return options[self.random.integers(len(options))]
@@ -96,14 +115,17 @@ class Drawn:
         return sparse.csr_array(matrix) if self.form == "sparse" else matrix
 
     def predict(self, table):
-        return self.estimator.predict(table.copy())
+        if self.cutoff is None:
+            return self.estimator.predict(table.copy())
+        chances = self.estimator.predict_proba(table.copy())[:, 1]
+        return self.estimator.classes_[(chances >= self.cutoff).astype(int)]
 
     def _column(self, shared):
         dtype = {
             "frame": self.pick(*FLOATS, *FLOATS, *WHOLE, *TRUTHS, *TEXTS),
             "objects": self.pick("float64", "int64", "object"),
         }.get(self.form, shared)
-        dtype = self.pick(*THEMES[self.theme]) if self.theme else dtype
+        dtype = self.pick(*THEMES[self.theme]) if self.theme and self.form == "frame" else dtype
         if dtype in TEXTS:
             pool = WORDS if self.theme else WORDS[: self.pick(2, 3, 5)]
             gaps = {"object": [math.nan, None, "?"], "string": [pd.NA]}.get(dtype, [math.nan])
@@ -147,10 +169,14 @@ class Drawn:
     def _estimator(self):
         if self.theme == "singles":
             steps = [*[self._scaler()] * self.chance(0.3), self._cutter(self.columns)]
+        elif self.theme == "binning":
+            steps = self._binned()
         elif self.form == "sparse" or self.chance(0.25):
             steps = self._chain(self.columns)
         else:
             steps = [self._side_by_side()]
+        if self.chance(0.1):
+            steps.append(self._mixer())
         if self.chance(0.15):
             steps.append(self._selector())
         if self.chance(0.15):
@@ -158,11 +184,98 @@ class Drawn:
         if steps and self.chance(0.06):
             fitted = make_pipeline(*steps).fit(self.data.copy(), self.labels)
             steps = [FrozenEstimator(fitted if len(steps) > 1 else fitted[0])]
-        final = self._classifier()
-        estimator = make_pipeline(*steps, final) if steps else final
+        final = self._rewrapped(self._classifier())
+        if self.chance(0.05):
+            steps.insert(self.pick(0, len(steps)), self._sampler())
+            estimator = imbalanced.make_pipeline(*steps, final)
+        else:
+            estimator = make_pipeline(*steps, final) if steps else final
         if steps and self.chance(0.05):
             estimator.set_output(transform="pandas")
+        estimator = self._rewrapped(estimator)
         return self._wrapped(estimator) if self.chance(0.15) else estimator
+
+    def _rewrapped(self, estimator):
+        """A classifier or a whole pipeline, perhaps one against the rest, perhaps calibrated."""
+        is_binary = len(set(self.labels)) == 2
+        if self.chance(0.03 if is_binary else 0.12):
+            self.excuses += ["compares probabilities", "may overwrite a column"] * (not is_binary)
+            return OneVsRestClassifier(estimator)
+        if not self.chance(0.07):
+            return estimator
+        self.excuses += ["one class", "calibrate once", "well between 0 and 1"]
+        method = self.pick("sigmoid", "isotonic", "isotonic", "temperature")
+        options = {"method": method if is_binary else "temperature", "cv": 2}
+        if self.chance(0.5):
+            # Labels that it was not fitted on make the calibrator rough, and may reverse it.
+            labels = self.pick(self.labels, self.labels, self.labels[::-1])
+            frozen = FrozenEstimator(estimator.fit(self.data.copy(), labels))
+            return CalibratedClassifierCV(frozen, **options)
+        if self.chance(0.3):
+            options["cv"] = ms.StratifiedShuffleSplit(1, test_size=0.5, random_state=0)
+            return CalibratedClassifierCV(estimator, ensemble=True, **options)
+        return CalibratedClassifierCV(estimator, ensemble=False, **options)
+
+    def _sampler(self):
+        return self.pick(
+            over_sampling.RandomOverSampler(random_state=0),
+            over_sampling.SMOTE(k_neighbors=2, random_state=0),
+            under_sampling.RandomUnderSampler(random_state=0),
+            FunctionSampler(func=lambda rows, labels: (rows[2:], labels[2:]), validate=False),
+        )
+
+    def _mixer(self):
+        self.is_mixed = True
+        options = {"n_components": self.pick(1, 1, 2, 3), "random_state": 0}
+        if self.chance(0.3):
+            return TruncatedSVD(algorithm=self.pick("randomized", "arpack"), **options)
+        options |= self.pick({}, {}, {"n_components": None}, {"n_components": 0.9})
+        solver = self.pick("auto", "auto", "full", "covariance_eigh", "randomized")
+        return PCA(whiten=self.flag(), copy=self.flag(0.8), svd_solver=solver, **options)
+
+    def _binned(self):
+        """A BinningProcess of all the columns or some, with its variables in any order."""
+        from optbinning import BinningProcess  # slow to import
+
+        columns = dict(zip(self.names, self.columns, strict=True))
+        names = self.random.permutation(self.names).tolist()
+        names = names if self.form == "frame" else self.names
+        names = names[: self.pick(1, 2, 4, 4, 4, 4)]
+        is_binary, is_text = len(set(self.labels)) == 2, self.chance(0.1)
+        self.labels = np.unique(self.labels, return_inverse=True)[1]
+        lists = [name for name in names if columns[name].is_text or self.chance(0.15 * is_binary)]
+        metrics = ["woe", "event_rate"] if is_binary else ["mean_woe", "weighted_mean_woe"]
+        fitting, transforming = {}, {}
+        for name in names:
+            fitting[name] = {"monotonic_trend": None, "split_digits": self.pick(None, None, 1)}
+            if is_binary and not is_text:
+                fitting[name] |= self.pick({}, {}, {"cat_unknown": 2}, {"cat_cutoff": 0.2})
+            if name not in lists and self.chance(0.3):
+                fitting[name]["user_splits"] = self.pick([0.1, 3], [1, 2], [0.3, 0.5, 7])
+            transforming[name] = {
+                "metric": "bins" if is_text else self.pick(*metrics, "indices"),
+                "metric_special": self.pick(0, "empirical", -1.5),
+                "metric_missing": self.pick(0, "empirical", 0.7),
+            }
+        codes = self.pick(None, [99], [99, -99.9, "?"], [0, 3], {"a": 99, "b": [2, "low"]})
+        process = BinningProcess(
+            names,
+            max_n_prebins=4,
+            categorical_variables=lists,
+            special_codes=codes,
+            selection_criteria=self.pick(None, None, {"js": {"strategy": "highest", "top": 2}}),
+            binning_fit_params=fitting,
+            binning_transform_params=transforming if is_text or self.chance(0.7) else None,
+        )
+        self.excuses.append("Negative values in data passed to CategoricalNB")
+        steps = [process, *[pp.OneHotEncoder(handle_unknown="ignore")] * is_text]
+        if not lists and self.chance(0.25):
+            self.excuses += ["before any scaler"] * bool(codes)
+            steps.insert(0, self.pick(self._scaler(), self._imputer(math.nan, False)))
+        if len(names) == len(columns) and self.chance(0.7):
+            return steps
+        picked = sorted(names) if self.form == "frame" else list(range(len(names)))
+        return [ColumnTransformer([("b", make_pipeline(*steps), picked)], remainder="passthrough")]
 
     def _side_by_side(self):
         branches, places = [], self.random.permutation(len(self.columns)).tolist()
@@ -202,14 +315,15 @@ class Drawn:
         elif self.chance(0.25 if not gaps else 0.5 if is_encoded else 1):
             steps.append(self._imputer(gaps[0] if gaps else math.nan, is_text))
         if is_encoded:
-            return [*steps, self._encoder(columns if not steps else None)]
+            steps.append(self._encoder(columns if not steps else None))
+            return [*steps, self._mixer()] if self.chance(0.04) else steps
         if self.chance(0.05):
             steps.append(pp.FunctionTransformer(validate=self.flag(), accept_sparse=True))
         if self.chance(0.45):
             steps.append(self._scaler())
         if self.chance(0.5):
             steps.append(self._cutter(columns))
-        return steps
+        return [*steps, self._mixer()] if self.chance(0.06) else steps
 
     def _imputer(self, marker, is_text):
         strategies = ["most_frequent", "constant"] + ["mean", "median", np.nanmax] * (not is_text)
@@ -227,6 +341,13 @@ class Drawn:
         options |= self.pick({}, {}, {}, {"min_frequency": 6}, {"max_categories": 3})
         if columns and all(c.is_text and c.gap is False for c in columns) and self.chance(0.2):
             options["categories"] = [WORDS[::-1]] * len(columns)
+        if self.chance(0.15):
+            return pp.TargetEncoder(
+                categories=options.get("categories", "auto"),
+                target_type=self.pick("auto", "auto", "continuous"),
+                smooth=self.pick("auto", 0.0, 5.0),
+                cv=ms.KFold(2),
+            )
         if self.chance(0.3):
             unknown = {"handle_unknown": "use_encoded_value"}
             unknown["unknown_value"] = self.pick(-1, 9, math.nan)
@@ -292,7 +413,8 @@ class Drawn:
         linear = {"fit_intercept": self.flag(0.8), "class_weight": self.pick(None, "balanced")}
         descent = linear | {"max_iter": 8, "random_state": 0}
         priors = {"alpha": self.pick(1, 0.1), "fit_prior": self.flag()}
-        match self.random.integers(14):
+        self.excuses += ["a component of PCA"] * (self.is_mixed and (cuts := self.chance(0.1)))
+        match self.random.integers(11 if self.is_mixed and not cuts else 14):
             case 0 if self.chance(0.2):
                 return lm.LogisticRegressionCV(Cs=[10], cv=2, max_iter=10, **linear)
             case 0 | 1 | 2:
@@ -312,7 +434,11 @@ class Drawn:
                 return SVC(kernel="linear", max_iter=50)
             case 9:
                 return LinearDiscriminantAnalysis(solver=self.pick("svd", "lsqr"))
-            case 10:
+            case 8 | 10 if self.chance(0.4):
+                norm = self.flag()
+                self.excuses += ["infinite or NaN scores"] * bool(norm)  # 0 / 0 for one column
+                return nb.ComplementNB(norm=norm, **priors)
+            case 8 | 10:
                 return nb.MultinomialNB(**priors)
             case 11 if all(c.is_text or np.nanmax(c.cells) < 1000 for c in self.columns):
                 return nb.CategoricalNB(min_categories=10, **priors)
@@ -343,7 +469,9 @@ class Drawn:
 def draw(seed):
     """The first estimator from a seed that scikit-learn itself can fit and use."""
     random = np.random.default_rng(seed)
-    theme = dict(enumerate(THEMES, 27)).get(seed % 30)
+    theme = dict(enumerate(THEMES, 26)).get(seed % 30)
     while True:
-        with suppress(ValueError, TypeError, IndexError, AttributeError, ArithmeticError):
+        with suppress(
+            ValueError, TypeError, IndexError, AttributeError, ArithmeticError, ArpackError
+        ):
             return Drawn(random, theme)

@@ -12,7 +12,7 @@ from sklearn import naive_bayes as nb
 from sklearn import preprocessing as pp
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.decomposition import PCA
+from sklearn.decomposition import KernelPCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
 from sklearn.impute import SimpleImputer
@@ -296,7 +296,7 @@ def test_an_unused_column_is_ignored_and_a_scaled_float_is_monotone():
 @pytest.mark.parametrize(
     ("steps", "message"),
     [
-        ([mixed(PCA(2)), LOGISTIC], "step 'columntransformer': step 'pca': PCA is not"),
+        ([mixed(KernelPCA(2)), LOGISTIC], "step 'kernelpca': KernelPCA is not .*; use PCA"),
         ([mixed(pp.MinMaxScaler(clip=True)), LOGISTIC], "clip=True"),
         ([mixed(pp.FunctionTransformer(np.log1p)), LOGISTIC], "FunctionTransformer"),
         ([mixed(), DecisionTreeClassifier()], "DecisionTreeClassifier"),

@@ -51,9 +51,12 @@ def test_a_random_estimator(seed):
 
 
 def test_every_option_of_every_supported_estimator_is_listed():
-    kinds = dict(all_estimators())
+    import optbinning
+
+    kinds = dict(all_estimators()) | vars(optbinning)
     for name, options in SUPPORTED.items():
-        assert set(kinds[name]._get_param_names()) <= {*options.fitting, *options.modelled}, name
+        names = () if name.startswith("_") else kinds[name]._get_param_names()
+        assert set(names) <= {*options.fitting, *options.modelled}, name
 
 
 class Doubler(pp.StandardScaler):

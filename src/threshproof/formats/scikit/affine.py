@@ -3,6 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+from scipy import sparse
+from sklearn.utils import _safe_indexing
+
 from threshproof.model.axes import Axis
 from threshproof.model.numbers import Number, exact
 
@@ -10,10 +14,31 @@ Route = Callable[[Any], Any]
 """The real steps that take a table of inputs to some place in the estimator."""
 
 SINGLE = Axis((), "float32")
+_UNDERFLOW = 2.0**-126
+"""A size of which one rounding covers what a product can lose by underflow."""
+
+
+def then(route: Route, step: Any) -> Route:
+    return lambda table: step.transform(route(table))
+
+
+def pick(route: Route, places: list[int]) -> Route:
+    return lambda table: _safe_indexing(route(table), places, axis=1)
+
+
+def joined(routes: Sequence[Route]) -> Route:
+    """The columns of several routes. Each gets a copy, since steps may work in place."""
+    return lambda table: np.hstack([dense(route(table.copy())) for route in routes])
+
+
+def dense(matrix: Any) -> Any:
+    return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
 
 
 class Column(NamedTuple):
-    """`slope * x + offset`, where x is the feature `source`, or a whole number if `is_step`.
+    """`slope * x + offset`, where x is the feature `source`, or its bin's output if `is_step`.
+
+    A negative `source` is no feature, but one component of a `Mixture`.
 
     `reach` is the offset that would result if no signs cancelled, which bounds the rounding, and
     `gain` is the most that an earlier error has been multiplied by. `holes` are the values, None
@@ -53,6 +78,15 @@ class Column(NamedTuple):
         )
 
 
+class Mixture(NamedTuple):
+    """Sums of the `inputs` that `route` leads to: a row of `components` for each of `sources`."""
+
+    route: Route
+    inputs: list[Column]
+    components: Any
+    sources: range
+
+
 class Edge(NamedTuple):
     """A value at which a column jumps in exact arithmetic. In floats, it does within `doubt`.
 
@@ -62,6 +96,25 @@ class Edge(NamedTuple):
     place: Number
     doubt: Number
     is_sharp: bool
+
+
+def centring(step: Any, sources: range) -> list[tuple[Column, Number]]:
+    """For each component of a PCA or TruncatedSVD, its column and the factor that whitens it.
+
+    PCA subtracts the mean's components from the row's, so the two do not cancel before rounding.
+    """
+    rows = step.components_.astype(float)
+    means, scales = getattr(step, "mean_", np.zeros(rows.shape[1])), np.ones(len(rows))
+    if getattr(step, "whiten", False):
+        scales = np.sqrt(step.explained_variance_)
+        scales = np.maximum(scales, np.finfo(scales.dtype).eps)
+    offsets, reaches = map(exact, -rows @ means), map(exact, abs(rows) @ abs(means) + _UNDERFLOW)
+    return [
+        (Column(source, offset=offset, reach=reach, roundings=len(means) + 2), exact(1 / scale))
+        for source, offset, reach, scale in zip(
+            sources, offsets, reaches, scales.tolist(), strict=True
+        )
+    ]
 
 
 def scaling(step: Any) -> Sequence[tuple[Number, Number]]:

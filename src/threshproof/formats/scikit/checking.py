@@ -16,7 +16,7 @@ from scipy import sparse
 from threshproof.formats.columns import Sample, numpy_type
 from threshproof.formats.scikit.affine import Route
 from threshproof.formats.scikit.inputs import BLANKS, Inputs
-from threshproof.formats.scikit.probing import REJECTIONS, Cells, Probe, run
+from threshproof.formats.scikit.probing import REJECTIONS, Cells, Probe, rejection, run
 from threshproof.formats.scikit.scores import is_number
 from threshproof.model.axes import LARGEST
 from threshproof.model.errors import InputError, located, quoted
@@ -27,7 +27,10 @@ from threshproof.model.model import Model
 _FAR = 1024
 _MOST_CELLS = 20_000
 """With more features than the root of this, several change in each row."""
-_UNSUPPORTED = "so something in this estimator is not supported"
+_UNSUPPORTED = (
+    "so something in this estimator is not supported; apply that step to the data first, "
+    "and fit and import the rest"
+)
 
 
 class _Outcome(NamedTuple):
@@ -116,7 +119,7 @@ class Check:
         try:
             theirs, classes = run(self._probe.scores, table), run(self._predict, table)
         except REJECTIONS as error:
-            raise InputError(f"the estimator rejects values in its scope: {error}") from None
+            raise rejection(error) from None
         theirs = np.asarray(theirs, float).reshape(len(sample), -1)
         if theirs.shape[1] == 2:
             theirs = np.diff(theirs)

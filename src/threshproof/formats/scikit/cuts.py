@@ -41,7 +41,7 @@ def find_cuts(
             found, rest = probe.read(route, columns, tried), {}
             for index, values in tried.items():
                 jumps = np.flatnonzero((found[index][1:] != found[index][:-1]).any(axis=1))
-                parts = [_split(types[index], *values[row : row + 2]) for row in jumps.tolist()]
+                parts = [split(types[index], *values[row : row + 2]) for row in jumps.tolist()]
                 cuts[index].update(exact(part[1]) for part in parts if len(part) == 2)
                 if wide := [part for part in parts if len(part) > 2]:
                     rest[index] = sorted({value for part in wide for value in part})
@@ -51,7 +51,7 @@ def find_cuts(
         if stray := _stray(frozenset(found_cuts), tuple(edges), types[index]):
             raise InputError(
                 f"{quoted(probe.sample.names[index])} changes bin at {float(stray[0])}, "
-                "where no step has an edge"
+                "where no step has an edge; bin the column before any step that scales it"
             )
     return cuts
 
@@ -72,20 +72,23 @@ def _starts(edges: tuple[Edge, ...], breaks: tuple[Any, ...], dtype: Dtype) -> l
         places.update((place, place - near, place + near, place - doubt, place + doubt))
     far = 2 * max(1, -min(places), max(places))
     if far > LARGEST.get(dtype, LARGEST["float64"]):
-        raise InputError("a step has an edge or marker that is too large for its column's type")
+        raise InputError(
+            "a step has an edge or marker that is too large for its column's type; "
+            "use a smaller one, or float64 data"
+        )
     values = {side(place) for place in places for side in (axis.below, axis.floor, axis.above)}
     return sorted(map(int if dtype == "int" else float, {*values, *map(axis.floor, (-far, far))}))
 
 
 @lru_cache(maxsize=64, typed=True)
-def _split(dtype: Dtype, low: Any, high: Any) -> list[Any]:
+def split(dtype: Dtype, low: Any, high: Any) -> list[Any]:
     """Values from `low` to `high`, evenly spaced in the order of their type."""
     if dtype == "int":
         return sorted({low + (high - low) * part // _PARTS for part in range(_PARTS + 1)})
     bits = f"i{np.dtype(dtype).itemsize}"
     ends = np.abs(np.array([low, high], dtype)).view(bits).tolist()
     ranks = np.array(
-        _split("int", -ends[0] if low < 0 else ends[0], -ends[1] if high < 0 else ends[1])
+        split("int", -ends[0] if low < 0 else ends[0], -ends[1] if high < 0 else ends[1])
     )
     values: list[Any] = np.copysign(np.abs(ranks).astype(bits).view(dtype), ranks).tolist()
     return values

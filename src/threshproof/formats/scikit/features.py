@@ -92,7 +92,9 @@ def _feature(inputs: Inputs, index: int, name: str, stated: Stated) -> Feature:
     if is_number and isinstance(given, Numeric | Binary | None) and not is_other:
         return numeric(inputs, index, given, ends, codes)
     if isinstance(given, Numeric) or ends:
-        raise InputError(f"{quoted(name)} is categorical, so it has no range")
+        raise InputError(
+            f"{quoted(name)} is categorical, so it has no range; list its values with Categorical"
+        )
     return categorical(inputs, index, given, codes)
 
 

@@ -3,31 +3,40 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from threshproof.formats.boosting import from_ebm, is_ebm
 from threshproof.formats.columns import Sample, numpy_type
 from threshproof.formats.rounding import FLOAT32, FLOAT64
-from threshproof.formats.scikit.affine import Column
+from threshproof.formats.scikit.affine import Column, Route
 from threshproof.formats.scikit.categorical import with_blanks
 from threshproof.formats.scikit.checking import Check
+from threshproof.formats.scikit.cutoffs import Cutoff, is_bayes, on_score
 from threshproof.formats.scikit.cuts import point_edge, unsure_spans, wrapping_spans
 from threshproof.formats.scikit.features import Stated, features_of
-from threshproof.formats.scikit.heads import Cutoff, head_of, is_bayes, score_level, unwrap
+from threshproof.formats.scikit.heads import head_of
 from threshproof.formats.scikit.inputs import Inputs
+from threshproof.formats.scikit.mixtures import reach_through, unmixed
 from threshproof.formats.scikit.numeric import points_of, with_bins
 from threshproof.formats.scikit.probing import REJECTIONS, Probe, run
 from threshproof.formats.scikit.scores import decision, is_number, magnitude, scores_of
 from threshproof.formats.scikit.tracing import Trace
+from threshproof.formats.scikit.wrappers import inputs_of, unwrap
+from threshproof.model.axes import LARGEST
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Feature, Floats
 from threshproof.model.model import Model
 from threshproof.model.neuron import as_neuron
-from threshproof.model.numbers import exact
+from threshproof.model.numbers import Number, exact
 from threshproof.model.source import Source, Unsure, column_type, digest_of
+
+_WRAPS = 2**63 - 1
 
 
 def from_sklearn(
@@ -42,49 +51,54 @@ def from_sklearn(
 ) -> Model:
     """The model of a fitted linear or naive Bayes classifier, with its preprocessing.
 
+    An explainable boosting machine with no interactions is taken too.
+
     Names, types, categories and ranges come from `data`. `domain` states the values of every
     number, and `ranges` and `features` those of some. `special` lists codes, such as -999, that
     are no amounts. Missing and unseen values are in the scope wherever the estimator takes them.
     With `cutoff`, the second class is given when its probability is at least that. The result
     carries a bound on the estimator's own rounding.
     """
-    steps, final, wrapped = unwrap(estimator)
-    if cutoff is not None and wrapped:
-        raise InputError("the estimator already has a cut-off of its own")
-    applied = wrapped if cutoff is None else Cutoff(exact(cutoff), 1, True)
-    level = (applied.side, *score_level(final, applied)) if applied else None
-    first = next((s for _, s in steps if hasattr(s, "n_features_in_")), final)
-    names = getattr(first, "feature_names_in_", None)
-    width = first.n_features_in_ if hasattr(first, "n_features_in_") else np.shape(final.coef_)[-1]
-    trace = Trace()
+    if is_ebm(estimator):
+        given: Any = {"ranges": ranges, "special": special, "features": features}
+        return from_ebm(estimator, data=data, domain=domain, cutoff=cutoff, **given)
+    asked = None if cutoff is None else Cutoff(exact(cutoff), 1, True, is_stated=True)
+    steps, final, applied = unwrap(estimator, asked)
+    applied = applied and on_score(final, applied)
+    width, names = next(filter(None, map(inputs_of, [*(step for _, step in steps), final])))
+    stated = Stated(features, ranges or {}, special or {}, domain)
+
+    @cache
+    def sampled() -> Sample:
+        """The data. It is read late, so that an estimator that is not supported is named first."""
+        rows = _row_of(stated.domain, width, names) if data is None else data
+        with located("data"):
+            return Sample(rows, None if names is None else list(names), width)
+
+    trace: Trace = Trace(lambda way: _tried(way, sampled()))
     columns, route = trace.chain(steps, list(map(Column, range(width))), lambda table: table)
     head = head_of(final, columns, trace, route)
-    stated = Stated(features, ranges or {}, special or {}, domain)
-    if data is None:
-        if steps and (domain is None or trace.categories):
-            raise InputError("pass data=X, so that the features' categories and ranges are known")
-        data = _row_of(stated.domain, width, names)
+    if data is None and trace.has_steps and (domain is None or trace.categories):
+        raise InputError("pass data=X, so that the features' categories and ranges are known")
+    sample, classes = sampled(), estimator.classes_
     score = final.predict_joint_log_proba if is_bayes(final) else final.decision_function
+    sign = -1 if applied and applied.is_reversed else 1
 
     def predict(table: Any) -> Any:
         if cutoff is not None:
             return estimator.predict_proba(table)[:, 1] >= float(exact(cutoff))
-        return pd.Index(final.classes_).get_indexer(estimator.predict(table))
-
-    def finished(table: Any) -> Any:
-        return head.finish(route(table))
+        return pd.Index(classes).get_indexer(estimator.predict(table))
 
     with located("data"):
-        sample = Sample(data, None if names is None else list(names), width)
         dtypes = [*map(numpy_type, set(sample.dtypes)), head.weights.dtype, *trace.dtypes]
         _shortest(dtypes)
         _refuse_wrapping(sample, trace)
-        try:
-            run(estimator.predict, sample.data)
-        except REJECTIONS as error:
-            raise InputError(f"the estimator cannot predict it: {error}") from None
-    probe = Probe(sample, lambda table: score(route(table)))
-    inputs = Inputs(probe, trace, finished, head.columns)
+    _tried(estimator.predict, sample)
+    head = unmixed(head, trace.mixtures)
+    if sign < 0:
+        head = replace(head, weights=-head.weights, biases=-head.biases)
+    probe = Probe(sample, lambda table: sign * score(route(table)))
+    inputs = Inputs(probe, trace, head.route, head.columns)
     chosen = features_of(inputs, stated)
     points = points_of(inputs, chosen)
     chosen |= with_blanks(inputs, chosen) | with_bins(inputs, chosen, points)
@@ -93,16 +107,20 @@ def from_sklearn(
         return inputs.read({i: inputs.cells(i, own, chosen[i]) for i, own in values.items()})
 
     scores = scores_of(head, chosen, read, points)
-    peaks = (a * magnitude(chosen[i]) + b for i, (a, b) in trace.peaks.items() if i in chosen)
-    reach = max(*(s.size for s in scores), *peaks, *map(magnitude, chosen.values()))
-    order = [type(final).__name__, *((c.source, c.roundings) for c in head.columns)]
-    digest = digest_of(repr(order).encode() + np.ascontiguousarray(head.weights).tobytes())
-    source = Source(_shortest([*dtypes, *probe.dtypes]), math.ceil(reach), digest=digest)
-    source = replace(source, dense_only=trace.dense_only and not sample.is_sparse)
+    recipe = repr([type(final).__name__, *((c.source, c.roundings) for c in head.columns)]).encode()
+    for array in (head.weights, *(mixture.components for mixture in trace.mixtures)):
+        recipe += np.ascontiguousarray(array).tobytes()
+    dtype, reach = _reach(trace, chosen, _shortest([*dtypes, *probe.dtypes]))
+    reach = math.ceil(max(reach, *(s.size for s in scores)))
+    dense_only = trace.dense_only and not sample.is_sparse
+    source = Source(dtype, reach, digest=digest_of(recipe), dense_only=dense_only)
     if source.overflows:
-        raise InputError(f"within its ranges, the estimator's {source.dtype} may overflow")
+        raise InputError(
+            f"within its ranges, the estimator's {source.dtype} may overflow; "
+            "state smaller ones with ranges="
+        )
     unsure = tuple(_unsure(sample, trace, chosen, points))
-    if steps or unsure or head.weights.dtype != np.float64:
+    if trace.has_steps or unsure or head.weights.dtype != np.float64:
         types = {dtype: column_type(dtype) for dtype in set(sample.dtypes)}
         if _follows_container(probe, trace):  # then no rows are surely computed as the data was
             types = dict.fromkeys(types, "any")
@@ -110,7 +128,9 @@ def from_sklearn(
             source, columns=tuple(types[sample.dtypes[i]] for i in chosen), unsure=unsure
         )
     unit = FLOAT32 if source.dtype == "float32" else FLOAT64
-    model = decision(list(chosen.values()), scores, head, final.classes_, unit, level, source)
+    level = (applied.side, applied.level, applied.sensitivity) if applied else None
+    doubt = applied.doubt if applied else 0
+    model = decision(list(chosen.values()), scores, head, classes, unit, level, source, doubt)
     shift = float(level[1] if level[0] else -level[1]) if level else 0
     check = Check(model, list(chosen), probe, predict, shift)
     check.on_made_rows(inputs)
@@ -118,6 +138,33 @@ def from_sklearn(
     return as_neuron(
         model.replace(spreads=spreads) if (spreads := sample.spreads(chosen)) else model
     )
+
+
+def _tried(route: Route, sample: Sample) -> Any:
+    try:
+        return run(route, sample.data)
+    except REJECTIONS as error:
+        raise InputError(
+            f"data: the estimator cannot predict it: {error}; pass rows that its predict takes"
+        ) from None
+
+
+def _reach(trace: Trace, features: Mapping[int, Feature], dtype: Floats) -> tuple[Floats, Number]:
+    """The type to allow for, and a bound on all that the steps compute, within the ranges.
+
+    A range is never widened so far that the bound leaves the type. So a product of whole numbers,
+    which wraps at 2^63, counts as that share of the largest float32: the one limit that holds for
+    rows of every dtype.
+    """
+    peaks = (a * magnitude(features[i]) + b for i, (a, b) in trace.peaks.items() if i in features)
+    reach = max([*peaks, *map(magnitude, features.values())])
+    reach = reach_through(trace.mixtures, trace.peaks, reach)
+    for index in sorted(trace.factors.keys() & features.keys()):
+        product = max(max(f, -f) for f in trace.factors[index]) * magnitude(features[index])
+        if product >= _WRAPS:
+            raise _wraps("int64", features[index].name)
+        dtype, reach = "float32", max(reach, Fraction(product * LARGEST["float32"], 2 * _WRAPS))
+    return dtype, reach
 
 
 def _row_of(domain: Any, width: int, names: Any) -> Any:
@@ -133,7 +180,7 @@ def _row_of(domain: Any, width: int, names: Any) -> Any:
 def _shortest(dtypes: Iterable[Any]) -> Floats:
     floats = {dtype.name for dtype in dtypes if dtype.kind in "fc"}
     for name in sorted(floats - {"float32", "float64"}):
-        raise InputError(f"{name} arithmetic is not supported")
+        raise InputError(f"{name} arithmetic is not supported; use float32 or float64")
     return "float32" if "float32" in floats else "float64"
 
 
@@ -141,10 +188,14 @@ def _refuse_wrapping(sample: Sample, trace: Trace) -> None:
     for index, factors in trace.factors.items():
         dtype = numpy_type(sample.dtypes[index])
         if dtype.kind in "iu" and (dtype.itemsize < 8 or (dtype.kind == "u" and min(factors) < 0)):
-            raise InputError(
-                f"a whole number in transformer_weights can make the {dtype} column "
-                f"{quoted(sample.names[index])} wrap around; write it as a float, as in 2.0"
-            )
+            raise _wraps(dtype, sample.names[index])
+
+
+def _wraps(dtype: Any, name: str) -> InputError:
+    return InputError(
+        f"a whole number in transformer_weights can make the {dtype} column {quoted(name)} "
+        "wrap around; write it as a float, as in 2.0"
+    )
 
 
 def _follows_container(probe: Probe, trace: Trace) -> bool:

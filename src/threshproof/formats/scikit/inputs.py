@@ -78,7 +78,10 @@ class Inputs:
                 return True
         if must:
             name = self.sample.names[index]
-            raise InputError(f"the estimator rejects a missing value of {quoted(name)}")
+            raise InputError(
+                f"the estimator rejects a missing value of {quoted(name)}; "
+                "state the feature without one, or add a SimpleImputer"
+            )
         return False
 
     def markers(self, index: int) -> list[Any]:

@@ -6,14 +6,17 @@ affects *fitting*, so that the fitted attributes say all that it does to a predi
 
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 
+from threshproof.formats.scikit import advice
 from threshproof.model.errors import InputError, quoted
 
-Role = Literal["step", "selector", "linear", "bayes", "search", "threshold", "container"]
+Classifier = Literal["linear", "bayes", "search", "threshold", "wrapper", "container"]
+Role = Literal[Classifier, "step", "selector", "calibrator", "binning"]
+CLASSIFIERS: tuple[Role, ...] = get_args(Classifier)
 Test = Callable[[Any], bool]
 
 
@@ -21,10 +24,16 @@ class Options(NamedTuple):
     role: Role
     fitting: frozenset[str]
     modelled: dict[str, Test]
+    packages: tuple[str, ...] = ("sklearn",)
 
 
 def _options(role: Role, fitting: str = "", **modelled: Test) -> Options:
     return Options(role, frozenset(fitting.split()), modelled)
+
+
+def _optbinning(role: Role, fitting: str, **modelled: Test) -> Options:
+    options = _options(role, f"{_BINS} {fitting}", **modelled)
+    return options._replace(packages=("optbinning",))
 
 
 def _one_of(*values: Any) -> Test:
@@ -55,6 +64,17 @@ def _weights(value: Any) -> bool:
     return value is None or all(map(_number, value.values()))
 
 
+def _codes(value: Any) -> bool:
+    return value is None or isinstance(value, list | dict | np.ndarray)
+
+
+def _per_variable(value: Any) -> bool:
+    """Each of these gives a bin, a special code or the missing value one output of its own."""
+    known = {"metric", "metric_special", "metric_missing"}
+    unread = {"show_digits", "check_input"}
+    return value is None or all({*known, *unread}.issuperset(own) for own in value.values())
+
+
 def _nested(_: Any) -> bool:
     """Estimators inside another are checked when the import reaches them."""
     return True
@@ -72,6 +92,16 @@ _HALVING = f"""{_SEARCH} factor resource max_resources min_resources aggressive_
     random_state"""
 _RARE = "categories min_frequency max_categories"
 _WRAPPED = "estimator importance_getter"
+_SVD = "n_components tol n_oversamples power_iteration_normalizer random_state"
+_BINS = """max_n_prebins min_prebin_size min_n_bins max_n_bins min_bin_size max_bin_size max_pvalue
+    max_pvalue_policy split_digits verbose"""
+_BINNING = """name prebinning_method monotonic_trend outlier_detector outlier_params user_splits
+    user_splits_fixed time_limit"""
+_ANY_VARIABLE: dict[str, Test] = {
+    "special_codes": _codes,
+    "dtype": _one_of("numerical", "categorical"),
+    "cat_unknown": _either(_blank, _number, _text),
+}
 
 SUPPORTED: dict[str, Options] = {
     "LogisticRegression": _options("linear", f"{_LOGISTIC} C l1_ratio"),
@@ -100,7 +130,18 @@ SUPPORTED: dict[str, Options] = {
     "BernoulliNB": _options("bayes", _PRIORS, binarize=_either(_NONE, _number)),
     "CategoricalNB": _options("bayes", f"{_PRIORS} min_categories"),
     "MultinomialNB": _options("bayes", _PRIORS),
-    "Pipeline": _options("container", "transform_input memory verbose", steps=_nested),
+    "ComplementNB": _options("bayes", f"{_PRIORS} norm"),
+    "OneVsRestClassifier": _options("wrapper", "estimator n_jobs verbose"),
+    "CalibratedClassifierCV": _options("wrapper", "estimator method cv n_jobs ensemble"),
+    "_CalibratedClassifier": _options("calibrator"),
+    "_SigmoidCalibration": _options("calibrator"),
+    "_TemperatureScaling": _options("calibrator"),
+    "IsotonicRegression": _options(
+        "calibrator", "y_min y_max", increasing=_one_of(True), out_of_bounds=_one_of("clip")
+    ),
+    "Pipeline": _options("container", "transform_input memory verbose", steps=_nested)._replace(
+        packages=("sklearn", "imblearn")
+    ),
     "FrozenEstimator": _options("container", estimator=_nested),
     "GridSearchCV": _options("search", f"{_SEARCH} param_grid pre_dispatch"),
     "RandomizedSearchCV": _options(
@@ -159,6 +200,28 @@ SUPPORTED: dict[str, Options] = {
         encoded_missing_value=_either(_blank, _number),
         dtype=_dtype,
     ),
+    "TargetEncoder": _options("step", "categories target_type smooth cv shuffle random_state"),
+    "PCA": _options("step", f"{_SVD} copy svd_solver iterated_power", whiten=_FLAG),
+    "TruncatedSVD": _options("step", f"{_SVD} algorithm n_iter"),
+    "BinningProcess": _optbinning(
+        "step",
+        """selection_criteria fixed_variables categorical_variables special_codes
+        binning_fit_params n_jobs""",
+        variable_names=lambda names: all(map(_text, names)) and len(set(names)) == len(names),
+        binning_transform_params=_per_variable,
+    ),
+    "OptimalBinning": _optbinning(
+        "binning",
+        f"""{_BINNING} solver mip_solver divergence min_bin_n_nonevent max_bin_n_nonevent gamma
+        min_bin_n_event max_bin_n_event min_event_rate_diff class_weight cat_cutoff""",
+        **_ANY_VARIABLE,
+    ),
+    "ContinuousOptimalBinning": _optbinning(
+        "binning", f"{_BINNING} min_mean_diff gamma cat_cutoff", **_ANY_VARIABLE
+    ),
+    "MulticlassOptimalBinning": _optbinning(
+        "binning", f"{_BINNING} solver mip_solver min_event_rate_diff", special_codes=_codes
+    ),
     "KBinsDiscretizer": _options(
         "step",
         "n_bins strategy quantile_method subsample random_state",
@@ -193,18 +256,36 @@ SUPPORTED: dict[str, Options] = {
 def checked_role(estimator: Any, wanted: str, *roles: Role) -> Role:
     """The estimator's role, if that is one of `roles` and all about it is modelled."""
     kind = type(estimator)
-    name, is_own = kind.__name__, kind.__module__.startswith("sklearn.")
-    options = SUPPORTED.get(name) if is_own else None
+    name, options = kind.__name__, _listed(kind)
     if options is None or options.role not in roles:
-        parents = [p.__name__ for p in kind.__mro__[1:] if p.__name__ in SUPPORTED]
-        why = f": a subclass of {parents[0]} may compute anything" if parents and not is_own else ""
+        why = f"; {advice.for_kind(estimator, wanted)}"
+        parents = [parent.__name__ for parent in kind.__mro__[1:] if _listed(parent)]
+        if parents and not kind.__module__.startswith(("sklearn.", "optbinning.")):
+            why = f": a subclass of {parents[0]} may compute anything; use {parents[0]} itself"
         raise InputError(f"{name} is not a supported {wanted}{why}")
     for method in sorted(key for key in vars(estimator) if callable(getattr(kind, key, None))):
-        raise InputError(f"the {name}'s method {method} has been replaced, so it is not supported")
-    for option, given in estimator.get_params(deep=False).items():
+        raise InputError(
+            f"the {name}'s method {method} has been replaced, so it is not supported; "
+            "delete the replacement"
+        )
+    chosen = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+    for option, given in chosen.items():
         value = given.item() if isinstance(given, np.generic) else given
         test = options.modelled.get(option)
         if option not in options.fitting and not (test and test(value)):
             shown = getattr(value, "__name__", None) or quoted(value)
-            raise InputError(f"{name} with {option}={shown} is not supported")
+            raise InputError(
+                f"{name} with {option}={shown} is not supported; {advice.for_option(option)}"
+            )
     return options.role
+
+
+def _listed(kind: type) -> Options | None:
+    options = SUPPORTED.get(kind.__name__)
+    return options if options and kind.__module__.partition(".")[0] in options.packages else None
+
+
+def steps_of(pipeline: Any, steps: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """Those of a pipeline's `steps` that it runs to predict. imbalanced-learn's skips samplers."""
+    skips = type(pipeline).__module__.startswith("imblearn.")
+    return [(name, step) for name, step in steps if not (skips and hasattr(step, "fit_resample"))]

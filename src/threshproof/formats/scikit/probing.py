@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from threshproof.formats.columns import Sample, numpy_type
-from threshproof.formats.scikit.affine import Column, Route
+from threshproof.formats.scikit.affine import Column, Route, dense
 from threshproof.model.errors import InputError, quoted
 
 Cells = Mapping[int, Sequence[Any]]
@@ -35,6 +34,13 @@ def run(route: Route, table: Any) -> Any:
     """What the estimator makes of a table. It gets a copy, since steps may work in place."""
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         return route(table.copy())
+
+
+def rejection(error: Exception) -> InputError:
+    return InputError(
+        f"the estimator rejects values in its scope: {error}; state only values that it takes, "
+        'or give its encoders handle_unknown="ignore"'
+    )
 
 
 class Probe:
@@ -68,18 +74,22 @@ class Probe:
         for index, values in cells.items():
             if len(values) * len(columns) > _MOST_CELLS:
                 name = quoted(self.sample.names[index])
-                raise InputError(f"{name} has too many values to import: {len(values):,}")
+                raise InputError(
+                    f"{name} has too many values to import: {len(values):,}; "
+                    "merge its rare ones first"
+                )
         found = {index: np.empty((len(cells[index]), len(owned[index]))) for index in cells}
         for table, rows in self.trials([cells]):
             try:
-                made = run(route, table)
-                matrix = made.toarray() if sparse.issparse(made) else np.asarray(made)
+                matrix = dense(run(route, table))
                 self.dtypes.add(matrix.dtype)
                 matrix = np.asarray(matrix, float)
             except REJECTIONS as error:
-                raise InputError(f"the estimator rejects values in its scope: {error}") from None
+                raise rejection(error) from None
             if matrix.shape[1] != len(columns):
-                raise InputError("its steps make other columns than their fitted attributes say")
+                raise InputError(
+                    "its steps make other columns than their fitted attributes say; fit it again"
+                )
             for index, places in rows.items():
                 found[index][list(places.values())] = matrix[:, owned[index]][list(places)]
         return found

@@ -15,7 +15,7 @@ from threshproof.model.errors import InputError, quoted
 from threshproof.model.features import Feature, Numeric
 from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
-from threshproof.model.numbers import Number, exact
+from threshproof.model.numbers import Number, exact, float_above
 from threshproof.model.source import Source
 
 
@@ -58,10 +58,13 @@ def scores_of(
     for place, column in enumerate(head.columns):
         owned[column.source].append(place)
     # A number that reaches the classifier untouched needs no table, and there may be millions.
+    # One whose terms cancel to no weight does, to say that it still sways the rounding.
+    cancels = ((head.weights == 0) & (head.sizes != 0)).any(axis=0).tolist()
     direct = {
         index: places[0]
         for index, places in owned.items()
         if len(places) == 1 and head.columns[places[0]].is_untouched and is_number(features[index])
+        if not cancels[places[0]]
     }
     places = np.fromiter(direct.values(), int)
     numbers = {i: f for i in direct if isinstance(f := features[i], Numeric)}
@@ -77,10 +80,11 @@ def scores_of(
         }
     )
     scores = []
-    for row, sizes, bias in zip(head.weights, head.sizes, head.biases, strict=True):
-        size = (abs(float(bias)) + float(sizes[places] @ largest)) * (
-            1 + (len(direct) + 2) * 2**-52
-        )
+    constants = abs(np.asarray(head.biases, float)) + head.reaches
+    for row, sizes, bias, constant in zip(
+        head.weights, head.sizes, head.biases, constants, strict=True
+    ):
+        size = (constant + float(sizes[places] @ largest)) * (1 + (len(direct) + 2) * 2**-52)
         step = None if row[places][is_float].any() else _grain(row[places])
         score, weights = Score([], exact(bias), exact(size), [exact(bias), step]), row.tolist()
         for index, feature in features.items():
@@ -116,7 +120,10 @@ def _add_feature(
     `probed` has those columns for each of `values`, one for each entry of the table.
     """
     if probed is not None and not np.isfinite(probed).all():
-        raise InputError(f"a value of {quoted(feature.name)} reaches the classifier as NaN")
+        raise InputError(
+            f"a value of {quoted(feature.name)} reaches the classifier as NaN; "
+            "have its encoder give a number, or impute after it"
+        )
     table: list[Number] = [0] * len(values)
     sizes: list[Number] = [0] * len(values)
     slopes: list[Number] = []
@@ -167,10 +174,12 @@ def decision(
     unit: Fraction,
     level: tuple[int, Number, Number] | None,
     source: Source,
+    doubt: Number = 0,
 ) -> Model:
     """The model that decides as the estimator does. Two scores become their difference.
 
-    `level` is a cut-off: its class's position, its score, and that score's sensitivity.
+    `level` is a cut-off: its class's position, its score, and that score's sensitivity. Within
+    `doubt` of that score, either class may be given.
     """
     roundings = len(head.columns) + head.additions + 4 + max(c.roundings for c in head.columns)
     bounds = [error_bound(score.size, roundings, unit) for score in scores]
@@ -186,12 +195,13 @@ def decision(
         side, score, sensitivity = level
         biases[0] -= score if side else -score
         ties = "last" if side else "first"
-        size = sum(s.size for s in scores) if len(scores) == 2 else 0
-        bounds[0] += error_bound((sensitivity + max(score, -score)) * (1 + size), 16, unit)
-        is_even = not score and len(scores) == 1 and (steps[0] or 0) > 64 * unit
-        exactly &= is_even or (
-            not sensitivity and is_exact(max(score, -score), grain([score]), unit)
-        )
+        size = sum(s.size for s in scores) if len(scores) > 1 else 0
+        more = error_bound((sensitivity + max(score, -score)) * (1 + size), 16, unit)
+        bounds = [bound + more + exact(float_above(doubt)) for bound in bounds]
+        least = 16 * max(4, sensitivity) * unit
+        is_even = not score and len(scores) == 1 and (steps[0] or 0) > least
+        is_sharp = not sensitivity and is_exact(max(score, -score), grain([score]), unit)
+        exactly &= (is_even or is_sharp) and not doubt
     layer = Layer(rows, biases, rounding=[0] * len(rows) if exactly else bounds)
     monotone = len(scores) == 1 and scores[0].is_monotone and not head.additions
     return Model(
@@ -200,7 +210,7 @@ def decision(
         classes=classes,
         ties=ties,
         drift=max(bounds),
-        rounds_monotonically=monotone and not (level and level[2]),
+        rounds_monotonically=monotone and not (level and level[2]) and not doubt,
         source=source,
     )
 

@@ -1,8 +1,9 @@
 """Follows each input column through the preprocessing steps.
 
-Every supported step makes each output column from one input column. So a column is either affine
-in one feature, and is tracked exactly, or constant on that feature's categories or bins. Only the
-places where it may jump are tracked then: its values are read off the real steps by `probing`.
+Most steps make each output column from one input column. So a column is either affine in one
+feature, and is tracked exactly, or constant on that feature's categories or bins. Only the places
+where it may jump are tracked then: its values are read off the real steps by `probing`. A sum of
+columns, as from PCA, is followed like a new feature that must not be cut.
 """
 
 import math
@@ -17,8 +18,19 @@ import pandas as pd
 from sklearn.utils import _safe_indexing
 
 from threshproof.formats.rounding import FLOAT32
-from threshproof.formats.scikit.affine import SINGLE, Column, Edge, Route, scaling
-from threshproof.formats.scikit.options import checked_role
+from threshproof.formats.scikit.affine import (
+    SINGLE,
+    Column,
+    Edge,
+    Mixture,
+    Route,
+    centring,
+    pick,
+    scaling,
+    then,
+)
+from threshproof.formats.scikit.binning import bin_numbers, variables_of
+from threshproof.formats.scikit.options import checked_role, steps_of
 from threshproof.model.errors import InputError, located
 from threshproof.model.labels import plain
 from threshproof.model.numbers import Number, exact
@@ -27,9 +39,16 @@ _UNDERFLOW = Fraction(1, 2**146)
 
 
 class Trace:
-    """What the steps reveal about the features, by their position."""
+    """What the steps reveal about the features, by their position.
 
-    def __init__(self) -> None:
+    `example` gives what a route makes of the data, for a step that finds its columns by name.
+    """
+
+    def __init__(self, example: Route = lambda _: None) -> None:
+        self._example = example
+        self.has_steps = False
+        self.mixtures: list[Mixture] = []
+        self._origins: dict[int, set[int]] = {}
         self.categories: dict[int, list[Any]] = {}
         """The values that a feature is looked up among."""
         self.measured: set[int] = set()
@@ -40,7 +59,7 @@ class Trace:
         self.cutters: list[tuple[Route, list[Column]]] = []
         """The steps that cut numbers into bins, each with the columns that it gives."""
         self.markers: dict[int, list[Any]] = defaultdict(list)
-        """The values that an imputer replaces, but for the missing one."""
+        """The values that an imputer replaces, but for the missing one, and special codes."""
         self.fills: dict[int, list[Any]] = defaultdict(list)
         self.invented: dict[int, list[Any]] = defaultdict(list)
         """The values that an imputer puts in, and those that it did not find in the data."""
@@ -73,18 +92,20 @@ class Trace:
             self.paths[column.source].append((id(step), column.is_step, column.holes))
         if role != "container" and type(step).__name__ != "ColumnTransformer":
             self._convert(columns)
+        if type(step).__name__ in ("PCA", "TruncatedSVD"):
+            return self._mixed(step, columns, route)
         if "copy" in vars(step):
             if not step.copy and any(column.is_shared for column in columns):
                 raise InputError(
                     f"{type(step).__name__} with copy=False may overwrite a column that another "
-                    "step reads, so it is not supported"
+                    "step reads, so it is not supported; use copy=True"
                 )
             columns = [column._replace(is_shared=False) for column in columns]
         if role == "selector":
             return [columns[index] for index in step.get_support(indices=True)]
         match type(step).__name__:
             case "Pipeline":
-                return self.chain(step.steps, columns, route)[0]
+                return self.chain(steps_of(step, step.steps), columns, route)[0]
             case "FrozenEstimator":
                 return self.through(step.estimator, columns, route)
             case "ColumnTransformer":
@@ -95,10 +116,16 @@ class Trace:
                 return self._imputed(step, columns)
             case "OneHotEncoder" | "OrdinalEncoder":
                 return self._encoded(step, columns)
+            case "TargetEncoder":
+                width = len(step.classes_) if step.target_type_ == "multiclass" else 1
+                made = [self.listed(*pair) for pair in zip(columns, step.categories_, strict=True)]
+                return [column for column in made for _ in range(width)]
+            case "BinningProcess":
+                return self._optimally_binned(step, columns, route)
             case "KBinsDiscretizer":
                 return self._binned(step, columns, route)
             case "Binarizer":
-                return self.binarized(columns, step.threshold, _then(route, step))
+                return self.binarized(columns, step.threshold, then(route, step))
         return self._rescaled(step, columns)
 
     def chain(
@@ -106,23 +133,34 @@ class Trace:
     ) -> tuple[list[Column], Route]:
         """The columns that come out of some named steps in turn, and the route to them."""
         for name, step in steps:
+            self.has_steps = True
             with located(f"step {name!r}"):
                 columns = self.through(step, columns, route)
-            route = route if step is None or isinstance(step, str) else _then(route, step)
+            route = route if step is None or isinstance(step, str) else then(route, step)
         return columns, route
 
     def _convert(self, columns: list[Column], *, is_join: bool = False) -> None:
         """Note that some columns become one array."""
-        self._pending.append(({column.source for column in columns}, is_join))
+        self._pending.append((self._features(columns), is_join))
 
-    def _decide(self) -> None:
-        """Note a test of a value, which any conversion before it can sway."""
+    def _features(self, columns: list[Column]) -> set[int]:
+        sources = {column.source for column in columns}
+        return {index for source in sources for index in self._origins.get(source, [source])}
+
+    def _decide(self, *columns: Column) -> None:
+        """Note a test of some columns' values, which any conversion before it can sway."""
+        if any(column.source < 0 for column in columns):
+            raise InputError(
+                "it bins, encodes or tests a component of PCA or TruncatedSVD, so the score is no "
+                "sum of one term for each feature; do that before the components are taken, and "
+                "follow them only with scalers, selectors and a linear classifier"
+            )
         self.groups += self._pending
         self._pending = []
 
     def listed(self, column: Column, values: Any) -> Column:
         """A column that is looked up among `values`."""
-        self._decide()
+        self._decide(column)
         source, known = column.source, list(map(plain, values))
         if not column.is_step:
             self.categories.setdefault(source, []).extend(known if column.is_raw else ())
@@ -156,7 +194,7 @@ class Trace:
 
     def _cut(self, column: Column, edges: Iterable[Number], is_kept: bool) -> Column:
         """A column that is compared with `edges`, which are never rounded if `is_kept`."""
-        self._decide()
+        self._decide(column)
         source, slope = column.source, max(column.slope, -column.slope)
         if column.holes:
             (self.unsure if column.is_step else self.unsure_holes).add(source)
@@ -181,8 +219,39 @@ class Trace:
             cast = column._replace(roundings=column.roundings + rounds, may_wrap=False)
             cut = self._cut(cast, map(exact, edges[1:-1]), is_kept=True)
             made += [cut] * (1 if step.encode == "ordinal" else count)
-        self.cutters.append((_then(route, step), made))
+        self.cutters.append((then(route, step), made))
         return made
+
+    def _optimally_binned(self, step: Any, columns: list[Column], route: Route) -> list[Column]:
+        variables, made = variables_of(step, self._example(route)), []
+        for place, splits, categories, codes in variables:
+            column = columns[place]._replace(may_wrap=False)
+            self.paths[column.source].append(splits is None)
+            if splits is None:
+                made.append(self.listed(column, categories))
+            else:
+                made.append(self._cut(column, map(exact, splits), is_kept=True))
+            if codes and column.roundings and not column.is_step:
+                raise InputError(
+                    "special codes must be binned before any scaler; remove the scaler"
+                )
+            if codes and column.is_step:
+                self.unsure.add(column.source)
+            elif codes:
+                self.markers[column.source] += codes
+        if cut := {i: v for i, v in enumerate(variables) if v.splits is not None}:
+            own = list(cut.values())
+            self.cutters.append(
+                (lambda rows: bin_numbers(route(rows), own), [made[i] for i in cut])
+            )
+        return made
+
+    def _mixed(self, step: Any, columns: list[Column], route: Route) -> list[Column]:
+        self.dtypes.add(step.components_.dtype)
+        sources = range(-len(self._origins) - len(step.components_), -len(self._origins))
+        self._origins |= dict.fromkeys(sources, self._features(columns))
+        self.mixtures.append(Mixture(route, columns, step.components_.astype(float), sources))
+        return [self._scaled(column, factor, 0) for column, factor in centring(step, sources)]
 
     def _encoded(self, step: Any, columns: list[Column]) -> list[Column]:
         self.dtypes.add(dtype := np.dtype(step.dtype))
@@ -217,7 +286,7 @@ class Trace:
         ]
         for name, inner, picked in branches:
             with located(f"step {name!r}"):
-                made = self.through(inner, [columns[i] for i in picked], _pick(route, picked))
+                made = self.through(inner, [columns[i] for i in picked], pick(route, picked))
             weight = (step.transformer_weights or {}).get(name)
             joined += made if weight is None else [self._weighted(c, weight) for c in made]
         self._convert(joined, is_join=True)
@@ -235,14 +304,17 @@ class Trace:
         return self._scaled(column, exact(weight), 0)._replace(may_wrap=may_wrap)
 
     def _imputed(self, step: Any, columns: list[Column]) -> list[Column]:
-        self._decide()
         marker = plain(step.missing_values)
+        marked = step.indicator_.features_ if step.add_indicator else []
+        self._decide(*(columns[index] for index in marked))
         keeps_dtype = step.strategy in ("most_frequent", "constant")
         filled = []
         for column, fill in zip(columns, map(plain, step.statistics_), strict=True):
             source = column.source
             if marker is not None and (column.roundings or (column.holes and not column.is_step)):
-                raise InputError("an imputer with a marker must come before any other, or a scaler")
+                raise InputError(
+                    "an imputer with a marker must come before any other, or a scaler; put it first"
+                )
             if not column.is_step:
                 self.markers[source] += [] if marker is None else [marker]
                 self.fills[source] += [] if fill is None else [fill]
@@ -252,7 +324,6 @@ class Trace:
             if fill is not None or step.keep_empty_features:
                 holes, may_wrap = column.holes | {marker}, column.may_wrap and keeps_dtype
                 filled.append(column._replace(holes=holes, may_wrap=may_wrap))
-        marked = step.indicator_.features_ if step.add_indicator else []
         return filled + [Column(columns[i].source, True, may_wrap=keeps_dtype) for i in marked]
 
     def _rescaled(self, step: Any, columns: list[Column]) -> list[Column]:
@@ -272,11 +343,3 @@ class Trace:
 @lru_cache(maxsize=64)
 def _is_single(value: Any) -> bool:
     return isinstance(value, str) or SINGLE.floor(exact(value)) == exact(value)
-
-
-def _then(route: Route, step: Any) -> Route:
-    return lambda table: step.transform(route(table))
-
-
-def _pick(route: Route, places: list[int]) -> Route:
-    return lambda table: _safe_indexing(route(table), places, axis=1)
