@@ -43,9 +43,10 @@ class Goal(NamedTuple):
         """Whether the model itself surely meets the goal at a point."""
         if self.target is None:
             return self.own not in model.possible(point)
-        if self.outright:
+        if self.outright and len(model.classes) > 2:
             return model.possible(point) == [self.target]
-        return not Evaluation(model, point).can_beat(self.own, self.target)
+        loser = 1 - self.target if self.outright else self.own
+        return not Evaluation(model, point).can_beat(loser, self.target)
 
 
 class Nearest(NamedTuple):

@@ -2,19 +2,22 @@
 
 import heapq
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from itertools import count
 
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InternalError
+from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.queries.common.listings import Literals
 from threshproof.queries.common.methods import has_sums, rules
-from threshproof.queries.recourse.distance import origin, written
+from threshproof.queries.recourse.distance import Metric, origin, written
 from threshproof.queries.recourse.problem import Found, Problem
 from threshproof.queries.recourse.searched import searched
 from threshproof.queries.recourse.sums import Sum
 
 _MOST_KEPT = 64
+_MOST_WRITTEN = 2**12
 
 
 def best(problem: Problem, budget: Budget) -> Found:
@@ -99,28 +102,34 @@ def alternatives(
 
 def natural(problem: Problem, moves: Literals) -> tuple[Literals, dict[int, Number]]:
     """The moves with values that a person would write, replayed; and the open ends among them."""
-    model, point, ends = problem.model, problem.point, {}
-    for index in moves:
-        feature = model.features[index]
-        if feature.axis.dtype == "int":
-            continue
-        way = 1 if moves[index] > origin(feature, point[index]) else -1
-        place = problem.request.metric.last_place(index)
-        code, end = written(moves[index], way, place, feature.axis.dtype)
-        if code != moves[index] and _can_replace(problem, moves, index, code):
-            moves = {**moves, index: code}
-        if end is not None and code == moves[index]:
+    model, ends = problem.model, {}
+    write = model.memo("written", lambda: lru_cache(_MOST_WRITTEN)(partial(_written, model)))
+    for index in [index for index in moves if model.axes[index].dtype != "int"]:
+        way = 1 if moves[index] > origin(model.features[index], problem.point[index]) else -1
+        code, end, is_level = write(index, moves[index], way, problem.request.metric)
+        if code is not None:
+            trial = {**moves, index: code}
+            if not (problem.allows(index, code) if is_level else _is_tight(problem, trial)):
+                continue
+            moves = trial
+        if end is not None:
             ends[index] = end
     if not problem.meets(moves):
         raise InternalError("a change that was found does not alter the class as it should")
     return moves, ends
 
 
-def _can_replace(problem: Problem, moves: Literals, index: int, code: Number) -> bool:
-    """Whether the moves still meet the goal with another code, and leave no feature to spare."""
-    model, trial = problem.model, {**moves, index: code}
+def _written(
+    model: Model, index: int, code: Number, way: int, metric: Metric
+) -> tuple[Number | None, Number | None, bool]:
+    """Any new code, any open end, and whether the two codes are plainly alike to the model."""
+    new, end = written(code, way, metric.last_place(index), model.axes[index].dtype)
     is_plain = model.is_additive and not model.rules
-    if is_plain and all(g.term(index, code) == g.term(index, moves[index]) for g in model.sums):
-        return problem.allows(index, code)
-    fewer = ({f: c for f, c in trial.items() if f != other} for other in moves if other != index)
-    return problem.meets(trial) and not any(map(problem.meets, fewer))
+    is_level = is_plain and all(g.term(index, new) == g.term(index, code) for g in model.sums)
+    return None if new == code else new, end, is_level
+
+
+def _is_tight(problem: Problem, moves: Literals) -> bool:
+    """Whether the moves meet the goal, and have no feature to spare."""
+    fewer = ({f: code for f, code in moves.items() if f != other} for other in moves)
+    return problem.meets(moves) and (len(moves) == 1 or not any(map(problem.meets, fewer)))

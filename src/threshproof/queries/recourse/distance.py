@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from fractions import Fraction
-from functools import lru_cache
 
 from threshproof.model.axes import Axis, Dtype, Point
 from threshproof.model.budget import paced
@@ -42,12 +41,16 @@ class Metric:
         return self._rates[index]
 
     def distance(self, model: Model, point: Point, moves: Literals) -> Number:
-        total: Number = 0
+        top, bottom = 0, 1  # a Fraction would find its lowest terms at every step
         for index, new in moves.items():
             feature, old = model.features[index], point[index]
-            size = max(new - old, old - new) if is_graded(feature, old) else 1
-            total += self.rate(index, feature, old) * size
-        return total
+            size, parts = self.rate(index, feature, old).as_integer_ratio()
+            if is_graded(feature, old):
+                (a, b), (c, d) = old.as_integer_ratio(), new.as_integer_ratio()
+                size, parts = size * abs(a * d - b * c), parts * b * d
+            common = math.lcm(bottom, parts)
+            top, bottom = top * (common // bottom) + size * (common // parts), common
+        return top if bottom == 1 else Fraction(top, bottom)
 
     def last_place(self, index: int) -> Number:
         """The power of ten to which a float is written: five digits of its range or ten units."""
@@ -104,7 +107,6 @@ def _place(size: Number, digits: int) -> Number:
     return int(10**power) if power >= 0 else Fraction(1, 10**-power)
 
 
-@lru_cache(maxsize=2**12)
 def written(code: Number, way: int, place: Number, dtype: Dtype) -> tuple[Number, Number | None]:
     """The first float from `code`, going up or down, that a person would write.
 

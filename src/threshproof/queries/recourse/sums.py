@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import lru_cache
 from itertools import islice, takewhile
+from operator import itemgetter
 from typing import NamedTuple
 
 from threshproof.circuit.simplify import intersection
@@ -19,7 +20,7 @@ from threshproof.model.numbers import Number, to_integers
 from threshproof.queries.common.methods import contest, rules
 from threshproof.queries.recourse.distance import origin
 from threshproof.queries.recourse.problem import Found, Problem, Request
-from threshproof.search.neuron.knapsack import NOTHING, Item, Run, at_least, cheapest_packing, hull
+from threshproof.search.neuron.knapsack import NOTHING, Item, Run, at_least, cheapest_packing
 from threshproof.search.neuron.reasons import cheapest, minimal_sets
 from threshproof.search.neuron.threshold import Threshold
 
@@ -115,7 +116,7 @@ class Sum:
         if is_special:
             term = int(self._gate.term(index, code) * self._scale)
         else:
-            term = slope * here + cells[bisect_right(cells, here, key=lambda c: c[0]) - 1][2]
+            term = slope * here + cells[bisect_right(cells, here, key=itemgetter(0)) - 1][2]
         if reach := self._request.reach(index, feature, code):
             low, high = (end.numerator * per // end.denominator for end in reach)
             cells = [(max(a, low), min(b, high), s) for a, b, s in cells if a <= high and low <= b]
@@ -135,8 +136,7 @@ class Sum:
                     if (length := (far - near) * way) >= 0 and gain + rise * length > best:
                         best, cost = gain + rise * length, (near - here) * way * rate
                         runs.append(Run(cost, gain, best, rise, rate, near, way))
-        edges = hull(index, runs, self._bits)[2] if len(runs) > 1 else []
-        return _Ways(term, max([run.top for run in runs]), Item(runs, edges, fine), cells)
+        return _Ways(term, max([run.top for run in runs]), Item(runs, fine), cells)
 
     def best(self, problem: Problem, budget: Budget) -> Found:
         """The best moves that surely pass the sum, and a bound on those that may."""

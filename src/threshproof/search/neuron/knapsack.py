@@ -7,7 +7,8 @@ items' convex hulls by the cheapest edge first. The item that it leaves part-way
 import heapq
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import count, pairwise
+from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple
 
 from threshproof.model.budget import Budget, Limit
@@ -37,12 +38,14 @@ Edge = tuple[int, int, int, int]
 """Part of a hull: its rank by cost over gain, its item, and the gain and cost that it adds."""
 
 
-class Item(NamedTuple):
-    """Some options, with the edges of their hull. One that is `fine` stands for a real number."""
+@dataclass(slots=True)
+class Item:
+    """Some options, of which the first is NOTHING. One that is `fine` stands for a real number."""
 
     runs: Sequence[Run]
-    edges: Sequence[Edge]
     fine: bool = False
+    edges: list[Edge] | None = None
+    """Those of its hull, which are kept once a search has needed them."""
 
 
 class Packing(NamedTuple):
@@ -77,28 +80,26 @@ def _under(runs: Iterable[Run], need: int) -> list[Run]:
     ]
 
 
-def hull(item: int, runs: Sequence[Run], bits: int) -> tuple[int, int, list[Edge]]:
+def _hull(item: int, runs: Sequence[Run], bits: int) -> tuple[int, int, list[Edge]]:
     """The gain and cost of the first of the cheapest options, and the edges that rise from it.
 
     Two unequal ratios of gains below 2^bits differ by over 4^-bits, so ranks order them exactly.
     """
-    ends = [run[:2] for run in runs]
-    ends += [(run.top_cost, run.top) for run in runs if run.top > run.gain]
+    ends = []
+    for run in runs:
+        ends.append(run[:2])
+        if run.top > run.gain:
+            ends.append((run.top_cost, run.top))
     ends.sort()
-    chain = ends[:1]
+    (paid, floor), edges = ends[0], list[Edge]()
     for cost, gain in ends:
-        if gain > chain[-1][1]:
-            while len(chain) > 1:
-                (c0, g0), (c1, g1) = chain[-2:]
-                if (c1 - c0) * (gain - g1) < (cost - c1) * (g1 - g0):
-                    break
-                chain.pop()
-            chain.append((cost, gain))
-    edges = [
-        (((c1 - c0) << 2 * bits) // (g1 - g0), item, g1 - g0, c1 - c0)
-        for (c0, g0), (c1, g1) in pairwise(chain)
-    ]
-    return chain[0][1], chain[0][0], edges
+        if gain > floor:
+            rise, price, paid, floor = gain - floor, cost - paid, cost, gain
+            while edges and edges[-1][3] * rise >= price * edges[-1][2]:
+                _, _, more, dearer = edges.pop()
+                rise, price = rise + more, price + dearer
+            edges.append(((price << 2 * bits) // rise, item, rise, price))
+    return ends[0][1], ends[0][0], edges
 
 
 def cheapest_packing(
@@ -108,7 +109,7 @@ def cheapest_packing(
 
     After `patience` splits it settles for the best so far.
     """
-    items, piles = _piled(items, bits)
+    items, piles = _piled(items)
     gains, *facts = _branch(items, need, bits, budget, patience)
     for pile, members in piles.items():
         left = gains.pop(pile, 0)
@@ -119,16 +120,16 @@ def cheapest_packing(
 
 
 def _piled(
-    items: Mapping[int, Item], bits: int
+    items: Mapping[int, Item],
 ) -> tuple[Mapping[int, Item], dict[int, list[tuple[int, int]]]]:
     """Items that move in steps of one cost, as one item; and its members, with their tops.
 
     Among such items the steps that gain most come first. Apart, each order would be searched.
     """
     alike: dict[int, list[tuple[Run, int]]] = {}
-    for key, (runs, _, fine) in items.items():
-        if len(runs) == 2 and not fine:
-            run = runs[1]
+    for key, item in items.items():
+        if len(item.runs) == 2 and not item.fine:
+            run = item.runs[1]
             if run.top == run.gain or (run.slope, run.rate) == (run.gain, run.cost):
                 alike.setdefault(run.cost, []).append((run, key))
     merged, piles = dict(items), {}
@@ -140,7 +141,7 @@ def _piled(
             cost, gain = chain[-1].top_cost, chain[-1].top
             chain.append(Run(cost + run.cost, gain + run.gain, gain + run.top, run.slope, run.rate))
         pile = group[0][1]
-        merged[pile] = Item(chain, hull(pile, chain, bits)[2])
+        merged[pile] = Item(chain)
         piles[pile] = [(key, run.top) for run, key in group]
     return merged, piles
 
@@ -188,7 +189,11 @@ def _branch(
                 reached[other] = reached.get(other, 0) + gain
             best, gains = cost, reached | ({key: option.gain} if left > 0 else {})
 
-    relax(sorted(edge for item in items.values() for edge in item.edges), {}, need, 0)
+    edges = []
+    for key, item in items.items():
+        item.edges = item.edges or _hull(key, item.runs, bits)[2]
+        edges += item.edges
+    relax(sorted(edges), {}, need, 0)
     stopped = None
     while heap and heap[0][0] < best:
         if stopped := budget.spent if (patience := patience - 1) >= 0 else Limit.SIZE:
@@ -198,7 +203,7 @@ def _branch(
         runs, floor, paid = narrowed.get(key) or (items[key].runs, 0, 0)
         others = [edge for edge in edges if edge[1] != key]
         for part in (at_least(runs, split), _under(runs, split)):
-            gain, cost, own = hull(key, part, bits)
+            gain, cost, own = _hull(key, part, bits)
             within = narrowed | {key: (part, gain, cost)}
             relax(sorted(others + own), within, short + floor - gain, spent - paid + cost)
     return Packing(gains, int(best), int(min(best, closed)), stopped)
