@@ -16,7 +16,8 @@ from threshproof.queries.common.changes import Goal
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.limits import limited
 from threshproof.queries.common.listings import Literals, check_count, whole_costs
-from threshproof.queries.recourse.alternatives import alternatives, best, natural
+from threshproof.queries.recourse.alternatives import alternatives, best
+from threshproof.queries.recourse.decimals import in_decimals
 from threshproof.queries.recourse.distance import Metric, is_graded
 from threshproof.queries.recourse.problem import By, Problem, Request
 from threshproof.results.base import Results
@@ -141,7 +142,7 @@ def _recourse(request: Request, row: Row, budget: Budget) -> Recourse:
 
 def _change(problem: Problem, moves: Literals) -> Change:
     model, point, units = problem.model, problem.point, problem.request.metric.units
-    moves, ends = natural(problem, moves)
+    moves, ends = in_decimals(problem, moves)
     return Change(
         model.values(moves, moves),
         problem.distance(moves),

@@ -2,22 +2,17 @@
 
 import heapq
 from collections.abc import Iterator
-from functools import lru_cache, partial
 from itertools import count
 
 from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.errors import InternalError
-from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.queries.common.listings import Literals
 from threshproof.queries.common.methods import has_sums, rules
-from threshproof.queries.recourse.distance import Metric, origin, written
 from threshproof.queries.recourse.problem import Found, Problem
 from threshproof.queries.recourse.searched import searched
 from threshproof.queries.recourse.sums import Sum
 
 _MOST_KEPT = 64
-_MOST_WRITTEN = 2**12
 
 
 def best(problem: Problem, budget: Budget) -> Found:
@@ -98,38 +93,3 @@ def alternatives(
     except Stopped as stop:
         doubt = stop.limit
     yield None, doubt
-
-
-def natural(problem: Problem, moves: Literals) -> tuple[Literals, dict[int, Number]]:
-    """The moves with values that a person would write, replayed; and the open ends among them."""
-    model, ends = problem.model, {}
-    write = model.memo("written", lambda: lru_cache(_MOST_WRITTEN)(partial(_written, model)))
-    for index in [index for index in moves if model.axes[index].dtype != "int"]:
-        way = 1 if moves[index] > origin(model.features[index], problem.point[index]) else -1
-        code, end, is_level = write(index, moves[index], way, problem.request.metric)
-        if code is not None:
-            trial = {**moves, index: code}
-            if not (problem.allows(index, code) if is_level else _is_tight(problem, trial)):
-                continue
-            moves = trial
-        if end is not None:
-            ends[index] = end
-    if not problem.meets(moves):
-        raise InternalError("a change that was found does not alter the class as it should")
-    return moves, ends
-
-
-def _written(
-    model: Model, index: int, code: Number, way: int, metric: Metric
-) -> tuple[Number | None, Number | None, bool]:
-    """Any new code, any open end, and whether the two codes are plainly alike to the model."""
-    new, end = written(code, way, metric.last_place(index), model.axes[index].dtype)
-    is_plain = model.is_additive and not model.rules
-    is_level = is_plain and all(g.term(index, new) == g.term(index, code) for g in model.sums)
-    return None if new == code else new, end, is_level
-
-
-def _is_tight(problem: Problem, moves: Literals) -> bool:
-    """Whether the moves meet the goal, and have no feature to spare."""
-    fewer = ({f: code for f, code in moves.items() if f != other} for other in moves)
-    return problem.meets(moves) and (len(moves) == 1 or not any(map(problem.meets, fewer)))

@@ -1,10 +1,10 @@
-"""How far a move goes, and how its end is written."""
+"""How far a move goes, and to how many digits."""
 
 import math
 from collections.abc import Mapping
 from fractions import Fraction
 
-from threshproof.model.axes import Axis, Dtype, Point
+from threshproof.model.axes import Point
 from threshproof.model.budget import paced
 from threshproof.model.features import Feature, Numeric
 from threshproof.model.model import Model
@@ -12,7 +12,7 @@ from threshproof.model.numbers import Number
 from threshproof.queries.common.listings import Literals
 
 _UNIT_DIGITS = 3
-_FLOAT_DIGITS = 5
+FLOAT_DIGITS = 5
 _UNBOUNDED = 2**53
 """A range this wide is that of a type, and says nothing of the feature."""
 
@@ -58,16 +58,8 @@ class Metric:
             feature, extent = self._features[index], 10 * self.units.get(index, 1)
             if isinstance(feature, Numeric) and feature.low < feature.high:
                 extent = min(extent, Fraction(feature.high - feature.low, 2))
-            self._places[index] = _place(extent, _FLOAT_DIGITS)
+            self._places[index] = place_of(extent, FLOAT_DIGITS)
         return self._places[index]
-
-    def allowance(self, model: Model, point: Point, moves: Literals) -> Number:
-        """The distance of one `last_place` of each float that moves."""
-        return sum(
-            self.rate(f, model.features[f], point[f]) * self.last_place(f)
-            for f in moves
-            if model.axes[f].dtype != "int" and is_graded(model.features[f], point[f])
-        )
 
 
 def is_graded(feature: Feature, code: Number) -> bool:
@@ -95,35 +87,13 @@ def _unit(feature: Numeric, model: Model) -> Number:
     """The spread, to a few digits so that the unit that is shown is the one that was used."""
     low, high = _usual_span(feature)
     size = model.spreads.get(feature.name) or high - low or max(low, -low) or 1
-    place = _place(size, _UNIT_DIGITS)
+    place = place_of(size, _UNIT_DIGITS)
     return round(Fraction(size, place)) * place
 
 
-def _place(size: Number, digits: int) -> Number:
+def place_of(size: Number, digits: int) -> Number:
     """The power of ten of the last of so many leading digits."""
     power = (
         math.floor(math.log10(size.numerator) - math.log10(size.denominator) + 1e-9) + 1 - digits
     )
     return int(10**power) if power >= 0 else Fraction(1, 10**-power)
-
-
-def written(code: Number, way: int, place: Number, dtype: Dtype) -> tuple[Number, Number | None]:
-    """The first float from `code`, going up or down, that a person would write.
-
-    If `code` is the very next float after such a one, then that is an open end, and is given too.
-    """
-    axis = Axis((), dtype)
-
-    def is_short(number: Number) -> bool:
-        finer = min(place, _place(max(number, -number) or 1, _FLOAT_DIGITS + 1))
-        return axis.nearest(round(Fraction(number, finer)) * finer) == number
-
-    before = axis.below(code) if way > 0 else axis.above(code)
-    is_open = is_short(before) and (
-        not is_short(code) or (not before and code * way < place / 2**20)
-    )
-    if not is_open and is_short(code):
-        return code, None
-    places = round(Fraction(code, place))
-    places += way * ((axis.nearest(places * place) - code) * way < 0)
-    return axis.nearest(places * place), before if is_open else None

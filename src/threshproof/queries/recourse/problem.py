@@ -13,9 +13,12 @@ from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.queries.common.changes import Changes, Goal
 from threshproof.queries.common.listings import Literals
-from threshproof.queries.recourse.distance import Metric
+from threshproof.queries.recourse.distance import Metric, is_graded
 
 By = Literal["count", "distance"]
+
+_DIGIT = 9
+"""A change is the nearest if only the last digits of its floats, by so much, could better it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +94,15 @@ class Problem(NamedTuple):
     def distance(self, moves: Literals) -> Number:
         return self.request.metric.distance(self.model, self.point, moves)
 
+    def allowance(self, moves: Literals) -> Number:
+        """The distance of one `last_place` of each float that moves."""
+        metric, features, point = self.request.metric, self.model.features, self.point
+        return sum(
+            metric.rate(f, features[f], point[f]) * metric.last_place(f)
+            for f in moves
+            if features[f].axis.dtype != "int" and is_graded(features[f], point[f])
+        )
+
     def price(self, moves: Literals | Sequence[int]) -> int:
         prices = self.request.prices
         return sum(prices[index] for index in moves) if prices else len(moves)
@@ -109,7 +121,6 @@ class Problem(NamedTuple):
         if moves is not None:
             is_counted = self.request.by == "count"
             gap = (self.price(moves) if is_counted else self.distance(moves)) - lower
-            allowance = self.request.metric.allowance
-            if gap <= 0 or (not is_counted and gap <= allowance(self.model, self.point, moves)):
+            if gap <= 0 or (not is_counted and gap <= _DIGIT * self.allowance(moves)):
                 return None
         return stopped or (Limit.ROUNDING if self.model.rounds else Limit.METHOD)

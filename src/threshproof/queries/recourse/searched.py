@@ -1,5 +1,6 @@
 """Recourse for any model, from an engine: the fewest changes, then bisection on the distance."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from fractions import Fraction
 
@@ -16,6 +17,7 @@ from threshproof.queries.recourse.problem import Found, Problem
 
 _CANDIDATES = 12
 _PASSES = 8
+_ROUNDING_ROOM = 4
 
 
 def searched(problem: Problem, lower: Number, budget: Budget) -> Found:
@@ -39,29 +41,72 @@ def _bisected(problem: Problem, box: Box, best: Literals, lower: Number, budget:
     """Asks in turn for anything nearer than the best, and for half of the gap."""
     model, point, floor, halve = problem.model, problem.point, lower, False
     bound: Number
+    search, stopped = budget.share(1.1), None
     try:
         while True:
-            allowance = problem.request.metric.allowance(model, point, best)
+            allowance = problem.allowance(_main_part(problem, best)) or problem.allowance(best)
             if floor >= (bound := problem.distance(best) - Fraction(allowance, 2)):
                 break
             bound = Fraction(floor + bound, 2) if halve else bound
-            if (found := _nearer(problem, box, bound, budget, surely=True)) is None:
+            if (found := _nearer(problem, box, bound, search, surely=True)) is None:
                 floor, lower = bound, lower if model.rounds else bound
             else:
                 best = tightened(problem, {f: found[f] for f in changed(point, found)}, budget)
             halve = not halve
         bound = problem.distance(best) - allowance
-        if lower < bound and _nearer(problem, box, bound, budget, surely=False) is None:
+        if lower < bound and _nearer(problem, box, bound, search, surely=False) is None:
             lower = bound
     except Stopped as stop:
-        return Found(best, lower, stop.limit)
-    return Found(best, lower)
+        stopped = stop.limit
+    bound = problem.distance(best) + _ROUNDING_ROOM * allowance
+    return Found(_on_grid(problem, best, bound, budget), lower, stopped)
+
+
+def _main_part(problem: Problem, moves: Literals) -> Literals:
+    """The moves, less those of floats by next to nothing, which an engine is apt to throw in."""
+    slight = problem.allowance(moves)
+    return {
+        index: code
+        for index, code in moves.items()
+        if not problem.allowance({index: code}) or problem.distance({index: code}) > slight
+    }
+
+
+def _on_grid(problem: Problem, moves: Literals, bound: Number, budget: Budget) -> Literals:
+    """The main part of the moves in short decimals, if such a change is nearer than `bound`.
+
+    The best change is often in a corner of the goal, where no float can be rounded on its own.
+    """
+    point, axes, kept, places = problem.point, problem.model.axes, dict[int, Number](), {}
+    for index, code in _main_part(problem, moves).items():
+        edges = corners(axes[index].cells(problem.model.features[index].cuts))
+        if axes[index].dtype == "int" or code in edges:
+            kept[index] = code
+        else:
+            places[index] = problem.request.metric.last_place(index)
+    if len(moves) == 1 or not places:
+        return moves
+    box = pinned(dict(enumerate(point)) | kept, range(len(point)))
+    box |= {index: problem.allowed(index) for index in places}
+    with suppress(Stopped):
+        if found := _nearer(problem, box, bound, budget, surely=True, places=places):
+            for index, place in places.items():
+                kept[index] = axes[index].nearest(round(Fraction(found[index], place)) * place)
+            if problem.meets(kept):
+                return tightened(problem, kept, budget)
+    return moves
 
 
 def _nearer(
-    problem: Problem, box: Box, bound: Number, budget: Budget, *, surely: bool
+    problem: Problem,
+    box: Box,
+    bound: Number,
+    budget: Budget,
+    *,
+    surely: bool,
+    places: Mapping[int, Number] | None = None,
 ) -> Point | None:
-    """A point that meets the goal at a distance below `bound`.
+    """A point that meets the goal at a distance below `bound`, with some floats at whole `places`.
 
     A number x that starts at c has a partner y that is at least both. Its move is then at most
     2y - x - c, and is that when y is least, so the distance is one sum.
@@ -83,6 +128,12 @@ def _nearer(
         rates.append(-rate)
     (constant, *factors), _ = to_integers([bound, *rates], limited=False)
     gates.append(combined(zip(factors, lengths, strict=True), constant=constant, strict=True))
+    for index, place in (places or {}).items():
+        low, high = box[index][0][0], box[index][-1][1]
+        near = axes[index].spacing(max(-low, high))
+        (one, step, error), _ = to_integers([1, place, near], limited=False)
+        gates += [Gate({index: s * one, len(axes): -s * step}, constant=error) for s in (1, -1)]
+        axes.append(Axis(((low // place, high // place + 1),)))
     has_sums = len(axes) > len(point)  # splitting boxes would take for ever along a sum's edge
     engine = "smt" if request.engine == "greedy" and has_sums else request.engine
     found = Replayed(engine, Circuit(axes, all_of(gates)), budget).find(box, budget)

@@ -1,0 +1,68 @@
+"""Floats as a person would write them, in changes that still meet the goal."""
+
+from fractions import Fraction
+from functools import lru_cache, partial
+
+from threshproof.model.axes import Axis
+from threshproof.model.errors import InternalError
+from threshproof.model.model import Model
+from threshproof.model.numbers import Number
+from threshproof.queries.common.listings import Literals
+from threshproof.queries.recourse.distance import FLOAT_DIGITS, Metric, origin, place_of
+from threshproof.queries.recourse.problem import Problem
+
+_MOST_KEPT = 2**12
+
+
+def in_decimals(problem: Problem, moves: Literals) -> tuple[Literals, dict[int, Number]]:
+    """The moves with short decimals where those will do, replayed; and their open ends."""
+    model, ends = problem.model, {}
+    write = model.memo("written", lambda: lru_cache(_MOST_KEPT)(partial(_written, model)))
+    for index in [index for index in moves if model.axes[index].dtype != "int"]:
+        way = 1 if moves[index] > origin(model.features[index], problem.point[index]) else -1
+        code, end, is_level = write(index, moves[index], way, problem.request.metric)
+        if code is not None:
+            trial = {**moves, index: code}
+            if not (problem.allows(index, code) if is_level else _is_tight(problem, trial)):
+                continue
+            moves = trial
+        if end is not None:
+            ends[index] = end
+    if not problem.meets(moves):
+        raise InternalError("a change that was found does not alter the class as it should")
+    return moves, ends
+
+
+def _is_tight(problem: Problem, moves: Literals) -> bool:
+    """Whether the moves meet the goal, and have no feature to spare."""
+    fewer = ({f: code for f, code in moves.items() if f != other} for other in moves)
+    return problem.meets(moves) and (len(moves) == 1 or not any(map(problem.meets, fewer)))
+
+
+def _written(
+    model: Model, index: int, code: Number, way: int, metric: Metric
+) -> tuple[Number | None, Number | None, bool]:
+    """Any new code, any open end, and whether the two codes are plainly alike to the model."""
+    new, end = _next_short(model.axes[index], code, way, metric.last_place(index))
+    is_plain = model.is_additive and not model.rules
+    is_level = is_plain and all(g.term(index, new) == g.term(index, code) for g in model.sums)
+    return None if new == code else new, end, is_level
+
+
+def _next_short(axis: Axis, code: Number, way: int, place: Number) -> tuple[Number, Number | None]:
+    """The first float from `code`, going up or down, that is a short decimal.
+
+    If `code` is the very next float after one, then that is an open end, and is given too.
+    """
+
+    def is_short(number: Number) -> bool:
+        finer = min(
+            place, place_of(max(number, -number, place / Fraction(2**20)), FLOAT_DIGITS + 1)
+        )
+        return axis.nearest(round(Fraction(number, finer)) * finer) == number
+
+    if is_short(code):
+        return code, None
+    before, places = axis.below(code) if way > 0 else axis.above(code), round(Fraction(code, place))
+    places += way * ((axis.nearest(places * place) - code) * way < 0)
+    return axis.nearest(places * place), before if is_short(before) else None
