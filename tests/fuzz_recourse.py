@@ -1,5 +1,6 @@
 """One random question of recourse, with every option, judged by brute force."""
 
+import random
 from fractions import Fraction
 
 import brute
@@ -9,50 +10,89 @@ from truth import is_true
 
 import threshproof as tp
 from threshproof.circuit.oracle import ENGINES
+from threshproof.model.axes import Axis
 
 KINDS = ("binary", "categorical", "int", "float", "special")
+SHAPES = ("sum", "rounded", "classes", "ruled", "network")
 WAYS = ("frozen", "increase_only", "decrease_only")
 
 
 def case(data):
-    rounding = data.draw(st.booleans())
-    model = data.draw(strategies.any_models(kinds=KINDS, rounding=rounding), label="model")
-    judge(data, model, data.draw(st.sampled_from(["greedy", *ENGINES]), label="engine"))
+    chance = random.Random(data.draw(st.integers(0, 2**32), label="seed"))
+    if data.draw(st.booleans()):
+        rounding = data.draw(st.booleans())
+        model = data.draw(strategies.any_models(kinds=KINDS, rounding=rounding), label="model")
+    else:
+        model = balanced(chance, data.draw(st.sampled_from(SHAPES), label="shape"))
+    judge(chance, model, data.draw(st.sampled_from(["greedy", *ENGINES]), label="engine"))
 
 
-def judge(data, model, engine="greedy"):
-    point = data.draw(strategies.points(model), label="point")
-    options = data.draw(questions(model, point), label="options")
+def balanced(chance, shape):
+    """A model in which every unit is tied at a good input, a few changes from most rows."""
+    single = Axis((), "float32")
+    near = [single.nearest(Fraction(11, 10)) + Fraction(n, 2**23) for n in range(4)]
+    makers = [
+        tp.Binary,
+        lambda name: tp.Categorical(name, ["a", "b", None, "?"], unseen="?"),
+        lambda name: tp.Numeric(name, 0, chance.randint(2, 6), "int"),
+        lambda name: tp.Numeric(name, -2, 3, "int", [0, 2]),
+        lambda name: tp.Numeric(name, 0, 3, "int", [2], True, special=[chance.choice([-9, 1])]),
+        lambda name: tp.Numeric(name, near[0], near[3], "float32", near[2:3]),
+    ]
+    features = [chance.choice(makers)(f"x{i}") for i in range(chance.randint(2, 4))]
+
+    def weight(feature):
+        if isinstance(feature, tp.Binary):
+            return chance.randint(-6, 6)
+        scores = [chance.randint(-5, 5) for _ in range(len(feature.cuts) + 1)]
+        slope = chance.choice([0, 1, -2, 3, -3]) * isinstance(feature, tp.Numeric)
+        if feature.axis.dtype != "int":  # each step between two of its floats then counts
+            return tp.Table([score - slope * 2**23 * near[0] for score in scores], slope * 2**23)
+        return tp.Table(scores, slope)
+
+    rows = [list(map(weight, features)) for _ in range(3 if shape in ("classes", "network") else 1)]
+    points = [[chance.choice(brute.codes(f.axis)) for f in features] for _ in range(6)]
+    biases = [-max(sum(map(brute._term, features, row, p)) for p in points) for row in rows]
+    layers = [tp.Layer(rows, biases, rounding=[shape == "rounded"] * len(rows))]
+    layers += [tp.Layer([[1, 1, -1]], [-1])] * (shape == "network")
+    model = tp.Model(features, layers, ties=chance.choice(["first", "last"]))
+    if shape == "ruled":
+        first, second = (tp.col(f.name) == f.value(f.axis.domain[-1][1]) for f in features[:2])
+        return model.with_rules(chance.choice([~first, ~first | ~second, first | ~second]))
+    return model
+
+
+def judge(chance, model, engine="greedy"):
+    point = chance.choice(brute.allowed(model))
+    options = question(chance, model, point)
     result = tp.recourse(model, model.values(point), engine=engine, **options)
     compare(model, point, options, result, engine)
     certificate = tp.certify(model, result)
     assert all(is_true(model, claim) for claim in certificate["claims"])
     assert not certificate["claims"] or tp.check(model, certificate)
+    return result
 
 
-@st.composite
-def questions(draw, model, point):
+def question(chance, model, point):
     others = [c for c in range(len(model.classes)) if c != brute.decide(model, point)]
     options = {
-        "label": draw(st.sampled_from(others + [None] * (len(others) > 1))),
-        "by": draw(st.sampled_from(["distance", "count"])),
-        "k": draw(st.sampled_from([1, 2, 9])),
+        "label": chance.choice(others + [None] * (len(others) > 1)),
+        "by": chance.choice(["distance", "count"]),
+        "k": chance.choice([1, 2, 9]),
         **{key: {} for key in ("costs", "scales", "steps")},
         **{way: [] for way in WAYS},
     }
-    is_priced = draw(st.booleans())
+    is_priced = chance.random() < 0.5
     for feature in model.features:
-        if way := draw(st.sampled_from([None] * 9 + list(WAYS))):
+        if way := chance.choice([None] * 12 + list(WAYS)):
             options[way].append(feature.name)
         if is_priced:
-            options["costs"][feature.name] = draw(st.sampled_from([1, 2, 3, 0, Fraction(1, 3)]))
+            options["costs"][feature.name] = chance.choice([1, 2, 3, 0, Fraction(1, 3)])
         if isinstance(feature, tp.Numeric):
             tick = feature.axis.above(feature.low) - feature.low
-            options["scales"][feature.name] = tick * draw(
-                st.sampled_from([1, 2, 3, Fraction(1, 2)])
-            )
-            if not draw(st.sampled_from([1, 1, 1, 0])):
-                options["steps"][feature.name] = tick * Fraction(draw(st.integers(0, 6)), 2)
+            options["scales"][feature.name] = tick * chance.choice([1, 2, 3, Fraction(1, 2)])
+            if chance.random() < 0.25:
+                options["steps"][feature.name] = tick * Fraction(chance.randint(0, 6), 2)
     return options
 
 
@@ -107,6 +147,7 @@ def compare(model, point, options, result, engine="greedy"):
         return
     assert result.changes == result.alternatives[0].changes and len(result.alternatives) <= k
     assert result.stopped or result.smallest
+    is_one_sum = engine == "greedy" and model.is_one_test and not model.rules
     least = min(change[by] for change in maybe)
     assert by == "count" or result.lower <= least
     for place, found in enumerate(result.alternatives):
@@ -116,6 +157,9 @@ def compare(model, point, options, result, engine="greedy"):
         assert change["distance"] == found.distance
         if not result.stopped or (result.smallest and not place):
             assert change in maybe and change[by] == min(each[by] for each in maybe)
+        if by == "count" and is_one_sum and not result.stopped and not options["costs"]:
+            level = (each for each in maybe if each["count"] == change["count"])
+            assert model.rounds or change["distance"] == min(each["distance"] for each in level)
         for feature in map(model.index, found.changes):
             undone = (*after[:feature], point[feature], *after[feature + 1 :])
             assert not classes.get(undone, set(own)) <= goals

@@ -3,8 +3,8 @@
 from fractions import Fraction
 from functools import lru_cache, partial
 
-from threshproof.model.axes import Axis
 from threshproof.model.errors import InternalError
+from threshproof.model.features import Feature
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.queries.common.listings import Literals
@@ -23,10 +23,9 @@ def in_decimals(problem: Problem, moves: Literals) -> tuple[Literals, dict[int, 
         code, end, is_level = write(index, moves[index], way, problem.request.metric)
         if code is not None:
             trial = {**moves, index: code}
-            if not (problem.allows(index, code) if is_level else _is_tight(problem, trial)):
-                continue
-            moves = trial
-        if end is not None:
+            if problem.allows(index, code) if is_level else _is_tight(problem, trial):
+                moves = trial
+        if end is not None and end != moves[index]:
             ends[index] = end
     if not problem.meets(moves):
         raise InternalError("a change that was found does not alter the class as it should")
@@ -43,26 +42,31 @@ def _written(
     model: Model, index: int, code: Number, way: int, metric: Metric
 ) -> tuple[Number | None, Number | None, bool]:
     """Any new code, any open end, and whether the two codes are plainly alike to the model."""
-    new, end = _next_short(model.axes[index], code, way, metric.last_place(index))
+    new, end = _next_short(model.features[index], code, way, metric.last_place(index))
     is_plain = model.is_additive and not model.rules
     is_level = is_plain and all(g.term(index, new) == g.term(index, code) for g in model.sums)
     return None if new == code else new, end, is_level
 
 
-def _next_short(axis: Axis, code: Number, way: int, place: Number) -> tuple[Number, Number | None]:
+def _next_short(
+    feature: Feature, code: Number, way: int, place: Number
+) -> tuple[Number, Number | None]:
     """The first float from `code`, going up or down, that is a short decimal.
 
-    If `code` is the very next float after one, then that is an open end, and is given too.
+    If `code` is the very next float to one, then that is an open end, and is given too.
     """
+    axis = feature.axis
+    beside = axis.below(code), axis.above(code)
+    finest = place
+    if code in feature.cuts or beside[1] in feature.cuts:  # a bin's edge may have a digit more
+        size = max(code, -code, place / Fraction(10**FLOAT_DIGITS))
+        finest = min(place, place_of(size, FLOAT_DIGITS + 1))
 
     def is_short(number: Number) -> bool:
-        finer = min(
-            place, place_of(max(number, -number, place / Fraction(2**20)), FLOAT_DIGITS + 1)
-        )
-        return axis.nearest(round(Fraction(number, finer)) * finer) == number
+        return axis.nearest(round(Fraction(number, finest)) * finest) == number
 
     if is_short(code):
         return code, None
-    before, places = axis.below(code) if way > 0 else axis.above(code), round(Fraction(code, place))
+    places = round(Fraction(code, place))
     places += way * ((axis.nearest(places * place) - code) * way < 0)
-    return axis.nearest(places * place), before if is_short(before) else None
+    return axis.nearest(places * place), next(filter(is_short, beside), None)

@@ -1,0 +1,194 @@
+"""Recourse by count and by distance against brute force, and how it reads."""
+
+import json
+import math
+import random
+import sys
+from fractions import Fraction
+from itertools import product
+
+import pandas as pd
+import pytest
+from fuzz_recourse import SHAPES, balanced, case, judge
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import threshproof as tp
+from threshproof.model.budget import Budget
+from threshproof.search.neuron.knapsack import NOTHING, Item, Run, cheapest_packing
+
+HUGE = sys.float_info.max
+CARD = tp.Model(
+    [
+        tp.Numeric("tenure", -HUGE, HUGE, bins=[6.5, 19.5], missing=True),
+        tp.Numeric("usage", -HUGE, HUGE, bins=[0.2, 0.7], special=[-9]),
+        tp.Categorical("home", ["rents", "owns", None]),
+    ],
+    [tp.Layer([[tp.Table([99, 0, 10, 30]), tp.Table([30, 10, 0]), tp.Table([0, 20, 99])]], [-40])],
+    classes=["deny", "approve"],
+)
+APPLICANT = {"tenure": 14, "usage": 0.28, "home": "rents"}
+
+
+def lines(result):
+    return [line.strip() for line in str(result).split("\n") if "This assumes" not in line]
+
+
+@settings(max_examples=settings.default.max_examples // 5)
+@given(st.data())
+def test_any_model_on_any_engine(data):
+    case(data)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_option(shape):
+    chances = map(random.Random, range(70 if shape == "sum" else 20))
+    results = [judge(chance, balanced(chance, shape)) for chance in chances]
+    assert {"found", "impossible"} <= {result.outcome for result in results}
+    assert any(len(result.alternatives) > 1 for result in results)
+
+
+def test_the_knapsack_is_that_of_brute_force():
+    def run(chance):
+        cost, gain, slope, rate = (chance.randint(1, most) for most in (4, 12, 9, 4))
+        slope, rate = chance.choice([(slope, rate), (gain, cost), (0, 0)])
+        return Run(cost, gain, gain + slope * chance.randint(0, 3), slope, rate)
+
+    def options(item):
+        for cost, gain, top, slope, rate, *_ in item.runs:
+            gains = range(gain, top + 1, slope or 1)
+            yield from ((each, cost + n * rate) for n, each in enumerate(gains))
+
+    for chance in map(random.Random, range(400)):
+        items = {
+            key: Item([NOTHING, *(run(chance) for _ in range(chance.choice([1, 1, 3])))])
+            for key in range(chance.randint(1, 6))
+        }
+        costs = {0: 0}  # the least for each total gain
+        for item in items.values():
+            sums = product(costs.items(), options(item))
+            costs = dict(sorted(((g + h, c + d) for (g, c), (h, d) in sums), reverse=True))
+        need = chance.randint(0, max(costs))
+        least = min(cost for gain, cost in costs.items() if gain >= need)
+        for patience in (math.inf, 1):
+            gains, cost, lower, stopped = cheapest_packing(items, need, 6, Budget(), patience)
+            paid = (min(c for g, c in options(items[key]) if g == gains[key]) for key in gains)
+            assert sum(gains.values()) >= need and lower <= least <= sum(paid) <= cost
+            assert lower == cost or (stopped and patience == 1)
+
+
+@pytest.mark.parametrize(("engine", "seeds"), [("greedy", 25), ("smt", 4)])
+def test_floats_come_within_a_last_digit_of_the_real_optimum(engine, seeds):
+    """At some optimum, all features but one stand still or at an edge."""
+    for chance in map(random.Random, range(seeds)):
+        tables = [
+            tp.Table([0, chance.randint(-4, 4)], chance.choice([0, 1, -1, 2, -3])) for _ in "abc"
+        ]
+        row, need = [chance.randint(0, 79) / 10 for _ in "abc"], Fraction(chance.randint(1, 99), 7)
+
+        def term(f, x, tables=tables):
+            return tables[f].slope * x + tables[f].scores[x >= 4]
+
+        start = list(map(Fraction, row))
+        need += sum(map(term, range(3), start))
+        least, below = math.inf, Fraction(math.nextafter(4, 0))
+        for point, f, score in product(
+            product(*([x, 0, below, 4, 8] for x in start)), range(3), (0, 1)
+        ):
+            rest = need - sum(term(g, point[g]) for g in range(3) if g != f)
+            slope = tables[f].slope
+            x = (rest - tables[f].scores[score]) / slope if slope else point[f]
+            for end in (x, point[f]):
+                if 0 <= end <= 8 and term(f, end) >= rest:
+                    moved = (*point[:f], end, *point[f + 1 :])
+                    least = min(
+                        least, sum(abs(a - b) for a, b in zip(moved, start, strict=True)) / 8
+                    )
+        features = [tp.Numeric(name, 0, 8, bins=[4]) for name in "abc"]
+        model = tp.Model(features, [tp.Layer([tables], [-need])])
+        result = tp.recourse(model, row, by="distance", engine=engine)
+        if least == math.inf:
+            assert result.outcome == "impossible"
+            continue
+        assert result.smallest and result.lower <= least + Fraction(1, 10**15)
+        assert least <= result.distance <= result.lower + Fraction(30, 8 * 10**4)
+        written = result.changes | result.alternatives[0].open_ends
+        assert all(round(value, 4) == value for value in written.values())
+
+
+def test_alternatives_read_as_advice():
+    result = tp.recourse(CARD, APPLICANT, by="distance", k=4)
+    assert lines(result) == [
+        "Class deny. For class approve, change usage from 0.28 to just below 0.2 (distance about 0.1602).",  # noqa: E501
+        "Or change tenure from 14 to 19.5 (distance about 0.4231).",
+        "Or change home from rents to owns (distance 1).",
+        "There is no other alternative (proved).",
+        "No change has a distance below 0.16.",
+        "One unit of distance is 0.5 of usage and 13 of tenure.",
+    ]
+    written = json.loads(json.dumps(result.to_json()))
+    assert written["changes"] == {"usage": 0.1999} and written["open_ends"] == {"usage": 0.2}
+    assert written["units"] == {"usage": 0.5, "tenure": 13} and written["smallest"]
+    assert written["alternatives"][2] == {"changes": {"home": "owns"}, "distance": 1}
+
+
+def test_a_table_has_a_line_for_each_alternative():
+    people = pd.DataFrame([APPLICANT, APPLICANT | {"home": "owns"}]).assign(name=["Ann", "Bo"])
+    table = tp.recourse(CARD, people, k=2, id="name").to_frame()
+    assert list(table["id"]) == ["Ann", "Ann", "Bo"] and list(table["alternative"][:2]) == [1, 2]
+    assert list(table["changes"][1:]) == ["tenure from 14 to 19.5", ""]
+
+
+def test_units_are_the_scales_then_the_spreads_then_the_range():
+    features = [tp.Numeric(name, 0, 200, "int") for name in "abc"]
+    model = tp.Model(features, [tp.Layer([[1, 1, 1]], [-600])], spreads={"a": 7, "b": 12.345})
+    result = tp.recourse(model, [0, 77, 0], by="distance", scales={"a": 50}, costs={"c": 3})
+    assert result.units == {"a": 50, "b": Fraction("12.3"), "c": 200}
+    assert result.distance == result.lower == 4 + 10 + 3
+
+
+def test_a_special_value_may_be_left_for_one_unit():
+    model = CARD.replace(
+        layers=[tp.Layer([[tp.Table([0, 0, 40, 50]), 0, tp.Table([0] * 3)]], [-40])]
+    )
+    for engine in ("greedy", "smt"):
+        result = tp.recourse(model, [None, 0, "owns"], by="distance", engine=engine)
+        assert (result.changes, result.distance, result.smallest) == ({"tenure": 13}, 1, True)
+
+
+def test_impossible_is_proved_within_the_steps():
+    result = tp.recourse(CARD, APPLICANT, frozen="home", steps={"tenure": 5, "usage": 0.05})
+    assert lines(result) == [
+        "Class deny. No allowed change that moves tenure by at most 5 and usage by at most 0.05 "
+        "gives class approve (proved)."
+    ]
+    assert "'tenure' is from 9" in str(tp.check(CARD, tp.certify(CARD, result)))
+    assert tp.recourse(CARD, APPLICANT, frozen=["home", "usage"], steps={"tenure": 5.5}).changes
+
+
+def test_a_certificate_says_what_it_leaves_out():
+    checked = tp.check(CARD, tp.certify(CARD, tp.recourse(CARD, APPLICANT, by="distance", k=2)))
+    assert all(word in str(checked) for word in ("smallest", "distance", "alternatives"))
+
+
+def test_many_alike_features_are_not_searched_in_every_order():
+    features = [*(tp.Numeric(f"x{i}", 0, 9, "int") for i in range(60)), tp.Numeric("y", 0, 7)]
+    model = tp.Model(features, [tp.Layer([[100] * 60 + [1]], [-25_050])])
+    result = tp.recourse(model, [0] * 61, by="distance", time_limit=5)
+    assert (result.distance, result.smallest) == (Fraction(251, 9), True)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"by": "distant"}, "distance"),
+        ({"k": 0}, "k must be a whole number, 1 or more"),
+        ({"scales": {"usage": 0}}, "the scale of 'usage': it is 0"),
+        ({"steps": {"usage": -1}}, "the step of 'usage': it is negative"),
+        ({"steps": {"home": 1}}, "a category has none"),
+        ({"scales": {"age": 1}}, "age"),
+    ],
+)
+def test_bad_options_are_named(options, cause):
+    with pytest.raises(tp.InputError, match=cause):
+        tp.recourse(CARD, APPLICANT, **options)
