@@ -16,7 +16,6 @@ from interpret.glassbox import ExplainableBoostingClassifier
 from pipelines import ROWS, WORDS, Drawn
 
 import threshproof as tp
-from threshproof.formats.boosting import from_ebm
 
 QUICK = {"interactions": 0, "outer_bags": 1, "n_jobs": 1, "validation_size": 0, "max_rounds": 6}
 QUICK |= {"smoothing_rounds": 0, "learning_rate": 0.5, "min_samples_leaf": 1}
@@ -120,7 +119,7 @@ class Machine(Source):
         return self.about.classes_[1 * (self.about.predict_proba(table)[:, 1] >= self.cutoff)]
 
     def imported(self, data, **options):
-        return from_ebm(self.about, data=data, cutoff=self.cutoff, **options)
+        return tp.from_sklearn(self.about, data=data, cutoff=self.cutoff, **options)
 
 
 class Regression(Source):

@@ -10,7 +10,6 @@ from fuzz_additive import QUICK, formulas_by
 from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 
 import threshproof as tp
-from threshproof.formats.boosting import from_ebm
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -39,9 +38,9 @@ def test_a_machine_gives_a_tie_to_its_first_class_and_a_cut_to_the_bin_above():
     ebm = machine(X[["debt"]], feature_types=[[0.5]])
     ebm.intercept_[:], ebm.term_scores_[0][:] = 0, [-1, 0, 1, 0]
     rows = pd.DataFrame({"debt": [np.nan, np.nextafter(0.5, 0), 0.5]})
-    model = from_ebm(ebm, data=X)
+    model = tp.from_sklearn(ebm, data=X)
     assert model.predict(rows).tolist() == ebm.predict(rows).tolist() == [0, 0, 1]
-    assert from_ebm(ebm, data=X, cutoff=0.5).predict(rows).tolist() == [0, 1, 1]
+    assert tp.from_sklearn(ebm, data=X, cutoff=0.5).predict(rows).tolist() == [0, 1, 1]
 
 
 def test_a_float64_between_two_float32_has_no_class_at_a_cut():
@@ -50,7 +49,7 @@ def test_a_float64_between_two_float32_has_no_class_at_a_cut():
     rows = pd.DataFrame({"debt": [0.6, 0.7, 0.8]})
     assert ebm.predict(rows).tolist() == [0, 1, 1]
     assert ebm.predict(rows.astype("float32")).tolist() == [0, 0, 1]
-    model = from_ebm(ebm, data=singles)
+    model = tp.from_sklearn(ebm, data=singles)
     assert model.predict(rows).tolist() == [0, None, 1]
     assert model.predict(rows.astype("float32")).tolist() == [0, 0, 1]
 
@@ -59,41 +58,45 @@ def test_whole_numbers_too_long_for_a_float_are_rounded_as_the_machine_does():
     times = pd.DataFrame({"time": 2**60 + (Y * 2 - 1) * 2**20})
     ebm = machine(times, feature_types=[[2.0**60]])
     rows = pd.DataFrame({"time": [2**60 - 200, 2**60 - 1]})
-    assert from_ebm(ebm, data=times).predict(rows).tolist() == ebm.predict(rows).tolist() == [0, 1]
+    assert (
+        tp.from_sklearn(ebm, data=times).predict(rows).tolist()
+        == ebm.predict(rows).tolist()
+        == [0, 1]
+    )
 
 
 def test_numbers_held_as_text_are_numbers_to_a_machine():
     texts = X.astype({"debt": str})
     ebm = machine(texts)
-    model = from_ebm(ebm, data=texts)
+    model = tp.from_sklearn(ebm, data=texts)
     assert isinstance(model.features[0], tp.Numeric)
     assert (model.predict(texts) == ebm.predict(texts)).all()
     with pytest.raises(tp.InputError, match="'debt' must hold numbers"):
-        from_ebm(ebm, data=texts.assign(debt="?"))
+        tp.from_sklearn(ebm, data=texts.assign(debt="?"))
 
 
 @pytest.mark.parametrize(("fitted", "asked"), [(int, str), (str, int), (int, float)])
 def test_a_category_is_the_same_as_a_number_and_as_text(fitted, asked):
     data, rows = X[["kids"]].astype(fitted), X[["kids"]].astype(asked)
     ebm = machine(data, X.kids == 2, feature_types=["nominal"])
-    assert (from_ebm(ebm, data=data).predict(rows) == ebm.predict(rows)).all()
+    assert (tp.from_sklearn(ebm, data=data).predict(rows) == ebm.predict(rows)).all()
 
 
 def test_a_monotonized_machine_is_proved_monotone():
     ebm = machine()
     ebm.term_scores_[0][-2] = -3
-    assert tp.verify(from_ebm(ebm, data=X), increasing="debt").verdict == "refuted"
+    assert tp.verify(tp.from_sklearn(ebm, data=X), increasing="debt").verdict == "refuted"
     ebm.monotonize("debt", increasing=True)
-    assert tp.verify(from_ebm(ebm, data=X), increasing="debt").verdict == "proved"
+    assert tp.verify(tp.from_sklearn(ebm, data=X), increasing="debt").verdict == "proved"
 
 
 def test_a_machine_needs_only_a_domain_if_it_has_no_categories():
     ebm = machine(NUMBERS.to_numpy(), Y + (X.kids == 3))
-    model = from_ebm(ebm, domain=(0.0, 5.0))
+    model = tp.from_sklearn(ebm, domain=(0.0, 5.0))
     assert (model.predict(NUMBERS.to_numpy()) == ebm.predict(NUMBERS.to_numpy())).all()
-    assert from_ebm(ebm, data=NUMBERS).names == ("debt", "kids")
+    assert tp.from_sklearn(ebm, data=NUMBERS).names == ("debt", "kids")
     with pytest.raises(tp.InputError, match="a cut-off needs two classes"):
-        from_ebm(ebm, data=NUMBERS, cutoff=0.3)
+        tp.from_sklearn(ebm, data=NUMBERS, cutoff=0.3)
 
 
 def test_other_machines_are_refused():
@@ -104,7 +107,7 @@ def test_other_machines_are_refused():
         (ExplainableBoostingRegressor(), "ExplainableBoostingRegressor is not supported"),
     ]:
         with pytest.raises(tp.InputError, match=words):
-            from_ebm(estimator, data=X)
+            tp.from_sklearn(estimator, data=X)
 
 
 def test_the_constant_is_no_feature_wherever_the_data_has_it():
