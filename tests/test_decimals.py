@@ -76,5 +76,16 @@ def test_the_sentences_of_a_card(dtype):
     ]
     found = tp.robustness(model, [0, 0])
     assert str(found.scope) == "This assumes x to be any number and y to be 0 or more."
-    assert found.witness == {"x": bins[1]}
-    assert dtype == "float32" or "x becomes just above 3." in str(found)
+    assert found.witness == {"x": 4}
+    assert tp.explain(model, [5, 0], why_not=True).witnesses == [{"x": 0}]
+    assert tp.explain(model)[0].reason == {"x": 0}
+    reasons = [each["x"] for each in tp.explain(model, k=6)[0].reasons]
+    assert len(set(reasons)) == 6 and not model.predict([[x, 0] for x in reasons]).any()
+    assert "below 0.1: 0, from 0.1 to 3: 0, from above 3 to below 10.5: 1" in str(tp.inspect(model))
+    ruled = model.with_rules("x < -2.25 or x > 3")
+    assert tp.robustness(ruled, [5, 0]).witness == {"x": -3}
+
+
+def test_a_float_next_to_a_round_number():
+    found = tp.explain(tp.Model([tp.Numeric("x", 0, 9)], [tp.Layer([[1]], [-7])]), [6.5 - 2**-50])
+    assert found.sentence() == "x is just below 6.5"

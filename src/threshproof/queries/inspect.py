@@ -30,6 +30,7 @@ from threshproof.queries.common.shares import class_share, restricted, within_ga
 from threshproof.queries.common.verdicts import decide
 from threshproof.queries.explain.of_class import class_reasons
 from threshproof.results.surveys import FeatureFacts, Inspection
+from threshproof.results.witnesses import readable
 from threshproof.search.neuron.counting.graph import count_minimal_sets
 from threshproof.search.neuron.reasons import can_sum_to, relevant_span
 from threshproof.search.neuron.threshold import Additive
@@ -78,10 +79,17 @@ def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
     return Inspection(
         model=model,
         scores=_scores(model),
-        features=facts,
+        features=[_with_readable_bins(model, each) for each in facts],
         reasons=reasons,
         constant_units=constant,
         stopped=stopped,
+    )
+
+
+def _with_readable_bins(model: Model, facts: FeatureFacts) -> FeatureFacts:
+    name, pairs = facts.name, facts.marginals
+    return facts._replace(
+        marginals=pairs and [(readable(model, {name: v})[name], p) for v, p in pairs]
     )
 
 

@@ -7,6 +7,7 @@ from threshproof.model.marginals import Interval
 from threshproof.results.base import Scoped
 from threshproof.results.explanations import AboutRow, Values
 from threshproof.results.shares import Count, Share, interval_json
+from threshproof.results.witnesses import readable
 from threshproof.results.wording import as_json, plural, span, stated
 
 
@@ -21,6 +22,9 @@ class Robustness(AboutRow):
     lower: int | None
     upper: int | None = None
     witness: Values | None = None
+
+    def __post_init__(self) -> None:
+        vars(self)["witness"] = self.witness and readable(self.model, self.witness)
 
     def _facts(self) -> dict[str, Any]:
         return self._json(

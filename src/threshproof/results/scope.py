@@ -68,6 +68,11 @@ class Scope:
         return {f.name: list(map(f.value, each)) for f, each in codes if each}
 
     @property
+    def unlisted(self) -> dict[str, list[Value]]:
+        """The special values that stand for codes which the model's source did not list."""
+        return {f.name: list(f.unlisted) for f in self.features if f.unlisted}
+
+    @property
     def rules(self) -> list[str]:
         return list(map(str, self.conditions))
 
@@ -85,7 +90,16 @@ class Scope:
 
     @cached_property
     def _json(self) -> dict[str, Any]:
-        keys = ("ranges", "whole", "binary", "categories", "unseen", "special", "rules", "order")
+        keys: tuple[str, ...] = (
+            "ranges",
+            "whole",
+            "binary",
+            "categories",
+            "unseen",
+            "special",
+            "unlisted",
+        )
+        keys += ("rules", "order")
         parts = {key: value for key in keys if (value := getattr(self, key))}
         is_all = len(parts.get("binary", ())) == len(self.features)
         return parts | {"binary": "all"} if is_all else parts
@@ -99,6 +113,9 @@ class Scope:
             for name, values in self.order.items()
         ]
         text = f"This assumes {joined(parts)}." if parts else ""
+        if names := dict.fromkeys(name for each in self.unlisted.values() for name in each):
+            bins = joined(map(shown, names), "or")
+            text += f" It also assumes that no other value is an unlisted code of {bins}."
         if self.ordered and (left := self.special.get(self.ordered.name)):
             text += f" The order leaves out {joined(map(shown, left))}."
         return text

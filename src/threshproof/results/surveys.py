@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from threshproof.model.budget import Limit
+from threshproof.model.decimals import between, typed
 from threshproof.model.errors import InputError
+from threshproof.model.features import Feature, Numeric
 from threshproof.model.labels import Value
 from threshproof.model.marginals import Interval
 from threshproof.model.numbers import to_text
@@ -28,8 +30,9 @@ class FeatureFacts(NamedTuple):
 
     `direction` is how the class moves as the feature rises: "up", "down", "both" or "none". It is
     "vacuous" if the rules never let the feature change alone.
-    `marginals` gives, for each value, the probability of the last class. `influence` is the
-    probability that changing the feature to another of its values changes the class.
+    `marginals` gives, for each value, the probability of the last class; a float stands for
+    its bin. `influence` is the probability that changing the feature to another of its values
+    changes the class.
     """
 
     name: str
@@ -110,8 +113,9 @@ class Inspection(Scoped):
             ("feature", "direction", "influence", f"P(class {shown(model.classes[-1])}) by value")
         ]
         for facts in ranked[:_SHOWN]:
+            feature = model.features[model.index(facts.name)]
             marginals = ", ".join(
-                f"{shown(v)}: {_rough(p)}" for v, p in (facts.marginals or ())[:4]
+                f"{_bin(feature, v)}: {_rough(p)}" for v, p in (facts.marginals or ())[:4]
             )
             marginals += ", ..." * (len(facts.marginals or ()) > 4)
             influence = _rough(facts.influence) if facts.influence else "?"
@@ -119,6 +123,14 @@ class Inspection(Scoped):
         lines += in_columns(table)
         lines += [f"... and {len(ranked) - _SHOWN} more in the JSON."] * (len(ranked) > _SHOWN)
         return "\n".join(lines + self._notes())
+
+
+def _bin(feature: Feature, value: Value) -> str:
+    """A float has a marginal only as one of its bin."""
+    if not isinstance(feature, Numeric) or not isinstance(value, float):
+        return shown(value)
+    cell = next(cell for cell in feature.axis.cells(feature.cuts) if cell[0] <= value <= cell[1])
+    return between(*(typed(end, feature.dtype) for end in cell))
 
 
 def _rough(interval: Interval) -> str:

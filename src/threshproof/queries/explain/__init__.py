@@ -21,8 +21,9 @@ from threshproof.queries.explain.of_class import class_reasons
 from threshproof.queries.explain.of_row import row_reasons
 from threshproof.queries.explain.weights import Weights, weightiest_first
 from threshproof.results.base import Results
-from threshproof.results.explanations import Explanation
+from threshproof.results.explanations import Explanation, Values
 from threshproof.results.factors import Ranked
+from threshproof.results.witnesses import readable
 
 
 class _Options(RowOptions, total=False):
@@ -193,6 +194,8 @@ class _Question:
         listing = class_reasons(model, winner, self.engine, self.k, self.costs, budget)
         order = Weights.of(model, winner).sorted
         reasons = [model.values(each, order(each)) for each in listing.sets]
+        if any(axis.dtype != "int" for axis in model.axes):
+            _shorten(model, reasons)
         return Explanation(
             label=model.classes[winner], model=model, reasons=reasons, **self._fields(listing)
         )
@@ -221,8 +224,9 @@ class _Question:
         places = {feature: place for place, feature in enumerate(weightiest_first(weights))}
         orders = [sorted(each, key=places.__getitem__) for each in listing.sets]
         if self.why_not:
-            moves = zip(listing.sets, orders, strict=True)
-            extra |= {"kind": "why-not", "witnesses": [model.values(*each) for each in moves]}
+            moves = list(map(model.values, listing.sets, orders))
+            witnesses = moves if box else [readable(model, each) for each in moves]
+            extra |= {"kind": "why-not", "witnesses": witnesses}
         if self.widen:
             extra["widened"] = [
                 in_values(model, widened(changes, each, budget), order)
@@ -235,6 +239,15 @@ class _Question:
             rather_than=None if self.rival is None else model.classes[self.rival],
             **self._fields(listing) | extra,
         )
+
+
+def _shorten(model: Model, reasons: list[Values]) -> None:
+    """Any number of a bin makes a reason as good, but two reasons must not become the same."""
+    seen = {frozenset(reason.items()) for reason in reasons}
+    for place, short in enumerate([readable(model, reason) for reason in reasons]):
+        if (key := frozenset(short.items())) not in seen:
+            seen.add(key)
+            reasons[place] = short
 
 
 def _fewest_active(engine: Engine, row: Row, budget: Budget) -> Explanation:
