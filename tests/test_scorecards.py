@@ -146,6 +146,20 @@ def test_cells_fall_in_their_bins_or_in_none(labels, cells, places):
     assert totals(card([(label, place) for place, label in enumerate(labels)]), cells) == places
 
 
+def test_whole_numbers_without_end_count_by_their_bins_until_they_have_a_range():
+    bins = [("[25, inf)", 1), ("[18, 24]", 0)]
+    assert [each.count for each in tp.bounds(card(bins, cutoff=1))] == [(1, 1), (1, 1)]
+    assert tp.verify(card(bins, cutoff=1), increasing="x")
+    bounded = card(bins, cutoff=1, ranges={"x": (20, 30)})
+    assert [each.count for each in tp.bounds(bounded)] == [(5, 5), (6, 6)]
+
+
+def test_an_end_of_the_floats_reads_as_its_bin():
+    result = tp.robustness(card(TENURE[:2], cutoff=2), {"x": 5})
+    assert "e+308" not in str(result)
+    assert str(card(TENURE[:2]).values([-(2**1024 - 2**971)])["x"]) == "far below 0.2"
+
+
 def test_no_answer_speaks_of_a_number_that_has_no_bin():
     bins = [("[0, 10)", 0), ("[10, 20]", 1)]
     model = card(bins, cutoff=1, data=pd.DataFrame({"x": [5, 12]}))
@@ -153,7 +167,7 @@ def test_no_answer_speaks_of_a_number_that_has_no_bin():
     assert tp.verify(model, "x > 20", then=1).verdict == "vacuous"
     [near] = tp.verify(model, around=[[19]], epsilon=5)
     assert (near.verdict, near.scope.ranges) == ("proved", {"x": (0, 20)})
-    with pytest.raises(tp.InputError, match=r"'x': 30\.0 is above the highest bin"):
+    with pytest.raises(tp.InputError, match="'x': 30 is above the highest bin"):
         card(bins, ranges={"x": (0, 30)})
 
 
@@ -193,7 +207,9 @@ def test_scorecardpy_gives_no_points_to_what_no_bin_holds():
     assert totals(card([("[-inf,3.0)", 5), ("[3.0,inf)", 7)], **layout), [3, None]) == [407, 400]
 
 
-def test_what_an_optbinning_table_may_leave_out_has_a_notice():
+def test_where_a_tool_may_depart_from_its_table_has_a_notice():
+    with pytest.warns(UserWarning, match="scorecard_ply overlooks special codes"):
+        card([*TENURE[:2], ("-999.0", 4)], OPTBINNING, [("basepoints", None, 0)])
     with pytest.warns(UserWarning, match=r"within 0\.005 of an edge"):
         card(TENURE, OPTBINNING)
     with pytest.warns(UserWarning, match="leaves out intercept_"):

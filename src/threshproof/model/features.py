@@ -18,6 +18,7 @@ from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
 from threshproof.model.axes import BIT, LARGEST, Axis, Domain, Dtype
+from threshproof.model.decimals import decimal
 from threshproof.model.errors import InputError, listed, located, no_such, quoted
 from threshproof.model.intervals import as_interval
 from threshproof.model.labels import TRUTH_TEXT, Labels, Value, is_blank, loose, plain, squeezed
@@ -30,6 +31,21 @@ ENDLESS = 10**308
 
 _ZERO_ONE = Labels((0, 1))
 _BLANKS = ("None", "NaN", "NA")
+
+
+class _Extreme(float):
+    """A float that reads as words in a sentence. Only `str` differs."""
+
+    text: str
+
+    @staticmethod
+    def of(code: Number, text: str) -> "_Extreme":
+        extreme = _Extreme(code)
+        extreme.text = text
+        return extreme
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Categorical:
@@ -336,7 +352,7 @@ class Numeric:
     def _check_limits(self, number: Number) -> None:
         if self.clipped(number) != number and number not in self.special:
             side = "below the lowest" if number < self.clipped(number) else "above the highest"
-            raise InputError(f"{self.value(number)} is {side} bin, so it has no points")
+            raise InputError(f"{decimal(float(number))} is {side} bin, so it has no points")
 
     @property
     def _least(self) -> Number:
@@ -406,7 +422,19 @@ class Numeric:
             return None
         if self.unlisted and code in self.special[: len(self.unlisted)]:
             return self.unlisted[self.special.index(code)]
-        return int(code) if self.dtype == "int" and code.denominator == 1 else float(code)
+        if self.dtype == "int":
+            return int(code)
+        return float(code) if -1e308 < float(code) < 1e308 else self._extreme(code)
+
+    def _extreme(self, code: Number) -> float:
+        """An end of the floats, as an example of the first or last bin."""
+        around = {*self.special, *map(self.axis.above, self.special)}
+        edges = [float(start) for start in self.bins if start not in around]
+        if not edges or not -1e308 < edges[0] <= edges[-1] < 1e308:
+            return float(code)
+        edge = edges[0] if code < 0 else edges[-1]
+        short = min(decimal(edge), decimal(math.nextafter(edge, -math.inf)), key=len)
+        return _Extreme.of(code, f"far {'below' if code < 0 else 'above'} {short}")
 
     cell = value
 

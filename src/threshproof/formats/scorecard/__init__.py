@@ -108,11 +108,10 @@ def _feature(
     values = sample.values(index) if sample else None
     if variable.is_numeric:
         with located(f"feature {quoted(name)}"):
-            line = Line(variable)
-            if not line.has_holes:
-                column = _column(values, sample.kind(index)) if sample and values else None
-                stated = None if ends is None else _ends(ends)
-        if not line.has_holes:
+            line, stated = Line(variable), None if ends is None else _ends(ends)
+            column = _column(values, sample.kind(index)) if sample and values else None
+        # Whole numbers are counted one by one, which says nothing if they have no end.
+        if not (line.has_holes or (line.gaps and line.is_endless and not (stated or column))):
             return numeric(name, line, stated, column)
         variable = line.as_names()
     if ends is not None:
@@ -121,10 +120,8 @@ def _feature(
 
 
 def _column(values: list[Any], kind: str) -> Column:
-    for value in (v for v in values if v is not None and (not kind or math.isinf(v))):
-        with located("data"):
-            exact(value)
-    numbers = values if kind else [value and to_float(value) for value in values]
+    with located("data"):
+        numbers = [v if v is None or kind in ("i", "b") else to_float(v) for v in values]
     return Column(set(numbers), kind in ("i", "b"))
 
 

@@ -69,6 +69,10 @@ class Line:
         return not any(s.has(number) for s in spans) and any(s.has(x) for s in spans for x in near)
 
     @property
+    def is_endless(self) -> bool:
+        return self.spans[0][0].first == -MOST or self.spans[-1][0].last == MOST
+
+    @property
     def has_holes(self) -> bool:
         """Whether it has gaps, other than those between neighbouring whole numbers."""
         is_whole = all(a.is_integer() and b == a + 1 for a, b in self.gaps)

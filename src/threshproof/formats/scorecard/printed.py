@@ -10,7 +10,7 @@ from threshproof.formats.notation import marks_in
 from threshproof.formats.scorecard.bins import Bin, Card, Group, Member, Variable
 from threshproof.formats.scorecard.labels import amounts, as_list
 from threshproof.formats.tables import read_table
-from threshproof.model.errors import InputError, located, quoted
+from threshproof.model.errors import InputError, listed, located, quoted
 from threshproof.model.intervals import MOST, Interval
 from threshproof.model.labels import Value, is_blank, loose, plain
 from threshproof.model.numbers import Number, exact
@@ -68,11 +68,18 @@ def read_card(sheet: Sheet, groups: Mapping[str, Collection[str]]) -> Card:
     for name, own in lines.items():
         with located(f"feature {quoted(name)}"):
             variables[name] = _variable(own, tool, marks, groups.get(name, ()))
-        if not (own[1:] or tool or variables[name].bins[0].members == [Interval(-MOST, MOST)]):
+        first_bin, *rest = variables[name].bins
+        if not (rest or first_bin.members[1:] or first_bin.members == [Interval(-MOST, MOST)]):
             raise InputError(
                 f"{quoted(name)} has one bin; check its spelling, "
                 "or for base points leave the bin empty"
             )
+    if tool == "scorecardpy" and (coded := [n for n, v in variables.items() if _has_codes(v)]):
+        warnings.warn(
+            f"{sheet.source}: answers follow the card. scorecard_ply overlooks special codes, as "
+            f"those of {listed(coded)}, in a column of floats or beside a missing bin",
+            stacklevel=3,
+        )
     return Card(variables, sum(bases.values()))
 
 
@@ -111,6 +118,10 @@ def _tool(features: Iterable[list[_Line]], bases: Collection[str]) -> _Tool:
     return "scorecardpy" if "basepoints" in map(loose, bases) else None
 
 
+def _has_codes(variable: Variable) -> bool:
+    return any(isinstance(member, float) for bin in variable.bins for member in bin.members)
+
+
 def _notices(features: Collection[list[_Line]], has_base: bool) -> Iterator[str]:
     """What optbinning's table may have lost of the fitted Scorecard."""
     edges = (_FIRST_EDGE.fullmatch(line.label) for own in features for line in own)
@@ -138,7 +149,7 @@ def _variable(
     are_pairs = all(len(line.items or ()) == 2 and "," in line.label for line in lists)
     is_listed = lists and not amounts(unlisted, marks) and (tool == "optbinning" or not are_pairs)
     read = {} if is_listed else amounts(texts, marks)
-    if read and (bins := _numeric_bins(lines, read, groups)):
+    if read and (bins := _numeric_bins(lines, read, tool, groups)):
         return Variable(bins, blank=blank)
     bins = [_listed_bin(line, tool, groups, "Missing" in texts) for line in lines]
     if tool == "scorecardpy":
@@ -162,7 +173,7 @@ def _is_rising_pair(label: str, items: Any) -> bool:
 
 
 def _numeric_bins(
-    lines: list[_Line], read: Mapping[str, Interval | float], groups: Collection[str]
+    lines: list[_Line], read: Mapping[str, Interval | float], tool: _Tool, groups: Collection[str]
 ) -> list[Bin] | None:
     """The bins as numbers, or None if some are names, such as "40+", for the rest of the line."""
     spans = [span for span in read.values() if isinstance(span, Interval)]
@@ -179,6 +190,8 @@ def _numeric_bins(
                 members.append(None)
             elif is_endless or text in groups or not any(map(str.isdigit, text)):
                 members.append(Group(text))
+            elif tool == "optbinning":
+                raise InputError(f"line {line.number}: cannot read {quoted(text)} as an interval")
             else:
                 return None
         bins.append(Bin(members, line.points, line.label, line.number))
