@@ -66,7 +66,7 @@ def judge(chance, model, engine="greedy"):
     point = chance.choice(brute.allowed(model))
     options = question(chance, model, point)
     result = tp.recourse(model, model.values(point), engine=engine, **options)
-    compare(model, point, options, result, engine)
+    compare(model, point, options, result, engine, "method limit" if engine == "sat" else None)
     certificate = tp.certify(model, result)
     assert all(is_true(model, claim) for claim in certificate["claims"])
     assert not certificate["claims"] or tp.check(model, certificate)
@@ -129,7 +129,7 @@ def every_change(model, point, options):
             yield other, {"moved": set(moves), "count": sum(costs.values()), "distance": distance}
 
 
-def compare(model, point, options, result, engine="greedy"):
+def compare(model, point, options, result, engine="greedy", excuse=None):
     own, by, k = brute.possible(model, point), options["by"], options["k"]
     if len(own) > 1:
         assert (result.outcome, result.stopped) == ("unknown", "rounding")
@@ -139,8 +139,7 @@ def compare(model, point, options, result, engine="greedy"):
     changes = dict(every_change(model, point, options))
     classes = {other: set(brute.possible(model, other)) for other in changes}
     maybe = [changes[other] for other in changes if classes[other] & goals]
-    is_excused = model.rounds or (engine == "sat" and result.stopped == "method limit")
-    assert is_excused or not result.stopped
+    assert result.stopped in (None, excuse, model.rounds and "rounding")
     if result.outcome != "found":
         assert result.outcome == ("unknown" if result.stopped else "impossible")
         assert result.stopped or not maybe
@@ -157,11 +156,11 @@ def compare(model, point, options, result, engine="greedy"):
         assert change["distance"] == found.distance
         if not result.stopped or (result.smallest and not place):
             assert change in maybe and change[by] == min(each[by] for each in maybe)
-        if by == "count" and is_one_sum and not result.stopped and not options["costs"]:
+        if by == "count" and is_one_sum and not (excuse or result.stopped or options["costs"]):
             level = (each for each in maybe if each["count"] == change["count"])
             assert model.rounds or change["distance"] == min(each["distance"] for each in level)
         for feature in map(model.index, found.changes):
             undone = (*after[:feature], point[feature], *after[feature + 1 :])
-            assert not classes.get(undone, set(own)) <= goals
+            assert not classes.get(undone, set(own)) <= goals or result.stopped == "time limit"
         maybe = [each for each in maybe if not change["moved"] <= each["moved"]]
     assert result.stopped or len(result.alternatives) == k or not maybe

@@ -5,16 +5,17 @@ import math
 import random
 import sys
 from fractions import Fraction
-from itertools import product
+from itertools import count, product
 
+import brute
 import pandas as pd
 import pytest
-from fuzz_recourse import SHAPES, balanced, case, judge
+from fuzz_recourse import SHAPES, balanced, case, compare, judge, question
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import threshproof as tp
-from threshproof.model.budget import Budget
+from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.search.neuron.knapsack import NOTHING, Item, Run, cheapest_packing
 
 HUGE = sys.float_info.max
@@ -46,6 +47,24 @@ def test_every_option(shape):
     results = [judge(chance, balanced(chance, shape)) for chance in chances]
     assert {"found", "impossible"} <= {result.outcome for result in results}
     assert any(len(result.alternatives) > 1 for result in results)
+
+
+@pytest.mark.parametrize("shape", ["sum", "classes", "network"])
+def test_a_limit_makes_no_claim_stronger(shape, monkeypatch):
+    def check(budget):
+        if next(calls) >= last:
+            raise Stopped(Limit.TIME)
+
+    monkeypatch.setattr(Budget, "check", check)
+    stops = 0
+    for chance in map(random.Random, range(60 if shape == "sum" else 12)):
+        model = balanced(chance, shape)
+        point = chance.choice(brute.allowed(model))
+        options, calls, last = question(chance, model, point), count(), 2 ** chance.randrange(7) - 1
+        result = tp.recourse(model, model.values(point), **options)
+        compare(model, point, options, result, excuse="time limit")
+        stops += result.stopped == "time limit"
+    assert stops
 
 
 def test_the_knapsack_is_that_of_brute_force():
@@ -122,7 +141,7 @@ def test_alternatives_read_as_advice():
         "Class deny. For class approve, change usage from 0.28 to just below 0.2 (distance about 0.1602).",  # noqa: E501
         "Or change tenure from 14 to 19.5 (distance about 0.4231).",
         "Or change home from rents to owns (distance 1).",
-        "There is no other alternative (proved).",
+        "Any other change moves all the features of one of these (proved).",
         "No change has a distance below 0.16.",
         "One unit of distance is 0.5 of usage and 13 of tenure.",
     ]

@@ -34,7 +34,7 @@ class Recourse(AboutRow):
     A `target` of None means any other class. `smallest` says that no change is better: by distance,
     not by more than the last digits of its floats, and `lower` is then the exact bound. There are
     up to `k` `alternatives`, of which `changes` is the first. Unless the search was `stopped`, they
-    are proved to be the best in order, and if they are fewer than `k`, to be all.
+    are proved to be the best in order, and if fewer than `k`, to be all.
     """
 
     outcome: Literal["found", "impossible", "unknown", "unneeded"]
@@ -104,7 +104,7 @@ class Recourse(AboutRow):
     def _remarks(self) -> list[str]:
         lines = [f"Or {self._advice(change)}" for change in self.alternatives[1:]]
         if len(self.alternatives) < self.k and not self.stopped:
-            lines.append("There is no other alternative (proved).")
+            lines.append("Any other change moves all the features of one of these (proved).")
         lines += ["A smaller change may exist."] * (not self.smallest)
         if self.lower and self.lower != self.distance:
             least = outward(self.lower, up=False, digits=_DIGITS)

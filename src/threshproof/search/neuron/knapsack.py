@@ -170,7 +170,6 @@ def _branch(
         bound = cost - (-left * price // gain) if left > 0 else cost
         if bound >= best:
             return
-        reached = {other: floor for other, (_, floor, _) in narrowed.items()}
         if left > 0:  # round the last item up to one of its options
             key = edges[taken][1]
             runs, floor, paid = narrowed.get(key) or (items[key].runs, 0, 0)
@@ -185,6 +184,7 @@ def _branch(
                 node = bound, -next(arrival), edges, narrowed, short, spent, key, floor + left
                 heapq.heappush(heap, node)
         if cost < best:
+            reached = {other: floor for other, (_, floor, _) in narrowed.items()}
             for _, other, gain, _ in edges[:taken]:
                 reached[other] = reached.get(other, 0) + gain
             best, gains = cost, reached | ({key: option.gain} if left > 0 else {})
