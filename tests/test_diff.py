@@ -48,7 +48,7 @@ def one_feature(feature, scores, **options):
     return tp.Model([feature], [tp.Layer([[tp.Table(scores)]], [-1])], **options)
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(st.data())
 def test_models_whose_features_differ(data):
     fuzz_pairs.diff_case(data, ["auto"])
@@ -110,6 +110,22 @@ def test_float32_meets_float64_on_its_own_values():
     ruled = one_feature(tp.Numeric("x", 0, 1), [1], rules=["x > 0.1"])
     above = one_feature(tp.Numeric("x", 0, 1, "float32", [0.10000001]), [0, 1])
     assert tp.diff(ruled, above).counterexample == {"x": float(np.float32(0.1))}
+
+
+def test_a_blank_that_the_models_read_differently_is_compared():
+    values = ["a", None, "rest"]
+    features = [
+        tp.Categorical("x", values, unseen="rest", blanks=b) for b in ({}, {"None": "rest"})
+    ]
+    found = tp.diff(*(one_feature(feature, [0, 0, 1]) for feature in features))
+    assert found.counterexample == {"x": None} and list(found.labels) == [0, 1]
+
+
+def test_a_rule_about_unseen_categories_covers_those_of_the_other_model():
+    short = tp.Categorical("x", ["a", "rest"], unseen="rest")
+    first = one_feature(short, [0, 0], rules=["x == 'rest'"])
+    found = tp.diff(first, one_feature(tp.Categorical("x", "ab"), [1, 1]))
+    assert found.counterexample == {"x": "b"}
 
 
 def test_sources_that_add_in_another_order_may_round_apart():

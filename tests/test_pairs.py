@@ -61,7 +61,7 @@ def test_a_proof_for_some_features_is_none_for_others(forged):
     assert not tp.check(TIED, proof)
 
 
-def card(first=(1, 2, 3, 4), **promises):
+def card(first=(1, 2, 3, 4)):
     """Twelve features with points of 17 digits, whose sum rounds."""
     grade = tp.Categorical("grade", [*"ABCD", None])
     bins, marks = [-998, 0.1, 10.5, 25], {"missing": True, "special": [-999]}
@@ -70,8 +70,7 @@ def card(first=(1, 2, 3, 4), **promises):
     tables = [[9, points[0], *points] for points in tables]
     weights = [*map(tp.Table, tables), tp.Table([0.1, 0.1, 2**0.5, 2**0.5, 0])]
     layer = tp.Layer([weights], [-75], rounding=[Fraction(1, 2**40)])
-    options = {"rounds_monotonically": True, "cutoff": 75} | promises
-    return tp.Model([*numbers, grade], [layer], **options)
+    return tp.Model([*numbers, grade], [layer], rounds_monotonically=True, cutoff=75)
 
 
 def test_a_cards_monotonicity_is_proved_from_its_points_with_its_rounding():
@@ -83,15 +82,22 @@ def test_a_cards_monotonicity_is_proved_from_its_points_with_its_rounding():
 
 
 @pytest.mark.parametrize(
-    ("promises", "name"),
-    [({"cutoff": None}, "grade"), ({"rounds_monotonically": False}, "x3")],
+    ("points", "broken"), [([0, 0], {"cutoff": None}), ([0, 5], {"rounds_monotonically": False})]
 )
-def test_equal_points_cancel_only_where_the_model_promises_so(promises, name):
-    model, other = card(), card(**promises)
-    proof = tp.certify(model, tp.verify(model, increasing=name))
+def test_equal_points_round_alike_only_where_the_model_promises_so(points, broken):
+    layer = tp.Layer([[tp.Table(points)]], [0], rounding=[1])
+    model = tp.Model([tp.Numeric("x", 0, 9, bins=[5])], [layer], rounds_monotonically=True)
+    model = model.replace(cutoff=None if points[1] else 0)
+    other, proof = model.replace(**broken), tp.certify(model, tp.verify(model, increasing="x"))
+    assert tp.check(model, proof) and tp.verify(other, increasing="x").stopped == "rounding"
+    assert all(tp.crosscheck(each, increasing="x").agree for each in (model, other))
     proof["model"] = tp.certify(other, [])["model"]
     assert tp.check(other, proof).objection == "the feature's terms can fall"
-    assert not tp.verify(other, increasing=name, time_limit=0).claim.cancels
+
+
+def test_a_network_ignores_several_features_only_if_it_ignores_the_last():
+    network = tp.Model(TIED.features, [tp.Layer([[0, 0, 1]], [-1]), tp.Layer([[1]], [-1])])
+    assert tp.verify(network, ignores=["a", "b"]) and not tp.verify(network, ignores=["a", "c"])
 
 
 def test_a_dip_is_shown_with_short_numbers_and_a_condition_can_avoid_it():
