@@ -154,12 +154,6 @@ def test_whole_numbers_without_end_count_by_their_bins_until_they_have_a_range()
     assert [each.count for each in tp.bounds(bounded)] == [(5, 5), (6, 6)]
 
 
-def test_an_end_of_the_floats_reads_as_its_bin():
-    result = tp.robustness(card(TENURE[:2], cutoff=2), {"x": 5})
-    assert "e+308" not in str(result)
-    assert str(card(TENURE[:2]).values([-(2**1024 - 2**971)])["x"]) == "far below 0.2"
-
-
 def test_no_answer_speaks_of_a_number_that_has_no_bin():
     bins = [("[0, 10)", 0), ("[10, 20]", 1)]
     model = card(bins, cutoff=1, data=pd.DataFrame({"x": [5, 12]}))
@@ -177,6 +171,7 @@ def test_a_special_bin_with_no_codes_is_in_the_scope_by_its_name():
     result = tp.verify(model, "x != None", never=1)
     assert result.counterexample == {"x": "Special"}
     assert result.scope.special == {"x": [None, "Special"]}
+    assert result.scope.to_json()["unlisted"] == {"x": ["Special"]}
     assert tp.recourse(model, {"x": 0}).outcome == "impossible"
     assert totals(card(TENURE, OPTBINNING, special={"x": ["-999"]}), [-999, -998]) == [4, 1]
     assert tp.verify(card(TENURE, OPTBINNING, cutoff=3, special=[]), "x != None", never=1)

@@ -18,7 +18,7 @@ from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
 from threshproof.model.axes import BIT, LARGEST, Axis, Domain, Dtype
-from threshproof.model.decimals import decimal
+from threshproof.model.decimals import between, decimal, typed
 from threshproof.model.errors import InputError, listed, located, no_such, quoted
 from threshproof.model.intervals import as_interval
 from threshproof.model.labels import TRUTH_TEXT, Labels, Value, is_blank, loose, plain, squeezed
@@ -31,21 +31,6 @@ ENDLESS = 10**308
 
 _ZERO_ONE = Labels((0, 1))
 _BLANKS = ("None", "NaN", "NA")
-
-
-class _Extreme(float):
-    """A float that reads as words in a sentence. Only `str` differs."""
-
-    text: str
-
-    @staticmethod
-    def of(code: Number, text: str) -> "_Extreme":
-        extreme = _Extreme(code)
-        extreme.text = text
-        return extreme
-
-    def __str__(self) -> str:
-        return self.text
 
 
 class Categorical:
@@ -414,7 +399,8 @@ class Numeric:
             return self.missing_code
         if not self.has(number):
             _typed(number, self.dtype)
-            raise InputError(f"{quoted(value)} is outside the range {self.range_text}")
+            ends = (typed(end, self.dtype) for end in (self.low, self.high))
+            raise InputError(f"{quoted(value)} is outside the range, which is {between(*ends)}")
         return number
 
     def value(self, code: Number) -> Value:
@@ -422,19 +408,7 @@ class Numeric:
             return None
         if self.unlisted and code in self.special[: len(self.unlisted)]:
             return self.unlisted[self.special.index(code)]
-        if self.dtype == "int":
-            return int(code)
-        return float(code) if -1e308 < float(code) < 1e308 else self._extreme(code)
-
-    def _extreme(self, code: Number) -> float:
-        """An end of the floats, as an example of the first or last bin."""
-        around = {*self.special, *map(self.axis.above, self.special)}
-        edges = [float(start) for start in self.bins if start not in around]
-        if not edges or not -1e308 < edges[0] <= edges[-1] < 1e308:
-            return float(code)
-        edge = edges[0] if code < 0 else edges[-1]
-        short = min(decimal(edge), decimal(math.nextafter(edge, -math.inf)), key=len)
-        return _Extreme.of(code, f"far {'below' if code < 0 else 'above'} {short}")
+        return int(code) if self.dtype == "int" else float(code)
 
     cell = value
 
@@ -445,11 +419,6 @@ class Numeric:
         starts = [Axis((), dtype).below(self.bins[0]), *self.bins] if self.bins else [self.low]
         kind = int if dtype == "int" else float
         return [*([None] if self.missing else []), *map(kind, starts)]
-
-    @property
-    def range_text(self) -> str:
-        low = "-inf" if self.low < -ENDLESS else self.value(self.low)
-        return f"{low} to {'inf' if self.high > ENDLESS else self.value(self.high)}"
 
 
 Feature: TypeAlias = Categorical | Numeric
