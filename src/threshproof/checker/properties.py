@@ -58,7 +58,8 @@ def check_property(claim: Claim) -> str:
             moved = [(f, model.features[f].code(x)) for f, x in zip(places, others, strict=True)]
             point += [code for _, code in moved]
             require(passes(gates, pairs, point), "the two rows are not a pair that is compared")
-            witness += f", against the same with {claim.text(moved)},"
+            changes = claim.text((f, code) for f, code in moved if code != point[f])
+            witness += f", against the same with {changes},"
         else:
             caveat = claim.lacking(
                 "the property may be vacuous: no pair of rows is shown",
