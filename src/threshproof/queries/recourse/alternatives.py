@@ -12,7 +12,7 @@ from threshproof.queries.recourse.problem import Found, Problem
 from threshproof.queries.recourse.searched import searched
 from threshproof.queries.recourse.sums import Sum
 
-_MOST_KEPT = 64
+_MOST_KEPT = 256
 
 
 def best(problem: Problem, budget: Budget) -> Found:
@@ -42,7 +42,7 @@ def best(problem: Problem, budget: Budget) -> Found:
 def _sum(problem: Problem, winner: int, loser: int) -> Sum:
     kept: dict[object, Sum] = problem.model.memo("recourse sums", dict)
     if (key := (problem.request, winner, loser)) not in kept:
-        if len(kept) >= _MOST_KEPT:
+        if len(kept) >= min(2 * len(problem.model.classes) ** 2, _MOST_KEPT):
             kept.clear()
         kept[key] = Sum(problem.model, *key)
     return kept[key]

@@ -27,7 +27,7 @@ from threshproof.search.neuron.threshold import Threshold
 CANDIDATES = 32
 """Of so many equally small sets of features, the one that has to move least is chosen."""
 _PATIENCE = 50
-_MOST_KEPT = 2**14
+_MOST_KEPT = 2**16
 _FINE = 2**10
 
 
@@ -79,7 +79,9 @@ class Sum:
         costs = [cost * self._big or 1 for cost in costs]
         lines = map(self._line, paced(used), pers.values(), costs, costs[len(used) :])
         self._lines = dict(zip(used, lines, strict=True))
-        self._ways = lru_cache(_MOST_KEPT + len(used))(self._ways_from)
+        self._ways = lru_cache(_MOST_KEPT // len(model.classes) ** 2 + 2 * len(used))(
+            self._ways_from
+        )
         self._bits = max(map(self._largest_gain, used), default=0).bit_length()
 
     def _per(self, index: int) -> int:
