@@ -151,6 +151,14 @@ def test_alternatives_read_as_advice():
     assert written["alternatives"][2] == {"changes": {"home": "owns"}, "distance": 1}
 
 
+def test_a_remainder_that_rounding_makes_dearer_is_no_alternative():
+    features = [tp.Numeric("years", 0, 10**6, "int"), tp.Numeric("x", 0, 10, "float32")]
+    model = tp.Model(features, [tp.Layer([[1, 1]], [Fraction("-5.100001")])])
+    result = tp.recourse(model, [0, 0.1], by="distance", scales={"years": 10**5}, k=2)
+    assert [list(each.changes) for each in result.alternatives] == [["years"], ["x"]]
+    assert "x from 0.1 to 5.1001 " in str(result)
+
+
 def test_a_table_has_a_line_for_each_alternative():
     people = pd.DataFrame([APPLICANT, APPLICANT | {"home": "owns"}]).assign(name=["Ann", "Bo"])
     table = tp.recourse(CARD, people, k=2, id="name").to_frame()

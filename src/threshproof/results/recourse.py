@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from threshproof.model.axes import Box
+from threshproof.model.decimals import Float32
 from threshproof.model.labels import Value
 from threshproof.model.numbers import Number, float_below
 from threshproof.results.explanations import AboutRow, Values
@@ -75,12 +76,18 @@ class Recourse(AboutRow):
         return entry | ({"distance": _plain(change.distance)} if self.by == "distance" else {})
 
     def _moves(self, change: Change) -> str:
-        before = self.model.values(self.point or (), map(self.model.index, change.changes))
-        after = {name: shown(value) for name, value in change.changes.items()}
-        for name, end in change.open_ends.items():
-            is_above = change.changes[name] > end  # type: ignore[operator]
-            after[name] = f"just {'above' if is_above else 'below'} {shown(end)}"
-        return joined(f"{shown(n)} from {shown(before[n])} to {text}" for n, text in after.items())
+        return joined(self._move(*move, change.open_ends) for move in change.changes.items())
+
+    def _move(self, name: str, value: Any, open_ends: Values) -> str:
+        feature = self.model.features[index := self.model.index(name)]
+        ends = feature.cell((self.point or ())[index]), open_ends.get(name, value)
+        dtype = feature.axis.dtype
+        old, new = (
+            shown(Float32(x) if dtype == "float32" and type(x) is float else x) for x in ends
+        )
+        if name in open_ends:
+            new = f"just {'above' if value > open_ends[name] else 'below'} {new}"
+        return f"{shown(name)} from {old} to {new}"
 
     def _records(self) -> list[dict[str, Any]]:
         lines = []

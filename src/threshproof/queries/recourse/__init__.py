@@ -127,22 +127,28 @@ def _recourse(request: Request, row: Row, budget: Budget) -> Recourse:
     if found.moves is None:
         outcome = "unknown" if stopped else "impossible"
         return row.answer(Recourse, outcome=outcome, box=problem.box(), stopped=stopped, **fields)
-    listed, smallest = [found.moves], not stopped
+    changes, smallest = [_change(problem, found.moves)], not stopped
     for moves, doubt in alternatives(problem, found.moves, budget) if request.k > 1 else ():
-        listed, stopped = listed + [moves] * bool(moves), stopped or doubt  # type: ignore[list-item]
-        if len(listed) == request.k:
+        stopped = stopped or doubt
+        if moves is not None:
+            changes = _with(changes, _change(problem, moves), request.by)
+        if len(changes) == request.k:
             break
-    changes = [_change(problem, moves) for moves in listed]
-    if request.by == "distance":  # writing the values may have parted two that were level
-        changes.sort(key=lambda change: change.distance)
-        fields["lower"] = found.lower
     fields |= {"changes": changes[0].changes, "alternatives": changes}
+    fields["lower"] = found.lower if request.by == "distance" else None
     return row.answer(Recourse, outcome="found", smallest=smallest, stopped=stopped, **fields)
+
+
+def _with(changes: list[Change], new: Change, by: By) -> list[Change]:
+    """The list with its next change, which rounding may have put ahead of some that were level."""
+    place = sum(by == "count" or each.distance <= new.distance for each in changes)
+    later = (each for each in changes[place:] if not new.changes.keys() <= each.changes.keys())
+    return [*changes[:place], new, *later]
 
 
 def _change(problem: Problem, moves: Literals) -> Change:
     model, point, units = problem.model, problem.point, problem.request.metric.units
-    moves, ends = in_decimals(problem, moves)
+    moves, ends = in_decimals(problem, dict(sorted(moves.items())))
     return Change(
         model.values(moves, moves),
         problem.distance(moves),
