@@ -23,7 +23,7 @@ from threshproof.model import evaluation
 from threshproof.model.budget import Budget
 from threshproof.queries.common import changes
 from threshproof.queries.explain import arrays
-from threshproof.search.network import hitting_sets
+from threshproof.search.network import hitting_sets, primes
 from threshproof.search.neuron import bulk, selection, threshold
 from threshproof.solvers.reference.gates import Gates
 from threshproof.solvers.reference.properties import Breaches
@@ -82,8 +82,8 @@ FAULTS = {
         neuron,
         {"condition": "not x0 and x1 + x3 <= 1", "never": 1},
     ),
-    "reasons lost by duality": (*LOST_REASONS, network, {}),
-    "the same, for a row": (*LOST_REASONS, network, {"rows": [0, 0, 1]}),
+    "reasons lost from a table": (primes.prime_implicants, "+ _CHUNK]", "+ 12]", network, {}),
+    "a row's reasons lost by duality": (*LOST_REASONS, network, {"rows": [0, 0, 1]}),
     "a reason cut short in bulk": (*SHORT_IN_BULK, neuron, ARRAY),
     "a reason called the only one": (
         bulk.RowScanner.scan,

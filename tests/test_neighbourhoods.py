@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 from fractions import Fraction
 from itertools import combinations, product
 
@@ -243,3 +244,11 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert ask("verify m.json --around rows.npy --epsilon x3=1", 0)
     found = ask("robustness m.json rows.npy --norm inf", 0)["results"]
     assert [x["epsilon"] for x in found] == [{"lower": e, "upper": e} for e in (1, 100)]
+
+
+def test_the_least_epsilon_is_found_in_a_range_of_every_float():
+    feature = tp.Numeric("x", -sys.float_info.max, sys.float_info.max, bins=[10.5, 1e9])
+    model = tp.Model([feature], [tp.Layer([[tp.Table([-1, -1, 1])]], [0])])
+    for value, least in ((14, 1e9 - 14), (1e9 + 0.25, 0.25)):
+        found = tp.robustness(model, [value], norm="inf")
+        assert least * 0.999 < found.lower and least <= found.upper < least * 1.001

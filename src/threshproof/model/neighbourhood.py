@@ -20,7 +20,7 @@ from threshproof.model.budget import paced
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.model.model import Model
-from threshproof.model.numbers import Number, exact, to_text
+from threshproof.model.numbers import Number, exact, float_below, to_text
 from threshproof.model.rows import Row
 from threshproof.model.widening import admitting, with_features
 
@@ -204,4 +204,4 @@ def _text(size: Number) -> str:
     text = to_text(size)
     if "/" in text and 255 % size.denominator == 0:  # grey levels, as they were written
         return f"{size * 255}/255"
-    return repr(float(size)) if len(text) > 17 and float(size) == size else text
+    return repr(float(size)) if len(text) > 17 and float_below(size) == size else text

@@ -26,6 +26,7 @@ _CLOSER = Fraction(1, 2**30)
 """The same for a model with no hidden layer, where steps cost little."""
 _TINY = Fraction(1, 2**100)
 """Or this near, as a part of the widest range: a row can lie on the very edge of its class."""
+_ENDLESS = 2**127
 _FIRST_SLICE = 0.5
 _FURTHEST = 2**20
 """An inferred range has no end. The search gives up at so many times its width."""
@@ -72,11 +73,13 @@ class _Bisection:
             if is_amount(feature) and code not in feature.special_codes
         }
         """The type of each number that epsilon can move."""
-        widths = (
+        widths = [
             distance(features[f], axes[f].domain[0][0], axes[f].domain[-1][1])
             for f in self._movable
-        )
+        ]
         self._width: Number = max(widths, default=0) or 1
+        self._scale: Number = max((w for w in widths if w < _ENDLESS), default=0) or 1
+        """The widest range that has ends. A scorecard's may hold every float."""
 
     def _around(self, epsilon: Number) -> Near:
         return Neighbourhood(epsilon, fractional=True).around(self._row.model, self._row.point)
@@ -84,7 +87,7 @@ class _Bisection:
     def is_within(self, gap: Fraction) -> bool:
         if self.lower is None or self.upper is None:
             return self.lower is None
-        return self.upper - self.lower <= max(self.upper * gap, self._width * _TINY)
+        return self.upper - self.lower <= max(self.upper * gap, self._scale * _TINY)
 
     def run(self, budget: Budget) -> None:
         """Sizes near the answer are the hard ones, so both bounds close in by short attempts."""
@@ -122,7 +125,7 @@ class _Bisection:
 
     def _between(self, low: Number, high: Number) -> Number:
         """A size from `low` to below `high`: about halfway, or lower while `low` is tiny."""
-        middle = Fraction(low + high, 2 if low * 8 > high else 8)
+        middle = min(Fraction(low + high, 2 if low * 8 > high else 8), max(self._scale, 8 * low))
         is_whole = all(axis.dtype == "int" for axis in self._movable.values())
         return max(low, Axis((), "int" if is_whole else "float64").floor(middle))
 
