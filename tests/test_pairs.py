@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import fuzz_pairs
 import pytest
+import z3
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -36,6 +37,16 @@ def test_features_that_a_rule_ties_matter_only_together(tmp_path):
     suite = suite_of(TIED, tmp_path, '[[property]]\nignores = ["a", "b"]')
     assert tp.verify_all(suite)[0].verdict == "refuted"
     assert "those features" in str(tp.verify(TIED, "a and c", ignores=["a", "c"]))
+
+
+@pytest.mark.parametrize(("names", "outcome"), [("ab", z3.sat), ("ac", z3.unsat)])
+def test_several_features_are_encoded(names, outcome):
+    solver = z3.Solver()
+    solver.from_string(tp.encode(TIED, ignores=list(names), to="smt2"))
+    assert solver.check() == outcome
+    assert f'x5 is "{names[1]}" in the second input' in tp.encode(
+        TIED, ignores=list(names), to="cnf"
+    )
 
 
 @pytest.mark.parametrize("claim", [{"ignores": []}, {"ignores": [1]}, {"increasing": ["a"]}])

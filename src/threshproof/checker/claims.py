@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from . import shapes
 from .changes import check_flips, check_recourse
 from .context import Claim
 from .counts import check_count
@@ -15,20 +14,10 @@ from .gates import Rejected, require
 from .model import Model
 from .properties import check_property
 from .reasons import check_reasons
-from .shapes import NUMBER, Either, Malformed, fit
+from .shapes import CERTIFICATE, CLAIM, MODEL, Malformed, fit
 from .widening import widened
 
 VERSION = 2
-# A claim that ignores several features is one that ignores one, with lists for name and value.
-_SEVERAL = [
-    {key: part for key, part in one.items() if key not in ("feature", "other?")}
-    | {"claim": "ignores", "features": [str], "other": [one.get("other") or one["other?"]]}
-    for one in shapes.CLAIM.options
-    if "feature" in one
-]
-CLAIM = Either(*shapes.CLAIM.options, *_SEVERAL)
-MODEL = shapes.MODEL | {"cutoff?": NUMBER, "spreads?": {str: NUMBER}}
-CERTIFICATE = shapes.CERTIFICATE | {"claims": [CLAIM]}
 _CHECKS = {
     "reasons": check_reasons,
     "flips": check_flips,

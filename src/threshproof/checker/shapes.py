@@ -116,6 +116,8 @@ MODEL = {
     "rules": [_CONDITION],
     "drift": NUMBER,
     "rounds_monotonically": bool,
+    "cutoff?": NUMBER,
+    "spreads?": {str: NUMBER},
     "source?": {
         "dtype": _FLOAT,
         "reach": NUMBER,
@@ -148,6 +150,7 @@ _TABLES = {"tables": [([int], [int])], "conflicts": [[(int, bool)]], "shifts": [
 _PROPERTY = {"kind": "property", "condition": _CONDITION}
 _OUTCOME = {"claim": Either("then", "never"), "class": _LABEL}
 _EFFECT = {"claim": Either("ignores", "increasing", "decreasing"), "feature": str, "exact": bool}
+_SEVERAL = {"claim": "ignores", "features": [str], "other": [_VALUE], "exact": bool}
 _RECOURSE = {"kind": "recourse", "class": _LABEL, "row": _VALUES, "target": _VALUE}
 _COUNTED = {"kind": "count", "class": _LABEL, "given": _VALUES, "lower": _COUNT, "upper": _COUNT}
 _CLAIMS: list[dict[str, Any]] = [
@@ -167,6 +170,8 @@ _CLAIMS: list[dict[str, Any]] = [
     | {"leads": [_TABLES], "untied": bool, "ball?": ([NUMBER], int)},
     _PROPERTY | _EFFECT | {"counterexample": _VALUES, "other": _VALUE},
     _PROPERTY | _EFFECT | {"example": _VALUES, "other?": _VALUE, "proof": _PROOF},
+    _PROPERTY | _SEVERAL | {"counterexample": _VALUES},
+    _PROPERTY | _SEVERAL | {"example": _VALUES, "proof": _PROOF},
     _COUNTED,
     _COUNTED | {"order": [str], "leaves": [re.compile("[01]*")]},
 ]

@@ -87,8 +87,8 @@ def _claim_notes(claim: Property) -> Iterator[str]:
 
 def _named(claim: Property) -> list[Named]:
     named = [(json.dumps(feature.name), feature) for feature in claim.model.features]
-    if isinstance(claim, Effect):
-        name, feature = named[claim.feature]
+    for place in claim.twins if isinstance(claim, Effect) else ():
+        name, feature = named[place]
         named.append((f"{name} in the second input", feature))
     return named
 
