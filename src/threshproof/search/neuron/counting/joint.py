@@ -24,6 +24,7 @@ _FEWEST = 4
 _QUICK_WORK = 2**22
 _MOST_FEATURES = 200
 _BITS = 50
+_LEVELS = 20
 
 
 class _Cloud(NamedTuple):
@@ -53,7 +54,7 @@ def disagreement(
     sure, maybe = ([*map(_need, (test[end] for test in tests), units)] for end in (0, -1))
     found = Interval()
     for size in _SIZES:
-        slices = round(size ** (1 / 3) / 2)
+        slices = round(2 * size ** (1 / 3))
         terms = [_term(gates, units, f, axes[f], marginals[f], slices) for f in features]
         halves: tuple[list[_Cloud], list[_Cloud]] = ([], [])
         bits = [0.0, 0.0]
@@ -115,27 +116,35 @@ def _term(
 
 
 def _summed(terms: list[_Cloud], size: int, budget: Budget) -> _Cloud:
-    origin, cells = np.zeros((2, 1), np.int64), 8 * math.sqrt(size)
+    origin = np.zeros((2, 1), np.int64)
     cloud = _Cloud(origin, origin, np.ones(1))
     for term in terms:
-        most, whole = max(size // len(term.mass), _FEWEST), cloud
-        while len(cloud.mass) > most:
-            budget.check()
-            cloud = _merged(whole, int(cells))
-            cells *= min(max(math.sqrt(most / len(cloud.mass)) * 0.9, 0.5), 2)
+        budget.check()
+        if len(cloud.mass) > (most := max(size // len(term.mass), _FEWEST)):
+            cloud = _merged(cloud, most)
         pairs = (cloud.low, term.low), (cloud.high, term.high)
         low, high = ((a[:, :, None] + b[:, None]).reshape(2, -1) for a, b in pairs)
         cloud = _Cloud(low, high, np.outer(cloud.mass, term.mass).ravel())
     return cloud
 
 
-def _merged(cloud: _Cloud, cells: int) -> _Cloud:
-    """The cloud with one rectangle for each cell of a square grid."""
+def _merged(cloud: _Cloud, most: int) -> _Cloud:
+    """The cloud with one rectangle for each leaf of a quadtree, which is fine where the mass is.
+
+    In Z-order a node is a run of rectangles. The nodes of most mass times width are parted.
+    """
     middles = cloud.low + cloud.high
     middles -= middles.min(axis=1, keepdims=True)
-    x, y = middles // (middles.max(axis=1, keepdims=True) // max(cells, 1) + 1)
-    order = np.argsort(keys := x * (cells + 1) + y, kind="stable")
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    cells = middles // (middles.max(axis=1, keepdims=True) // 2**_LEVELS + 1)
+    for shift in (16, 8, 4, 2, 1):  # a 0 goes between each two bits
+        cells = (cells | cells << shift) & (2**64 - 1) // (2**shift + 1)
+    order = np.argsort(keys := 2 * cells[0] + cells[1], kind="stable")
+    keys, before = keys[order], np.append(0, np.cumsum(cloud.mass[order]))
+    edges = np.flatnonzero(np.diff(keys)) + 1
+    heights = np.frexp(keys[edges] ^ keys[edges - 1])[1].astype(np.int64)
+    first, after = (np.searchsorted(keys, (keys[edges] >> heights) + n << heights) for n in (0, 1))
+    worth = (before[after] - before[first]) * np.sqrt(2.0**heights)
+    starts = np.append(0, np.sort(edges[np.argsort(-worth, kind="stable")[: most - 1]]))
     return _Cloud(
         np.minimum.reduceat(cloud.low[:, order], starts, axis=1),
         np.maximum.reduceat(cloud.high[:, order], starts, axis=1),
