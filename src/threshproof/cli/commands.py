@@ -102,7 +102,9 @@ def verify(call: Call) -> Any:
         return _spec(call)
     if options.suite is None:
         given = call.neighbourhood | call.passing("condition", *CLAIMS, "id", "engine", "jobs")
-        return tp.verify(call.model, **given)
+        result = tp.verify(call.model, **given)
+        getattr(result, "violations", None)  # counted now, while Ctrl-C still keeps the verdict
+        return result
     call.refuse("with --suite", "condition", *CLAIMS, *_NEAR)
     suite = tp.load_suite(call.model, call.options.suite)
     return tp.verify_all(suite, **call.passing("junit", "engine", "jobs"))

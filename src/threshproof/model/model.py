@@ -44,8 +44,9 @@ class Model:
     the exact one when a feature that has only a slope changes, and stays the same within a bin of
     one that has no slope. `source` has its types.
 
-    Two fields change no decision. A scorecard's total is its score plus `cutoff`, and `spreads`
-    has the standard deviation of some numeric features in the data, as units of distance.
+    A scorecard's total is its score plus `cutoff`. With `rounds_monotonically` and no `source`,
+    it adds its points in a fixed order, so its total falls only if some feature's points do.
+    `spreads` has the standard deviation of some numbers in the data, as units of distance.
     """
 
     features: tuple[Feature, ...]

@@ -97,6 +97,7 @@ def verify(
     - `increasing`, `decreasing`: more of this feature never lowers, or never raises, the class.
 
     With `count`, a refuted claim about the class comes with bounds on how many inputs break it.
+    They are counted when they are first read or printed.
 
     `around` asks instead whether each of some rows keeps its class for all inputs within `epsilon`
     of it (one number, or a dict by feature), within `flips` changed features, or both. The rows
@@ -142,9 +143,9 @@ def verify(
     verdict = decide(stated_property(model, condition, claims), engine, budget)
     if not count or verdict.verdict != "refuted" or isinstance(verdict.claim, Effect):
         return verdict
-    from threshproof.queries.common.violations import counted
+    from threshproof.queries.common.violations import counted_later
 
-    return counted(verdict, budget)
+    return counted_later(verdict, budget)
 
 
 def _refuse(question: str, **options: Any) -> None:

@@ -1,7 +1,8 @@
 """Answers that say whether a claim is true."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from threshproof.conditions.properties import Effect, Property
@@ -29,7 +30,8 @@ class Verdict(Scoped):
     counterexample: Values | None = None
     other: Values | None = None
     labels: Sequence[Value] = ()
-    violations: Share | None = None
+    counting: Share | Callable[[], Share | None] | None = field(default=None, compare=False)
+    """The `violations`, or the work that finds them."""
     engine: str | None = None
     name: str = ""
 
@@ -39,6 +41,11 @@ class Verdict(Scoped):
     @property
     def scope(self) -> Scope:
         return self.claim.scope
+
+    @cached_property
+    def violations(self) -> Share | None:
+        """Bounds on the inputs that break the claim. They may be counted only when first read."""
+        return self.counting() if callable(self.counting) else self.counting
 
     @property
     def example(self) -> Values | None:

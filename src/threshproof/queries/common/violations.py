@@ -3,12 +3,13 @@
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import combined
 from threshproof.circuit.simplify import Question, confine, span
 from threshproof.conditions.properties import Equality
-from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.budget import Budget, Limit, Stopped, cut_off_after
 from threshproof.model.marginals import Interval, Population, population
 from threshproof.queries.common.methods import contest, one_test, rules
 from threshproof.queries.common.shares import class_share, gate_share, restricted, within_gap
@@ -18,7 +19,7 @@ from threshproof.search.network.splitting import share_passing
 from threshproof.search.neuron.counting.joint import disagreement
 
 _GAP = 1e-3
-_MOST_BOXES = 300
+_FEW_BOXES, _MOST_BOXES = 128, 300
 _MOST_WORK = 2**20
 """Boxes times weights. It ends the count before the clock does, so that the bounds repeat."""
 _MOST_RANGES = 1000
@@ -27,26 +28,35 @@ _BOX_SECONDS = 1
 _PLANE_SECONDS = 10
 
 
-def counted(verdict: Verdict, budget: Budget) -> Verdict:
-    """The verdict with bounds on the inputs that break the claim, if any are of use in time.
-
-    For two models, it also says what kept the bounds from coming within the gap.
-    """
-    share = None
-    with suppress(Stopped):
-        share = _violations(verdict, budget)
-    stopped = verdict.stopped
-    if isinstance(verdict.claim, Equality) and (not share or share.probability.gap > _GAP):
-        stopped = stopped or budget.spent or Limit.SIZE
-    return replace(verdict, violations=share, stopped=stopped)
+def counted_later(verdict: Verdict, budget: Budget) -> Verdict:
+    """The verdict at once. Reading its `violations` then takes what is now left of the budget."""
+    seconds = min(budget.remaining, 2 * _BOX_SECONDS)
+    return replace(verdict, counting=partial(_count, verdict, None, _FEW_BOXES, seconds))
 
 
-def _violations(verdict: Verdict, budget: Budget) -> Share | None:
+def counted(verdict: Verdict, inputs: Population | None, budget: Budget) -> Verdict:
+    """The verdict with its violations among `inputs`, or all, and what kept those bounds apart."""
+    share = _count(verdict, inputs, _MOST_BOXES, budget.remaining)
+    limit = (budget.spent or Limit.SIZE) if not share or share.probability.gap > _GAP else None
+    return replace(verdict, counting=share, stopped=verdict.stopped or limit)
+
+
+def _count(verdict: Verdict, inputs: Population | None, boxes: int, seconds: float) -> Share | None:
+    """None if there is nothing of use in time."""
+    with suppress(Stopped), cut_off_after(seconds):
+        return _violations(verdict, inputs, boxes, Budget(seconds))
+    return None
+
+
+def _violations(
+    verdict: Verdict, given: Population | None, boxes: int, budget: Budget
+) -> Share | None:
     claim, model = verdict.claim, verdict.claim.model
     gates = [claim.breach(surely=surely) for surely in (True, False)[: 1 + claim.rounds]]
     if len(claim.cases.box) > _MOST_RANGES:
         return None
-    inputs, found = population(model, apart=Circuit(model.axes, gates[-1], model)), Interval()
+    inputs = given or population(model, apart=Circuit(model.axes, gates[-1], model))
+    found = Interval()
     if isinstance(claim, Equality) and one_test(model, 0) and one_test(claim.other, 0):
         mass, allowed = restricted(inputs, rules(model).box)
         if mass:
@@ -54,18 +64,18 @@ def _violations(verdict: Verdict, budget: Budget) -> Share | None:
     budget = budget.within(_BOX_SECONDS)
     if found.gap > _GAP or 0 < (inputs.size or 0) <= _FEW_INPUTS:
         sides = [
-            _share(confine(model.axes, gate, model), inputs, budget.share(len(gates) - done))
+            _share(confine(model.axes, gate, model), inputs, boxes, budget.share(len(gates) - done))
             for done, gate in enumerate(gates)
         ]
         found &= Interval(sides[0].lower, sides[-1].upper)
     example = model.codes(verdict.counterexample or {}).items()
     if inputs.size and example and all(inputs.marginals[f].has(code) for f, code in example):
         found &= Interval(Fraction(1, inputs.size))
-    if found.gap >= 0.99:
+    if found.gap >= 0.99 and not given:
         return None
     # As in `bounds`, a probability is a share of the inputs that meet the rules.
     (low, high), count = (share := Share.of(found, inputs.size)).probability, share.count
-    least, most = _share(rules(model), inputs, Budget(_BOX_SECONDS / 4))
+    least, most = _share(rules(model), inputs, boxes, Budget(_BOX_SECONDS / 4))
     among = Interval(low / most if most else low, high / least if least else Fraction(1))
     return Share(among & Interval(), count)
 
@@ -74,12 +84,12 @@ def _scaled(interval: Interval, mass: Fraction) -> Interval:
     return Interval(interval.lower * mass, interval.upper * mass)
 
 
-def _share(question: Question, inputs: Population, budget: Budget) -> Interval:
+def _share(question: Question, inputs: Population, boxes: int, budget: Budget) -> Interval:
     mass, inside = restricted(inputs, question.box)
     if not mass or question.is_box:
         return Interval(mass, mass)
     weights = sum(len(layer) * layer.width for layer in inputs.model.layers[:-1])
-    boxes = min(_MOST_BOXES, _MOST_WORK // (weights + 100 * len(inputs.marginals) + 1) + 1)
+    boxes = min(boxes, _MOST_WORK // (weights + 100 * len(inputs.marginals) + 1) + 1)
     return _scaled(share_passing(question.circuit, inside.marginals, _GAP, boxes, budget), mass)
 
 

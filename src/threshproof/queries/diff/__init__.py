@@ -13,8 +13,8 @@ from threshproof.model.widening import with_features
 from threshproof.queries.common.limits import limited
 from threshproof.queries.common.verdicts import Choice, decide
 from threshproof.queries.common.violations import counted
+from threshproof.queries.diff.distribution import weighed
 from threshproof.queries.diff.rows import check_named, compared, values_of
-from threshproof.queries.diff.shares import weighed, with_share
 from threshproof.results.differences import Difference, SharedScope
 
 
@@ -54,7 +54,7 @@ def diff(
         second = with_features(second, wider)
     verdict = decide(Equality(first, ALWAYS, second, is_reordered), engine, budget.share(1.2))
     if verdict.verdict not in ("proved", "vacuous"):
-        verdict = with_share(verdict, inputs, budget) if inputs else counted(verdict, budget)
+        verdict = counted(verdict, inputs, budget)
     changed = next((row for row in each_row or () if row.outcome == "changed"), None)
     if changed and verdict.verdict != "refuted":  # the row is beyond the scope, or the search
         example, labels = values_of(model, other, rows, changed.row), changed[2:4]
