@@ -135,6 +135,7 @@ class Regression(Source):
         options = {"family": sm.families.Binomial(link())} if kind is sm.GLM else {}
         self.formula = None
         if self.form == "frame" and self.chance(0.7):
+            self.excuses += ["only a constant"] * (self.data.nunique().max() == 1)
             terms = " + ".join(map(self.term, self.names, self.columns))
             self.formula = f"y ~ {terms}{' - 1' * (self.constant is None)}"
             model = kind.from_formula(self.formula, self.data.assign(y=1 * y), **options)
@@ -163,8 +164,6 @@ class Regression(Source):
     def term(self, name, column):
         contrast = self.pick(*CONTRASTS[statsmodels.formula.options.formula_engine])
         name = self.pick(name, name, f"Q({name!r})")
-        if str(column.dtype) == "boolean":  # to formulaic, 0.0 is then no spelling of False
-            self.excuses.append("to 2, so something")
         return f"C({name}{contrast})" if self.chance(0.7 if column.is_text else 0.3) else name
 
     def design(self, table):
@@ -189,6 +188,11 @@ class Regression(Source):
 
 
 class AdditiveTrial(Trial):
+    def is_closed(self, index):
+        """Truth values that a formula looks up are only those two."""
+        feature = self.features[self.names[index]]
+        return super().is_closed(index) or (type(feature) is tp.Binary and not feature.wider)
+
     def imported(self):
         drawn, options = self.drawn, {}
         self.rows = np.arange(len(drawn.labels))[:: self.pick(1, 1, 1, 2, 5)]

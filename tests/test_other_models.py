@@ -29,7 +29,7 @@ def machine(data=X, labels=Y, **options):
     return ExplainableBoostingClassifier(**QUICK | options).fit(data, labels)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", [*range(16), 3227, 3263])
 def test_a_random_source_agrees_with_its_import(seed):
     fuzz_additive.case(seed)
 

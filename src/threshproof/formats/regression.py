@@ -17,6 +17,7 @@ from threshproof.formats.scikit.affine import Column, Route
 from threshproof.formats.scikit.categorical import with_blanks
 from threshproof.formats.scikit.features import Stated, features_of
 from threshproof.formats.scikit.heads import Head
+from threshproof.formats.scikit.inputs import Inputs
 from threshproof.formats.scikit.probing import REJECTIONS, run
 from threshproof.formats.scikit.scores import decision, magnitude, scores_of
 from threshproof.model.errors import InputError, located, quoted
@@ -24,7 +25,7 @@ from threshproof.model.features import Feature
 from threshproof.model.labels import plain
 from threshproof.model.model import Model
 from threshproof.model.numbers import exact
-from threshproof.model.source import Source, digest_of
+from threshproof.model.source import Source, column_type, digest_of
 
 _SUPPORTED = "Logit, Probit, and GLM with a Binomial family and a logit or probit link"
 
@@ -79,6 +80,7 @@ def from_statsmodels(
         raise InputError("the model has only a constant")
     known = {i: list(map(plain, t.categories)) for i, t in enumerate(terms) if t.categories}
     inputs = inputs_of(sample, score, columns, known, lambda table: matrix(table)[:, places])
+    bits = _unlike_bits(inputs, known)
     chosen = features_of(inputs, stated)
     chosen |= with_blanks(inputs, chosen)
 
@@ -92,7 +94,9 @@ def from_statsmodels(
     source = Source(
         "float32" if is_single else "float64",
         math.ceil(max(total.size, *map(magnitude, chosen.values()))),
-        digest=digest_of(repr([type(results.model).__name__, places, params.tolist()]).encode()),
+        [column_type(sample.dtypes[index]) for index in chosen if bits],
+        [(sample.names[index], 0, 1) for index in bits],
+        digest_of(repr([type(results.model).__name__, places, params.tolist()]).encode()),
     )
     if source.overflows:
         raise InputError(f"within its ranges, the model's {source.dtype} may overflow")
@@ -102,6 +106,19 @@ def from_statsmodels(
     # keeps the order. At other cut-offs, nothing promises that exp and erf do.
     model = model.replace(rounds_monotonically=not level[1])
     return checked(model, inputs, chosen, predict, level)
+
+
+def _unlike_bits(inputs: Inputs, known: Mapping[int, Sequence[Any]]) -> list[int]:
+    """The lists in which True may not be 1: to formulaic, the one is unseen among the other.
+
+    Those of truth values are closed, since their own dtype has no third value.
+    """
+    lists = (index for index, values in known.items() if 0 in values or 1 in values)
+    found = [index for index in lists if inputs.takes(index, inputs.unlisted(index, known[index]))]
+    truths = {index for index in found if inputs.sample.kind(index) == "b"}
+    inputs.measured |= truths
+    inputs.trace.closed |= truths
+    return found
 
 
 def _link(results: Any) -> str:
