@@ -70,6 +70,14 @@ def test_a_fitted_scorecard_has_its_exact_splits_and_a_table_its_printed_ones(tm
         tp.from_scorecard(scorecard, cutoff=0)
 
 
+def test_a_fitted_scorecard_rounds_no_more_for_a_row_far_outside_its_data():
+    scorecard, frame = fuzz_cards.fit(25)
+    scores = scorecard.score(far := frame[:20].assign(rate=1e300))
+    model = tp.from_scorecard(scorecard, cutoff=(cutoff := scores.mean()), data=frame)
+    assert model.rounds
+    assert model.predict(far).tolist() == (scores >= cutoff).tolist()
+
+
 def test_the_reference_card_gives_its_recorded_scores(reference):
     card, path = (reference / f"tabular/optbinning-{name}.csv" for name in ("card", "rows"))
     rows = pd.read_csv(path)

@@ -7,7 +7,7 @@ from typing import Any
 from threshproof.formats.scorecard.bins import Bin, Code, Group, Variable
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.features import Categorical
-from threshproof.model.labels import Labels, Value, loose
+from threshproof.model.labels import Labels, Value, is_blank, loose
 from threshproof.model.numbers import Number
 
 
@@ -46,6 +46,7 @@ def categorical(
     groups = [member.name for member in members if isinstance(member, Group)]
     unlisted = [group for group in groups if is_open and points[group] != variable.unseen]
     if held is not None:
+        held = {None if is_blank(value) and value not in points else value for value in held}
         absent = [v for v in points if (v is None or v in (*special, unseen)) and v not in held]
         absent += [unseen] * (is_open and unseen not in absent)
     feature = Categorical(

@@ -61,6 +61,8 @@ def _codes(variable: Variable, given: Iterable[Any]) -> list[Value]:
     takes_text = not variable.is_numeric and any(isinstance(member, str) for member in members)
     codes = []
     for code in map(plain, given):
+        if not isinstance(code, Value):
+            raise InputError(f"{quoted(code)} is not a code")
         if isinstance(code, str) and not takes_text:
             with suppress(InputError):
                 code = number if isinstance(number := exact(code), int) else to_float(code)
