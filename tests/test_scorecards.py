@@ -167,6 +167,8 @@ def test_no_answer_speaks_of_a_number_that_has_no_bin():
     model = card(bins, cutoff=1, data=pd.DataFrame({"x": [5, 12]}))
     assert tp.verify(model, "x >= 15", then=1).scope.ranges == {"x": (5, 15)}
     assert tp.verify(model, "x > 20", then=1).verdict == "vacuous"
+    with pytest.raises(tp.InputError, match="21 is above the highest bin"):
+        model.predict(np.full((1001, 1), 21))
     [near] = tp.verify(model, around=[[19]], epsilon=5)
     assert (near.verdict, near.scope.ranges) == ("proved", {"x": (0, 20)})
     with pytest.raises(tp.InputError, match="'x': 30 is above the highest bin"):
