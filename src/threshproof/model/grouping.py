@@ -54,6 +54,8 @@ def with_groups(model: Model, groups: Sequence[Group]) -> Model:
         "source": model.source
         and _source(model, model.source, owners, [places[0] for _, places in parts.values()]),
     }
+    if model.cutoff is not None:  # a card adds a group's points column by column, and not as one
+        changes["rounds_monotonically"] = False
     return Model(**model.__getstate__() | changes)
 
 
