@@ -226,7 +226,7 @@ def test_data_gives_ranges_types_and_spreads():
     model = card(TENURE, OPTBINNING, cutoff=2, special=[-9, -8], data=data)
     [x] = model.features
     assert (x.low, x.high, x.dtype, x.absent) == (2, 6, "int", (None, -8))
-    assert float(model.spreads["x"]) == pytest.approx(np.std([2, 4, 6]), abs=0.005)
+    assert float(model.spreads["x"]) == pytest.approx((2 + 0 + 2) / 3, abs=0.005)
     assert totals(model, [0.2, 0.1, -8, -7.5]) == [2, 1, 4, 1]
     stated = card(TENURE, OPTBINNING, ranges={"x": (0, math.inf)})
     assert tp.verify(stated, "-5 < x < 0", then=0).verdict == "vacuous"

@@ -174,7 +174,10 @@ class Sample:
         return Numeric(name, low, high, "int", missing=missing, inferred=True, wider=wider)
 
     def spreads(self, features: Mapping[int, Feature]) -> dict[str, str]:
-        """The standard deviation of each number's ordinary values, to three digits, by name."""
+        """The mean distance of each number's ordinary values from their median, to three digits.
+
+        A few huge values, such as windfalls, inflate it far less than a standard deviation.
+        """
         found = {}
         for index, feature in features.items():
             if isinstance(feature, Numeric) and self.kind(index) and not self.is_sparse:
@@ -182,7 +185,8 @@ class Sample:
                 numbers = column[~pd.isna(column)].astype(float)
                 numbers = numbers[~np.isin(numbers, np.array(feature.special, float))]
                 with np.errstate(all="ignore"):
-                    if numbers.size and np.ptp(numbers) and 0 < (size := numbers.std()) < math.inf:
+                    size = np.abs(numbers - np.median(numbers)).mean() if numbers.size else 0
+                    if 0 < size < math.inf:
                         found[feature.name] = f"{size:.3g}"
         return found
 

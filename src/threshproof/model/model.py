@@ -46,7 +46,7 @@ class Model:
 
     A scorecard's total is its score plus `cutoff`. With `rounds_monotonically` and no `source`,
     it adds its points in a fixed order, so its total falls only if some feature's points do.
-    `spreads` has the standard deviation of some numbers in the data, as units of distance.
+    `spreads` has the usual spread of some numbers in the data, as units of distance.
     """
 
     features: tuple[Feature, ...]
