@@ -261,6 +261,7 @@ def _report(parser: ArgumentParser) -> None:
     options.rows(parser, optional=True)
     options.output(parser, required=True)
     options.identity(parser)
+    options.top(parser)
     options.suite(parser)
     options.frozen(parser)
     options.epsilon(parser)

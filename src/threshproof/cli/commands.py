@@ -212,7 +212,7 @@ def report(call: Call) -> Any:
         suite=suite,
         image=image,
         epsilon=call.epsilon,
-        **call.passing("frozen", "flips", "id"),
+        **call.passing("frozen", "flips", "top", "id"),
     )
 
 

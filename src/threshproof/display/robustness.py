@@ -5,6 +5,7 @@ from typing import Any
 
 from threshproof.display import pictures
 from threshproof.display.page import Picture, Section
+from threshproof.display.rows import Census
 from threshproof.display.sections import own_scope
 from threshproof.model.features import Feature, Numeric
 from threshproof.model.images import Image
@@ -18,7 +19,7 @@ _ROWS_IN_A_PICTURE = 3
 
 
 def about_robustness(
-    model: Model, answers: Sequence[Result], total: int, image: Image | None
+    model: Model, answers: Sequence[Result], census: Census, image: Image | None
 ) -> Section:
     """Each answer is a row's RowVerdict or Radius, or what stands in for it."""
     near = next((x.neighbourhood for x in answers if isinstance(x, RowVerdict)), None)
@@ -29,14 +30,12 @@ def about_robustness(
         else "The class is proved to hold when no number moves by as much as the lower bound. "
         "The change that is shown alters it, and moves none by more than the upper bound."
     ]
-    paragraphs += [f"These are the first {len(answers)} of {total:,} rows."] * (
-        len(answers) < total
-    )
+    paragraphs += census.paragraphs()
     column = "Verdict" if near else "Least move that alters it"
     table, changes = list[dict[str, Any]](), list[pictures.Change]()
-    for number, answer in enumerate(answers):
+    for name, answer in zip(census.names, answers, strict=True):
         if not isinstance(answer, RowVerdict | Radius) or answer.label is None:
-            table.append({"Row": number, "Class": "", column: "", "Evidence": str(answer)})
+            table.append({"Row": name, "Class": "", column: "", "Evidence": str(answer)})
             continue
         outcome, moves = _outcome(answer)
         notes = limit_note(answer.stopped)
@@ -48,14 +47,16 @@ def about_robustness(
             notes.insert(0, f"It has {becomes} {'after' if image else 'when'} {how}.")
         evidence = (" ".join(notes).rstrip(".") + own_scope(answer, model)).lstrip(". ")
         table.append(
-            {"Row": number, "Class": shown(answer.label), column: outcome, "Evidence": evidence}
+            {"Row": name, "Class": shown(answer.label), column: outcome, "Evidence": evidence}
         )
         if image:
             after = _numbers(answer.model, row | moves) if moves else None
             title = f"class {shown(answer.label)}"[:24]
             words = becomes[:24] if moves else outcome
             changes.append(
-                pictures.Change(f"row {number}", title, _numbers(answer.model, row), words, after)
+                pictures.Change(
+                    f"row {name}"[:24], title, _numbers(answer.model, row), words, after
+                )
             )
     ends = [end for feature in model.features for end in _ends(feature)] if image else []
     drawn = [
@@ -69,7 +70,7 @@ def about_robustness(
         for start in range(0, len(changes), _ROWS_IN_A_PICTURE)
         if image
     ]
-    return Section("Robustness", paragraphs, drawn, table)
+    return Section("Robustness", paragraphs, drawn, table, census.details())
 
 
 def _outcome(answer: RowVerdict | Radius) -> tuple[str, Values]:

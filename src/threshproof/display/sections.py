@@ -1,74 +1,45 @@
 """Answers as sections of a page, for a reader who will never run the tool."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from threshproof.display import pictures
 from threshproof.display.page import Picture, Section
-from threshproof.display.pictures import Tile
 from threshproof.model.features import Numeric, ordinary
 from threshproof.model.model import Model
-from threshproof.results.base import Result, Scoped
-from threshproof.results.explanations import Explanation
-from threshproof.results.recourse import Recourse
-from threshproof.results.scope import Scope, values_text
+from threshproof.results.base import Scoped
+from threshproof.results.scope import Scope
 from threshproof.results.shares import Bounds
 from threshproof.results.surveys import FeatureFacts, Inspection
 from threshproof.results.verdicts import CrossCheck, Verdict
 from threshproof.results.wording import joined, limit_note, plural, shown, span
 
-_MOST_FEATURES = 60
 _TOP_FEATURES = 15
 _MOST_WORDS = 25
 
 
-def about_model(model: Model) -> Section:
-    hidden = joined(str(len(layer)) for layer in model.layers[:-1])
-    kind = (
-        "adds up a score from"
-        if model.is_additive
-        else f"is a network, with hidden layers of {hidden} units, over"
-    )
-    paragraphs = [
-        f"The model {kind} {plural(len(model.features), 'feature')}, "
-        f"and gives one of the classes {joined(map(shown, model.classes))}."
-    ]
-    if model.rounds:
-        paragraphs.append(
-            "It was imported from a library that rounds. "
-            "Every claim below holds whichever way that rounding goes."
-        )
-    paragraphs += filter(None, [Scope.of(model).sentence])
-    paragraphs += [f"Only inputs that meet this rule are considered: {x}." for x in model.rules]
-    table = [
-        {"Feature": shown(f.name), "Values": values_text(f, _MOST_FEATURES)}
-        for f in model.features[:_MOST_FEATURES]
-    ]
-    summary = (
-        "The features and their values"
-        if len(table) == len(model.features)
-        else f"The first {len(table)} features"
-    )
-    return Section("The model", paragraphs, details=(summary, table))
-
-
-def about_bounds(results: Sequence[Bounds]) -> Section:
+def about_bounds(
+    results: Sequence[Bounds], fitted: Sequence[Bounds] = (), rows: str = ""
+) -> Section:
+    """`fitted` has the shares under the frequencies in some `rows`."""
     table = [
         {
             "Class": shown(result.label),
+            **({"Share under the data": span(*fitted[place].probability)} if fitted else {}),
             "Share of all inputs": span(*result.probability),
             "Number of inputs": span(*result.count) if result.count else "not countable",
             "Kind": "exact" if result.exact else "certified bounds",
         }
-        for result in results
+        for place, result in enumerate(results)
     ]
-    text = (
-        "Here every possible input counts the same, however unusual, so these are not the shares "
-        "in real data. Each true share certainly lies within its bounds."
+    paragraphs = [
+        f"Under the data, each feature independently follows its frequencies in {rows}."
+    ] * bool(fitted)
+    paragraphs.append(
+        "Among all inputs every possible one counts the same, however unusual, so those are not "
+        "the shares in real data. Each true share certainly lies within its bounds."
     )
-    return Section(
-        "How often each class is given", [text, *limit_note(results[-1].stopped)], table=table
-    )
+    stopped = results[-1].stopped or (fitted[-1].stopped if fitted else None)
+    return Section("How often each class is given", paragraphs + limit_note(stopped), table=table)
 
 
 def about_features(inspection: Inspection) -> Section:
@@ -124,66 +95,10 @@ def _effect(model: Model, facts: FeatureFacts) -> str:
     return f"{'moving towards ' * (len(feature.values) > 2)}{shown(last)} favours {goal}"
 
 
-def about_rows(
-    model: Model, pairs: Sequence[tuple[Result, Result]], total: int, image: tuple[int, int] | None
-) -> Section:
-    """Each pair is a row's Explanation and Recourse, or what stands in for them."""
-    paragraphs = [
-        "A reason is a set of the row's values that forces its class whatever the other features "
-        "are, within their ranges. The change is the smallest one that gives the other class."
-    ]
-    paragraphs += [f"These are the first {len(pairs)} of {total:,} rows."] * (len(pairs) < total)
-    table: list[dict[str, Any]] = []
-    rows: list[tuple[str, list[Tile]]] = []
-    for number, (why, change) in enumerate(pairs):
-        if not isinstance(why, Explanation) or why.reason is None or why.point is None:
-            table.append({"Row": number, "Class": "", "Reason": str(why), "Smallest change": ""})
-            continue
-        quality = "shortest" if why.shortest else "minimal" if why.minimal else "sufficient"
-        sentence = plural(len(why.reason), "pixel") if image else why.sentence()
-        moves = change.changes if isinstance(change, Recourse) else {}
-        table.append(
-            {
-                "Row": number,
-                "Class": shown(why.label),
-                "Reason": f"{sentence} (proved {quality}){own_scope(why, model)}",
-                "Smallest change": _change(change, bool(image)),
-            }
-        )
-        if image:
-            tiles = [
-                Tile("the input", why.point, {}),
-                Tile.of(f"reason: {sentence}", why.model, why.point, why.reason),
-            ]
-            tiles += [
-                Tile.of(f"change: {plural(len(moves), 'pixel')}", why.model, why.point, moves)
-            ] * bool(moves)
-            rows.append((f"row {number}: class {shown(why.label)}"[:24], tiles))
-    drawn = [
-        Picture(
-            f"rows{start}",
-            "Each row, its reason and its smallest change.",
-            pictures.tiles(rows[start : start + 3], image, ("on", "off")),
-        )
-        for start in range(0, len(rows), 3)
-        if image
-    ]
-    return Section("Reasons and recourse", paragraphs, drawn, table)
-
-
 def own_scope(result: Scoped, model: Model) -> str:
     """What an answer assumes, where that is not what the page has said of the model."""
     sentence = result.scope.sentence
     return "" if sentence == Scope.of(model).sentence else f". {sentence}"
-
-
-def _change(result: Result, is_image: bool) -> str:
-    if not isinstance(result, Recourse) or result.outcome == "unknown":
-        return "not settled"
-    if result.outcome != "found":
-        return "none is needed" if result.outcome == "unneeded" else "none is possible (proved)"
-    text = plural(len(result.changes), "pixel") if is_image else result.records()[0]["changes"]
-    return f"{text}{'' if result.smallest else ' (a smaller one may exist)'}"
 
 
 def about_properties(model: Model, verdicts: Sequence[Verdict]) -> Section:

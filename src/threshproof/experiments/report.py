@@ -4,18 +4,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from threshproof.checker.claims import digest
 from threshproof.conditions.properties import NamedProperty
 from threshproof.crosschecker.run import crosscheck
 from threshproof.display import sections
 from threshproof.display.page import as_html
+from threshproof.display.points import about_model
 from threshproof.display.robustness import about_robustness
+from threshproof.display.rows import Census, about_rows
 from threshproof.formats.files import PathLike, write
 from threshproof.model.budget import Budget, watcher
+from threshproof.model.document import to_document
 from threshproof.model.errors import InputError
+from threshproof.model.ids import row_name
 from threshproof.model.images import Image
 from threshproof.model.model import Model
 from threshproof.model.neighbourhood import Neighbourhood
-from threshproof.model.rows import Row, Rows
+from threshproof.model.rows import LenientRows, Row
 from threshproof.queries.bounds import bounds
 from threshproof.queries.common.limits import limited
 from threshproof.queries.explain import explain
@@ -25,11 +30,16 @@ from threshproof.queries.robustness import robustness
 from threshproof.queries.verify import verify
 from threshproof.queries.verify_all import verify_all
 from threshproof.results.base import BadRow, Result, Status, Written
+from threshproof.results.shares import Bounds
 from threshproof.results.verdicts import Verdict
+from threshproof.results.wording import plural
 
-MOST_ROWS = 200
-_MOST_IMAGES = 12
+_MOST_ROWS, _MOST_FOR_A_NETWORK, _MOST_IMAGES = 1000, 200, 12
+_MOST_FITTED_CELLS = 10**6
+_CARD_FACTORS = 4
+_USEFUL_SECONDS = 0.05
 _CHECKED_ROWS = 2
+_FEW_ERRORS = 20
 _DEFAULT_SECONDS = 60
 
 
@@ -44,6 +54,8 @@ def report(
     image: tuple[int, int] | None = None,
     epsilon: Any = None,
     flips: int | None = None,
+    top: int | None = None,
+    id: str | None = None,
     time_limit: float | None = None,
 ) -> Written:
     """Write one HTML file: the model, bounds, features, rows, properties and cross-check.
@@ -51,7 +63,8 @@ def report(
     Rows are drawn as pictures if `image` gives a width and height, if the model's input has an
     image's shape, or if there are 784 unnamed features. With `epsilon` or `flips`, each row is
     verified within them. Grey and colour images otherwise get the least epsilon that alters them.
-    The page says where the time limit left an answer partial.
+    Rows go by their `id`, and have `top` factors as in `explain`: four for a scorecard, unless
+    that is given. The page says where the time limit left an answer partial.
     """
     budget, picture = Budget(time_limit, _DEFAULT_SECONDS), Image.of(model, image)
     is_near = epsilon is not None or flips is not None
@@ -62,41 +75,52 @@ def report(
     # A reason for a grey image would be nearly all of it, and a network's shares stay wide open.
     is_shaded = picture is not None and not (model.is_binary and picture.channels == 1)
     is_surveyed = model.is_additive or not is_shaded
-    batch = Rows(model, [] if rows is None else rows)
-    shown = [_row(batch, n) for n in range(min(len(batch), _MOST_IMAGES if picture else MOST_ROWS))]
+    if rows is None and (id is not None or top is not None):
+        raise InputError("id and top are about rows, and there are none")
+    batch, frozen = LenientRows(model, [] if rows is None else rows, id), list(frozen)
+    most = _MOST_IMAGES if picture else _MOST_ROWS if model.is_additive else _MOST_FOR_A_NETWORK
+    shown = [_row(batch, number) for number in range(min(len(batch), most))]
+    names = [row_name(n, batch.ids[n] if batch.ids else None) for n in range(len(shown))]
+    census = Census(names, batch.classes().tolist() if shown else [], batch.errors)
     drawing = 0.5 + bool(picture) * len(shown) / 8
     budget = budget.within(max(budget.remaining - drawing, budget.remaining / 2))
     watcher.get()(0, 4, "rows")
-    about_rows, nearby = [], list[Result]()
+    of_rows, nearby = [], list[Result]()
     if shown and not is_shaded:
         size = picture and (picture.width, picture.height)
-        pairs = _reasons(model, shown, list(frozen), bool(picture), budget.share(2 + is_near))
-        about_rows.append(sections.about_rows(model, pairs, len(batch), size))
+        top = _CARD_FACTORS if top is None and model.cutoff is not None else top
+        asked = {"top": top, "widen": not picture and not model.is_binary}
+        pairs = _reasons(model, shown, frozen, asked, budget.share(2 + is_near))
+        of_rows.append(about_rows(model, pairs, census, frozen, size))
     if shown and (is_near or is_shaded):
         turn = budget.share(2 if is_surveyed or suite else 1)
         nearby = _nearby(model, shown, epsilon, flips, turn)
-        about_rows.append(about_robustness(model, nearby, len(batch), picture))
+        of_rows.append(about_robustness(model, nearby, census, picture))
     watcher.get()(1, 4, "properties and bounds")
     verdicts = verify_all(suite, time_limit=budget.remaining / (3 if is_surveyed else 1))
-    page = [*about_rows, *([sections.about_properties(model, verdicts)] if suite else [])]
+    page = [*of_rows, *([sections.about_properties(model, verdicts)] if suite else [])]
     answers: list[Result] = [*verdicts, *nearby]
     failures = [str(x) for x in (*verdicts, *nearby) if x.status and isinstance(x, Verdict)]
     is_refuted = any(answer.status == Status.REFUTED for answer in answers)
     if is_surveyed:
         shares = bounds(model, time_limit=min(budget.remaining / 4, 5))
+        fitted, words = _under_the_data(model, batch, budget)
         watcher.get()(2, 4, "features")
         inspection = inspect(model, time_limit=budget.remaining / 3)
         watcher.get()(3, 4, "cross-check")
         good = [row.model.values(row.point) for row in shown if isinstance(row, Row)]
         checked = crosscheck(model, good[:_CHECKED_ROWS] or None, time_limit=budget.remaining)
-        surveys = sections.about_bounds(shares), sections.about_features(inspection)
+        surveys = sections.about_bounds(shares, fitted, words), sections.about_features(inspection)
         page = [*surveys, *page, sections.about_crosscheck(checked)]
-        answers = [checked, inspection, shares[0], *answers]
+        answers = [checked, inspection, shares[0], *fitted[:1], *answers]
         failures += [checked.summary] * (not checked.agree)
         is_refuted |= not checked.agree
     lead = "What this model decides, why, and what has been proved about it."
-    write(path, as_html(model.name or "Model report", lead, [sections.about_model(model), *page]))
-    errors = [row.error for row in shown if isinstance(row, BadRow)]
+    page.insert(0, about_model(model, digest(to_document(model))))
+    write(path, as_html(model.name or "Model report", lead, page))
+    errors = [batch.errors[number] for number in sorted(batch.errors)]
+    if len(errors) > _FEW_ERRORS:
+        errors[_FEW_ERRORS:] = [f"... and {len(errors) - _FEW_ERRORS:,} more bad rows"]
     status = Status.BAD_INPUT if errors else Status.REFUTED if is_refuted else Status.ANSWERED
     is_cut = time_limit is not None or budget.spent == "interrupted"
     stopped = next((answer.stopped for answer in answers if answer.stopped and is_cut), None)
@@ -104,23 +128,36 @@ def report(
     return Written(files=[str(path)], about=about, parts=status, stopped=stopped)
 
 
-def _row(batch: Rows, number: int) -> Row | BadRow:
-    try:
-        return replace(batch[number], number=None)
-    except InputError as error:
-        return BadRow(row=number, error=str(error))
+def _row(batch: LenientRows, number: int) -> Row | BadRow:
+    row = replace(batch[number], number=None)
+    return BadRow(row=number, error=batch.errors[number]) if number in batch.errors else row
+
+
+def _under_the_data(
+    model: Model, batch: LenientRows, budget: Budget
+) -> tuple[Sequence[Bounds], str]:
+    """The classes' shares under the frequencies in the rows, and which rows those are."""
+    good = [number for number in range(len(batch)) if number not in batch.errors]
+    used = good[: _MOST_FITTED_CELLS // (len(model.features) + 1) + 1]
+    if not used:
+        return [], ""
+    rows = [row.model.values(row.point) for row in map(batch.__getitem__, used)]
+    shares = bounds(model, distribution=rows, time_limit=min(budget.remaining / 4, 5))
+    words = f"the {'first ' * (len(used) < len(good))}{plural(len(used), 'row')}"
+    return shares, words + " that could be read" * bool(batch.errors)
 
 
 def _reasons(
-    model: Model, rows: Sequence[Row | BadRow], frozen: list[str], is_image: bool, budget: Budget
+    model: Model, rows: Sequence[Row | BadRow], frozen: list[str], asked: Any, budget: Budget
 ) -> list[tuple[Result, Result]]:
     pairs: list[tuple[Result, Result]] = []
     for row in rows:
         if isinstance(row, BadRow):
             pairs.append((row, row))
             continue
-        seconds = budget.remaining / (len(rows) - len(pairs)) / 2
-        why = explain(model, row, widen=not is_image and not model.is_binary, time_limit=seconds)
+        share = max(budget.remaining / (len(rows) - len(pairs)), _USEFUL_SECONDS)
+        seconds = min(share, budget.remaining) / 2
+        why = explain(model, row, **asked, time_limit=seconds)
         pairs.append((why, recourse(model, row, frozen=frozen, time_limit=seconds)))
     return pairs
 

@@ -53,7 +53,7 @@ def score_of(feature: Feature, weight: int | Table, value: Any, *, sloped: bool 
         return scores[feature.code(value)] + slope * feature.code(value)
     if value is None:
         return scores[0]
-    number = Fraction(value)
+    number = feature.code(value) if value in feature.unlisted else Fraction(value)
     return (
         scores[feature.missing + sum(start <= number for start in feature.bins)]
         + slope * number * sloped

@@ -256,3 +256,20 @@ class Rows:
     def dense_bits(self, start: int, stop: int) -> Any:
         block = self.bits[start:stop]
         return block.toarray() if is_sparse(block) else block
+
+
+class LenientRows(Rows):
+    """A batch in which a bad row is noted in `errors`, and stands as one whose class is unsure."""
+
+    def __init__(self, model: Model, data: Any, id: str | None) -> None:
+        super().__init__(model, data, id)
+        self.errors: dict[int, str] = {}
+
+    def __getitem__(self, number: int) -> Row:
+        try:
+            return super().__getitem__(number)
+        except InputError as error:
+            if self.single:
+                raise
+            self.errors[number] = str(error)
+            return Row(self.model, tuple(a.domain[0][0] for a in self.model.axes), is_unsure=True)

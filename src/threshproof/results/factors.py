@@ -66,7 +66,7 @@ class Ranked(Explanation):
         head, label, cutoff = ".", f"class {shown(self.label)}", self.model.cutoff
         if self.total is not None and cutoff is not None:
             total = points(self.total, apart_from=cutoff)
-            head = f", with {total} points against a cut-off of {_in_full(cutoff)}."
+            head = f", with {total} points against a cut-off of {in_full(cutoff)}."
         because, reasons = super()._sentences()
         reasons = [f"It has {label}{because}", *(f"  {line}" for line in reasons)]
         best = f"best value for class {shown(self.wanted)}"
@@ -91,7 +91,7 @@ def as_float(amount: Number) -> float:
     return float(max(-LARGEST["float64"], min(amount, LARGEST["float64"])))
 
 
-def _in_full(amount: Number) -> str:
+def in_full(amount: Number) -> str:
     return decimal(float(amount)) if as_float(amount) == amount else to_text(amount)
 
 
@@ -99,7 +99,7 @@ def points(amount: Number | float, apart_from: Number = 0) -> str:
     """To two decimals and three digits, or more if need be to stay on its side of `apart_from`."""
     exact = Fraction(amount)
     if exact == apart_from:
-        return _in_full(exact)
+        return in_full(exact)
     for places in count(2):
         units = round(exact * 10**places)
         is_apart = (units - apart_from * 10**places) * (exact - apart_from) > 0

@@ -7,25 +7,8 @@ from threshproof.model.containers import Sheet, has_names
 from threshproof.model.errors import InputError
 from threshproof.model.labels import Value
 from threshproof.model.model import Model
-from threshproof.model.rows import Row, Rows
+from threshproof.model.rows import LenientRows, Rows
 from threshproof.results.differences import ComparedRow
-
-
-class _Lenient(Rows):
-    """A batch in which a bad row is noted in `errors`, and stands as one whose class is unsure."""
-
-    def __init__(self, model: Model, data: Any, id: str | None) -> None:
-        super().__init__(model, data, id)
-        self.errors: dict[int, str] = {}
-
-    def __getitem__(self, number: int) -> Row:
-        try:
-            return super().__getitem__(number)
-        except InputError as error:
-            if self.single:
-                raise
-            self.errors[number] = str(error)
-            return Row(self.model, tuple(a.domain[0][0] for a in self.model.axes), is_unsure=True)
 
 
 def check_named(data: Any) -> None:
@@ -43,7 +26,7 @@ def check_named(data: Any) -> None:
 
 
 def compared(first: Model, second: Model, data: Any, id: str | None) -> list[ComparedRow]:
-    one, other = _Lenient(first, data, id), _Lenient(second, data, id)
+    one, other = LenientRows(first, data, id), LenientRows(second, data, id)
     labels, found = zip(one.classes().tolist(), other.classes().tolist(), strict=True), []
     for number, (old, new) in enumerate(labels):
         faults = [batch.errors.get(number) for batch in (one, other)]

@@ -1,0 +1,108 @@
+"""The section of a page that says which model it is about: its hash, scope and points."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from importlib.metadata import version
+from itertools import groupby, islice
+from typing import Any
+
+from threshproof.display.page import Section
+from threshproof.model.decimals import between, typed
+from threshproof.model.derived import score_of
+from threshproof.model.features import Feature, Numeric, ordinary
+from threshproof.model.model import Model
+from threshproof.model.numbers import Number
+from threshproof.results.factors import in_full
+from threshproof.results.scope import Scope, values_text
+from threshproof.results.wording import joined, plural, shown, span
+
+_MOST_FEATURES = 200
+_MOST_LINES = 2000
+_MOST_SCORES = 10
+
+
+def about_model(model: Model, digest: str) -> Section:
+    hidden = joined(str(len(layer)) for layer in model.layers[:-1])
+    kind = (
+        "adds up a score from"
+        if model.is_additive
+        else f"is a network, with hidden layers of {hidden} units, over"
+    )
+    paragraphs = [
+        f"The model {kind} {plural(len(model.features), 'feature')}, "
+        f"and gives one of the classes {joined(map(shown, model.classes))}.",
+        f"Its SHA-256 hash, by which its certificates name it, is {digest}. "
+        f"This page is by threshproof {version('threshproof')}.",
+    ]
+    if model.rounds:
+        paragraphs.append(
+            "It was imported from a library that rounds. "
+            "Every claim below holds whichever way that rounding goes."
+        )
+    paragraphs += filter(None, [Scope.of(model).sentence])
+    paragraphs += [f"Only inputs that meet this rule are considered: {x}." for x in model.rules]
+    table = [
+        {"Feature": shown(f.name), "Values": values_text(f, _MOST_FEATURES)}
+        for f in model.features[:_MOST_FEATURES]
+    ]
+    summary = "The scope: each feature and its values"
+    if len(table) < len(model.features):
+        summary = f"The scope of the first {len(table)} features"
+    points: list[dict[str, Any]] = []
+    if model.is_additive and len(model.features) <= _MOST_FEATURES:
+        points = list(islice(_points(model), _MOST_LINES + 1))
+        if len(points) > _MOST_LINES or len(model.sums) > _MOST_SCORES:
+            points = []
+    if points:
+        paragraphs.append(_decision(model))
+    elif model.is_additive:
+        paragraphs.append("Its table of points is too large for this page.")
+    return Section("The model", paragraphs, table=points, details=(summary, table))
+
+
+def _decision(model: Model) -> str:
+    if len(model.sums) > 1:
+        return f"The class with the most points wins, and the {model.ties} of any that tie."
+    cutoff, (low, high) = in_full(model.cutoff or 0), map(shown, model.classes)
+    reached = f"{cutoff} or more" if model.ties == "last" else f"above {cutoff}"
+    return f"The cut-off: a total of {reached} gives class {high}, and any other class {low}."
+
+
+def _points(model: Model) -> Iterator[dict[str, Any]]:
+    """A line for each bin. Neighbours with the same points share one."""
+    layer, is_single = model.layers[0], len(model.sums) == 1
+    heads = ["Points"] if is_single else [f"Points for {shown(c)}" for c in model.classes]
+
+    def amount(stored: Number) -> str:
+        number = Fraction(stored, layer.scale)
+        return span(number, number) if model.cutoff is None else in_full(number)
+
+    def cell(feature: Feature, weight: Any, code: Number, is_range: bool) -> str:
+        slope = getattr(weight, "slope", weight) * is_range
+        fixed = score_of(feature, weight, feature.value(code), sloped=not is_range)
+        parts = [amount(fixed)] * bool(fixed or not slope)
+        return " + ".join(parts + [f"{amount(slope)} per unit"] * bool(slope))
+
+    base = [amount(bias + (model.cutoff or 0) * layer.scale) for bias in layer.biases]
+    yield {"Feature": "base points", "Value": ""} | dict(zip(heads, base, strict=True))
+    for index, feature in enumerate(model.features):
+        lines = (
+            (words, [cell(feature, row[index], code, is_range) for row in layer.weights])
+            for words, code, is_range in _bins(feature)
+        )
+        for cells, alike in groupby(lines, key=lambda line: line[1]):
+            values = "; ".join(words for words, _ in alike)
+            yield {"Feature": shown(feature.name), "Value": values} | dict(
+                zip(heads, cells, strict=True)
+            )
+
+
+def _bins(feature: Feature) -> Iterator[tuple[str, Number, bool]]:
+    """Each bin in words, a code in it, and whether it has others. Special values come last."""
+    if isinstance(feature, Numeric):
+        for low, high in feature.axis.cells(feature.cuts, ordinary(feature)):
+            yield between(typed(low, feature.dtype), typed(high, feature.dtype)), low, low < high
+        codes = list(feature.special_codes)
+    else:
+        codes = sorted(range(len(feature.values)), key=feature.special_codes.__contains__)
+    yield from ((shown(feature.value(code)), code, False) for code in codes)
