@@ -2,14 +2,23 @@
 
 import math
 import os
+import re
 import shutil
+from fractions import Fraction
+from importlib.metadata import version
 
+import brute
 import numpy as np
+import pandas as pd
 import pytest
+import strategies
+from hypothesis import assume, given
+from hypothesis import strategies as st
 from matplotlib.axes import Axes
 from playwright.sync_api import sync_playwright
 
 import threshproof as tp
+from threshproof.display.points import about_model
 from threshproof.model.source import Source
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a|b) $x^$", "long" * 30]
@@ -83,3 +92,65 @@ def test_images_are_drawn_with_a_counterexample(tmp_path, monkeypatch, shape, ep
     assert np.allclose(before * 255, wanted) and difference[1, 2, 0] == 1
     assert np.allclose((after - before) * 255, (difference - 0.5) * 18)
     assert written.status == bool(epsilon) and "Robustness" in (tmp_path / "page.html").read_text()
+
+
+CARD = [
+    ("base", None, 400.5),
+    ("years", "[-inf, 3)", -15),
+    ("years", "[3, inf)", 10),
+    ("years", "Missing", 2),
+    ("home", "rent%,%shared", -20),
+    ("home", "own", 25),
+]
+
+
+def test_a_cards_page_has_its_points_its_hash_and_every_row(browser, tmp_path, monkeypatch):
+    monkeypatch.setattr("threshproof.experiments.report._MOST_ROWS", 2)
+    card = tp.from_scorecard(pd.DataFrame(CARD, columns=["feature", "bin", "points"]), cutoff=405)
+    cells = {"years": [1, 7, "many", 7, None], "home": ["rent", "own", "own", "rent", "rent"]}
+    rows = pd.DataFrame(cells | {"ref": ["<b>7", "B", "C", "D", "E"]})
+    written = tp.report(card, rows, path=tmp_path / "page.html", id="ref")
+    page = browser.new_page()
+    page.goto((tmp_path / "page.html").as_uri())
+
+    def table(section):
+        lines = page.locator(f"#s{section} > table tbody tr").all()
+        return [line.locator("td").all_inner_texts() for line in lines]
+
+    assert table(1) == [
+        ["base points", "", "400.5"],
+        ["years", "below 3", "-15"],
+        ["years", "3 or more", "10"],
+        ["years", "missing", "2"],
+        ["home", "rent; shared", "-20"],
+        ["home", "own", "25"],
+    ]
+    assert [line[:2] for line in table(2)] == [["0", "0.75"], ["1", "0.25"]]  # 1 takes "own"
+    factors = "home: 45\nyears: 25\n(proved enough to force the class)"
+    assert [line[:4] for line in table(4)] == [
+        ["<b>7", "0", "365.5", factors],
+        ["B", "1", "435.5", ""],
+    ]
+    text = page.text_content("body")
+    assert tp.certify(card, [])["model"] in text and version("threshproof") in text
+    assert "a total of 405 or more gives class 1" in text and "the first 2" in text
+    assert "5 rows: 3 with class 0, 1 with class 1 and 1 that could not be read" in text
+    assert "row C: column 'years'" in text and "row C" in written.about and written.status == 2
+
+
+@given(strategies.models(kinds=("binary", "categorical", "int", "special")), st.data())
+def test_the_points_of_a_page_give_the_class(model, data):
+    assume(model.is_additive and len(model.sums) == 1)
+    lines = about_model(model.replace(cutoff=3), "").table
+    point, total = data.draw(strategies.points(model)), Fraction(lines[0]["Points"])
+    for name, value in model.values(point).items():
+        [cell] = [x["Points"] for x in lines if x["Feature"] == name and holds(x["Value"], value)]
+        for part in cell.split(" + "):
+            total += Fraction(part.removesuffix(" per unit")) * (value if "per" in part else 1)
+    assert (total >= 3 if model.ties == "last" else total > 3) == brute.decide(model, point)
+
+
+def holds(bins, value):
+    spans = re.findall(r"from (\S+) to ([^;]+)", bins)
+    is_inside = isinstance(value, int) and any(int(a) <= value <= int(b) for a, b in spans)
+    return is_inside or ("missing" if value is None else str(value)) in bins.split("; ")

@@ -259,3 +259,11 @@ def test_a_long_scope_is_summarised():
     assert str(same) == "This assumes 50 features from 0 to 255 (whole numbers)."
     varied = tp.Model([tp.Numeric(f"x{i}", 0, i) for i in range(50)], [layer])
     assert "ranges of 50 numeric features" in str(tp.verify(varied, then=1))
+
+
+def test_a_counterexample_has_no_special_value_if_it_can_do_without():
+    features = [tp.Numeric(name, 0, 9, "int", missing=True) for name in "ab"]
+    model = tp.Model(features, [tp.Layer([[tp.Table([50, 0], 1)] * 2], [-17])])
+    assert min(tp.verify(model, never=1).counterexample.values()) >= 8
+    assert None not in tp.verify(model, ignores="a").other.values()
+    assert tp.verify(model, "b == 0", never=1).counterexample == {"a": None, "b": 0}

@@ -65,7 +65,7 @@ def _decision(model: Model) -> str:
         return f"The class with the most points wins, and the {model.ties} of any that tie."
     cutoff, (low, high) = in_full(model.cutoff or 0), map(shown, model.classes)
     reached = f"{cutoff} or more" if model.ties == "last" else f"above {cutoff}"
-    return f"The cut-off: a total of {reached} gives class {high}, and any other class {low}."
+    return f"The cut-off: a total of {reached} gives class {high}. Any other gives {low}."
 
 
 def _points(model: Model) -> Iterator[dict[str, Any]]:

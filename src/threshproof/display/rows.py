@@ -114,9 +114,9 @@ def _ranking(why: Ranked) -> dict[str, str]:
     if why.total is not None:
         cells["Total"] = points(why.total, apart_from=why.model.cutoff or 0)
     if why.label != why.wanted and why.factors:
-        losses = ", ".join(f"{shown(name)} {points(lost)}" for name, lost in why.factors)
+        losses = "\n".join(f"{shown(name)}: {points(lost)}" for name, lost in why.factors)
         forces = {True: "proved enough", False: "not enough", None: "not known to be enough"}
-        cells["Factors"] = f"{losses} ({forces[why.sufficient]} to force the class)"
+        cells["Factors"] = f"{losses}\n({forces[why.sufficient]} to force the class)"
     return cells
 
 

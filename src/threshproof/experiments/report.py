@@ -98,7 +98,7 @@ def report(
         of_rows.append(about_robustness(model, nearby, census, picture))
     watcher.get()(1, 4, "properties and bounds")
     verdicts = verify_all(suite, time_limit=budget.remaining / (3 if is_surveyed else 1))
-    page = [*of_rows, *([sections.about_properties(model, verdicts)] if suite else [])]
+    page = [*([sections.about_properties(model, verdicts)] if suite else []), *of_rows]
     answers: list[Result] = [*verdicts, *nearby]
     failures = [str(x) for x in (*verdicts, *nearby) if x.status and isinstance(x, Verdict)]
     is_refuted = any(answer.status == Status.REFUTED for answer in answers)

@@ -3,11 +3,13 @@
 from contextlib import suppress
 
 from threshproof.circuit.oracle import Engine
+from threshproof.circuit.simplify import Question, overlap
 from threshproof.conditions.boxes import InBox
 from threshproof.conditions.properties import Effect, Outcome, Property
 from threshproof.model.axes import Point
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InternalError
+from threshproof.model.features import ordinary
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.portfolio import Choice, find
 from threshproof.results.verdicts import Verdict
@@ -45,6 +47,22 @@ def _any_breach(claim: Property, engine: Choice, budget: Budget) -> tuple[Point 
     return find(claim.breaches(surely=False), engine, budget)
 
 
+def _ordinary_breach(claim: Property, point: Point, engine: Choice, budget: Budget) -> Point | None:
+    """A breach that looks more like a real row, if `point` has special values and one is near."""
+    features = claim.model.features
+    if isinstance(claim.condition, InBox):  # its special values are the row's own
+        return None
+    features += tuple(features[f] for f in (claim.twins if isinstance(claim, Effect) else ()))
+    if not any(code in f.special_codes for f, code in zip(features, point, strict=True)):
+        return None
+    with suppress(Stopped):
+        circuit, box, ball = claim.breaches(surely=True)
+        plain = overlap(box, {place: ordinary(f) for place, f in enumerate(features)})
+        inner = {**box, **{place: domain for place, domain in plain.items() if domain}}
+        return find(Question(circuit, inner, ball), engine, budget.within(1))[0]
+    return None
+
+
 def decide(claim: Property, engine: Choice, budget: Budget) -> Verdict:
     if engine != "auto":
         check_engine(engine)
@@ -60,6 +78,7 @@ def decide(claim: Property, engine: Choice, budget: Budget) -> Verdict:
             point, used = find(claim.breaches(surely=True), engine, budget)
             if point is None:
                 raise Stopped(Limit.ROUNDING)
+        point = _ordinary_breach(claim, point, engine, budget) or point
         rows, labels = zip(*claim.outcomes(point), strict=True)
     except Stopped as stop:
         return Verdict(verdict="unknown", claim=claim, stopped=stop.limit)
