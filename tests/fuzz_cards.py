@@ -68,12 +68,18 @@ def is_refused(model, rows):
     return False
 
 
+def is_certified(model, result):
+    certificate = tp.certify(model, result)
+    return certificate["claims"] and tp.check(model, certificate)
+
+
 def check_proofs(model, drawn, cells, rows, truth, about):
     features = drawn.features
     few = {n: list({features[n].points(c): c for c in own}.values()) for n, own in cells.items()}
     grid = [dict(zip(few, row, strict=True)) for row in product(*few.values())]
     for row in rows:
-        kept = list(tp.explain(model, row).reason)
+        kept = list((result := tp.explain(model, row)).reason)
+        assert is_certified(model, result), about
         for less in [None, *kept]:
             fixed = {name: row[name] for name in kept if name != less}
             is_forced = all(truth(other | fixed) == truth(row) for other in grid)
@@ -87,7 +93,8 @@ def check_proofs(model, drawn, cells, rows, truth, about):
         order = [c for c in cells[name] if not math.isnan(c) and c not in features[name].codes]
         runs = ([truth(row | {name: cell}) for cell in order] for row in grid)
         is_rising = all(run == sorted(run) for run in runs)
-        verdict = tp.verify(model, increasing=name).verdict
+        verdict = (result := tp.verify(model, increasing=name)).verdict
+        assert verdict == "vacuous" or is_certified(model, result), about
         assert (verdict != "refuted") == is_rising, f"{name} {verdict}; {about}"
 
 

@@ -175,6 +175,21 @@ def test_no_answer_speaks_of_a_number_that_has_no_bin():
         card(bins, ranges={"x": (0, 30)})
 
 
+def test_a_condition_may_name_a_bin():
+    model = card([("[-inf,3.0)%,%missing", 0), ("[3.0,inf)", 1)], cutoff=1)
+    assert tp.verify(model, "x == '[3.0,inf)'", then=1)
+    assert tp.verify(model, "x != '[-inf,3.0)%,%missing'", then=1)
+    assert tp.verify(card([("a%,%b", 0), ("c", 1)], cutoff=1), "x != 'a%,%b'", then=1)
+
+
+def test_a_certificate_cannot_widen_a_card_past_its_bins():
+    model = card([("[0, 10)", 0), ("[10, 20]", 1)], cutoff=1, ranges={"x": (5, 12)})
+    certificate = tp.certify(model, tp.explain(model, {"x": 20}))
+    assert tp.check(model, certificate)
+    certificate["claims"][0]["scope"]["ranges"]["x"][1] = "21"
+    assert "passes its limits" in tp.check(model, certificate).objection
+
+
 def test_a_special_bin_with_no_codes_is_in_the_scope_by_its_name():
     model = card(TENURE, OPTBINNING, cutoff=3)
     assert totals(model, [0.2, np.float32(0.2), 0.19, -999, "Special"]) == [2, 2, 1, 1, 4]
@@ -257,6 +272,18 @@ def test_a_number_follows_the_notation_of_its_table(tmp_path, text, numbers):
     else:
         assert list(map(exact, cells)) == list(map(exact, numbers))
         assert read_frame(path, "xy").x.tolist() == list(map(float, numbers))
+
+
+def test_an_encoders_categories_stay_text_in_a_file_of_data(tmp_path):
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    frame = pd.DataFrame({"x": ["1,5", "2,5"], "y": ["a", "b"]})
+    frame.to_csv(tmp_path / "rows.csv", sep=";", index=False)
+    pipeline = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(frame, [0, 1])
+    model = tp.from_sklearn(pipeline, data=tmp_path / "rows.csv")
+    assert model.features[0].values == ("1,5", "2,5")
 
 
 def test_a_category_or_an_id_that_looks_like_a_number_stays_text(tmp_path):

@@ -83,13 +83,17 @@ _CONDITION.options = (
 )
 
 _WIDENS = {"inferred?": bool, "wider?": _FLOAT}
+_NAMES = {"unlisted?": [str], "aliases?": {str: _VALUE}}
 _FEATURE = Either(
     {"type": "binary", "name": str, "values": (_VALUE, _VALUE), "bins?": [NUMBER]} | _WIDENS,
     {"type": "categorical", "name": str, "values": [_VALUE]}
     | {"special?": [_VALUE], "absent?": [_VALUE], "unseen?": _LABEL}
-    | {"blanks?": {"None?": _VALUE, "NaN?": _VALUE, "NA?": _VALUE}},
+    | {"blanks?": {"None?": _VALUE, "NaN?": _VALUE, "NA?": _VALUE}}
+    | _NAMES,
     {"type": Either("int", _FLOAT), "name": str, "low": NUMBER, "high": NUMBER, "bins": [NUMBER]}
     | {"missing": bool, "special?": [NUMBER], "absent?": [Either(NUMBER, None)]}
+    | {"limits?": (Either(NUMBER, None),) * 2}
+    | _NAMES
     | _WIDENS,
 )
 _WEIGHT = Either(NUMBER, {"scores": [NUMBER], "slope": NUMBER})

@@ -36,7 +36,8 @@ class Call:
             return None
         if path.lower().endswith(".npy"):
             return read_array(path, len(self.model.features))
-        sheet = read_table(path, self.model.names)
+        numeric = [f.name for f in self.model.features if isinstance(f, tp.Numeric)]
+        sheet = read_table(path, self.model.names, numeric)
         if not sheet.cells:
             raise InputError(f"{path}: it has a header and no rows")
         return sheet

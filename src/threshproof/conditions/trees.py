@@ -13,10 +13,12 @@ from typing import Any, Literal, Protocol, TypeAlias
 from threshproof.circuit.gates import Gate, Steps, all_of, any_of, within
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Numeric
+from threshproof.model.intervals import as_interval
 from threshproof.model.labels import Value, plain
 from threshproof.model.numbers import Number, exact, to_integers, to_text
 
 MAX_DEPTH = 50
+_MISSING_BINS = ("Missing", "missing")
 
 
 class Space(Protocol):
@@ -150,17 +152,23 @@ class Among(Condition):
 
     def bound(self, space: Space) -> Condition:
         feature = space.features[space.index(self.name)]
+        # The label of a card's bin names all that it joins.
+        values = [
+            x for v in self.values for x in (v.split("%,%") if _is_label(feature, v) else [v])
+        ]
         with located(f"feature {quoted(self.name)}"):
             if not isinstance(feature, Numeric):
-                texts = (to_text(v) if isinstance(v, Fraction) else v for v in self.values)
+                texts = (to_text(v) if isinstance(v, Fraction) else v for v in values)
                 codes = sorted(set(map(feature.code, texts)))
                 return Among(self.name, tuple(map(feature.value, codes)))
-            numbers = [exact(value) for value in self.values if plain(value) is not None]
+            present = [v for v in values if plain(v) is not None and v not in _MISSING_BINS]
+            spans = [tuple(map(exact, as_interval(v) or (v, v))) for v in present]
         sides = (
-            [Compare(((self.name, s),), s * n, strict=False) for s in (1, -1)] for n in numbers
+            [Compare(((self.name, s),), s * n, strict=False) for s, n in ((1, low), (-1, high))]
+            for low, high in spans
         )
         parts = [(least & most).bound(space) for least, most in sides]
-        if len(numbers) < len(self.values):
+        if len(present) < len(values):
             parts.append(Among(self.name, (None,)))
         return parts[0] if len(parts) == 1 else Junction("or", tuple(parts))
 
@@ -303,6 +311,10 @@ def from_json(tree: Any, depth: int = 0) -> Condition:
         case [(">" | ">=") as relation, list(terms), limit]:
             return Compare(tuple(map(term, terms)), exact(limit), relation == ">")
     raise InputError(f"{quoted(tree)} is not a condition")
+
+
+def _is_label(feature: Feature, value: Any) -> bool:
+    return isinstance(value, str) and value in feature.aliases
 
 
 def _amount(name: str, value: Value) -> Number:

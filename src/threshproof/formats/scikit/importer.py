@@ -69,18 +69,19 @@ def from_sklearn(
     stated = Stated(features, ranges or {}, special or {}, domain)
 
     @cache
-    def sampled() -> Sample:
+    def sampled(text: tuple[int, ...] = ()) -> Sample:
         """The data. It is read late, so that an estimator that is not supported is named first."""
         rows = _row_of(stated.domain, width, names) if data is None else data
         with located("data"):
-            return Sample(rows, None if names is None else list(names), width)
+            return Sample(rows, None if names is None else list(names), width, text=text)
 
     trace: Trace = Trace(lambda way: _tried(way, sampled()))
     columns, route = trace.chain(steps, list(map(Column, range(width))), lambda table: table)
     head = head_of(final, columns, trace, route)
     if data is None and trace.has_steps and (domain is None or trace.categories):
         raise InputError("pass data=X, so that the features' categories and ranges are known")
-    sample, classes = sampled(), estimator.classes_
+    text = (i for i, known in trace.categories.items() if any(isinstance(v, str) for v in known))
+    sample, classes = sampled(tuple(text)), estimator.classes_
     score = final.predict_joint_log_proba if is_bayes(final) else final.decision_function
     sign = -1 if applied and applied.is_reversed else 1
 
