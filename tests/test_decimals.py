@@ -89,3 +89,27 @@ def test_the_sentences_of_a_card(dtype):
 def test_a_float_next_to_a_round_number():
     found = tp.explain(tp.Model([tp.Numeric("x", 0, 9)], [tp.Layer([[1]], [-7])]), [6.5 - 2**-50])
     assert found.sentence() == "x is just below 6.5"
+
+
+def test_a_float32_is_short_in_every_sentence_and_exact_in_json():
+    model = tp.Model([tp.Numeric("x", 0.1, 0.9, "float32")], [tp.Layer([[-1]], [0.5])])
+    found, claim = tp.explain(model, [0.1], top=1), tp.verify(model, "x <= 0.1", then=0)
+    for result in (found, claim, tp.robustness(model, [0.8]), tp.recourse(model, [0.8])):
+        assert not re.search(r"\d{8}", str(result))
+    assert json.loads(json.dumps(found.to_json()))["reasons"] == [{"x": float(np.float32(0.1))}]
+    assert str(claim).startswith("Refuted: if x <= 0.1,")
+
+
+@DTYPES
+def test_a_condition_reads_back(dtype):
+    model = tp.Model([tp.Numeric("x", 0, 1, dtype)], [tp.Layer([[1]], [0])])
+    for number, _ in samples(dtype):
+        condition = model.condition(tp.col("x") < float(number))
+        assert model.condition(str(condition)) == condition and len(str(condition)) < 30
+
+
+def test_the_checker_names_the_round_end_of_a_bin():
+    feature = tp.Numeric("x", 0, 9, bins=[float(after(np.float64(3), 1)), 6.5])
+    model = tp.Model([feature], [tp.Layer([[tp.Table([-1, 1, -1])]], [0])])
+    checked = tp.check(model, tp.certify(model, tp.explain(model, [4], widen=True)))
+    assert "'x' is from above 3 to below 6.5" in checked.claims[0]

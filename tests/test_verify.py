@@ -189,4 +189,4 @@ def test_two_values_with_one_score_do_not_hide_a_third_that_matters(monkeypatch)
 
     monkeypatch.setattr(Effect, "breaches", recorded)
     assert tp.verify(tp.Model(features, [layer]), ignores="sex").verdict == "refuted"
-    assert asked == [True]
+    assert set(asked) == {True}

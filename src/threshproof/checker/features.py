@@ -7,9 +7,7 @@ from typing import Any
 
 from .gates import LARGEST, Domain, Number, floor, holds, number, require
 from .shapes import NUMBER
-from .wording import FEW, few, short
-
-_ENDLESS = 10**308
+from .wording import FEW, few, short, span
 
 
 def position(values: list[Any], value: Any, objection: str) -> int:
@@ -101,18 +99,13 @@ class Feature:
     def words(self, domain: Domain) -> list[str]:
         if not self.is_numeric:
             return [self.word(c) for a, b in domain for c in range(int(a), int(b) + 1)]
-        return [self.word(a) if a == b else self.span(a, b) for a, b in domain]
-
-    def span(self, low: Number, high: Number) -> str:
-        """The two ends in words. Past 1e308 there are no more floats to speak of."""
-        first = "-inf" if low < -_ENDLESS else short(low, self.kind)
-        return f"from {first} to {'inf' if high > _ENDLESS else short(high, self.kind)}"
+        return [self.word(a) if a == b else span(a, b, self.kind) for a, b in domain]
 
     def scope(self) -> str:
         """What the feature can be, with its special values."""
         if self.is_numeric:
             noun = "a whole number" if self.kind == "int" else f"a {self.kind}"
-            text = f"{noun} {self.span(self.low, self.high)}"
+            text = f"{noun} {span(self.low, self.high, self.kind)}"
         else:
             ordinary = [c for c in range(len(self.values)) if c not in self.special]
             text = few(map(self.word, ordinary), "or")

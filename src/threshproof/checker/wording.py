@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 
-from .gates import LARGEST, Number, nearest
+from .gates import LARGEST, Number, above, nearest
 
 FEW = 8
+_ENDLESS = 10**308
 
 
 def short(value: Number, kind: str = "int") -> str:
@@ -24,6 +25,17 @@ def short(value: Number, kind: str = "int") -> str:
     if max(value, -value) <= LARGEST["float64"] and nearest(value, "float64") == value:
         return f"float64({float(value)!r})"
     return f"{top}/{bottom}"
+
+
+def span(low: Number, high: Number, kind: str) -> str:
+    """Such as "from 10.5 to below 19.5". Past 1e308 there are no more floats to speak of."""
+
+    def end(code: Number, outside: Number, word: str) -> str:
+        own, other = short(code, kind), short(outside, kind)
+        return f"{word} {other}" if kind != "int" and len(other) < len(own) else own
+
+    first = "-inf" if low < -_ENDLESS else end(low, -above(-low, kind), "above")
+    return f"from {first} to {'inf' if high > _ENDLESS else end(high, above(high, kind), 'below')}"
 
 
 def joined(texts: Iterable[str], word: str = "and") -> str:

@@ -58,9 +58,8 @@ def _until(results: Results[Any], deadline: float) -> Results[Any]:
     def item(place: int) -> Result:
         while len(read) <= place:
             is_late = results.is_by_row and time.monotonic() > deadline
-            read.append(
-                Unanswered(row=len(read), stopped=Limit.TIME) if is_late else results[len(read)]
-            )
+            row, id = len(read), results.ids[len(read)] if results.ids else None
+            read.append(Unanswered(row=row, id=id, stopped=Limit.TIME) if is_late else results[row])
         return read[place]
 
     return Results(OnDemand(item, len(results)))

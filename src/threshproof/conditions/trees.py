@@ -4,13 +4,15 @@ import json
 import keyword
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any, Literal, Protocol, TypeAlias
 
 from threshproof.circuit.gates import Gate, Steps, all_of, any_of, within
+from threshproof.model.axes import LARGEST, Dtype
+from threshproof.model.decimals import decimal, typed
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.model.intervals import as_interval
@@ -205,6 +207,8 @@ class Compare(Condition):
     terms: tuple[tuple[Operand, Number], ...]
     limit: Number
     strict: bool
+    dtype: Dtype = field(default="int", compare=False, repr=False)
+    """The type of a lone float feature, once the limit is one of its values."""
 
     def __post_init__(self) -> None:
         self._nest(self.mentions)
@@ -233,7 +237,7 @@ class Compare(Condition):
         if len(self.terms) == 1 and isinstance(name := self.terms[0][0], str):
             axis, factor = space.features[space.index(name)].axis, self.terms[0][1]
             if axis.dtype != "int" and abs(factor) == 1:
-                return Compare(self.terms, axis.nearest(self.limit), self.strict)
+                return Compare(self.terms, axis.nearest(self.limit), self.strict, axis.dtype)
         return self
 
     def gate(self, space: Space) -> Gate:
@@ -277,7 +281,10 @@ class Compare(Condition):
             item = _identifier(operand) if isinstance(operand, str) else f"({operand})"
             text += f" {'-' if sign * factor < 0 else '+'} {size}{item}"
         relation = (">" if sign > 0 else "<") + ("" if self.strict else "=")
-        return f"{text[3:] or 0} {relation} {_literal(sign * self.limit)}"
+        limit = sign * self.limit
+        is_float = max(limit, -limit) <= LARGEST.get(self.dtype, -1)
+        number = decimal(typed(limit, self.dtype)) if is_float else _literal(limit)
+        return f"{text[3:] or 0} {relation} {number}"
 
 
 def atoms(condition: Condition) -> Iterator[Among | Compare]:

@@ -408,7 +408,7 @@ class Numeric:
             return None
         if self.unlisted and code in self.special[: len(self.unlisted)]:
             return self.unlisted[self.special.index(code)]
-        return int(code) if self.dtype == "int" else float(code)
+        return typed(code, self.dtype)
 
     cell = value
 
