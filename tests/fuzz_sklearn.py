@@ -23,7 +23,9 @@ MOST_ROWS = 3000
 
 
 def case(seed: int) -> None:
-    with warnings.catch_warnings(action="ignore"), config_context(skip_parameter_validation=True):
+    with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
+        warnings.resetwarnings()  # a ColumnTransformer sets every filter again for each branch
+        warnings.simplefilter("ignore")
         drawn = draw(seed)
         failures = "\n".join(Trial(drawn).failures())
     dtypes = [str(column.dtype) for column in drawn.columns]
@@ -95,9 +97,10 @@ class Trial:
         elif self.chance(0.15):
             options["features"], self.listed = [self.stated(index)], self.names[index]
             drawn.excuses += ["so it has no range", "give it a float dtype", "is not one of"]
-        try:
-            drawn.estimator.predict(data.copy())
-        except REJECTED:  # a ColumnTransformer can fail on a frame whose index has gaps
+        try:  # `draw` has tried all the rows, but a ColumnTransformer can fail on an index with gaps
+            if len(self.rows) < len(drawn.labels):
+                drawn.estimator.predict(data.copy())
+        except REJECTED:
             return
         try:
             model = tp.from_sklearn(drawn.estimator, data=data, **options)

@@ -87,9 +87,9 @@ class Drawn:
         self.data = self.table([column.series(column.cells) for column in self.columns])
         self.labels = self._labels()
         self.estimator = self._estimator().fit(self.data.copy(), self.labels)
+        self.predict(self.data)
         if self.chance(0.3 if "one class" in self.excuses else 0.05) and self._takes_cutoff():
             self.cutoff = self.pick(0.25, 0.5, 0.5, 2 / 3, 0.9)
-        self.predict(self.data)
 
     def _takes_cutoff(self):
         self.excuses.append("a cut-off of its own")
@@ -192,7 +192,8 @@ class Drawn:
             estimator = make_pipeline(*steps, final) if steps else final
         if steps and self.chance(0.05):
             estimator.set_output(transform="pandas")
-        estimator = self._rewrapped(estimator)
+        if self.chance(0.4):  # each wrapper runs all the steps several times
+            estimator = self._rewrapped(estimator)
         return self._wrapped(estimator) if self.chance(0.15) else estimator
 
     def _rewrapped(self, estimator):
@@ -201,7 +202,7 @@ class Drawn:
         if self.chance(0.03 if is_binary else 0.12):
             self.excuses += ["compares probabilities", "may overwrite a column"] * (not is_binary)
             return OneVsRestClassifier(estimator)
-        if not self.chance(0.07):
+        if not self.chance(0.09):
             return estimator
         self.excuses += ["one class", "calibrate once", "well between 0 and 1"]
         method = self.pick("sigmoid", "isotonic", "isotonic", "temperature")

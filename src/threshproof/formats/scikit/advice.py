@@ -25,6 +25,8 @@ _KINDS = {
     "CountVectorizer TfidfVectorizer TfidfTransformer HashingVectorizer Normalizer": _APART,
 }
 _OPTIONS = {
+    "binning_transform_params": "give only metric, metric_special and metric_missing",
+    "variable_names": "give each variable a different name, as text",
     "clip": "use clip=False",
     "dtype": "use float32, float64 or an integer type",
     "func": f"{_BINS}; or {_APART}",
@@ -43,4 +45,4 @@ def for_kind(estimator: Any, wanted: str) -> str:
 
 
 def for_option(option: str) -> str:
-    return _OPTIONS.get(option, "leave it at its default, in a release that the manual covers")
+    return _OPTIONS.get(option, "leave it at its default; if it is new, use an earlier release")

@@ -84,10 +84,11 @@ class Check:
         count = min(len(columns), _MOST_CELLS // len(dtypes) or 1)
         self._try([{index: cells[index] for index in columns[i::count]} for i in range(count)])
 
-    def on_data(self) -> None:
+    def on_data(self, classes: Any = None) -> None:
+        """`classes` are what `predict` gives the data, if that is known already."""
         sample = self._probe.sample
         with located("data"):
-            fails = self._outcome(sample, sample.data).fails
+            fails = self._outcome(sample, sample.data, classes).fails
         for number in np.flatnonzero(fails):
             raise InputError(
                 f"the import differs from the estimator on row {number} of the data, {_UNSUPPORTED}"
@@ -114,10 +115,11 @@ class Check:
                 )
             raise InputError(f"the import differs from the estimator's own scores, {_UNSUPPORTED}")
 
-    def _outcome(self, sample: Sample, table: Any) -> _Outcome:
+    def _outcome(self, sample: Sample, table: Any, classes: Any = None) -> _Outcome:
         model = self._model
         try:
-            theirs, classes = run(self._probe.scores, table), run(self._predict, table)
+            theirs = run(self._probe.scores, table)
+            classes = run(self._predict, table) if classes is None else classes
         except REJECTIONS as error:
             raise rejection(error) from None
         theirs = np.asarray(theirs, float).reshape(len(sample), -1)

@@ -94,7 +94,7 @@ def from_sklearn(
         dtypes = [*map(numpy_type, set(sample.dtypes)), head.weights.dtype, *trace.dtypes]
         _shortest(dtypes)
         _refuse_wrapping(sample, trace)
-    _tried(estimator.predict, sample)
+    expected = _tried(predict, sample)
     head = unmixed(head, trace.mixtures)
     if sign < 0:
         head = replace(head, weights=-head.weights, biases=-head.biases)
@@ -135,7 +135,7 @@ def from_sklearn(
     shift = float(level[1] if level[0] else -level[1]) if level else 0
     check = Check(model, list(chosen), probe, predict, shift)
     check.on_made_rows(inputs)
-    check.on_data()
+    check.on_data(expected)
     return as_neuron(
         model.replace(spreads=spreads) if (spreads := sample.spreads(chosen)) else model
     )
