@@ -97,7 +97,7 @@ class Trial:
         elif self.chance(0.15):
             options["features"], self.listed = [self.stated(index)], self.names[index]
             drawn.excuses += ["so it has no range", "give it a float dtype", "is not one of"]
-        try:  # `draw` has tried all the rows, but a ColumnTransformer can fail on an index with gaps
+        try:  # `draw` tried all the rows, but a ColumnTransformer can fail on an index with gaps
             if len(self.rows) < len(drawn.labels):
                 drawn.estimator.predict(data.copy())
         except REJECTED:

@@ -276,7 +276,10 @@ class Drawn:
         if len(names) == len(columns) and self.chance(0.7):
             return steps
         picked = sorted(names) if self.form == "frame" else list(range(len(names)))
-        return [ColumnTransformer([("b", make_pipeline(*steps), picked)], remainder="passthrough")]
+        if len(steps) > 1 and not is_text:  # a pipeline that ends in one does not count as fitted
+            steps.append(pp.MaxAbsScaler())
+        inner = make_pipeline(*steps) if len(steps) > 1 else process
+        return [ColumnTransformer([("b", inner, picked)], remainder="passthrough")]
 
     def _side_by_side(self):
         branches, places = [], self.random.permutation(len(self.columns)).tolist()

@@ -62,12 +62,15 @@ def read_skops(path: PathLike) -> Any:
         try:
             members = zipfile.ZipFile(io.BytesIO(data)).infolist()
             if sum(member.file_size for member in members) > 4 * MAX_FILE_BYTES:
-                raise InputError("it unpacks to more than the limit of 1 GB")
+                raise InputError(
+                    "it unpacks to more than the limit of 1 GB; load it yourself and pass "
+                    "the estimator to from_sklearn"
+                )
             extra = skops.io.get_untrusted_types(data=data)
             if unknown := [name for name in extra if not _is_trusted(name)]:
                 raise InputError(
-                    f"it holds types that are not supported: {listed(unknown)}; if you trust "
-                    "them, load it yourself and pass the estimator to from_sklearn"
+                    f"it holds types that are not supported: {listed(unknown)}; "
+                    "pass the fitted estimator itself to from_sklearn"
                 )
             return skops.io.loads(data, trusted=extra)
         except InputError:

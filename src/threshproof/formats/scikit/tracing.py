@@ -226,7 +226,9 @@ class Trace:
         variables, made = variables_of(step, self._example(route)), []
         for place, splits, categories, codes in variables:
             column = columns[place]._replace(may_wrap=False)
-            self.paths[column.source].append(splits is None)
+            # One variable may give an unknown or missing value an output that is not finite.
+            is_own = splits is None or step.binning_transform_params
+            self.paths[column.source].append(column.source if is_own else None)
             if splits is None:
                 made.append(self.listed(column, categories))
             else:
