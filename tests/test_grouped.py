@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import threshproof as tp
 from threshproof.cli import main
@@ -34,6 +36,9 @@ def test_raw_rows_get_the_class_of_their_dummies(drop_first, dummy_na, data, tmp
     model = tp.grouped(model, "job", "grade", data=data)
     assert model.names == ("age", "job", "grade")
     assert (model.predict(RAW) == source.predict(dummies)).all()
+    half = dummies.filter(regex="age|job").assign(grade=RAW.grade)
+    for rows in (dummies, dummies.to_numpy(int), dummies.to_dict("records"), half):
+        assert (model.predict(rows) == source.predict(dummies)).all()
     zeros = dummies.assign(**{column: False for column in dummies if column.startswith("job")})
     assert (model.predict(RAW.assign(job="judge")) == source.predict(zeros)).all()
     tp.save(model, tmp_path / "model.json")
@@ -135,3 +140,28 @@ def test_the_command_groups_a_saved_model(tmp_path):
     tp.save(model, paths[0])
     assert main(["convert", paths[0], "--group", "job", "-o", paths[1]]) == 0
     assert tp.load(paths[1]) == tp.grouped(model, "job")
+
+
+def test_a_bad_row_of_dummies_does_not_stop_the_others(tmp_path, capsys):
+    model = tp.Neuron([2, -1, 1, 1], 2, names=["job_cook", "sex_m", "job_vet", "x"])
+    model = tp.grouped(tp.grouped(model, "sex"), {"job": ["job_cook", "job_vet"]})
+    assert model.predict([[1, 0, 0, 0], [0, 0, 1, 1], [0, 1, 1, 1]]).tolist() == [1, 1, 0]
+    tp.save(model, tmp_path / "model.json")
+    (tmp_path / "rows.csv").write_text(
+        "who,job_cook,job_vet,sex_m,x\nann,True,False,0,0\nbob,1,1,0,0\ncy,0,2,0,0\ndi,0\n"
+    )
+    main(["explain", str(tmp_path / "model.json"), str(tmp_path / "rows.csv"), "--id", "who"])
+    printed = "".join(capsys.readouterr())
+    for words in ("job is cook", "'job_cook', 'job_vet' are all 1", "'2' is not one of", "2 cells"):
+        assert words in printed
+    with pytest.raises(tp.InputError, match="lack its dummies 'job_vet'"):
+        model.predict({"job_cook": 1, "sex": "m", "x": 0})
+
+
+def test_dummies_in_float32_get_the_rounding_bound_of_float32():
+    dummies = pd.get_dummies(RAW[["job"]])
+    source = make_pipeline(StandardScaler(), LogisticRegression()).fit(dummies, Y)
+    source[-1].intercept_ -= source.decision_function(dummies[:1]) - 1e-9
+    model = tp.grouped(tp.from_sklearn(source, data=dummies), "job")
+    assert model.predict(dummies[:1]).tolist() == [True]
+    assert model.predict(dummies[:1].astype("float32")).tolist() == [None]

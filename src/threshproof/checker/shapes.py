@@ -122,6 +122,7 @@ MODEL = {
     "rounds_monotonically": bool,
     "cutoff?": NUMBER,
     "spreads?": {str: NUMBER},
+    "dummies?": [(int, str, str, _VALUE, str)],
     "source?": {
         "dtype": _FLOAT,
         "reach": NUMBER,

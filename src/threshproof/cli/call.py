@@ -37,7 +37,7 @@ class Call:
         if path.lower().endswith(".npy"):
             return read_array(path, len(self.model.features))
         numeric = [f.name for f in self.model.features if isinstance(f, tp.Numeric)]
-        sheet = read_table(path, self.model.names, numeric)
+        sheet = read_table(path, [*self.model.names, *(d.column for d in self.model.dummies)], numeric)
         if not sheet.cells:
             raise InputError(f"{path}: it has a header and no rows")
         return sheet

@@ -50,7 +50,8 @@ def read_json(text: str) -> Model:
         document,
         {"format": str, "version": int, "features": list, "layers": list},
         {"name": str, "classes": list, "ties": str, "rules": list, "drift": object}
-        | {"rounds_monotonically": bool, "source": dict, "cutoff": object, "spreads": dict},
+        | {"rounds_monotonically": bool, "source": dict, "cutoff": object, "spreads": dict}
+        | {"dummies": list},
     )
     del fields["format"], fields["version"]
     if len(fields["layers"]) > MAX_LAYERS:
@@ -60,6 +61,7 @@ def read_json(text: str) -> Model:
         "layers": partial(_layer, []),
         "classes": _label,
         "rules": _rule,
+        "dummies": _dummy,
     }
     for key, read in readers.items():
         if key in fields:
@@ -191,6 +193,13 @@ def _layer(matrices: list[Any], item: Any) -> Layer:
         raise InputError("strict must list true or false for each unit")
     with located("weights"):
         return Layer(**fields)
+
+
+def _dummy(item: Any) -> Any:
+    match item:
+        case [int(), str(), str(), value, str()] if not isinstance(value, list | dict):
+            return _label(item)
+    raise InputError(f"expected a place, a column, a feature, a value and a type: {quoted(item)}")
 
 
 def _rule(item: Any) -> trees.Condition | str:

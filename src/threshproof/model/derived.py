@@ -70,8 +70,9 @@ def hidden_unit(model: Model, layer: int, unit: int) -> Model:
     score = Layer([map(source.unscaled, source.weights[unit])], [bias], rounding=[error])
     ties: Any = "first" if source.strict[unit] else "last"
     layers = [*model.layers[:layer], score]
-    kept = {"rules": model.rules, "drift": model.drift, "source": model.source}
-    return Model(model.features, layers, ties=ties, **kept)  # type: ignore[arg-type]
+    kept: dict[str, Any] = {"rules": model.rules, "drift": model.drift, "source": model.source}
+    kept["dummies"] = model.dummies
+    return Model(model.features, layers, ties=ties, **kept)
 
 
 def rounded(model: M, decimals: int, *, truncate: bool = False) -> M:

@@ -22,6 +22,7 @@ def to_document(model: Model) -> dict[str, Any]:
         "source": model.source and _source_document(model.source),
         "cutoff": None if model.cutoff is None else to_text(model.cutoff),
         "spreads": {name: to_text(size) for name, size in model.spreads.items()},
+        "dummies": list(map(list, model.dummies)),
     }
     return {
         "format": FORMAT,

@@ -4,12 +4,13 @@ A value scores as the columns do when its own is 1 and the others are 0. So the 
 one on fewer inputs, and its bounds on rounding still hold.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from threshproof.conditions.trees import Among, Compare, Condition, Junction, Not
 from threshproof.model.derived import rebuilt, score_of
+from threshproof.model.dummies import Dummy, source_columns
 from threshproof.model.features import Categorical, Feature
 from threshproof.model.labels import Value
 from threshproof.model.layers import Table
@@ -50,6 +51,7 @@ def with_groups(model: Model, groups: Sequence[Group]) -> Model:
     changes: dict[str, Any] = {
         "features": [feature for feature, _ in parts.values()],
         "layers": [rebuilt(first, rows, first.biases), *model.layers[1:]],
+        "dummies": [*model.dummies, *_dummies(model, owners)],
         "rules": [_translated(rule, owners) for rule in model.rules],
         "source": model.source
         and _source(model, model.source, owners, [places[0] for _, places in parts.values()]),
@@ -57,6 +59,14 @@ def with_groups(model: Model, groups: Sequence[Group]) -> Model:
     if model.cutoff is not None:  # a card adds a group's points column by column, and not as one
         changes["rounds_monotonically"] = False
     return Model(**model.__getstate__() | changes)
+
+
+def _dummies(model: Model, owners: Mapping[str, Group]) -> Iterator[Dummy]:
+    kinds = dict(zip(model.names, model.source.columns if model.source else (), strict=False))
+    for place, column in enumerate(source_columns(model.names, model.dummies)):
+        if group := owners.get(column):
+            name, value = group.feature.name, group.columns[column]
+            yield Dummy(place, column, name, value, kinds.get(column, ""))
 
 
 def _source(model: Model, source: Source, owners: Mapping[str, Group], kept: list[int]) -> Source:

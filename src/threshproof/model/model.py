@@ -13,6 +13,7 @@ from threshproof.circuit.units import Unit, check_weight, first_unit
 from threshproof.conditions.parser import parsed
 from threshproof.conditions.trees import Condition, Junction
 from threshproof.model.axes import BIT, Axis, Point
+from threshproof.model.dummies import Dummy, checked_dummies
 from threshproof.model.errors import InputError, listed, located, no_such, quoted
 from threshproof.model.evaluation import Evaluation
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
@@ -47,6 +48,7 @@ class Model:
     A scorecard's total is its score plus `cutoff`. With `rounds_monotonically` and no `source`,
     it adds its points in a fixed order, so its total falls only if some feature's points do.
     `spreads` has the usual spread of some numbers in the data, as units of distance.
+    Rows may hold the `dummies` in place of the features that those were grouped into.
     """
 
     features: tuple[Feature, ...]
@@ -60,6 +62,7 @@ class Model:
     source: Source | None
     cutoff: Number | None
     spreads: Mapping[str, Number]
+    dummies: tuple[Dummy, ...]
 
     def __init__(
         self,
@@ -75,6 +78,7 @@ class Model:
         source: Source | None = None,
         cutoff: Any = None,
         spreads: Mapping[str, Any] | None = None,
+        dummies: Iterable[Sequence[Any]] = (),
     ) -> None:
         vars(self).update(features=tuple(features), layers=tuple(layers), name=name)
         self._check_shape()
@@ -96,6 +100,7 @@ class Model:
             source=source,
             cutoff=None if cutoff is None else exact(cutoff),
             spreads={n: exact(size) for n, size in (spreads or {}).items() if n in self._places},
+            dummies=checked_dummies(dummies, self.features),
         )
         if min(self.spreads.values(), default=1) <= 0:
             raise InputError("a feature's spread must be above 0")

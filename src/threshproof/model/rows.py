@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 from threshproof.circuit.circuit import Circuit
 from threshproof.model.axes import Point
 from threshproof.model.budget import Limit, paced
-from threshproof.model.containers import Sheet, Table, as_table, in_order, is_sparse, match_columns
+from threshproof.model.containers import Sheet, Table, in_order, is_sparse, match_columns
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.features import Numeric
+from threshproof.model.folding import folded
 from threshproof.model.ids import Id, as_id, find_ids, row_name
 from threshproof.model.labels import Value
 from threshproof.model.model import Model
@@ -84,7 +85,7 @@ class Rows:
     """
 
     def __init__(self, model: Model, data: Any, id: str | None = None) -> None:
-        table = Table([data], True) if isinstance(data, Row) else as_table(model, data)
+        table = Table([data], True) if isinstance(data, Row) else folded(model, data)
         self.model = model
         self._cells, self.single, dtypes, self._sheet = table
         self._ids = find_ids(model, data, table, id)
