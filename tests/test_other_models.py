@@ -90,6 +90,17 @@ def test_a_monotonized_machine_is_proved_monotone():
     assert tp.verify(tp.from_sklearn(ebm, data=X), increasing="debt").verdict == "proved"
 
 
+@pytest.mark.parametrize(("step", "verdict"), [(1e-18, "proved"), (-1e-18, "unknown")])
+def test_a_step_below_the_rounding_is_still_in_order(step, verdict):
+    """`monotonize` leaves such steps."""
+    ebm = machine(NUMBERS, feature_types=[[0.3, 0.6], [2.0]])
+    ebm.intercept_[:], ebm.term_scores_[1][:] = 0, [0, 0, 0.1, 0]
+    ebm.term_scores_[0][:] = [0, 0, step, 0.7, 0]
+    model = tp.from_sklearn(ebm, data=NUMBERS)
+    assert tp.verify(model, increasing="debt").verdict == verdict
+    assert tp.crosscheck(model, increasing="debt")
+
+
 def test_a_machine_needs_only_a_domain_if_it_has_no_categories():
     ebm = machine(NUMBERS.to_numpy(), Y + (X.kids == 3))
     model = tp.from_sklearn(ebm, domain=(0.0, 5.0))

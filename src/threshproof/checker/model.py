@@ -96,8 +96,10 @@ class Model:
     @property
     def adds_points(self) -> bool:
         """Whether it is a card that rounds, whose total falls only if some feature's points do."""
-        is_card = "cutoff" in self.saved and "source" not in self.saved and self._is_promised
-        return is_card and self.rounds
+        is_card = self.saved.get("source", {"adds_tables": "cutoff" in self.saved}).get(
+            "adds_tables"
+        )
+        return bool(is_card) and self._is_promised and self.rounds
 
     def is_binned(self, place: int) -> bool:
         """Whether a number acts only through its bins. If the model rounds, it must promise so."""

@@ -133,6 +133,7 @@ MODEL = {
         "outputs?": str,
         "dense_only?": bool,
         "two_valued?": bool,
+        "adds_tables?": bool,
         "whole?": (NUMBER, NUMBER),
     },
 }

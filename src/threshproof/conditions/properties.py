@@ -174,8 +174,8 @@ class Effect(Property):
     def _adds_points(self) -> bool:
         """Whether the model is a card that rounds, whose total falls only if some points do."""
         model = self._judged
-        is_card = model.cutoff is not None and not model.source and _is_promised(model)
-        return is_card and model.rounds
+        is_card = model.source.adds_tables if model.source else model.cutoff is not None
+        return is_card and _is_promised(model) and model.rounds
 
     def _is_binned(self, feature: int) -> bool:
         """Whether a number acts only through its bins, in the source's arithmetic too."""

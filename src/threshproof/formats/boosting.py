@@ -102,6 +102,7 @@ def from_ebm(
         [column_type(sample.dtypes[index]) for index in chosen if unsure],
         unsure,
         digest_of(repr([(index, table.tolist()) for index, table in tables.items()]).encode()),
+        adds_tables=True,
     )
     head = Head(columns or [Column(0)], None, None, None)
     model = decision([*chosen.values()], scores, head, estimator.classes_, FLOAT64, level, source)

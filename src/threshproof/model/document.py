@@ -45,7 +45,7 @@ def _source_document(source: Source) -> dict[str, Any]:
         "outputs": source.outputs,
     }
     known |= {"dense_only": source.dense_only, "whole": _texts(source.whole)}
-    known |= {"two_valued": source.two_valued}
+    known |= {"two_valued": source.two_valued, "adds_tables": source.adds_tables}
     return {
         "dtype": source.dtype,
         "reach": to_text(source.reach),

@@ -81,7 +81,8 @@ def _source(model: Model, source: Source, owners: Mapping[str, Group], kept: lis
         if source.is_unsure(column, 0) or source.is_unsure(column, 1):
             unsure.append((group.feature.name, "*", "*"))
     spans = tuple(dict.fromkeys(unsure))
-    return replace(source, columns=tuple(columns), unsure=spans, shape=(), whole=())
+    source = replace(source, shape=(), whole=(), adds_tables=False)
+    return replace(source, columns=tuple(columns), unsure=spans)
 
 
 def _translated(condition: Condition, owners: Mapping[str, Group]) -> Condition:

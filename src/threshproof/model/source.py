@@ -53,6 +53,9 @@ class Source:
 
     `two_valued` promises that a hidden unit in doubt is still either on or off. Without it, the
     unit may stand for a value between, as one unit for both steps of Sign does for Sign(0).
+
+    `adds_tables` promises that it adds one stored float for each feature, in a fixed order. Floats
+    add monotonically, so a higher entry never gives a lower sum, however small the step.
     """
 
     dtype: Floats
@@ -65,6 +68,7 @@ class Source:
     dense_only: bool
     whole: tuple[Number, ...]
     two_valued: bool
+    adds_tables: bool
 
     def __init__(
         self,
@@ -78,6 +82,7 @@ class Source:
         dense_only: bool = False,
         whole: Iterable[Any] = (),
         two_valued: bool = False,
+        adds_tables: bool = False,
     ) -> None:
         if dtype not in LARGEST:
             raise InputError(f"a source computes in float32 or float64, not {quoted(dtype)}")
@@ -97,7 +102,7 @@ class Source:
             dtype=dtype, reach=exact(reach), columns=tuple(columns), unsure=spans, digest=digest
         )
         vars(self).update(shape=shape, outputs=outputs, dense_only=dense_only, whole=whole)
-        vars(self).update(two_valued=two_valued)
+        vars(self).update(two_valued=two_valued, adds_tables=adds_tables)
 
     @property
     def overflows(self) -> bool:

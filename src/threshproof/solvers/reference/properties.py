@@ -72,7 +72,8 @@ def _scored_apart(model: Model, moved: dict[int, int]) -> Gate:
     for own, other in moved.items():
         feature, weight = model.features[own], model.layers[0].weights[0][own]
         slope = weight.slope if isinstance(weight, Table) else weight
-        if model.cutoff is not None and not model.source:  # a card adds points in a fixed order
+        # A card adds its points in a fixed order, and so does a boosting machine.
+        if model.source.adds_tables if model.source else model.cutoff is not None:
             starts = [low for low, _ in feature.axis.cells(feature.cuts)]
             scores = tuple(int(amount(feature, weight, code) - slope * code) for code in starts)
             cuts = tuple(starts[1:])
