@@ -165,3 +165,9 @@ def test_dummies_in_float32_get_the_rounding_bound_of_float32():
     model = tp.grouped(tp.from_sklearn(source, data=dummies), "job")
     assert model.predict(dummies[:1]).tolist() == [True]
     assert model.predict(dummies[:1].astype("float32")).tolist() == [None]
+
+
+def test_a_grouped_model_is_not_compared_with_loose_dummies():
+    model, _, _ = fitted()
+    with pytest.raises(tp.InputError, match="group it in both"):
+        tp.diff(model, tp.grouped(model, "job"))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from threshproof.conditions.trees import Among, Compare, Condition, Junction, Not, Operand
 from threshproof.model.axes import Axis
 from threshproof.model.derived import rebuilt, score_of
+from threshproof.model.errors import InputError, quoted
 from threshproof.model.features import Categorical, Feature, Numeric
 from threshproof.model.labels import Value
 from threshproof.model.layers import Table
@@ -33,6 +34,9 @@ class _Recoding(NamedTuple):
 
 def aligned(first: Model, second: Model) -> Aligned:
     """Each model over the inputs that both accept, with the features and the rules of both."""
+    names = {*first.names, *second.names}
+    for dummy in (d for d in (*first.dummies, *second.dummies) if d.column in names):
+        raise InputError(f"only one model has {quoted(dummy.feature)} grouped; group it in both")
     common = {feature.name: Shared(feature) for feature in first.features}
     for feature in second.features:
         known = common.get(feature.name)
