@@ -3,7 +3,7 @@
 A case is a random model and one question. All the engines answer it, brute force judges them, and
 the checker verifies the certificate. With --readers, damaged files go to every reader instead: each
 must be read or refused with an InputError. A failure is shrunk and printed. With --importers,
-random pipelines and graphs take turns, and their own `predict` or onnxruntime judges the answers.
+random pipelines, graphs, cards and regressions take turns, and each source judges the answers.
 """
 
 import argparse
@@ -13,6 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import brute
+import fuzz_pairs
+import fuzz_recourse
 import strategies
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
@@ -107,6 +109,11 @@ def engines_case(data):
         assert not outcomes or [each.count for each in tp.bounds(model)] == counts
 
 
+def question_case(data):
+    data.draw(st.sampled_from([*[engines_case] * 4, fuzz_pairs.case, fuzz_recourse.case]))(data)
+
+
+CARD = tp.load(SAVED / "card-v2.json")
 LOANS = tp.load(SAVED / "model-v1.json")
 CONDITION = "owns implies count(job in ['clerk', None], `age` > 40) + income / 2 >= 1.5e0"
 SAMPLES = {
@@ -121,6 +128,19 @@ SAMPLES = {
     "card.csv": (
         "feature,bin,points\nage,young,0\nage,old,3\nbase,,1\n",
         lambda path: tp.from_scorecard(path, cutoff=1),
+    ),
+    "points.csv": (
+        "Variable;Bin;Points\nx;(-inf, 0.20);7,5\nx;[0.20, inf);-1\nx;Special;2\nx;Missing;3\n"
+        "job;\"['a' 'b']\";1\njob;c%,%missing;0\n",
+        lambda path: str(tp.inspect(tp.from_scorecard(path, cutoff=1), time_limit=1)),
+    ),
+    "card.json": (
+        (SAVED / "card-v2.json").read_text(),
+        lambda path: str(tp.verify(m := tp.load(path), then=m.classes[0], time_limit=1)),
+    ),
+    "people.csv": (
+        'ref;years;home\n007;2,5;rent\nB;-9;"own"\nC;[3.0,inf);\n',
+        lambda path: str(tp.explain(CARD, read_table(path, CARD.names), top=2, id="ref")),
     ),
     "rows.csv": (
         'job,age,income,owns\ncook,30,1.5,0\n"clerk",,2,True\n',
@@ -266,11 +286,14 @@ def run(case, cases, first_seed):
 
 
 def run_importers(cases, first_seed):
+    import fuzz_additive
+    import fuzz_cards
     import fuzz_onnx
     import fuzz_sklearn
 
+    kinds = [fuzz_sklearn, fuzz_onnx, fuzz_cards, fuzz_additive]
     for done in range(cases):
-        case, own = (fuzz_sklearn.case, fuzz_onnx.case)[done % 2], first_seed * 10**6 + done // 2
+        case, own = kinds[done % len(kinds)].case, first_seed * 10**6 + done // len(kinds)
         try:
             case(own)
         except Exception as error:
@@ -290,4 +313,4 @@ if __name__ == "__main__":
     if options.importers:
         run_importers(options.cases, options.seed)
     else:
-        run(readers_case if options.readers else engines_case, options.cases, options.seed)
+        run(readers_case if options.readers else question_case, options.cases, options.seed)

@@ -194,3 +194,19 @@ def test_other_regressions_are_refused():
     ]:
         with pytest.raises(tp.InputError, match=words):
             tp.from_statsmodels(results)
+
+
+def test_no_cell_is_read_otherwise_than_the_machine_reads_it():
+    data = pd.DataFrame({"n": [np.nan, 0.5, 1.5, 2.5] * 10, "c": ["1", "2", "x", "1", "2"] * 8})
+    source = machine(data, data.c == "1", feature_types=["continuous", "nominal"])
+    source.intercept_[:], source.term_scores_[0][:], source.term_scores_[1][-1] = 0, 0, -9
+    source.term_scores_[0][-1] = -99
+    model = tp.from_sklearn(source, data=data)
+    for cell in (1.0, 1, True, "1", 2.0, 1.5):
+        row = pd.DataFrame({"n": [1.0], "c": pd.Series([cell], dtype=object)})
+        assert model.predict(row).tolist() == source.predict(row).tolist()
+    rows = pd.DataFrame({"n": ["?", np.nan] * 300, "c": "1"})
+    assert source.predict(rows[:2]).tolist() == [False, True]
+    for some in (rows, rows[:2], rows[:2].to_dict("records")):
+        text, blank = tp.explain(model, some)[:2]
+        assert "write NaN" in text.error and blank.label is True

@@ -16,7 +16,7 @@ if _typing.TYPE_CHECKING:
     from threshproof.model.matrices import Convolution as Convolution
     from threshproof.model.features import Binary as Binary
     from threshproof.model.features import Categorical as Categorical
-    from threshproof.model.features import Numeric as Numeric
+    from threshproof.model.numeric import Numeric as Numeric
     from threshproof.model.derived import rounded as rounded
     from threshproof.model.derived import hidden_unit as hidden_unit
     from threshproof.formats.dummies import grouped as grouped

@@ -134,6 +134,7 @@ MODEL = {
         "dense_only?": bool,
         "two_valued?": bool,
         "adds_tables?": bool,
+        "scores_text?": bool,
         "whole?": (NUMBER, NUMBER),
     },
 }

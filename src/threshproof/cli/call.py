@@ -37,7 +37,9 @@ class Call:
         if path.lower().endswith(".npy"):
             return read_array(path, len(self.model.features))
         numeric = [f.name for f in self.model.features if isinstance(f, tp.Numeric)]
-        sheet = read_table(path, [*self.model.names, *(d.column for d in self.model.dummies)], numeric)
+        sheet = read_table(
+            path, [*self.model.names, *(d.column for d in self.model.dummies)], numeric
+        )
         if not sheet.cells:
             raise InputError(f"{path}: it has a header and no rows")
         return sheet
@@ -50,7 +52,8 @@ class Call:
         with located(path):
             if not isinstance(stated := parse_json(read_text(path)), dict):
                 raise InputError('expected {"feature": {"value": probability, ...}, ...}')
-            population(self.model, stated)  # so that an error in it names the file
+            if self.options.command != "diff":  # whose features may be the other model's
+                population(self.model, stated)  # so that an error in it names the file
         return stated
 
     @property

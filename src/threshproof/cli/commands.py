@@ -192,7 +192,7 @@ def encode(call: Call) -> Any:
 def convert(call: Call) -> Any:
     options, model = call.options, imported(call)
     if options.group:
-        model = tp.grouped(model, *options.group)
+        model = tp.grouped(model, *options.group, data=options.data)
     if options.decimals is not None:
         model = rounded(model, options.decimals, truncate=options.truncate)
     model = model.replace(classes=options.classes) if options.classes else model

@@ -33,7 +33,9 @@ def imported(call: Call) -> Model:
         with located(options.source):
             return tp.from_sklearn(estimator, **given)
     if kind in READERS:
-        call.refuse("with a model file", "domain", "data", "cutoff", "range", "special")
+        call.refuse("with a model file", "domain", "cutoff", "range", "special")
+        if not options.group:
+            call.refuse("with a model file, except for --group", "data")
         return tp.load(options.source)
     if kind in (".pkl", ".pickle", ".joblib"):
         raise InputError(

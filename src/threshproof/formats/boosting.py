@@ -103,6 +103,7 @@ def from_ebm(
         unsure,
         digest_of(repr([(index, table.tolist()) for index, table in tables.items()]).encode()),
         adds_tables=True,
+        scores_text=any((tables[i][0] != tables[i][-1]).any() for i in bins.keys() - lists),
     )
     head = Head(columns or [Column(0)], None, None, None)
     model = decision([*chosen.values()], scores, head, estimator.classes_, FLOAT64, level, source)
@@ -146,7 +147,10 @@ def _sample(estimator: Any, data: Any, numbers: Iterable[int]) -> Sample:
     """The data, with those columns of `numbers` that hold text converted as the machine does it."""
     names = list(estimator.feature_names_in_)
     is_unnamed = names == [f"feature_{index:04}" for index in range(len(names))]
-    sample = Sample(data, None if is_unnamed and hasattr(data, "columns") else names, len(names))
+    wanted = None if is_unnamed and hasattr(data, "columns") else names
+    lists = ((index, levels[0]) for index, levels in enumerate(estimator.bins_) if levels)
+    text = [i for i, keys in lists if isinstance(keys, dict) and any("," in key for key in keys)]
+    sample = Sample(data, wanted, len(names), text=text)
     try:
         run(estimator.predict, sample.data)
     except REJECTIONS as error:

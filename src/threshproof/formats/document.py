@@ -77,7 +77,8 @@ def _source(item: Any) -> Source:
         item,
         {"dtype": str, "reach": object},
         {"columns": list, "unsure": list, "digest": str, "shape": list, "outputs": str}
-        | {"dense_only": bool, "whole": list, "two_valued": bool, "adds_tables": bool},
+        | {"dense_only": bool, "whole": list, "two_valued": bool, "adds_tables": bool}
+        | {"scores_text": bool},
     )
     spans = fields.get("unsure", [])
     if not all(isinstance(span, list) and len(span) == 3 for span in spans):

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from threshproof.model.errors import InputError, listed, located, quoted
+from threshproof.model.features import Numeric
 from threshproof.model.images import flattened
-from threshproof.model.labels import loose
+from threshproof.model.labels import is_blank, loose
 from threshproof.model.model import Model
 
 
@@ -76,6 +78,23 @@ def _of_array(model: Model, data: Any) -> Table:
         for number in (np.flatnonzero(mask.any(axis=1)).tolist() if mask.ndim else ())
     }
     return Table(cells, single, [cells.dtype] * width, Sheet((), (), faults=faults))
+
+
+def without_blank_text(model: Model, table: Table) -> Table:
+    """The table, where a row is faulty if it has text such as "?" for a missing number."""
+    if getattr(getattr(table.cells, "dtype", None), "kind", "O") not in "OUT":
+        return table
+    faults = {}
+    numeric = [place for place, f in enumerate(model.features) if isinstance(f, Numeric)]
+    for number, row in enumerate(table.cells):
+        with suppress(InputError):  # such a row is refused when it is read
+            cells = in_order(model, row)
+            for place in (p for p in numeric if isinstance(cells[p], str) and is_blank(cells[p])):
+                faults[number] = (
+                    f"column {quoted(model.names[place])}: the model does not score "
+                    f"{quoted(cells[place])} as a missing value; write NaN"
+                )
+    return table._replace(sheet=replace(table.sheet, faults=faults | dict(table.sheet.faults)))
 
 
 def as_pandas(frame: Any) -> Any:

@@ -46,6 +46,7 @@ def _source_document(source: Source) -> dict[str, Any]:
     }
     known |= {"dense_only": source.dense_only, "whole": _texts(source.whole)}
     known |= {"two_valued": source.two_valued, "adds_tables": source.adds_tables}
+    known |= {"scores_text": source.scores_text}
     return {
         "dtype": source.dtype,
         "reach": to_text(source.reach),

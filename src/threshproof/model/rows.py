@@ -9,10 +9,17 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 from threshproof.circuit.circuit import Circuit
 from threshproof.model.axes import Point
 from threshproof.model.budget import Limit, paced
-from threshproof.model.containers import Sheet, Table, in_order, is_sparse, match_columns
+from threshproof.model.containers import (
+    Sheet,
+    Table,
+    in_order,
+    is_sparse,
+    match_columns,
+    without_blank_text,
+)
+from threshproof.model.dummy_rows import with_groups_read
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.features import Numeric
-from threshproof.model.folding import folded
 from threshproof.model.ids import Id, as_id, find_ids, row_name
 from threshproof.model.labels import Value
 from threshproof.model.model import Model
@@ -85,7 +92,9 @@ class Rows:
     """
 
     def __init__(self, model: Model, data: Any, id: str | None = None) -> None:
-        table = Table([data], True) if isinstance(data, Row) else folded(model, data)
+        table = Table([data], True) if isinstance(data, Row) else with_groups_read(model, data)
+        if model.source and model.source.scores_text and not isinstance(data, Sheet):
+            table = without_blank_text(model, table)
         self.model = model
         self._cells, self.single, dtypes, self._sheet = table
         self._ids = find_ids(model, data, table, id)

@@ -54,6 +54,8 @@ class Source:
     `two_valued` promises that a hidden unit in doubt is still either on or off. Without it, the
     unit may stand for a value between, as one unit for both steps of Sign does for Sign(0).
 
+    `scores_text` marks one that gives text such as "?", in place of a number, a score of its own.
+
     `adds_tables` promises that it adds one stored float for each feature, in a fixed order. Floats
     add monotonically, so a higher entry never gives a lower sum, however small the step.
     """
@@ -69,6 +71,7 @@ class Source:
     whole: tuple[Number, ...]
     two_valued: bool
     adds_tables: bool
+    scores_text: bool
 
     def __init__(
         self,
@@ -83,6 +86,7 @@ class Source:
         whole: Iterable[Any] = (),
         two_valued: bool = False,
         adds_tables: bool = False,
+        scores_text: bool = False,
     ) -> None:
         if dtype not in LARGEST:
             raise InputError(f"a source computes in float32 or float64, not {quoted(dtype)}")
@@ -102,7 +106,7 @@ class Source:
             dtype=dtype, reach=exact(reach), columns=tuple(columns), unsure=spans, digest=digest
         )
         vars(self).update(shape=shape, outputs=outputs, dense_only=dense_only, whole=whole)
-        vars(self).update(two_valued=two_valued, adds_tables=adds_tables)
+        vars(self).update(two_valued=two_valued, adds_tables=adds_tables, scores_text=scores_text)
 
     @property
     def overflows(self) -> bool:

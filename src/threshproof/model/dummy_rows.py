@@ -15,7 +15,7 @@ from threshproof.model.source import column_type
 _BIT = Binary("bit")
 
 
-def folded(model: Model, data: Any) -> Table:
+def with_groups_read(model: Model, data: Any) -> Table:
     """`as_table`, with each group read from its dummies if the rows have them all."""
     if not model.dummies:
         return as_table(model, data)
