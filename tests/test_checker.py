@@ -139,6 +139,14 @@ def test_no_corruption_gets_a_false_claim_accepted(seed):
     assert len(outcomes) / 20 < outcomes.count(True) < len(outcomes) / 2
 
 
+def test_a_saved_card_keeps_its_bins_and_its_certificate():
+    card = tp.load(SAVED / "card-v2.json")
+    rows = [["shared", 7], ["own", None], ["rent%,%shared", "[3.0,inf)"], ["boat", -9]]
+    assert [each.total for each in tp.explain(card, rows, top=1)] == [440, 460, 440, 451]
+    proof = json.loads((SAVED / "card-certificate-v2.json").read_text())
+    assert len(tp.check(card, proof).claims) == 2
+
+
 @pytest.mark.parametrize("part", ["model", "certificate"])
 def test_no_field_takes_another_type_and_no_object_an_unknown_key(part):
     saved = json.loads((SAVED / "model-v2.json").read_text())

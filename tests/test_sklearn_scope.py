@@ -12,7 +12,7 @@ from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Perceptron
 from sklearn.naive_bayes import BernoulliNB
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import all_estimators
@@ -391,3 +391,18 @@ def test_sparse_rows_are_refused_where_a_scaler_would_skip_its_centring(tmp_path
     assert list(model.predict(rows)) == [0, 0, 1, 1]
     with pytest.raises(tp.InputError, match="pass dense ones"):
         model.predict(sparse.csr_array(rows))
+
+
+@pytest.mark.parametrize("copies", [1, 400])
+def test_whole_weights_keep_a_tight_bound_when_a_row_widens_them(copies):
+    data = np.array([[0, 0], [1, 2], [3, 0], [4, 2]])
+    source = Perceptron().fit(data, [0, 0, 1, 1])
+    source.coef_[:], source.intercept_[:] = [1, -1], -2
+    model, rows = (
+        tp.from_sklearn(source, data=data),
+        [[1.5, 0], [2.1, 0], [4.5, 2], [9, 8]] * copies,
+    )
+    results = tp.explain(model, np.array(rows))
+    assert [each.label for each in results] == source.predict(rows).tolist()
+    assert [list(each.reason) for each in results[:4]] == [["x0"], ["x0", "x1"], ["x0"], ["x1"]]
+    assert len(tp.check(model, tp.certify(model, results[:4])).claims) == 4

@@ -25,6 +25,15 @@ class Table(NamedTuple):
     slope: Any = 0
 
 
+def rescaled(weight: int | Table, old: int, new: int) -> int | Table:
+    """A weight that is stored over one scale, as it is over another that holds it exactly."""
+    if isinstance(weight, Table):
+        return Table(
+            tuple(score * new // old for score in weight.scores), weight.slope * new // old
+        )
+    return weight * new // old
+
+
 @dataclass(frozen=True, init=False, repr=False)
 class Layer:
     """Units that each compute `weights·inputs + bias`. Every stored number is over `scale`.

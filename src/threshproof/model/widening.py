@@ -18,7 +18,7 @@ from threshproof.model.axes import Axis
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
 from threshproof.model.labels import plain
-from threshproof.model.layers import Layer, Table
+from threshproof.model.layers import Layer, Table, rescaled
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, to_text
 
@@ -129,11 +129,13 @@ def _rounding_more(model: M, growth: Number) -> M:
 
 
 def _finer(layer: Layer, times: int) -> Layer:
-    """The same layer over a larger scale. Only arrays have weights short enough to need it."""
-    if layer.matrix is None or times == 1:
+    """The same layer over a larger scale."""
+    if times == 1:
         return layer
     return layer.varied(
-        weights=layer.matrix.mapped(lambda values: values, layer.matrix.factor * times),
+        weights=tuple(tuple(rescaled(w, 1, times) for w in row) for row in layer.weights)
+        if layer.matrix is None
+        else layer.matrix.mapped(lambda values: values, layer.matrix.factor * times),
         biases=tuple(bias * times for bias in layer.biases),
         rounding=tuple(bound * times for bound in layer.rounding),
         scale=layer.scale * times,

@@ -13,6 +13,7 @@ from threshproof.circuit.gates import Gate, combined
 from threshproof.circuit.units import first_unit
 from threshproof.model.axes import corners
 from threshproof.model.budget import paced
+from threshproof.model.layers import rescaled
 from threshproof.model.matrices import Array, Dense
 from threshproof.model.model import Model
 from threshproof.model.network import layer_block
@@ -89,7 +90,10 @@ class Terms:
         """Each class's exact score over this one feature, whose number is then 0."""
         layer, own = model.layers[0], model.features[feature : feature + 1]
         weights: list[Any] = (
-            [row[feature] for row in layer.weights]
+            [
+                rescaled(row[feature], layer.scale, self._base.layers[0].scale)
+                for row in layer.weights
+            ]
             if layer.matrix is None
             else [gate.slopes.get(feature, 0) for gate in self._base.sums]
         )
@@ -151,6 +155,7 @@ class Terms:
         for rival in self.model.rivals(own):
             contest, errors = self.model.contest(own, rival), self.model.layers[0].rounding
             error, strict = sum(errors[unit] for unit, _ in contest.factors), contest.strict
+            error = -(-error * self._base.layers[0].scale // self.model.layers[0].scale)
             lead = self._biases[own] - self._biases[rival] + (-error if surely else error)
             constants.append(
                 Fraction(lead, self._unit) if self.slack else (lead - strict) // self._unit
