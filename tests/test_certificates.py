@@ -217,3 +217,11 @@ def test_an_old_claim_says_what_it_lacks_and_a_new_one_may_not_lack_it():
     for claim, text, lack in zip(old["claims"], tp.check(model, old).claims, lacks, strict=False):
         assert lack in text and ("perhaps vacuously" in text or "counted too" in text)
         assert not tp.check(model, tp.certify(model, []) | {"claims": [claim]})
+
+
+def test_a_network_is_certified_where_a_bin_starts_below_the_range():
+    features = [tp.Numeric("x", 0, 2, "int", bins=[-1, 1], missing=True), tp.Binary("y")]
+    hidden = tp.Layer([[tp.Table([4, 7, 2, -2]), 2], [tp.Table([-4, 7, -2, 2]), -2]], [-1, 0])
+    model = tp.Model(features, [hidden, tp.Layer([[1, 1]], [-1])])
+    assert {brute.decide(model, point) for point in brute.points(model)} == {1}
+    assert len(tp.check(model, tp.certify(model, tp.verify(model, then=1))).claims) == 1

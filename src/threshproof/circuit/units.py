@@ -48,8 +48,11 @@ def first_unit(
             bias, slope, scores = bias + scores[0], scores[1] - scores[0], []
         if slope:
             slopes[index] = slope
+        cuts = feature.cuts if scores else ()
+        if cuts[1:] and cuts[0] == cuts[1]:  # only the missing value is below the first bin
+            cuts, scores = cuts[1:], [scores[0], *scores[2:]]
         if any(scores):
-            tables[index] = Steps(feature.cuts, tuple(scores))
+            tables[index] = Steps(cuts, tuple(scores))
     return Gate(slopes, tables, constant=bias, strict=strict)
 
 
