@@ -4,6 +4,7 @@ import json
 import random
 from pathlib import Path
 
+import brute
 import numpy as np
 import pytest
 import special_models

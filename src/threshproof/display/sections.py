@@ -97,8 +97,8 @@ def _effect(model: Model, facts: FeatureFacts) -> str:
 
 def own_scope(result: Scoped, model: Model) -> str:
     """What an answer assumes, where that is not what the page has said of the model."""
-    sentence = result.scope.sentence
-    return "" if sentence == Scope.of(model).sentence else f". {sentence}"
+    sentence = result.scope.sentence.removeprefix(Scope.of(model).sentence).strip()
+    return sentence and f". {sentence}"
 
 
 def about_properties(model: Model, verdicts: Sequence[Verdict]) -> Section:

@@ -240,8 +240,9 @@ class Results(Sequence[R], Generic[R]):
 
     def __str__(self) -> str:
         """What the answers assume is said once, at the end, except where one assumes otherwise."""
-        usual = self.scope.sentence if self.scope else ""
-        texts = [str(item).replace(f"\n  {usual}", "") if usual else str(item) for item in self]
+        usual, texts = self.scope.about_inputs if self.scope else "", list(map(str, self))
+        if usual:
+            texts = [x.replace(f"\n  {usual} ", "\n  ").replace(f"\n  {usual}", "") for x in texts]
         return "\n".join([*texts, usual] if usual else texts)
 
     def __repr__(self) -> str:

@@ -107,17 +107,22 @@ class Scope:
     @cached_property
     def sentence(self) -> str:
         """Empty for a model that was built over 0/1 inputs and has no rule: it assumes nothing."""
-        parts = [*self._about_features(), *self._about_rules()]
-        parts += [
-            f"the order {' < '.join(map(shown, values))} for {shown(name)}"
+        parts = [
+            f"It takes the order {' < '.join(map(shown, values))} for {shown(name)}."
             for name, values in self.order.items()
         ]
+        if self.ordered and (left := self.special.get(self.ordered.name)):
+            parts.append(f"The order leaves out {joined(map(shown, left))}.")
+        return " ".join(filter(None, [self.about_inputs, *parts]))
+
+    @cached_property
+    def about_inputs(self) -> str:
+        """How the sentence begins: all but the order, so that several claims can share it."""
+        parts = [*self._about_features(), *self._about_rules()]
         text = f"This assumes {joined(parts)}." if parts else ""
         if names := dict.fromkeys(name for each in self.unlisted.values() for name in each):
             bins = joined(map(shown, names), "or")
             text += f" It also assumes that no other value is an unlisted code of {bins}."
-        if self.ordered and (left := self.special.get(self.ordered.name)):
-            text += f" The order leaves out {joined(map(shown, left))}."
         return text
 
     def _about_features(self) -> list[str]:

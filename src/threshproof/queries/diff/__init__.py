@@ -20,8 +20,8 @@ from threshproof.results.differences import Difference, SharedScope
 
 @limited
 def diff(
-    model: Model,
-    other: Model,
+    first: Model,
+    second: Model,
     rows: Any = None,
     *,
     distribution: Any = None,
@@ -35,33 +35,33 @@ def diff(
     and the scope says what that leaves out. Each of `rows` is put to both, and goes by its `id`.
     How often they differ is a probability under `distribution`, which is as for `bounds`.
     """
-    for each in (each for each in (model, other) if not isinstance(each, Model)):
+    for each in (each for each in (first, second) if not isinstance(each, Model)):
         raise InputError(f"diff needs two models, not {quoted(each)}")
-    if odd := set(model.classes) ^ set(other.classes):
+    if odd := set(first.classes) ^ set(second.classes):
         raise InputError(f"only one of the models has the classes {listed(sorted(odd, key=str))}")
     if id is not None and rows is None:
         raise InputError("id names a column of the rows, and there are none")
     rows, distribution = (list(x) if isinstance(x, Iterator) else x for x in (rows, distribution))
-    if is_reordered := model.names != other.names:
+    if is_reordered := first.names != second.names:
         check_named(rows)
         check_named(distribution)
-    budget, (first, second, left_out) = Budget(time_limit), aligned(model, other)
-    each_row = None if rows is None else compared(model, other, rows, id)
-    inputs, words = (None, "") if distribution is None else weighed(first, second, distribution)
+    budget, (one, two, left_out) = Budget(time_limit), aligned(first, second)
+    each_row = None if rows is None else compared(first, second, rows, id)
+    inputs, words = (None, "") if distribution is None else weighed(one, two, distribution)
     if inputs:  # its values may have widened the scope
-        first = inputs.model
-        wider = {f: new for f, new in enumerate(first.features) if new != second.features[f]}
-        second = with_features(second, wider)
-    verdict = decide(Equality(first, ALWAYS, second, is_reordered), engine, budget.share(1.2))
+        one = inputs.model
+        wider = {f: new for f, new in enumerate(one.features) if new != two.features[f]}
+        two = with_features(two, wider)
+    verdict = decide(Equality(one, ALWAYS, two, is_reordered), engine, budget.share(1.2))
     if verdict.verdict not in ("proved", "vacuous"):
         verdict = counted(verdict, inputs, budget)
     changed = next((row for row in each_row or () if row.outcome == "changed"), None)
     if changed and verdict.verdict != "refuted":  # the row is beyond the scope, or the search
-        example, labels = values_of(model, other, rows, changed.row), changed[2:4]
+        example, labels = values_of(first, second, rows, changed.row), changed[2:4]
         verdict = replace(verdict, verdict="refuted", counterexample=example, labels=labels)
     if not verdict.stopped and any(row.outcome == "undecided" for row in each_row or ()):
         verdict = replace(verdict, stopped=Limit.ROUNDING)
     scope = SharedScope(
-        first.features, first.rules, bool(model.source or other.source), left_out=left_out
+        one.features, one.rules, bool(first.source or second.source), left_out=left_out
     )
     return Difference.of(verdict, scope_of_both=scope, rows=each_row, distribution=words)

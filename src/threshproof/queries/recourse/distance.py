@@ -71,16 +71,20 @@ def origin(feature: Feature, code: Number) -> Number:
     """Where a move from a code starts. From a special number, it is amid the usual ones."""
     if not isinstance(feature, Numeric) or code not in feature.special_codes:
         return code
-    return feature.axis.nearest(Fraction(sum(_usual_span(feature)), 2))
+    return feature.axis.nearest(Fraction(sum(_outer_edges(feature) or _usual_span(feature)), 2))
+
+
+def _outer_edges(feature: Numeric) -> tuple[Number, Number] | None:
+    apart = {edge for code in feature.special for edge in (code, feature.axis.above(code))}
+    edges = [e for e in feature.bins if feature.low < e <= feature.high and e not in apart]
+    return (edges[0], edges[-1]) if edges else None
 
 
 def _usual_span(feature: Numeric) -> tuple[Number, Number]:
     """The range, or the outermost edges of its bins if it is that of a whole type."""
     if feature.high - feature.low < _UNBOUNDED:
         return feature.low, feature.high
-    apart = {edge for code in feature.special for edge in (code, feature.axis.above(code))}
-    edges = [e for e in feature.bins if feature.low < e <= feature.high and e not in apart]
-    return (edges[0], edges[-1]) if edges else (min(max(feature.low, 0), feature.high),) * 2
+    return _outer_edges(feature) or (min(max(feature.low, 0), feature.high),) * 2
 
 
 def _unit(feature: Numeric, model: Model) -> Number:
