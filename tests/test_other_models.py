@@ -8,8 +8,11 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from fuzz_additive import QUICK, formulas_by
 from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 import threshproof as tp
+from threshproof.model.source import Source
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -210,3 +213,33 @@ def test_no_cell_is_read_otherwise_than_the_machine_reads_it():
     for some in (rows, rows[:2], rows[:2].to_dict("records")):
         text, blank = tp.explain(model, some)[:2]
         assert "write NaN" in text.error and blank.label is True
+
+
+def test_a_machine_does_not_read_true_as_one_when_it_is_text():
+    data = pd.DataFrame({"n": [0.0, 1.0] * 20})
+    source = machine(data, 1 * (data.n > 0), feature_types=["continuous"])
+    source.intercept_[:], source.term_scores_[0][:] = -1, [0, 0, 2, 0]
+    rows = pd.DataFrame({"n": ["True", "1"]})
+    assert source.predict(rows).tolist() == [0, 1]
+    word, number = tp.explain(tp.from_sklearn(source, data=data), rows)
+    assert "a score of its own" in word.error and number.label == 1
+
+
+def test_a_machine_may_be_in_a_search_but_not_in_a_pipeline():
+    search = GridSearchCV(ExplainableBoostingClassifier(**QUICK), {"max_bins": [8]}, cv=2).fit(X, Y)
+    assert tp.from_sklearn(search, data=X).predict(X).tolist() == search.predict(X).tolist()
+    with pytest.raises(tp.InputError, match=r"from_sklearn\(pipeline\[-1\]"):
+        tp.from_sklearn(make_pipeline(search.best_estimator_), data=X)
+    search.predict = np.negative
+    with pytest.raises(tp.InputError, match="predict has been replaced"):
+        tp.from_sklearn(search, data=X)
+
+
+def test_unsure_spans_may_overlap_and_come_in_any_order():
+    spans = [(7, 7), (0, 5), (1, 2), (-3, -2)]
+    unsure = [*(("a", *span) for span in spans), ("b", None, None), ("c", "*", "*")]
+    source = Source("float64", 1, unsure=unsure)
+    for cell in np.arange(-4, 9, 0.5):
+        assert source.is_unsure("a", cell) == any(low <= cell <= high for low, high in spans)
+    for cell, names in [(np.nan, "bc"), ("?", "bc"), ("text", "c"), (1, "ac")]:
+        assert [name for name in "abcd" if source.is_unsure(name, cell)] == list(names)

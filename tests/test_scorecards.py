@@ -70,6 +70,41 @@ def test_a_fitted_scorecard_has_its_exact_splits_and_a_table_its_printed_ones(tm
         tp.from_scorecard(scorecard, cutoff=0)
 
 
+def test_a_fitted_scorecard_may_leave_variables_out():
+    from optbinning import BinningProcess, Scorecard
+    from sklearn.linear_model import LogisticRegression
+
+    frame = pd.DataFrame({"idle": 1.0, "x": np.arange(100) / 100})
+    process = BinningProcess(list(frame), selection_criteria={"iv": {"min": 0.02}})
+    scorecard = Scorecard(process, LogisticRegression())
+    scorecard.fit(frame, (frame.x > 0.5) ^ (frame.index % 7 == 0))
+    model = tp.from_scorecard(scorecard, cutoff=0.01)
+    assert model.names == ("x",)
+    assert model.predict(frame).tolist() == (scorecard.score(frame) >= 0.01).tolist()
+
+
+def test_only_a_bin_named_missing_holds_the_missing_value():
+    bins = [("none", 1), ("(0, 5)", 2), ("[5, inf)", 3)]
+    assert totals(card(bins), ["none", None]) == [1, None]
+    model = card([*bins, ("Missing", 4)])
+    assert totals(model, ["none", None]) == [1, 4]
+
+
+def test_a_half_line_holds_its_numbers_in_rows_and_conditions():
+    model = card([("<= 18", 1), ("(18, 25]", 2), ("> 25", 3)], cutoff=2)
+    assert tp.verify(model, 'x == "<= 18"', then=0).verdict == "proved"
+    assert tp.verify(model, 'x != "<= 18"', then=1).verdict == "proved"
+    names = card([("<0", 1), ("0", 2), ("1", 3), ("\u2265 2", 4)])
+    assert totals(names, [-0.5, 0, 2, 7, 1.5]) == [1, 2, 4, 4, None]
+    assert totals(card([("< 1.500", 1), (">= 1.500", 2)]), [2, "< 1.500"]) == [None, 1]
+
+
+def test_a_lone_number_beside_a_gap_is_named_by_itself():
+    model = card([("0", 1), ("1", 2), ("[2, inf)", 3)])
+    assert model.features[0].values == (0, 1, "[2, inf)")
+    assert totals(model, [0, "1", 1.0, 7, 0.5]) == [1, 2, 2, 3, None]
+
+
 def test_a_fitted_scorecard_rounds_no_more_for_a_row_far_outside_its_data():
     scorecard, frame = fuzz_cards.fit(25)
     scores = scorecard.score(far := frame[:20].assign(rate=1e300))

@@ -103,7 +103,7 @@ def from_ebm(
         unsure,
         digest_of(repr([(index, table.tolist()) for index, table in tables.items()]).encode()),
         adds_tables=True,
-        scores_text=any((tables[i][0] != tables[i][-1]).any() for i in bins.keys() - lists),
+        scores_text=len(lists) < len(bins),
     )
     head = Head(columns or [Column(0)], None, None, None)
     model = decision([*chosen.values()], scores, head, estimator.classes_, FLOAT64, level, source)

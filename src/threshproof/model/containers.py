@@ -1,5 +1,6 @@
 """The containers in which users hold rows, and their columns matched to a model's features."""
 
+import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 from threshproof.model.errors import InputError, listed, located, quoted
 from threshproof.model.features import Numeric
 from threshproof.model.images import flattened
-from threshproof.model.labels import is_blank, loose
+from threshproof.model.labels import loose
 from threshproof.model.model import Model
 
 
@@ -80,8 +81,8 @@ def _of_array(model: Model, data: Any) -> Table:
     return Table(cells, single, [cells.dtype] * width, Sheet((), (), faults=faults))
 
 
-def without_blank_text(model: Model, table: Table) -> Table:
-    """The table, where a row is faulty if it has text such as "?" for a missing number."""
+def without_words(model: Model, table: Table) -> Table:
+    """The table, where a row is faulty if it has text such as "?" or "True" for a number."""
     if getattr(getattr(table.cells, "dtype", None), "kind", "O") not in "OUT":
         return table
     faults = {}
@@ -89,12 +90,19 @@ def without_blank_text(model: Model, table: Table) -> Table:
     for number, row in enumerate(table.cells):
         with suppress(InputError):  # such a row is refused when it is read
             cells = in_order(model, row)
-            for place in (p for p in numeric if isinstance(cells[p], str) and is_blank(cells[p])):
+            for place in (p for p in numeric if isinstance(cells[p], str) and _is_word(cells[p])):
                 faults[number] = (
-                    f"column {quoted(model.names[place])}: the model does not score "
-                    f"{quoted(cells[place])} as a missing value; write NaN"
+                    f"column {quoted(model.names[place])}: the model gives text such as "
+                    f"{quoted(cells[place])} a score of its own; write NaN or a number"
                 )
     return table._replace(sheet=replace(table.sheet, faults=faults | dict(table.sheet.faults)))
+
+
+def _is_word(text: str) -> bool:
+    try:
+        return math.isnan(float(text))
+    except ValueError:
+        return True
 
 
 def as_pandas(frame: Any) -> Any:

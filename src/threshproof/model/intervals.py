@@ -9,6 +9,9 @@ from typing import NamedTuple
 BRACKETS = re.compile(r"([\[(\]])(.+)([\])\[])")
 MOST = sys.float_info.max
 
+_HALF_LINE = re.compile(r"([<>]=?|[\u2264\u2265])\s*(.+)")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+
 
 class Interval(NamedTuple):
     """The floats from `first` to `last`, both included.
@@ -35,9 +38,25 @@ class Interval(NamedTuple):
         return f"{low}, {min(f'{self.last}]', f'{above})', key=len)}"
 
 
+def half_line(label: str) -> tuple[str, str, str, str] | None:
+    """A label such as "< 3" as a bracket, two ends and a bracket."""
+    if not (match := _HALF_LINE.fullmatch(label)):
+        return None
+    sign, end = match.groups()
+    if sign[0] in "<\u2264":
+        return "(", "-inf", end, ")" if sign == "<" else "]"
+    return "(" if sign == ">" else "[", end, "inf", ")"
+
+
 @lru_cache(maxsize=1024)
 def as_interval(label: object) -> Interval | None:
-    """The interval that a label is, if it has plain numbers with a comma between them."""
+    """The interval that a label is, if its ends are plain numbers: "[3, 5)" or "< 3".
+
+    In "< 1.500" nothing says that the point is a decimal one, so it is none.
+    """
+    if isinstance(label, str) and (half := half_line(label)):
+        is_plain = not any(map(_THOUSANDS.fullmatch, half))
+        return as_interval("{}{},{}{}".format(*half)) if is_plain else None
     if isinstance(label, str) and (match := BRACKETS.fullmatch(label)):
         try:
             low, high = map(float, match[2].split(","))

@@ -48,7 +48,10 @@ class Labels:
         self.values: tuple[Value, ...] = tuple(map(plain, values))
         for value in self.values:
             if not isinstance(value, Value) or value in (math.inf, -math.inf):
-                raise InputError(f"{quoted(value)} is not text, a finite number or a truth value")
+                raise InputError(
+                    f"{quoted(value)} is not text, a finite number or a truth value; "
+                    "make it text, as astype(str) does"
+                )
         self._places = {value: place for place, value in enumerate(self.values)}
         if len(self._places) < len(self.values):
             raise InputError(f"a value appears twice among {listed(self.values)}")

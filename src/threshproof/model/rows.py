@@ -15,7 +15,7 @@ from threshproof.model.containers import (
     in_order,
     is_sparse,
     match_columns,
-    without_blank_text,
+    without_words,
 )
 from threshproof.model.dummy_rows import with_groups_read
 from threshproof.model.errors import InputError, quoted
@@ -94,7 +94,7 @@ class Rows:
     def __init__(self, model: Model, data: Any, id: str | None = None) -> None:
         table = Table([data], True) if isinstance(data, Row) else with_groups_read(model, data)
         if model.source and model.source.scores_text and not isinstance(data, Sheet):
-            table = without_blank_text(model, table)
+            table = without_words(model, table)
         self.model = model
         self._cells, self.single, dtypes, self._sheet = table
         self._ids = find_ids(model, data, table, id)

@@ -1,6 +1,7 @@
 """What an imported model knows of its source's arithmetic, beside the bound on its rounding."""
 
 import hashlib
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -114,16 +115,22 @@ class Source:
 
     @cached_property
     def spans(self) -> dict[str, list[tuple[Any, Any]]]:
-        spans: dict[str, list[tuple[Any, Any]]] = {}
-        for name, low, high in self.unsure:
-            spans.setdefault(name, []).append((low, high))
+        """Each unsure feature's spans of numbers, by their starts, with the highest end so far."""
+        spans: dict[str, list[tuple[Any, Any]]] = {name: [] for name, _, _ in self.unsure}
+        for name, low, high in sorted(s for s in self.unsure if s[1] not in (None, "*")):
+            own = spans[name]
+            own.append((low, max(high, own[-1][1]) if own else high))
         return spans
 
+    @cached_property
+    def _marks(self) -> set[tuple[str, Any]]:
+        return {(name, low) for name, low, _ in self.unsure if low in (None, "*")}
+
     def is_unsure(self, name: str, cell: Any) -> bool:
-        return any(_holds(low, high, plain(cell)) for low, high in self.spans.get(name, ()))
-
-
-def _holds(low: Any, high: Any, value: Any) -> bool:
-    if low == "*" or low is None or is_blank(value):
-        return low == "*" or (low is None and is_blank(value))
-    return isinstance(value, int | float) and bool(low <= value <= high)
+        if (name, "*") in self._marks:
+            return True
+        if not isinstance(value := plain(cell), int | float):
+            return is_blank(value) and (name, None) in self._marks
+        spans = self.spans.get(name, [])
+        place = bisect_right(spans, value, key=lambda span: span[0])
+        return place > 0 and bool(value <= spans[place - 1][1])

@@ -98,7 +98,7 @@ def _with_features(model: M, wider: Mapping[int, Feature]) -> M:
     source = model.source and replace(model.source, reach=math.ceil(model.source.reach * growth))
     if source and source.overflows:
         name = max((f for f in wider.values() if isinstance(f, Numeric)), key=_size).name
-        raise InputError(f"{quoted(name)} is so large that the model's {source.dtype} may overflow")
+        raise InputError(f"{quoted(name)} is so large that the model's arithmetic may overflow")
     return _rounding_more(model, growth).varied(source=source)
 
 

@@ -13,7 +13,10 @@ _ROLES = {
 }
 _KINDS = {
     "Scorecard": "pass it to from_scorecard",
-    "ExplainableBoostingClassifier": "pass it to from_sklearn by itself, with the columns it reads",
+    "ExplainableBoostingClassifier DPExplainableBoostingClassifier": (
+        "import it by itself, as in from_sklearn(pipeline[-1], data=pipeline[:-1].transform(X)); "
+        "or fit it on the raw columns, which need no scaler, imputer or encoder"
+    ),
     "GaussianNB": "use LinearDiscriminantAnalysis, whose scores are linear",
     "OneVsOneClassifier": "use OneVsRestClassifier",
     "FeatureUnion": "use a ColumnTransformer, whose branches may read the same columns",

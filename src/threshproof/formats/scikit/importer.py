@@ -24,6 +24,7 @@ from threshproof.formats.scikit.heads import head_of
 from threshproof.formats.scikit.inputs import Inputs
 from threshproof.formats.scikit.mixtures import reach_through, unmixed
 from threshproof.formats.scikit.numeric import points_of, with_bins
+from threshproof.formats.scikit.options import checked_role
 from threshproof.formats.scikit.probing import REJECTIONS, Probe, run
 from threshproof.formats.scikit.scores import decision, is_number, magnitude, scores_of
 from threshproof.formats.scikit.tracing import Trace
@@ -59,9 +60,11 @@ def from_sklearn(
     With `cutoff`, the second class is given when its probability is at least that. The result
     carries a bound on the estimator's own rounding.
     """
-    if is_ebm(estimator):
+    if is_ebm(machine := getattr(estimator, "best_estimator_", estimator)):
+        if machine is not estimator:
+            checked_role(estimator, "classifier", "search")
         given: Any = {"ranges": ranges, "special": special, "features": features}
-        return from_ebm(estimator, data=data, domain=domain, cutoff=cutoff, **given)
+        return from_ebm(machine, data=data, domain=domain, cutoff=cutoff, **given)
     asked = None if cutoff is None else Cutoff(exact(cutoff), 1, True, is_stated=True)
     steps, final, applied = unwrap(estimator, asked)
     applied = applied and on_score(final, applied)

@@ -93,6 +93,8 @@ def _frame(cells: Mapping[Any, Sequence[Any]], process: Any) -> pd.DataFrame:
 
 
 def _scores(scorecard: Any, rows: pd.DataFrame) -> list[float]:
+    """`score` asks for every variable, even those that were not selected, which it never reads."""
+    rows = rows.reindex(columns=scorecard.binning_process_.variable_names)
     try:
         return list(map(float, scorecard.score(rows)))
     except _REJECTIONS as error:

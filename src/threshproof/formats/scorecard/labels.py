@@ -10,13 +10,11 @@ from contextlib import suppress
 
 from threshproof.formats.notation import figure, marks_in, readings
 from threshproof.model.errors import InputError, located, quoted
-from threshproof.model.intervals import BRACKETS, Interval
+from threshproof.model.intervals import BRACKETS, Interval, half_line
 from threshproof.model.labels import Value
 from threshproof.model.numbers import exact
 
 _INFINITY = re.compile(r"([-+\u2212]?) ?(?:inf|infinity|\u221e)", re.IGNORECASE)
-_HALF_LINES = {"<=": "(-inf;{}]", "\u2264": "(-inf;{}]", "<": "(-inf;{})"}
-_HALF_LINES |= {">=": "[{};inf)", "\u2265": "[{};inf)", ">": "({};inf)"}
 
 _PANDAS = re.compile(r"(?:<\w+>\s*)?(\[.*?\])\s*(?:Length: \d+|Categories \().*", re.DOTALL)
 _UNESCAPED = re.compile(r"\[\s*'((?:(?!\.\.\.[,\]]).)*)'\]", re.DOTALL)
@@ -74,8 +72,7 @@ def amounts(texts: Iterable[str], marks: set[str]) -> dict[str, Interval | float
     if not ways:
         return {}
     for text in texts:
-        sign = next((sign for sign in _HALF_LINES if text.startswith(sign)), None)
-        if sign and (found := _ways(_HALF_LINES[sign].format(text.removeprefix(sign)))):
+        if (half := half_line(text)) and (found := _ways("{}{};{}{}".format(*half))):
             ways[text] = found
     seen = Counter(end for found in ways.values() for end in {e for way in found for e in way[1:3]})
     chosen = {text: _shared_most(text, found, seen) for text, found in ways.items()}

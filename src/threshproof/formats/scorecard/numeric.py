@@ -81,13 +81,8 @@ class Line:
 
     def as_names(self) -> Variable:
         """The intervals as categories in their order. Then no number in a gap is in the scope."""
-        bins = [
-            bin._replace(members=[bin.label if as_interval(bin.label) == span else str(span)])
-            for span, bin in self.spans
-        ]
-        bins += [
-            b._replace(members=[Code(int(c) if c % 1 == 0 else c)]) for c, b in self.codes.items()
-        ]
+        bins = [bin._replace(members=[_name(span, bin.label)]) for span, bin in self.spans]
+        bins += [bin._replace(members=[Code(_short(code))]) for code, bin in self.codes.items()]
         bins += [bin._replace(members=[member]) for member, bin in self.others.items()]
         return self.variable._replace(bins=bins)
 
@@ -97,6 +92,16 @@ class Line:
             return self.codes[float(number)].points
         place = bisect_right(self.spans, number, key=lambda pair: pair[0].first)
         return self.spans[max(place - 1, 0)][1].points
+
+
+def _name(span: Interval, label: str | None) -> Value:
+    if as_interval(label) == span:
+        return label
+    return _short(span.first) if span.first == span.last else str(span)
+
+
+def _short(number: float) -> float:
+    return int(number) if number.is_integer() else number
 
 
 def _place(bins: dict[Any, Bin], member: Any, bin: Bin) -> None:

@@ -186,7 +186,7 @@ def _numeric_bins(
                 members.append(read[text])
             elif line.items and {*map(type, line.items)} <= {int, float}:
                 members += line.items
-            elif is_blank(text) or loose(text) == "missing":
+            elif loose(text) == "missing":
                 members.append(None)
             elif is_endless or text in groups or not any(map(str.isdigit, text)):
                 members.append(Group(text))
