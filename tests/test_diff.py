@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import threshproof as tp
+from threshproof.cli import main
 
 AGE = tp.Numeric("age", 18, 70, "int", [30], missing=True)
 OLD = tp.Model(
@@ -154,3 +155,11 @@ def test_a_table_gives_the_distribution_of_the_rows_that_both_take():
     masses = {name: ROWS[name][:4].value_counts().to_dict() for name in ROWS}
     assert found.violations == tp.diff(OLD, NEW, distribution=masses).violations
     assert "in 4 rows (without 2 more, such as row E" in str(found)
+
+
+def test_a_bad_row_is_named_though_the_answer_goes_to_a_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    tp.save(OLD, "old.json")
+    (tmp_path / "rows.csv").write_text("ref,age,job\nA,35,cook\nB,40,nurse\n", "utf-8")
+    assert main(["diff", "old.json", "old.json", "rows.csv", "--id", "ref", "-o", "out.csv"]) == 2
+    assert "row B (rows.csv, line 3)" in capsys.readouterr().err

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import strategies
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 import threshproof as tp
@@ -38,13 +38,17 @@ def test_factors_and_whether_they_force_the_class(model, data, top, engine):
     allowed, point = brute.allowed(model), data.draw(strategies.points(model))
     wanted = data.draw(st.integers(0, len(model.classes) - 1))
     own, *others = brute.possible(model, point)
-    assume(own != wanted or len(model.classes) == 2)
     row, options = model.values(point), {"top": top, "rather_than": wanted, "engine": engine}
     found = tp.explain(model, row, **options)
     assert in_bulk(model, row, **options).to_json() == {"row": 0, **found.to_json()}
     if others:
         assert (found.factors, found.sufficient, found.stopped) == ([], None, "rounding")
         return
+    if own == wanted and len(model.classes) > 2:
+        assert (found.factors, found.sufficient, found.stopped) == ([], None, None)
+        assert str(found) == str(tp.explain(model, row, engine=engine))
+        return
+    assert ("force" in str(found)) == (own != wanted and bool(found.factors))
     other, rival = (1 - own, 1 - own) if own == wanted else (own, wanted)
     losses = [
         max(
@@ -163,3 +167,9 @@ def test_the_best_value_is_one_that_the_rules_allow():
 def test_refusals(model, options, message):
     with pytest.raises(tp.InputError, match=message):
         tp.explain(model, [1], **{"top": 1} | options)
+
+
+def test_a_report_of_three_classes_refuses_factors(tmp_path):
+    model = tp.Model([tp.Binary("a")], [tp.Layer([[1], [2], [3]], [0] * 3)])
+    with pytest.raises(tp.InputError, match="two classes only"):
+        tp.report(model, [[1]], path=tmp_path / "page.html", top=1)

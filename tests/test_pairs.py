@@ -158,3 +158,31 @@ def test_check_abridges_a_box_and_a_row_of_many_features():
     box, refuted, ball = tp.check(model, tp.certify(model, results)).claims
     assert box.startswith("if 'x0' >= 8 and 'x0' <= 10") and "196 more tests in the" in box
     assert "92 more features in the" in refuted and max(map(len, (box, refuted, ball))) < 400
+
+
+def test_a_bin_that_a_condition_splits_keeps_its_share():
+    x = tp.Numeric("x", -MOST / 2, MOST, bins=[10, 20], missing=True)
+    card = tp.Model([x], [tp.Layer([[tp.Table([0, 2, 0, 0])]], [-1])])
+    assert tp.bounds(card)[0].probability.lower == Fraction(3, 4)
+    for condition, bins in (("x >= 12.5", 1.75), ("x == None or 10 <= x < 15", 1.5)):
+        share = tp.verify(card, condition, then=1).violations.probability
+        assert list(map(float, share)) == pytest.approx([bins / 4] * 2)
+    assert tp.verify(card, "x >= 25", then=1).violations is None
+
+
+def test_a_counterexample_on_a_slope_has_few_digits():
+    features = [tp.Numeric("x", 0, 100), tp.Numeric("y", 0, 100, "float32")]
+    model = tp.Model(features, [tp.Layer([[3, 7]], [-226])])
+    found = tp.verify(model, "x < 51.5 and y < 10.3", then=0).counterexample
+    x, y = (Fraction(str(value)) for value in found.values())
+    assert x < 51.5 and y < 10.3 and 3 * x + 7 * y >= 226
+    assert (100 * x).denominator == (1000 * y).denominator == 1
+
+
+def test_the_least_epsilon_moves_only_what_it_must():
+    features = [
+        tp.Numeric(n, -MOST, MOST, bins=[edge]) for n, edge in {"a": 19.5, "b": 0.2, "c": 3}.items()
+    ]
+    tables = [tp.Table([0, 2]), tp.Table([2, 0]), tp.Table([0, 1])]
+    found = tp.robustness(tp.Model(features, [tp.Layer([tables], [-4])]), [14, 0.28, 1], norm="inf")
+    assert (found.witness, found.upper) == ({"a": 19.5, "b": 0.19}, 5.5)

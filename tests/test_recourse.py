@@ -219,3 +219,14 @@ def test_many_alike_features_are_not_searched_in_every_order():
 def test_bad_options_are_named(options, cause):
     with pytest.raises(tp.InputError, match=cause):
         tp.recourse(CARD, APPLICANT, **options)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("step", [0.1, "0.1"])
+def test_a_step_adds_as_its_decimals_do(dtype, step):
+    for tenths in range(20):
+        edge = (tenths + 1) / 10
+        feature = tp.Numeric("x", 0, 3, dtype, [edge])
+        model = tp.Model([feature], [tp.Layer([[tp.Table([0, 2])]], [-1])])
+        assert str(tp.recourse(model, [tenths / 10], steps={"x": step}).changes["x"]) == str(edge)
+        assert tp.recourse(model, [tenths / 10], steps={"x": 0.0999}).outcome == "impossible"

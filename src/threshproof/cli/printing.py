@@ -10,6 +10,7 @@ from threshproof.cli.commands import TABULAR
 from threshproof.formats.files import write
 from threshproof.model.budget import Limit
 from threshproof.results.base import BadRow, OnDemand, Result, Results, Status, Unanswered
+from threshproof.results.differences import Difference
 
 _MOST_ROW_ERRORS = 20
 _LINE_SECONDS = 6e-6
@@ -39,16 +40,20 @@ def show(options: Namespace, result: Any, notes: dict[str, Any], deadline: float
         text = as_csv(result.records())
     else:
         text = f"{result}\n"
-    errors = (
-        [x.error for x in result if isinstance(x, BadRow)] if isinstance(result, Results) else []
-    )
-    for error in errors[:_MOST_ROW_ERRORS]:
+    for error in _row_errors(result)[:_MOST_ROW_ERRORS]:
         complain(f"error: {error}", Status.BAD_INPUT)
     if output:
         write(output, text)
     else:
         sys.stdout.write(text)
     return Status(result.status)
+
+
+def _row_errors(result: Any) -> list[str]:
+    if isinstance(result, Results):
+        return [item.error for item in result if isinstance(item, BadRow)]
+    rows = result.rows if isinstance(result, Difference) else None
+    return [row.error for row in rows or () if row.error]
 
 
 def _until(results: Results[Any], deadline: float) -> Results[Any]:

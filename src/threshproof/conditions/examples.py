@@ -1,18 +1,22 @@
 """Counterexamples that can be read. Engines give the ends of bins, such as 1.8e308 or 10.49999."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import ROUND_DOWN, ROUND_UP, Context
 from fractions import Fraction
+from itertools import islice
 
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import Gate
-from threshproof.model.axes import Axis, Point
-from threshproof.model.features import Numeric, ordinary
+from threshproof.model.axes import Axis, Point, contains
+from threshproof.model.features import Feature, Numeric, ordinary
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 
 _MOST_DIGITS = 6
 _MOST_PLACES = 17
+MOST_READ = 16
+"""Tidying a number takes many evaluations, and nobody reads an example with more to tidy."""
 
 
 def shortened(row: Point, models: Sequence[Model], premise: Gate) -> Point:
@@ -32,6 +36,27 @@ def shortened(row: Point, models: Sequence[Model], premise: Gate) -> Point:
                 if low <= code <= high:
                     short[f] = _shortest(low, high, feature.axis, code)
     return tuple(short)
+
+
+def rounded(point: Point, features: Mapping[int, Feature], holds: Callable[[Point], bool]) -> Point:
+    """The point with the long floats of some places cut to as few digits as it `holds` with."""
+    floats = ((f, x) for f, x in features.items() if x.axis.dtype != "int")
+    long = ((f, x) for f, x in floats if not _is_short(point[f], x.axis))
+    few = list(islice(long, MOST_READ + 1))
+    for f, feature in few if len(few) <= MOST_READ else ():
+        trials = ((*point[:f], code, *point[f + 1 :]) for code in _roundings(point[f], feature))
+        point = next(filter(holds, trials), point)
+    return point
+
+
+def _roundings(code: Number, feature: Feature) -> Iterator[Number]:
+    """Shorter ordinary values on either side of an ordinary one."""
+    domain = ordinary(feature)
+    for digits in range(2, _MOST_DIGITS + 1) if contains(domain, code) else ():
+        for way in (ROUND_DOWN, ROUND_UP):
+            short = Fraction(Context(digits, way).create_decimal(float(code)))
+            if contains(domain, short) and contains(domain, near := feature.axis.nearest(short)):
+                yield near
 
 
 def _is_short(code: Number, axis: Axis) -> bool:

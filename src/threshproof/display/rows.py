@@ -58,7 +58,8 @@ def about_rows(
     paragraphs = [
         *census.paragraphs(),
         "A reason is a set of the row's values that forces its class whatever the other features "
-        "are, within their ranges. The change is the smallest one that gives the other class"
+        "are, within their ranges. The change is the smallest one that gives "
+        + (f"class {shown(model.classes[1])}" if len(model.classes) == 2 else "another class")
         + f", and leaves {joined(map(shown, frozen))} alone" * bool(frozen)
         + ".",
     ]

@@ -38,6 +38,8 @@ def about_bounds(
         "Among all inputs every possible one counts the same, however unusual, so those are not "
         "the shares in real data. Each true share certainly lies within its bounds."
     )
+    if results[0].count and any(axis.dtype != "int" for axis in results[0].model.axes):
+        paragraphs.append("A number that may have decimals counts once for each of its bins.")
     stopped = results[-1].stopped or (fitted[-1].stopped if fitted else None)
     return Section("How often each class is given", paragraphs + limit_note(stopped), table=table)
 

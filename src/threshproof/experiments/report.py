@@ -77,6 +77,8 @@ def report(
     is_surveyed = model.is_additive or not is_shaded
     if rows is None and (id is not None or top is not None):
         raise InputError("id and top are about rows, and there are none")
+    if top is not None and len(model.classes) > 2:
+        raise InputError("a report has factors for two classes only; ask explain for them")
     batch, frozen = LenientRows(model, [] if rows is None else rows, id), list(frozen)
     most = _MOST_IMAGES if picture else _MOST_ROWS if model.is_additive else _MOST_FOR_A_NETWORK
     shown = [_row(batch, number) for number in range(min(len(batch), most))]

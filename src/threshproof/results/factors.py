@@ -27,7 +27,8 @@ class Ranked(Explanation):
     """Reasons, with the `top` features that cost the row most points towards the class `wanted`.
 
     `sufficient` says whether the row's values of those `factors` force its class by themselves. It
-    is None if a limit or rounding leaves that open.
+    is None if a limit or rounding leaves that open. Of more than two classes, a row that has the
+    wanted one has no single rival to count points against, so it has neither.
     """
 
     top: int
@@ -67,7 +68,10 @@ class Ranked(Explanation):
         if self.total is not None and cutoff is not None:
             total = points(self.total, apart_from=cutoff)
             head = f", with {total} points against a cut-off of {in_full(cutoff)}."
+        is_wanted = self.label == self.wanted
         because, reasons = super()._sentences()
+        if is_wanted and len(self.model.classes) > 2:
+            return because, reasons
         reasons = [f"It has {label}{because}", *(f"  {line}" for line in reasons)]
         best = f"best value for class {shown(self.wanted)}"
         if not self.factors:
@@ -76,6 +80,8 @@ class Ranked(Explanation):
         for place, (name, lost) in enumerate(self.factors, 1):
             value = self.model.values(self.point or (), [self.model.index(name)])
             lines.append(f"  {place}. {stated(value)}: {points(lost)}")
+        if is_wanted:  # nobody asks whether what a row lost is why it won
+            return head, [*lines, *reasons]
         label += "" if self.rather_than is None else f" rather than {shown(self.rather_than)}"
         is_one = len(self.factors) == 1
         these = "this factor" if is_one else f"these {plural(len(self.factors), 'factor')} together"

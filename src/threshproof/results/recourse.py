@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from threshproof.model.axes import Box
-from threshproof.model.decimals import Float32
 from threshproof.model.labels import Value
 from threshproof.model.numbers import Number, float_below
 from threshproof.results.explanations import AboutRow, Values
@@ -80,11 +79,7 @@ class Recourse(AboutRow):
 
     def _move(self, name: str, value: Any, open_ends: Values) -> str:
         feature = self.model.features[index := self.model.index(name)]
-        ends = feature.cell((self.point or ())[index]), open_ends.get(name, value)
-        dtype = feature.axis.dtype
-        old, new = (
-            shown(Float32(x) if dtype == "float32" and type(x) is float else x) for x in ends
-        )
+        old, new = shown(feature.cell((self.point or ())[index])), shown(open_ends.get(name, value))
         if name in open_ends:
             new = f"just {'above' if value > open_ends[name] else 'below'} {new}"
         return f"{shown(name)} from {old} to {new}"

@@ -123,7 +123,8 @@ class Verdict(Scoped):
 
     def _count(self) -> list[str]:
         if self.violations and not self.violations.probability.upper:
-            return ["Broken only by special values that have no weight in counts."]
+            odd = "special values" if self.violations.count else "special or single values"
+            return [f"Broken only by {odd} that have no weight in counts."]
         return [f"Broken by {self.violations}."] if self.violations else []
 
 

@@ -1,15 +1,17 @@
 """A property's verdict, with its counterexample replayed on the model."""
 
 from contextlib import suppress
+from functools import cache
 
 from threshproof.circuit.oracle import Engine
 from threshproof.circuit.simplify import Question, overlap
 from threshproof.conditions.boxes import InBox
+from threshproof.conditions.examples import rounded
 from threshproof.conditions.properties import Effect, Outcome, Property
 from threshproof.model.axes import Point
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InternalError
-from threshproof.model.features import ordinary
+from threshproof.model.features import Feature, ordinary
 from threshproof.queries.common.engines import check_engine
 from threshproof.queries.common.portfolio import Choice, find
 from threshproof.results.verdicts import Verdict
@@ -49,18 +51,31 @@ def _any_breach(claim: Property, engine: Choice, budget: Budget) -> tuple[Point 
 
 def _ordinary_breach(claim: Property, point: Point, engine: Choice, budget: Budget) -> Point | None:
     """A breach that looks more like a real row, if `point` has special values and one is near."""
-    features = claim.model.features
     if isinstance(claim.condition, InBox):  # its special values are the row's own
         return None
-    features += tuple(features[f] for f in (claim.twins if isinstance(claim, Effect) else ()))
-    if not any(code in f.special_codes for f, code in zip(features, point, strict=True)):
+    features = _features(claim)
+    if not any(point[place] in f.special_codes for place, f in features.items()):
         return None
     with suppress(Stopped):
         circuit, box, ball = claim.breaches(surely=True)
-        plain = overlap(box, {place: ordinary(f) for place, f in enumerate(features)})
+        plain = overlap(box, {place: ordinary(f) for place, f in features.items()})
         inner = {**box, **{place: domain for place, domain in plain.items() if domain}}
         return find(Question(circuit, inner, ball), engine, budget.within(1))[0]
     return None
+
+
+def _readable(claim: Property, point: Point) -> Point:
+    """The same breach with shorter floats. Near a row, or in a matrix, they are not for reading."""
+    if isinstance(claim.condition, InBox) or claim.model.layers[0].matrix:
+        return point
+    breach = cache(lambda: claim.breaches(surely=True))
+    return rounded(point, _features(claim), lambda x: breach().circuit.holds(x, *breach()[1:]))
+
+
+def _features(claim: Property) -> dict[int, Feature]:
+    """The feature on each of the claim's axes."""
+    features, twins = claim.model.features, claim.twins if isinstance(claim, Effect) else {}
+    return dict(enumerate(features)) | {axis: features[f] for f, axis in twins.items()}
 
 
 def decide(claim: Property, engine: Choice, budget: Budget) -> Verdict:
@@ -79,7 +94,7 @@ def decide(claim: Property, engine: Choice, budget: Budget) -> Verdict:
             if point is None:
                 raise Stopped(Limit.ROUNDING)
         point = _ordinary_breach(claim, point, engine, budget) or point
-        rows, labels = zip(*claim.outcomes(point), strict=True)
+        rows, labels = zip(*claim.outcomes(_readable(claim, point)), strict=True)
     except Stopped as stop:
         return Verdict(verdict="unknown", claim=claim, stopped=stop.limit)
     if not claim.is_broken(list(labels)):

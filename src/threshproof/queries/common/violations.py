@@ -8,9 +8,11 @@ from functools import partial
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import combined
 from threshproof.circuit.simplify import Question, confine, span
-from threshproof.conditions.properties import Equality
+from threshproof.conditions.properties import Equality, Property
 from threshproof.model.budget import Budget, Limit, Stopped, cut_off_after
-from threshproof.model.marginals import Interval, Population, population
+from threshproof.model.decimals import is_endless, typed
+from threshproof.model.features import counted as weighted
+from threshproof.model.marginals import Interval, Marginal, Population, population
 from threshproof.queries.common.methods import contest, one_test, rules
 from threshproof.queries.common.shares import class_share, gate_share, restricted, within_gap
 from threshproof.results.shares import Share
@@ -55,7 +57,8 @@ def _violations(
     gates = [claim.breach(surely=surely) for surely in (True, False)[: 1 + claim.rounds]]
     if len(claim.cases.box) > _MOST_RANGES:
         return None
-    inputs = given or population(model, apart=Circuit(model.axes, gates[-1], model))
+    if not (inputs := given or _all_inputs(claim, Circuit(model.axes, gates[-1], model))):
+        return None
     found = Interval()
     if isinstance(claim, Equality) and one_test(model, 0) and one_test(claim.other, 0):
         mass, allowed = restricted(inputs, rules(model).box)
@@ -78,6 +81,32 @@ def _violations(
     least, most = _share(rules(model), inputs, boxes, Budget(_BOX_SECONDS / 4))
     among = Interval(low / most if most else low, high / least if least else Fraction(1))
     return Share(among & Interval(), count)
+
+
+def _all_inputs(claim: Property, breach: Circuit) -> Population | None:
+    """As in `bounds`. Where a condition splits a bin, the bin's share is even over its width.
+
+    None if such a bin has no end, since nearly all of its share would lie beyond any real value.
+    """
+    model = claim.model
+    graded = population(model, apart=breach)
+    if isinstance(claim, Equality):
+        return graded
+    marginals, cuts = population(model, apart=model.ruled).marginals, breach.cuts()
+    sloped = {index for gate in breach.gates for index in gate.slopes}
+    for index, feature in enumerate(model.features):
+        if marginals[index] != graded.marginals[index]:
+            bins = feature.axis.cells(feature.cuts, weighted(feature))
+            for low, high in bins:
+                is_split = index in sloped or any(low < cut <= high for cut in cuts.get(index, ()))
+                if (
+                    is_split
+                    and low < high
+                    and is_endless(typed(max(-low, high), feature.axis.dtype))
+                ):
+                    return None
+            marginals[index] = Marginal(tuple((*each, Fraction(1, len(bins))) for each in bins))
+    return graded._replace(marginals=marginals)
 
 
 def _scaled(interval: Interval, mass: Fraction) -> Interval:

@@ -1,7 +1,7 @@
 """`explain`: why a row, or a whole class, gets its decision."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack, overload
 
@@ -119,7 +119,7 @@ def explain(
         raise InputError("a distribution is used only with precision")
     rival = None if rather_than is None else model.class_index(rather_than)
     wanted = rival
-    if top and len(model.classes) == 2:  # it only says which way is best, so any row may be asked
+    if top and len(model.classes) == 2:  # it only says which way is best
         rival, asked["rather_than"] = None, False
     near = None if epsilon is None else Neighbourhood.of(model, epsilon, flips)
     question = _Question(k, why_not, rival, *whole_costs(model, costs), widen, flips, engine, near)
@@ -145,7 +145,7 @@ def explain(
         from threshproof.queries.explain.factors import Ranking
 
         ranking = Ranking.of(batch.model, top, wanted, engine)
-        answer = partial(ranking.of_row, answer)
+        answer = partial(ranking.of_row, question.of_any_row)
         in_bulk = in_bulk and partial(ranking.in_bulk, in_bulk)
     return each_row(batch, answer, time_limit, jobs, in_bulk)
 
@@ -199,6 +199,10 @@ class _Question:
         return Explanation(
             label=model.classes[winner], model=model, reasons=reasons, **self._fields(listing)
         )
+
+    def of_any_row(self, row: Row, budget: Budget) -> Explanation:
+        """A row that has the rival class gets its reason against all the others."""
+        return (replace(self, rival=None) if row.winner == self.rival else self).of_row(row, budget)
 
     def of_row(self, row: Row, budget: Budget) -> Explanation:
         row, box = self.near.boxed(row) if self.near else (row, {})

@@ -62,8 +62,10 @@ class Ranking:
 
     def _ranked(self, found: Explanation, budget: Budget) -> Ranked:
         model, point, wanted = found.model, found.point or (), self.wanted
-        factors, sufficient, stopped = [], None, Limit.ROUNDING
-        if found.label is not None:
+        label = model.classes[wanted]
+        has_no_rival = found.label == label and len(model.classes) > 2
+        factors, sufficient, stopped = [], None, None if has_no_rival else Limit.ROUNDING
+        if found.label is not None and not has_no_rival:
             own, scale = model.classes.index(found.label), model.layers[0].scale
             other, rival = (1 - own, 1 - own) if own == wanted else (own, wanted)
             lead = model.beats(wanted, other, surely=True)
@@ -82,7 +84,6 @@ class Ranking:
         fields: Any = vars(found) | {
             "stopped": found.stopped or (stopped if sufficient is None else None)
         }
-        label = model.classes[wanted]
         return Ranked(**fields, top=self.top, wanted=label, factors=factors, sufficient=sufficient)
 
 

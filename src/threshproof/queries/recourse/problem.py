@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from threshproof.circuit.oracle import Engine
 from threshproof.circuit.simplify import intersection
-from threshproof.model.axes import Domain, Point, Span, contains
+from threshproof.model.axes import LARGEST, Domain, Dtype, Point, Span, contains
 from threshproof.model.budget import Limit, paced
+from threshproof.model.decimals import typed
 from threshproof.model.features import Feature, ordinary
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
@@ -45,8 +47,18 @@ class Request:
         axis = feature.axis
         low, high = axis.domain[0][0], axis.domain[-1][1]
         if (step := self.steps.get(index)) is not None:
-            low, high = axis.ceil(max(low, code - step)), axis.floor(min(high, code + step))
+            ends = [axis.ceil(max(low, code - step)), axis.floor(min(high, code + step))]
+            if axis.dtype != "int":  # 0.7 and 0.1 make 0.8, though their floats fall short of it
+                start, step = _written(code, axis.dtype), _written(step, "float64")
+                ends += [axis.nearest(min(max(low, start + x), high)) for x in (-step, step)]
+            low, high = min(ends), max(ends)
         return code if no_fall else low, code if no_rise else high
+
+
+def _written(number: Number, dtype: Dtype) -> Number:
+    """The shortest decimal that reads as a float. Any other number is itself."""
+    is_float = max(number, -number) <= LARGEST[dtype] and typed(number, dtype) == number
+    return Fraction(str(typed(number, dtype))) if is_float else number
 
 
 class Found(NamedTuple):

@@ -7,15 +7,18 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+from threshproof.circuit.circuit import Circuit
+from threshproof.conditions.examples import MOST_READ, rounded
 from threshproof.conditions.properties import Outcome
-from threshproof.model.axes import Axis
+from threshproof.model.axes import Axis, Point, corners
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError, no_such
-from threshproof.model.features import Binary, Numeric
+from threshproof.model.features import Binary, Numeric, ordinary
 from threshproof.model.model import Model
 from threshproof.model.neighbourhood import Near, Neighbourhood, distance, is_amount
 from threshproof.model.numbers import Number, exact
 from threshproof.model.rows import Row
+from threshproof.queries.common.changes import changed
 from threshproof.queries.common.verdicts import Choice, decide
 from threshproof.results.around import Radius
 from threshproof.results.explanations import Values
@@ -51,6 +54,7 @@ def _least_epsilon(engine: Choice, row: Row, budget: Budget) -> Radius:
         search.run(budget)
     except Stopped as stop:
         stopped = None if search.is_within(_CLOSE) else stop.limit
+    search.tidy()
     model, point, _ = search.near
     ends: dict[str, Any] = {"lower": search.lower, "upper": search.upper, "witness": search.witness}
     label = row.model.classes[row.winner]
@@ -141,6 +145,33 @@ class _Bisection:
             self.lower = self._beyond(near, epsilon)
             self.near = near if self.upper is None else self.near
         return found.stopped
+
+    def tidy(self) -> None:
+        """Draw each of a few moves back to the row or to a bin's edge, and shorten it."""
+        model, point, _ = self.near
+        if not self.witness or len(self.witness) > MOST_READ:
+            return
+        moves, upper = model.codes(self.witness), self.upper or 0
+        ruled = Circuit(model.axes, model.allowed)
+
+        def length(f: int, code: Number) -> Number:
+            return distance(model.features[f], point[f], code)
+
+        def holds(other: Point) -> bool:
+            is_near = all(length(f, other[f]) <= upper for f in moves)
+            return is_near and ruled.holds(other) and self._own not in model.possible(other)
+
+        found = tuple(moves.get(f, code) for f, code in enumerate(point))
+        for f, code in moves.items():
+            feature = model.features[f]
+            edges = corners(feature.axis.cells(feature.cuts, ordinary(feature)))
+            nearer = [x for x in edges if min(point[f], code) < x < max(point[f], code)]
+            codes = [point[f], *sorted(nearer, key=partial(length, f))[:MOST_READ]]
+            found = next(filter(holds, ((*found[:f], x, *found[f + 1 :]) for x in codes)), found)
+        moved = changed(point, found)
+        found = rounded(found, {f: model.features[f] for f in moved}, holds)
+        self.upper = exact(max(length(f, found[f]) for f in moved))
+        self.witness = model.values(found, changed(point, found))
 
     def _beyond(self, near: Near, epsilon: Number) -> Number | None:
         """A bound on how near an input outside a neighbourhood can be, or None if there is none."""
