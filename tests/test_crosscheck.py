@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import threshproof as tp
 from threshproof import testing
-from threshproof.conditions.properties import CLAIMS
+from threshproof.conditions.claims import CLAIMS
 from threshproof.encoding import smtlib
 from threshproof.encoding.constraints import Constraint
 from threshproof.model.budget import Budget

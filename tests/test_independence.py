@@ -17,8 +17,8 @@ from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.contests import Lead
 from threshproof.circuit.gates import Gate, Steps
 from threshproof.circuit.stages import Stages
-from threshproof.conditions import properties, trees
-from threshproof.conditions.properties import stated_property
+from threshproof.conditions import effects, trees
+from threshproof.conditions.claims import stated_property
 from threshproof.model import evaluation
 from threshproof.model.budget import Budget
 from threshproof.queries.common import changes
@@ -158,7 +158,7 @@ FAULTS = {
         {"condition": "x0 + x3 >= 1", "then": 1},
     ),
     "the order of a pair": (
-        properties.Effect._pairs,
+        effects.Effect._pairs,
         '== "increasing"',
         '!= "increasing"',
         neuron,
@@ -172,7 +172,7 @@ FAULTS = {
         {"rows": [0, 0, 1, 0]},
     ),
     "a claim that ignores rounding": (
-        properties.Effect.is_immune,
+        effects.Effect.is_immune,
         "not any(weights)",
         "True",
         lambda: rounding(2),

@@ -16,7 +16,8 @@ from threshproof.circuit.circuit import Ball
 from threshproof.circuit.gates import all_of
 from threshproof.circuit.simplify import confine, simplify
 from threshproof.conditions.boxes import InBox
-from threshproof.conditions.properties import Outcome, stated_property
+from threshproof.conditions.claims import stated_property
+from threshproof.conditions.properties import Outcome
 from threshproof.model.budget import Budget
 from threshproof.model.marginals import population
 from threshproof.model.matrices import Convolution

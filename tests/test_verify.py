@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import threshproof as tp
 from threshproof.circuit.oracle import ENGINES
-from threshproof.conditions.properties import Effect
+from threshproof.conditions.effects import Effect
 from threshproof.model.derived import rounded
 from threshproof.model.errors import UnknownVerdictError
 from threshproof.search.network import splitting

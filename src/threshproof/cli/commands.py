@@ -8,7 +8,7 @@ from typing import Any
 import threshproof as tp
 from threshproof.cli.call import Call, pair
 from threshproof.cli.sources import imported
-from threshproof.conditions.properties import CLAIMS
+from threshproof.conditions.claims import CLAIMS
 from threshproof.formats.files import parse_json, read_text, write
 from threshproof.formats.models import READERS
 from threshproof.model.budget import Limit, Stopped

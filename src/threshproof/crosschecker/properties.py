@@ -3,7 +3,9 @@
 from typing import Any
 
 from threshproof.circuit.oracle import Engine
-from threshproof.conditions.properties import Effect, Outcome, stated_property
+from threshproof.conditions.claims import stated_property
+from threshproof.conditions.effects import Effect
+from threshproof.conditions.properties import Outcome
 from threshproof.conditions.trees import Condition
 from threshproof.crosschecker.record import SOLVERS, Answer, Record, read_back
 from threshproof.model.budget import Budget, Limit, Stopped

@@ -8,7 +8,8 @@ from typing import Literal, TypeAlias
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import renumbering
 from threshproof.circuit.simplify import confine
-from threshproof.conditions.properties import ALWAYS, Effect, Outcome, Property
+from threshproof.conditions.effects import Effect
+from threshproof.conditions.properties import ALWAYS, Outcome, Property
 from threshproof.encoding.boolean import Encoding
 from threshproof.encoding.clauses import Clauses
 from threshproof.encoding.constraints import Constraint

@@ -3,7 +3,8 @@
 import tomllib
 from typing import Any
 
-from threshproof.conditions.properties import CLAIMS, NamedProperty, stated_property
+from threshproof.conditions.claims import CLAIMS, stated_property
+from threshproof.conditions.properties import NamedProperty
 from threshproof.formats.files import PathLike, read_text
 from threshproof.model.errors import InputError, located, no_such, quoted
 from threshproof.model.model import Model

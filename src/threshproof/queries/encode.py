@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from threshproof.conditions.properties import Outcome, stated_property
+from threshproof.conditions.claims import stated_property
+from threshproof.conditions.properties import Outcome
 from threshproof.conditions.trees import Condition
 from threshproof.encoding.files import FORMATS, Format, write_encoding
 from threshproof.model.budget import Budget

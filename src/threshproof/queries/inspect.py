@@ -15,7 +15,8 @@ import numpy as np
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import Gate, all_of
 from threshproof.circuit.simplify import span
-from threshproof.conditions.properties import ALWAYS, Effect
+from threshproof.conditions.effects import Effect
+from threshproof.conditions.properties import ALWAYS
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
 from threshproof.model.features import Feature, counted

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, TypedDict, Unpack, overload
 
-from threshproof.conditions.properties import Effect, stated_property
+from threshproof.conditions.claims import stated_property
+from threshproof.conditions.effects import Effect
 from threshproof.conditions.trees import Condition
 from threshproof.formats.files import PathLike
 from threshproof.model.budget import Budget

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from threshproof.conditions.properties import Effect, Property
+from threshproof.conditions.effects import Effect
+from threshproof.conditions.properties import Property
 from threshproof.model.errors import UnknownVerdictError
 from threshproof.model.labels import Value
 from threshproof.model.model import Model

@@ -7,7 +7,8 @@ from typing import Any
 from threshproof.circuit.circuit import Ball, Circuit
 from threshproof.circuit.gates import all_of
 from threshproof.circuit.simplify import Question
-from threshproof.conditions.properties import Effect, Outcome
+from threshproof.conditions.effects import Effect
+from threshproof.conditions.properties import Outcome
 from threshproof.model.axes import Box, Point, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InternalError

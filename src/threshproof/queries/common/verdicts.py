@@ -6,8 +6,9 @@ from functools import cache
 from threshproof.circuit.oracle import Engine
 from threshproof.circuit.simplify import Question, overlap
 from threshproof.conditions.boxes import InBox
+from threshproof.conditions.effects import Effect
 from threshproof.conditions.examples import rounded
-from threshproof.conditions.properties import Effect, Outcome, Property
+from threshproof.conditions.properties import Outcome, Property
 from threshproof.model.axes import Point
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InternalError
@@ -69,7 +70,9 @@ def _readable(claim: Property, point: Point) -> Point:
     if isinstance(claim.condition, InBox) or claim.model.layers[0].matrix:
         return point
     breach = cache(lambda: claim.breaches(surely=True))
-    return rounded(point, _features(claim), lambda x: breach().circuit.holds(x, *breach()[1:]))
+    with suppress(Stopped):
+        return rounded(point, _features(claim), lambda x: breach().circuit.holds(x, *breach()[1:]))
+    return point
 
 
 def _features(claim: Property) -> dict[int, Feature]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from itertools import count
@@ -54,7 +55,8 @@ def _least_epsilon(engine: Choice, row: Row, budget: Budget) -> Radius:
         search.run(budget)
     except Stopped as stop:
         stopped = None if search.is_within(_CLOSE) else stop.limit
-    search.tidy()
+    with suppress(Stopped):
+        search.tidy()
     model, point, _ = search.near
     ends: dict[str, Any] = {"lower": search.lower, "upper": search.upper, "witness": search.witness}
     label = row.model.classes[row.winner]

@@ -4,7 +4,8 @@ from typing import Any
 
 from threshproof.circuit.gates import Gate, Steps
 from threshproof.circuit.oracle import Engine
-from threshproof.conditions.properties import Effect, Outcome
+from threshproof.conditions.effects import Effect
+from threshproof.conditions.properties import Outcome
 from threshproof.model.axes import corners
 from threshproof.model.budget import Budget
 from threshproof.model.features import Numeric, ordinary
