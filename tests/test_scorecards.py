@@ -327,3 +327,10 @@ def test_a_category_or_an_id_that_looks_like_a_number_stays_text(tmp_path):
     model = tp.from_scorecard(tmp_path / "card.csv", cutoff=1, data=rows)
     [result] = tp.explain(model, read_table(rows, model.names), id="id")
     assert (result.id, result.reason) == ("1,50", {"x": "1,5"})
+
+
+@pytest.mark.parametrize("ranges", [None, {"x": (0, 100)}])
+def test_violations_count_bins_as_bounds_do_unless_a_condition_splits_one(ranges):
+    model = card([("(-inf, 25)", -1), ("[25, inf)", 1), ("Missing", 5)], ranges=ranges)
+    assert "Broken by 1 input, probability about 0.333" in str(tp.verify(model, "x >= 25", then=0))
+    assert "Broken by probability" in str(tp.verify(model, "x >= 50", then=0))

@@ -171,7 +171,8 @@ def population(
     gates = (*(() if matrix else model.sums), *(apart.gates if apart else ()))
     graded = {*(matrix.inputs() if matrix else ()), *(f for gate in gates for f in gate.slopes)}
     for index, cuts in apart.cuts().items() if apart else ():
-        if not cuts <= set(model.features[index].cuts):
+        axis, own = model.axes[index], model.features[index].cuts
+        if len(axis.cells({*own, *cuts})) > len(axis.cells(own)):  # one past an end splits nothing
             graded.add(index)
     for index, feature in enumerate(paced(model.features)):
         if index in chosen:
