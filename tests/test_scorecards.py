@@ -329,8 +329,8 @@ def test_a_category_or_an_id_that_looks_like_a_number_stays_text(tmp_path):
     assert (result.id, result.reason) == ("1,50", {"x": "1,5"})
 
 
-@pytest.mark.parametrize("ranges", [None, {"x": (0, 100)}])
-def test_violations_count_bins_as_bounds_do_unless_a_condition_splits_one(ranges):
-    model = card([("(-inf, 25)", -1), ("[25, inf)", 1), ("Missing", 5)], ranges=ranges)
-    assert "Broken by 1 input, probability about 0.333" in str(tp.verify(model, "x >= 25", then=0))
-    assert "Broken by probability" in str(tp.verify(model, "x >= 50", then=0))
+def test_a_rule_that_splits_no_bin_leaves_the_bins_as_the_inputs():
+    bins = [("(-inf, 25)", -1), ("[25, 30)", -1), ("[30, inf)", 1)]
+    model = card(bins, ranges={"x": (0, 100)})
+    assert "Class 1: 1 input, probability 0.5" in str(tp.bounds(model.with_rules("x >= 25")))
+    assert "Class 1: probability 0.875" in str(tp.bounds(model.with_rules("x >= 20")))
