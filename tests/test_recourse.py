@@ -230,3 +230,9 @@ def test_a_step_adds_as_its_decimals_do(dtype, step):
         model = tp.Model([feature], [tp.Layer([[tp.Table([0, 2])]], [-1])])
         assert str(tp.recourse(model, [tenths / 10], steps={"x": step}).changes["x"]) == str(edge)
         assert tp.recourse(model, [tenths / 10], steps={"x": 0.0999}).outcome == "impossible"
+
+
+def test_a_step_is_not_rounded_up_to_the_next_float():
+    feature = tp.Numeric("x", 0, 2**24, "float32", [10**7 + 1])
+    model = tp.Model([feature], [tp.Layer([[tp.Table([0, 2])]], [-1])])
+    assert tp.recourse(model, [10**7], steps={"x": 0.6}).outcome == "impossible"

@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -49,6 +50,8 @@ def fan_out(work: Callable[[T], U], items: Iterable[T], jobs: int) -> Iterator[U
         return map(work, items)
     from joblib import Parallel, delayed
 
+    # A time limit drops the tasks that are left, as it should.
+    warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning, "joblib")
     results: Iterable[U] = Parallel(jobs, return_as="generator")(map(delayed(work), items))
     return iter(results)
 

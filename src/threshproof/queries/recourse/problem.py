@@ -50,7 +50,9 @@ class Request:
             ends = [axis.ceil(max(low, code - step)), axis.floor(min(high, code + step))]
             if axis.dtype != "int":  # 0.7 and 0.1 make 0.8, though their floats fall short of it
                 start, step = _written(code, axis.dtype), _written(step, "float64")
-                ends += [axis.nearest(min(max(low, start + x), high)) for x in (-step, step)]
+                for end in (start - step, start + step):
+                    near = axis.nearest(min(max(low, end), high))
+                    ends += [near] * (_written(near, axis.dtype) == end)
             low, high = min(ends), max(ends)
         return code if no_fall else low, code if no_rise else high
 
