@@ -163,3 +163,19 @@ def test_a_bad_row_is_named_though_the_answer_goes_to_a_file(tmp_path, monkeypat
     (tmp_path / "rows.csv").write_text("ref,age,job\nA,35,cook\nB,40,nurse\n", "utf-8")
     assert main(["diff", "old.json", "old.json", "rows.csv", "--id", "ref", "-o", "out.csv"]) == 2
     assert "row B (rows.csv, line 3)" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore:the scorecard")
+@pytest.mark.parametrize("ranges", [{}, {"x": (0, 9)}, {"x": (0.0, 9.0)}])
+@pytest.mark.parametrize("way", [1, -1])
+def test_special_bins_match_by_name_though_only_one_card_takes_a_blank(ranges, way):
+    def card(*lines):
+        lines = [("x", *line) for line in (("(-inf, 5)", 1), ("[5, inf)", 3), *lines)]
+        table = pd.DataFrame(lines, columns=["Variable", "Bin", "Points"])
+        return tp.from_scorecard(table, cutoff=2, ranges=ranges)
+
+    for old, new in product((0, 4), repeat=2):
+        pair = card(("Special", old)), card(("Special", new), ("Missing", 4 - new))
+        found = tp.diff(*pair[::way])
+        assert found.counterexample == (None if old == new else {"x": "Special"})
+        assert found.scope.left_out == {"x": ["missing"]}

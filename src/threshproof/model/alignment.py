@@ -1,5 +1,6 @@
 """Two models over one list of features, so that they can be asked about the same input."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -108,7 +109,9 @@ def _holding(old: Feature, recoding: _Recoding) -> Feature:
     number, (new, own) = as_number(old), recoding
     if number is None or (old == new and not own):
         return old
-    values = [new.low, new.high, *new.special] if isinstance(new, Numeric) else own.values()
+    values = list(own.values())
+    if isinstance(new, Numeric):
+        values = [new.low, new.high, *new.special[len(new.unlisted) :]]
     beyond = [value for value in values if value is not None and not number.has(value)]
     is_float = new.axis.dtype != "int" or not all(isinstance(value, int) for value in beyond)
     if number.wider and is_float:
@@ -127,4 +130,7 @@ def _moved(weight: int | Table, old: Feature, recoding: _Recoding) -> int | Tabl
     axis = Axis((), new.wider or new.dtype)
     starts = [axis.below(new.bins[0]), *new.bins] if new.bins else [new.low]
     values = [*[None] * new.missing, *starts]
-    return Table([score_of(old, weight, value, sloped=False) for value in values], weight.slope)
+    scores = [score_of(old, weight, value, sloped=False) for value in values]
+    for code, name in zip(new.special, new.unlisted, strict=False):  # its old code may be another
+        scores[bisect_right(new.cuts, code)] = score_of(old, weight, name) - weight.slope * code
+    return Table(scores, weight.slope)

@@ -56,22 +56,28 @@ def _numbers(*pair: Numeric) -> Shared | None:
         low = max(low, axis.above(-LARGEST[dtype]))
     if low > high:
         return None
-    codes = sorted({code for f in pair for code in f.special})
-    special = [c for c in codes if _is_of(c, dtype) and all(_takes(f, c, pair) for f in pair)]
-    absent = [
-        code
-        for code in (*special, *[None] * missing)
-        if all(code in f.absent or (code is not None and not f.has(code)) for f in pair)
-    ]
+    # A stand-in for unlisted codes is no number. It matches by name, and keeps the first's code.
+    names = {
+        code: name
+        for code, name in zip(pair[0].special, pair[0].unlisted, strict=False)
+        if name in pair[1].unlisted and _is_of(code, dtype) and not low <= code <= high
+    }
+    codes = sorted({code for f in pair for code in f.special[len(f.unlisted) :]})
+    special = [*names, *(c for c in codes if _is_of(c, dtype) and all(_takes(f, c) for f in pair))]
+    absent: list[Number | None] = [None] * (missing and all(None in f.absent for f in pair))
+    for code in special:
+        own = (f.code(names[code]) if code in names else code for f in pair)
+        absent += [code] * all(
+            c in f.absent or not f.has(c) for f, c in zip(pair, own, strict=True)
+        )
     # A value of the type reaches a bin's start just when it reaches that rounded up to the type.
     edges, most = Axis((), wider or dtype), LARGEST[wider or dtype] if widest != "int" else ENDLESS
     bins = sorted({edges.ceil(start) for f in pair for start in f.bins if -most < start <= most})
-    names = {code: name for f in pair for code, name in zip(f.special, f.unlisted, strict=False)}
     least, greatest = limits
     ends = [least and edges.ceil(least), greatest and edges.floor(greatest)]
     marks: Any = {"special": special, "absent": absent, "wider": wider}
     marks |= {"inferred": all(f.inferred for f in pair), "limits": ends * (ends != [None, None])}
-    marks |= {"unlisted": [names[code] for code in special if code in names]}
+    marks |= {"unlisted": list(names.values())}
     common = Numeric(pair[0].name, low, high, dtype, bins, missing, **marks)
     finer = "fractions" if dtype == "int" else "numbers that float32 cannot hold"
     lost = {
@@ -81,8 +87,8 @@ def _numbers(*pair: Numeric) -> Shared | None:
         "missing": not missing and any(f.missing for f in pair),
     }
     left = [words for words, is_lost in lost.items() if is_lost]
-    owners = {code: f for f in pair for code in f.special if code not in special}
-    left += [shown(names.get(code) or f.value(code)) for code, f in owners.items()]
+    kept = set(map(common.value, special))
+    left += [shown(value) for f in pair for value in map(f.value, f.special) if value not in kept]
     return Shared(common, list(dict.fromkeys(left)))
 
 
@@ -108,11 +114,11 @@ def _is_of(code: Number, dtype: Dtype) -> bool:
     return is_finite and Axis((), dtype).floor(code) == code
 
 
-def _takes(feature: Numeric, code: Number, pair: Sequence[Numeric] = ()) -> bool:
+def _takes(feature: Numeric, code: Number) -> bool:
     """Whether a number is within a feature's range, or one that may be widened to hold it."""
-    names = {dict(zip(f.special, f.unlisted, strict=False)).get(code) for f in pair}
-    if len(names) > 1 or not _is_of(code, feature.wider or feature.dtype):
-        return False  # a stand-in for unlisted codes is no number, and matches only its like
+    stand_ins = feature.special[: len(feature.unlisted)]
+    if code in stand_ins or not _is_of(code, feature.wider or feature.dtype):
+        return False
     is_open = feature.inferred and feature.clipped(code) == code
     return code in feature.special or feature.low <= code <= feature.high or is_open
 
