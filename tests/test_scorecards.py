@@ -334,3 +334,11 @@ def test_a_rule_that_splits_no_bin_leaves_the_bins_as_the_inputs():
     model = card(bins, ranges={"x": (0, 100)})
     assert "Class 1: 1 input, probability 0.5" in str(tp.bounds(model.with_rules("x >= 25")))
     assert "Class 1: probability 0.875" in str(tp.bounds(model.with_rules("x >= 20")))
+
+
+@pytest.mark.parametrize("label", ["unknown", "-999"])
+def test_a_condition_tells_a_special_bin_from_the_interval_around_its_code(label):
+    model = card([("(-inf, 25)", -1), ("[25, inf)", 1), (label, -5)])
+    assert tp.verify(model, f'x == "{label}"', then=0).verdict == "proved"
+    assert tp.verify(model, 'x != "(-inf, 25)"', then=1).verdict == "refuted"
+    assert tp.verify(model, f'x not in ["(-inf, 25)", "{label}"]', then=1).verdict == "proved"

@@ -15,7 +15,7 @@ from threshproof.model.axes import LARGEST, Dtype
 from threshproof.model.decimals import decimal, typed
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Numeric
-from threshproof.model.intervals import as_interval
+from threshproof.model.intervals import MOST, as_interval
 from threshproof.model.labels import Value, plain
 from threshproof.model.numbers import Number, exact, to_integers, to_text
 
@@ -164,12 +164,7 @@ class Among(Condition):
                 codes = sorted(set(map(feature.code, texts)))
                 return Among(self.name, tuple(map(feature.value, codes)))
             present = [v for v in values if plain(v) is not None and v not in _MISSING_BINS]
-            spans = [tuple(map(exact, as_interval(v) or (v, v))) for v in present]
-        sides = (
-            [Compare(((self.name, s),), s * n, strict=False) for s, n in ((1, low), (-1, high))]
-            for low, high in spans
-        )
-        parts = [(least & most).bound(space) for least, most in sides]
+            parts = [_holding(feature, value).bound(space) for value in present]
         if len(present) < len(values):
             parts.append(Among(self.name, (None,)))
         return parts[0] if len(parts) == 1 else Junction("or", tuple(parts))
@@ -318,6 +313,16 @@ def from_json(tree: Any, depth: int = 0) -> Condition:
         case [(">" | ">=") as relation, list(terms), limit]:
             return Compare(tuple(map(term, terms)), exact(limit), relation == ">")
     raise InputError(f"{quoted(tree)} is not a condition")
+
+
+def _holding(feature: Numeric, value: Any) -> Condition:
+    """That a number is some value, or is in the bin that it names. No interval holds a code."""
+    span, named = as_interval(value), dict(zip(feature.unlisted, feature.special, strict=False))
+    low, high = map(exact, span or [named.get(value, value)] * 2)
+    ends = [(s, n) for s, n in ((1, low), (-1, high)) if not span or s * n != -MOST] or [(1, low)]
+    tests: list[Condition] = [Compare(((feature.name, s),), s * n, strict=False) for s, n in ends]
+    tests += [~Among(feature.name, (c,)) for c in feature.special if span and low <= c <= high]
+    return tests[0] if len(tests) == 1 else Junction("and", tuple(tests))
 
 
 def _is_label(feature: Feature, value: Any) -> bool:
