@@ -221,7 +221,10 @@ class Trial:
         series = [c.series(own) for c, own in zip(self.columns, self.options, strict=True)]
         self.series = [own.take(places) for own, places in zip(series, self.places, strict=True)]
         self.grid = self.drawn.table(self.series)
-        self.truth = self.drawn.predict(self.grid)
+        try:
+            self.truth = self.drawn.predict(self.grid)
+        except REJECTED:  # an imputer may take each cell alone, and not a row of them
+            self.model = None
 
     def sampled(self, count):
         """Rows of the grid, half of them next to a row of another class."""

@@ -179,3 +179,11 @@ def test_special_bins_match_by_name_though_only_one_card_takes_a_blank(ranges, w
         found = tp.diff(*pair[::way])
         assert found.counterexample == (None if old == new else {"x": "Special"})
         assert found.scope.left_out == {"x": ["missing"]}
+
+
+def test_models_that_are_each_in_doubt_differ_if_they_share_no_class():
+    def tied(biases):
+        return tp.Model([tp.Binary("x")], [tp.Layer([[0]] * 4, biases, rounding=[1] * 4)])
+
+    assert tp.diff(tied([9, 9, 0, 0]), tied([0, 0, 9, 9])).verdict == "refuted"
+    assert tp.diff(tied([9, 9, 0, 0]), tied([0, 9, 9, 0])).verdict == "unknown"

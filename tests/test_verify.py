@@ -190,3 +190,8 @@ def test_two_values_with_one_score_do_not_hide_a_third_that_matters(monkeypatch)
     monkeypatch.setattr(Effect, "breaches", recorded)
     assert tp.verify(tp.Model(features, [layer]), ignores="sex").verdict == "refuted"
     assert set(asked) == {True}
+
+
+def test_a_name_with_a_hyphen_is_pointed_to_backticks():
+    with pytest.raises(tp.InputError, match=r"'hours-worked'.*backticks"):
+        tp.verify(tp.Neuron([1], 1, names=["hours-worked"]), "hours-worked > 0", then=1)

@@ -124,9 +124,14 @@ class Equality(Property):
         first, second = self.model, self.other
         if not self.is_reordered and first.replace(name="") == second.replace(name=""):
             first = second = first.unrounded  # one source rounds as itself does
+        pairs = [(place, second.classes.index(label)) for place, label in enumerate(first.classes)]
+        if surely and self.rounds and len(pairs) > 2:  # both may be in doubt, among other classes
+            apart = (
+                [first.avoids(a, surely=True), second.avoids(b, surely=True)] for a, b in pairs
+            )
+            return all_of([self.premise, *map(any_of, apart)])
         cases = []
-        for place, label in enumerate(first.classes):
-            other = second.classes.index(label)
+        for place, other in pairs:
             gates = [first.gives(place, surely=surely), second.avoids(other, surely=surely)]
             if first.is_one_test and second.is_one_test:
                 scales = second.layers[0].scale, first.layers[0].scale

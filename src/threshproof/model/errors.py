@@ -48,4 +48,7 @@ def no_such(kind: str, wanted: object, known: Iterable[object]) -> InputError:
     names = list(known)
     close = get_close_matches(str(wanted)[:100], [str(name) for name in names[:5000]], n=1)
     hint = f"did you mean {quoted(close[0])}?" if close else f"there are {listed(names) or 'none'}"
+    longer = (str(name) for name in names[:5000] if str(name).startswith(f"{wanted}-"))
+    if kind == "feature" and (name := next(longer, None)):
+        hint = f"did you mean {quoted(name)}? In a condition, put that name in backticks"
     return InputError(f"no {kind} {quoted(wanted)}; {hint}")
