@@ -166,6 +166,15 @@ def test_a_widened_reason_forces_the_class_and_can_grow_no_more(model, data):
 
 
 @engines
+def test_a_widened_reason_clears_the_rounding_and_passes_what_the_rules_forbid(engine):
+    features = [tp.Numeric("x", 0, 20, "int"), tp.Categorical("c", "pqrs")]
+    layer = tp.Layer([[1, tp.Table([0, 1, -50, -50])]], [-10], rounding=[2])
+    model = tp.Model(features, [layer], rules=["c != 'r'"])
+    [extents] = tp.explain(model, [15, "p"], widen=True, engine=engine).widened
+    assert extents == {"x": Range(12, None), "c": ["p", "q", "r"]}
+
+
+@engines
 @given(strategies.neurons() | strategies.networks(), st.data())
 def test_fewest_active_inputs(engine, model, data):
     point = data.draw(strategies.points(model))
