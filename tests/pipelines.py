@@ -445,6 +445,7 @@ class Drawn:
             case 8 | 10:
                 return nb.MultinomialNB(**priors)
             case 11 if all(c.is_text or np.nanmax(c.cells) < 1000 for c in self.columns):
+                self.excuses += ["Negative values in data", "is out of bounds for axis 1"]
                 return nb.CategoricalNB(min_categories=10, **priors)
         binarize = self._threshold(self.columns) if self.chance(0.9) else None
         self.excuses += ["infinite or NaN scores"] * (binarize is None)

@@ -226,3 +226,10 @@ def test_a_network_is_certified_where_a_bin_starts_below_the_range():
     model = tp.Model(features, [hidden, tp.Layer([[1, 1]], [-1])])
     assert {brute.decide(model, point) for point in brute.points(model)} == {1}
     assert len(tp.check(model, tp.certify(model, tp.verify(model, then=1))).claims) == 1
+
+
+def test_a_network_is_certified_under_a_condition_with_a_part_that_nothing_meets():
+    hidden = tp.Layer([[tp.Table([-1, 1, 1, -1])]], [0])
+    model = tp.Model([tp.Categorical("x", "abcd")], [hidden, tp.Layer([[2]], [-1])])
+    found = tp.verify(model, "x in [] or x in ['b', 'c']", then=1)
+    assert len(tp.check(model, tp.certify(model, found)).claims) == 1

@@ -191,3 +191,10 @@ def test_arrays_compute_what_numpy_does(seed, activation, is_sign):
     inputs = np.array([list(model.values(point).values()) for point in brute.points(model)])
     hidden = np.where(inputs @ weights[0] + biases[0] >= 0, 1, -(activation == "sign"))
     assert truth_table(model) == (hidden @ weights[1] + biases[1]).argmax(axis=1).tolist()
+
+
+def test_a_rule_whose_value_is_a_list_is_refused(tmp_path):
+    saved = json.loads((SAVED / "model-v1.json").read_text())
+    (tmp_path / "m.json").write_text(json.dumps(saved | {"rules": [["in", "age", [["0"]]]]}))
+    with pytest.raises(tp.InputError, match=r"'age'.*is not a number"):
+        tp.load(tmp_path / "m.json")

@@ -317,8 +317,9 @@ def from_json(tree: Any, depth: int = 0) -> Condition:
 
 def _holding(feature: Numeric, value: Any) -> Condition:
     """That a number is some value, or is in the bin that it names. No interval holds a code."""
-    span, named = as_interval(value), dict(zip(feature.unlisted, feature.special, strict=False))
-    low, high = map(exact, span or [named.get(value, value)] * 2)
+    label = value if isinstance(value, str) else ""
+    span, named = as_interval(label), dict(zip(feature.unlisted, feature.special, strict=False))
+    low, high = map(exact, span or [named.get(label, value)] * 2)
     ends = [(s, n) for s, n in ((1, low), (-1, high)) if not span or s * n != -MOST] or [(1, low)]
     tests: list[Condition] = [Compare(((feature.name, s),), s * n, strict=False) for s, n in ends]
     tests += [~Among(feature.name, (c,)) for c in feature.special if span and low <= c <= high]

@@ -3,8 +3,8 @@
 from fractions import Fraction
 from typing import Any
 
-from threshproof.circuit.circuit import Circuit
-from threshproof.circuit.gates import any_of
+from threshproof.circuit.circuit import Circuit, RegionGate
+from threshproof.circuit.gates import all_of, any_of
 from threshproof.circuit.regions import Region
 from threshproof.circuit.simplify import confine
 from threshproof.circuit.stages import Stages
@@ -20,7 +20,10 @@ def proof_by_tables(claim: Outcome, untied: bool, budget: Budget) -> dict[str, A
     model, own = claim.model, claim.winner
     if model.is_additive or not claim.always:
         return None
-    _, box, ball = confine(model.axes, claim.premise, ball=True)
+    # The checker narrows by gates in lowest terms, and must find the same region.
+    stated = claim.condition.gate(model)
+    stated = stated if isinstance(stated, RegionGate) else Circuit(model.axes, stated).output
+    _, box, ball = confine(model.axes, all_of([model.ruled.output, stated]), ball=True)
     leads = {rival: model.contest(rival, own) for rival in model.rivals(own)}
     leads = {c: lead._replace(strict=lead.strict and not untied) for c, lead in leads.items()}
     breach = any_of(model.leads(lead, surely=False) for lead in leads.values())
