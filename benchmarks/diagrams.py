@@ -1,4 +1,4 @@
-"""Diagrams of networks, and how soon one that is too large is refused."""
+"""Whole networks: their diagrams, how soon one too large is refused, and their classes' reasons."""
 
 import json
 from functools import partial
@@ -33,5 +33,12 @@ def networks():
         row(name, f"{len(found.nodes):,} nodes, with the right class counts", f"{seconds:.1f} s")
 
 
+def class_reasons():
+    model = tp.from_onnx(reference("networks/mnist-16-25-20-10.onnx"), domain="binary")
+    seconds, found = timed(lambda: tp.explain(model), 0)
+    assert all(each.shortest for each in found)
+    row("mnist-16-25-20-10", "a shortest reason of each class", f"{seconds:.1f} s")
+
+
 if __name__ == "__main__":
-    main(networks)
+    main(networks, class_reasons)

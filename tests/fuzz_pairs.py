@@ -239,9 +239,12 @@ def diff_case(data, engines=ALL_ENGINES):
     is_sure = any(not first & second for first, second in compared)
     is_equal = all(len(first | second) == 1 for first, second in compared)
     truth = "refuted" if is_sure else "vacuous" if not compared else "proved" if is_equal else None
+    # Two models that differ in their scopes alone are taken for one source, which rounds as itself.
+    is_one_source = models[0].names == models[1].names and truth is None
+    is_one_source &= all(first == second for first, second in compared)
     for engine in engines:
         result = tp.diff(*models, engine=engine)
-        if not is_excused(engine, result) and not (models[0] == models[1] and models[0].rounds):
+        if not is_excused(engine, result) and not (is_one_source and result.verdict == "proved"):
             assert result.verdict == (truth or "unknown"), engine
         if result.verdict == "refuted":
             first, second = (classes_of(model, result.counterexample) for model in models)
