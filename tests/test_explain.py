@@ -165,6 +165,16 @@ def test_a_widened_reason_forces_the_class_and_can_grow_no_more(model, data):
         assert {value for value in beyond if not inside(extent, value)} <= blocked
 
 
+@pytest.mark.parametrize(
+    ("code", "age", "words"),
+    [(-999, 22, "from 18 to 29"), (999, 22, "29 or less"), (999, 40, "from 30 to 90")],
+)
+def test_a_widened_reason_does_not_read_as_taking_in_a_special_code(code, age, words):
+    feature = tp.Numeric("age", 18, 90, "int", bins=[0, 30, 100], special=[code])
+    model = tp.Model([feature], [tp.Layer([[tp.Table([1, -1, 1, -1])]], [0])])
+    assert tp.explain(model, [age], widen=True).sentence() == f"age is {words}"
+
+
 @engines
 def test_a_widened_reason_clears_the_rounding_and_passes_what_the_rules_forbid(engine):
     features = [tp.Numeric("x", 0, 20, "int"), tp.Categorical("c", "pqrs")]

@@ -145,11 +145,57 @@ def line(feature, threshold):
 def test_epsilon_is_exact():
     model = line(tp.Numeric("x", 0, 1), "0.75")
     assert tp.verify(model, around=[0.5], epsilon=0.25).counterexample == {"x": 0.75}
-    assert tp.verify(model, around=[0.5], epsilon=Fraction(1, 4) - Fraction(1, 2**200))
+    assert tp.verify(model, around=[0.5], epsilon=Fraction(1, 4) - Fraction(1, 2**53))
     found = tp.robustness(model, [0.5], norm="inf")
     assert found.upper - 1e-9 < found.lower <= Fraction(1, 4) <= found.upper and not found.stopped
     alone = tp.verify(line(tp.Numeric("x", 0, 9, "int"), 5), around=[4], epsilon=0.9)
     assert alone and "No other input" in str(alone)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("inferred", [False, True])
+def test_a_neighbourhood_holds_its_ends_as_they_are_rounded(dtype, inferred):
+    for tenths, step, way in product(range(-9, 10), range(1, 10), (-1, 1)):
+        row, size = dtype(tenths / 10), step / 10
+        ends = [row + way * dtype(size), dtype((tenths + way * step) / 10)]
+        end = Fraction(float(max(ends) if way > 0 else min(ends)))
+        low, high = (row, row) if inferred else (-2, 2)
+        feature = tp.Numeric("x", low, high, dtype.__name__, inferred=inferred)
+        model = tp.Model([feature], [tp.Layer([[way]], [-way * end])])
+        for epsilon in (size, str(size)):
+            assert tp.verify(model, around=[row], epsilon=epsilon).verdict == "refuted"
+        assert tp.verify(model, around=[row], epsilon=size - 1e-6).verdict == "proved"
+
+
+def test_the_least_epsilon_allows_for_a_rounded_end():
+    found = tp.robustness(line(tp.Numeric("x", 0, 1), 0.8), [0.7], norm="inf")
+    assert 0.0999 < found.lower <= Fraction("0.1") < Fraction(0.8) - Fraction(0.7) <= found.upper
+
+
+def test_a_counterexample_uses_a_rounded_end_only_if_it_must():
+    found = tp.verify(line(tp.Numeric("x", 0, 1), 0.75), around=[0.7], epsilon=0.1)
+    assert 0.75 <= found.counterexample["x"] <= Fraction(0.7) + Fraction(0.1)
+
+
+@pytest.mark.parametrize("way", [-1, 1])
+def test_a_range_grows_up_to_a_special_code_and_past_it(way):
+    low, high = sorted((0, 90 * way))
+    years = tp.Numeric("x", low, high, "int", special=[99 * way], inferred=True)
+    model = tp.Model([years], [tp.Layer([[way]], [-93])])
+    for epsilon in range(15):
+        found = tp.verify(model, around=[88 * way], epsilon=epsilon)
+        assert found.verdict == ("refuted" if epsilon >= 5 else "proved")
+        _, passing = tp.bounds(model, around=[88 * way], epsilon=epsilon)
+        assert passing.count == (max(0, epsilon - 4),) * 2
+
+
+@pytest.mark.parametrize("high", [90, 100])
+def test_whole_numbers_become_floats_even_at_their_limits(high):
+    options = {"inferred": True, "wider": "float64", "limits": (0, 100)}
+    model = line(tp.Numeric("x", 0, high, "int", **options), 50)
+    assert tp.verify(model, around=[50], epsilon=0.5).counterexample == {"x": 49.5}
+    found = tp.robustness(model, [50], norm="inf")
+    assert found.lower <= found.upper < 1e-12
 
 
 @pytest.mark.parametrize("inferred", [False, True])

@@ -1,6 +1,7 @@
 """The inputs near a row: within `epsilon` in every number, within `flips` changes, or both.
 
-Epsilon is exact: a feature takes every value of its type that is at most that far from the row's.
+A feature takes every value of its type that is at most epsilon from the row's. If an end lies
+between two floats, it also takes the float that the end would be rounded to.
 A stated range clips the neighbourhood. An inferred range that it leaves grows by epsilon at both
 ends, so that the rows of a table share one wider model. A special value has no distance to others,
 so it stays as it is. So does a category, unless there are flips to spend on it.
@@ -8,21 +9,21 @@ so it stays as it is. So does a category, unless there are flips to spend on it.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cache, lru_cache, partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
 from threshproof.circuit.circuit import Ball
 from threshproof.conditions.boxes import InBox
-from threshproof.model.axes import Axis, Box, Domain, Point
+from threshproof.model.axes import LARGEST, Axis, Box, Domain, Dtype, Point
 from threshproof.model.budget import paced
+from threshproof.model.decimals import typed
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, exact, float_below, to_text
 from threshproof.model.rows import Row
-from threshproof.model.widening import admitting, with_features
+from threshproof.model.widening import with_features
 
 _MOST_REMEMBERED = 1024
 
@@ -75,10 +76,10 @@ class Neighbourhood:
         box: dict[int, Domain] = {}
         if self.epsilon is not None:
             kept = model.memo("neighbourhood", dict[Neighbourhood, _Reach])
-            if self not in kept:
+            if (reach := kept.get(self)) is None:
                 kept.clear()
-                kept[self] = self._reach(model)
-            wide, moves, grown = kept[self]
+                reach = kept[self] = self._reach(model)
+            wide, moves, grown = reach
             moved = _recoded(model, wide, point)
             box = {place: move(moved[place]) for place, move in paced(moves.items())}
             if not all(_fits(model.axes[f], wide.axes[f], box[f]) for f in grown):
@@ -93,9 +94,27 @@ class Neighbourhood:
         model, point, inputs = self.around(row.model, row.point)
         return replace(row, model=model, point=point), inputs.box
 
+    def drawn_in(self, model: Model, centre: Point, point: Point) -> Point:
+        """A point of the neighbourhood, with each rounded end moved to exactly within epsilon."""
+        sizes, usual = self._sizes
+        codes = list(point)
+        for place, feature in enumerate(model.features if self.epsilon is not None else ()):
+            axis, own = feature.axis, centre[place]
+            if axis.dtype != "int" and codes[place] != own:
+                size = sizes.get(feature.name, usual)
+                low, high = axis.ceil(own - size), axis.floor(own + size)
+                codes[place] = min(max(codes[place], low), high)
+        return tuple(codes)
+
+    @property
+    def _sizes(self) -> tuple[dict[str, Number], Number]:
+        """The epsilons by name, and that of the other numbers."""
+        if isinstance(self.epsilon, tuple):
+            return dict(self.epsilon), 0
+        return {}, self.epsilon or 0
+
     def _reach(self, model: Model) -> "_Reach":
-        sizes = dict(self.epsilon) if isinstance(self.epsilon, tuple) else {}
-        usual = 0 if isinstance(self.epsilon, tuple) else self.epsilon or 0
+        sizes, usual = self._sizes
         wider = {
             place: _grown(feature, size, self.fractional)
             for place, feature in enumerate(paced(model.features))
@@ -163,17 +182,43 @@ def _distance(name: str, value: Any) -> Number:
 def _grown(feature: Feature, size: Number, fractional: bool) -> Feature:
     number = feature.numeric if isinstance(feature, Binary) else feature
     assert isinstance(number, Numeric)  # only numbers are inferred
-    is_float = number.wider and (fractional or size.denominator > 1)
-    axis = Axis((), number.wider) if is_float and number.wider else number.axis
-    ends = [axis.ceil(number.low - size), axis.floor(number.high + size)]
-    with located(f"feature {quoted(feature.name)}"):
-        return admitting(feature, map(Fraction, ends) if is_float else ends)
+    types: dict[str, Any] = {}
+    if number.wider and (fractional or size.denominator > 1):
+        types = {"dtype": number.wider, "wider": None}
+    axis = Axis((), types.get("dtype", number.dtype))
+    low = min(axis.floor(number.low), axis.ceil(number.clipped(-_end(axis, -number.low, size))))
+    high = max(axis.ceil(number.high), axis.floor(number.clipped(_end(axis, number.high, size))))
+    if not types and (low, high) == (number.low, number.high):
+        return feature
+    return replace(number, low=low, high=high, **types)
+
+
+def _end(axis: Axis, code: Number, size: Number) -> Number:
+    """The highest code that is within `size` of `code`.
+
+    For floats this covers the sum as a runtime rounds it, and the sum of the printed decimals.
+    So 0.8 is within 0.1 of 0.7, although the two floats are a little further apart.
+    """
+    if axis.dtype == "int":
+        return axis.floor(code + size)
+    largest = LARGEST[axis.dtype]
+    if size >= largest:
+        return largest
+    start = max(code, _as_printed(code, axis.dtype))
+    step = max(size, axis.nearest(size), _as_printed(size, "float64"))
+    return min(axis.nearest(start + step), largest)
+
+
+def _as_printed(number: Number, dtype: Dtype) -> Number:
+    if isinstance(number, int) and abs(number) < 2**24:
+        return number
+    return exact(str(typed(number, dtype)))
 
 
 def _moves(axis: Axis, size: Number, special: Point, missing: bool, code: Number) -> Domain:
     if not size or code in special:
         return ((code, code),)
-    low, high = axis.ceil(code - size), axis.floor(code + size)
+    low, high = -_end(axis, -code, size), _end(axis, code, size)
     spans = ((max(low, first), min(high, last)) for first, last in axis.domain[missing:])
     return tuple(span for span in spans if span[0] <= span[1])
 

@@ -39,11 +39,6 @@ def holds(feature: Feature, value: Any) -> bool:
 def admitting(feature: Feature, values: Iterable[Any]) -> Feature:
     """The feature with room for some values that its `read` gave."""
     new = list(dict.fromkeys(value for value in values if not holds(feature, value)))
-    if isinstance(feature, Numeric) and feature.limits:  # a neighbourhood may reach past them
-        axis = Axis(
-            (), feature.dtype if {*map(type, new)} == {int} else feature.wider or feature.dtype
-        )
-        new = [(axis.ceil if n < feature.low else axis.floor)(feature.clipped(n)) for n in new]
     if not new:
         return feature
     if isinstance(feature, Binary):
@@ -74,11 +69,12 @@ def with_features(model: M, wider: Mapping[int, Feature]) -> M:
     if not wider:
         return model
     kept: dict[object, M] = model.memo("widened", dict)  # a table repeats its unseen categories
-    if (key := tuple(wider.items())) not in kept:
+    key = tuple(wider.items())
+    if (wide := kept.get(key)) is None:
         if len(kept) > _MOST_KEPT:
             kept.clear()
-        kept[key] = _with_features(model, wider)
-    return kept[key]
+        wide = kept[key] = _with_features(model, wider)
+    return wide
 
 
 def _with_features(model: M, wider: Mapping[int, Feature]) -> M:

@@ -15,6 +15,7 @@ from threshproof.queries.common.verdicts import Choice, decide
 from threshproof.queries.verify_all import verify_all
 from threshproof.results.around import RowVerdict, Unreached
 from threshproof.results.base import Results, Unanswered
+from threshproof.results.explanations import Values
 from threshproof.results.verdicts import Verdict
 
 _FIRST_PARTS = 5
@@ -71,11 +72,23 @@ def _keeps(
 def _settled(unknown: RowVerdict, found: Verdict) -> RowVerdict:
     model, moves = unknown.model, None
     if found.counterexample is not None:
-        before = model.values(unknown.point)
-        pairs = found.counterexample.items()  # NaN is missing, and differs even from itself
+        before, after = model.values(unknown.point), _within_epsilon(unknown, found.counterexample)
+        pairs = after.items()  # NaN is missing, and differs even from itself
         moves = {name: value for name, value in pairs if repr(value) != repr(before[name])}
     facts = {key: getattr(found, key) for key in ("verdict", "stopped", "engine", "labels")}
     return replace(unknown, counterexample=moves, **facts)
+
+
+def _within_epsilon(asked: RowVerdict, counterexample: Values) -> Values:
+    """The counterexample with no rounded end, unless its class depends on one."""
+    model = asked.model
+    if all(axis.dtype == "int" for axis in model.axes):
+        return counterexample
+    point = tuple(model.codes(counterexample).values())
+    inner = asked.neighbourhood.drawn_in(model, asked.point, point)
+    if inner == point or not model.ruled.holds(inner):
+        return counterexample
+    return model.values(inner) if model.possible(inner) == model.possible(point) else counterexample
 
 
 def _retry(results: list[Any], engine: Choice, budget: Budget, jobs: int) -> bool:

@@ -9,7 +9,7 @@ from threshproof.results.wording import joined, shown, stated
 
 
 class Range(NamedTuple):
-    """Numbers from `low` to `high`. None is the end of the feature's own range."""
+    """Numbers from `low` to `high`. None means that the scope has no number beyond that end."""
 
     low: float | None
     high: float | None

@@ -89,6 +89,10 @@ def _extent(feature: Feature, domain: Domain) -> Range | Categories:
     if not isinstance(feature, Numeric) or not isinstance(feature.value(low), int | float):
         every = () if isinstance(feature, Numeric) else feature.values
         return Categories((feature.value(code) for code, _ in domain), every)
-    first = None if feature.low == low < high else typed(low, feature.dtype)
-    last = None if low < high == feature.high else typed(high, feature.dtype)
+    # "29 or less" would take in a code such as -999, so an end with a code beyond it is stated.
+    codes = feature.special[len(feature.unlisted) :]
+    is_least = feature.low == low < high and not any(code < low for code in codes)
+    is_greatest = low < high == feature.high and not any(code > high for code in codes)
+    first = None if is_least else typed(low, feature.dtype)
+    last = None if is_greatest else typed(high, feature.dtype)
     return Range(first, last, len(domain) > 1)

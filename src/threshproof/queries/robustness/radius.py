@@ -72,6 +72,8 @@ class _Bisection:
         self.lower: Number | None = 0
         self.upper: Number | None = None
         self.witness: Values | None = None
+        self._refuted: Number | None = None
+        """The least epsilon that is known to hold the witness, which may be at a rounded end."""
         features, axes = row.model.features, row.model.axes
         self._movable = {
             place: Axis((), (feature.inferred and feature.wider) or feature.axis.dtype)
@@ -91,9 +93,9 @@ class _Bisection:
         return Neighbourhood(epsilon, fractional=True).around(self._row.model, self._row.point)
 
     def is_within(self, gap: Fraction) -> bool:
-        if self.lower is None or self.upper is None:
+        if self.lower is None or self._refuted is None:
             return self.lower is None
-        return self.upper - self.lower <= max(self.upper * gap, self._scale * _TINY)
+        return self._refuted - self.lower <= max(self._refuted * gap, self._scale * _TINY)
 
     def run(self, budget: Budget) -> None:
         """Sizes near the answer are the hard ones, so both bounds close in by short attempts."""
@@ -104,7 +106,7 @@ class _Bisection:
                 budget.check()
                 if limit := self._try(epsilon, budget.within(_FIRST_SLICE * 3**turn)):
                     undecided[epsilon] = limit
-                low, high = self.lower or 0, self.upper
+                low, high = self.lower or 0, self._refuted
                 undecided = {e: x for e, x in undecided.items() if low <= e < (high or e + 1)}
             if self.is_within(gap):
                 return
@@ -115,16 +117,16 @@ class _Bisection:
         """The size to try: below those that were left undecided in this turn, or above them."""
         if self.lower is None or self.is_within(gap):
             return None
-        if self.upper is None:
+        if self._refuted is None:
             epsilon = max(self._width, 4 * max([self.lower, *undecided]))
             if epsilon <= self._width * _FURTHEST and len(undecided) < 2:
                 return epsilon
         if not undecided:
-            return None if self.upper is None else self._between(self.lower, self.upper)
+            return None if self._refuted is None else self._between(self.lower, self._refuted)
         # A size next to one that ran out of time will do so too.
         first, last, is_slow = min(undecided), max(undecided), Limit.TIME in undecided.values()
         least = Fraction(last - first, 4) + last * (Fraction(1, 8) if is_slow else gap / 4)
-        for low, high in ((self.lower, first), (last, self.upper or last)):
+        for low, high in ((self.lower, first), (last, self._refuted or last)):
             if high - low > least and (epsilon := self._between(low, high)) not in undecided:
                 return epsilon
         return None
@@ -142,6 +144,7 @@ class _Bisection:
             codes = model.codes(found.counterexample)
             moved = [f for f in self._movable if codes[f] != point[f]]
             self.upper = exact(max(distance(model.features[f], point[f], codes[f]) for f in moved))
+            self._refuted = min(self.upper, epsilon)
             self.witness, self.near = model.values(codes, moved), near
         elif not found.stopped:
             self.lower = self._beyond(near, epsilon)
@@ -185,6 +188,8 @@ class _Bisection:
             falls, rises = (feature.inferred or x for x in (low > spans[0][0], high < spans[-1][1]))
             if isinstance(feature, Binary) and not feature.inferred:
                 nearest += [distance(feature, 0, 1)] * (falls or rises)
+            elif axis.dtype != "int":  # any larger epsilon might be rounded to the next float
+                nearest += [epsilon] * (falls or rises)
             elif (key := (axis.dtype, code, low, high, falls, rises)) not in seen:
                 seen.add(key)
                 nearest += [code - axis.below(low)] * falls + [axis.above(high) - code] * rises
