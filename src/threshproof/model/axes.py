@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, TypeAlias
 
+from threshproof.model.budget import paced
 from threshproof.model.numbers import Number
 
 Dtype: TypeAlias = Literal["int", "float32", "float64"]
@@ -25,6 +26,8 @@ Point: TypeAlias = tuple[Number, ...]
 LARGEST: dict[str | None, int] = {"float32": 2**128 - 2**104, "float64": 2**1024 - 2**971}
 # Significant bits, and the exponent of the smallest positive value.
 _FLOATS = {"float32": (24, -149), "float64": (53, -1074)}
+_CUT_WORK = 40
+"""Finding the float below a cut takes as long as handling so many weights."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +106,8 @@ class Axis:
         starts = sorted(set(cuts))
         cells = []
         for low, high in self.domain if domain is None else domain:
-            for cut in starts[bisect_right(starts, low) : bisect_right(starts, high)]:
+            inside = starts[bisect_right(starts, low) : bisect_right(starts, high)]
+            for cut in paced(inside, _CUT_WORK):
                 if cut > low:
                     cells.append((low, self.below(cut)))
                     low = self.ceil(cut)
