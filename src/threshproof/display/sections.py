@@ -1,12 +1,15 @@
 """Answers as sections of a page, for a reader who will never run the tool."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from threshproof.display import pictures
 from threshproof.display.page import Picture, Section
 from threshproof.model.features import Numeric, ordinary
+from threshproof.model.labels import Value
 from threshproof.model.model import Model
 from threshproof.results.base import Scoped
+from threshproof.results.measures import measure_words
 from threshproof.results.scope import Scope
 from threshproof.results.shares import Bounds
 from threshproof.results.surveys import FeatureFacts, Inspection
@@ -18,29 +21,46 @@ _MOST_WORDS = 25
 
 
 def about_bounds(
-    results: Sequence[Bounds], fitted: Sequence[Bounds] = (), rows: str = ""
+    results: Sequence[Bounds], fitted: Sequence[Bounds], labels: Sequence[Value], refusal: str
 ) -> Section:
-    """`fitted` has the shares under the frequencies in some `rows`."""
-    table = [
-        {
-            "Class": shown(result.label),
-            **({"Share under the data": span(*fitted[place].probability)} if fitted else {}),
-            "Share of all inputs": span(*result.probability),
-            "Number of inputs": span(*result.count) if result.count else "not countable",
-            "Kind": "exact" if result.exact else "certified bounds",
-        }
-        for place, result in enumerate(results)
-    ]
-    paragraphs = [
-        f"Under the data, each feature independently follows its frequencies in {rows}."
-    ] * bool(fitted)
-    paragraphs.append(
-        "Among all inputs every possible one counts the same, however unusual, so those are not "
-        "the shares in real data. Each true share certainly lies within its bounds."
-    )
-    if results[0].count and any(axis.dtype != "int" for axis in results[0].model.axes):
-        paragraphs.append("A number that may have decimals counts once for each of its bins.")
-    stopped = results[-1].stopped or (fitted[-1].stopped if fitted else None)
+    """`fitted` has the probabilities under the rows' frequencies, and `labels` the rows' classes.
+
+    There are no `results` if there is a `refusal` to count all inputs.
+    """
+    table = [{"Class": shown(result.label)} for result in results or fitted]
+    paragraphs = []
+
+    def add(column: str, cells: Iterable[str], about: str = "") -> None:
+        for line, cell in zip(table, cells, strict=True):
+            line[column] = cell
+        paragraphs.extend([f"{column}: {about}"] * bool(about))
+
+    if fitted and (measure := fitted[0].measure):
+        read, counts = len(labels), Counter(labels)
+        add(
+            "Share of the rows",
+            (f"{counts[x.label] / read:.1%} ({counts[x.label]:,} of {read:,})" for x in fitted),
+            "how many of the rows that could be read surely have the class.",
+        )
+        add(
+            "Probability if features were independent",
+            (span(*result.probability) for result in fitted),
+            f"this takes {measure_words(measure)}. Real features depend on each other, "
+            "so it can be far from the share of the rows.",
+        )
+    if results and (measure := results[0].measure):
+        add(
+            "Share of all inputs",
+            (span(*result.probability) for result in results),
+            f"this takes {measure_words(measure)}, however unusual an input is, so it is not the "
+            "share in real data. Each true share certainly lies within its bounds.",
+        )
+        add("Number of inputs", (span(*x.count) if x.count else "not countable" for x in results))
+        add("Kind", ("exact" if result.exact else "certified bounds" for result in results))
+        if results[0].count and measure.by_bin:
+            paragraphs.append("A number that may have decimals counts once for each of its bins.")
+    paragraphs += [f"All inputs were not counted: {refusal}."] * bool(refusal)
+    stopped = next((result.stopped for result in (*results, *fitted) if result.stopped), None)
     return Section("How often each class is given", paragraphs + limit_note(stopped), table=table)
 
 
@@ -48,8 +68,12 @@ def about_features(inspection: Inspection) -> Section:
     ranked, idle = inspection.ranked[:_TOP_FEATURES], inspection.never_matter
     paragraphs = [
         "A feature's influence is the chance that changing it alone, "
-        "in a random input, changes the class."
+        "in a random input, changes the class.",
+        *filter(None, [inspection.about_measure]),
+        *inspection.about_unfinished,
     ]
+    if len(ranked) < len(inspection.ranked):
+        paragraphs.append(f"The table has {len(ranked)} of {len(inspection.ranked):,} features.")
     if idle:
         names = (
             joined(map(shown, idle)) if len(idle) <= _MOST_WORDS else plural(len(idle), "feature")
@@ -59,14 +83,14 @@ def about_features(inspection: Inspection) -> Section:
         {
             "Feature": shown(facts.name),
             "Effect": _effect(inspection.model, facts),
-            "Influence": span(*facts.influence, digits=3) if facts.influence else "not computed",
+            "Influence": _influence(facts),
         }
         for facts in ranked
     ]
     drawn = [
         (f.name, (float(f.influence.lower), float(f.influence.upper)))
         for f in ranked
-        if f.influence
+        if f.influence and not f.stopped
     ]
     charts = []
     if len(drawn) > 1:
@@ -74,13 +98,20 @@ def about_features(inspection: Inspection) -> Section:
         charts.append(
             Picture(
                 "influence",
-                "The most influential features.",
+                "Only the features whose influence is finished."
+                if inspection.unfinished
+                else "The most influential features.",
                 pictures.intervals(labels, spans, "influence"),
             )
         )
     return Section(
         "The features that matter", paragraphs + limit_note(inspection.stopped), charts, table
     )
+
+
+def _influence(facts: FeatureFacts) -> str:
+    text = span(*facts.influence, digits=3) if facts.influence else "not computed"
+    return text + " (unfinished)" * bool(facts.stopped)
 
 
 def _effect(model: Model, facts: FeatureFacts) -> str:
@@ -131,9 +162,9 @@ def about_crosscheck(result: CrossCheck, title: str = "What was cross-checked") 
         for c in result.checks
     ]
     paragraphs = [
-        "A greedy search found the answers, and two independent solvers, SAT and SMT, "
-        "were asked to find or confirm them.",
         result.summary,
+        "A greedy search answered the questions listed below, and two independent solvers, SAT and "
+        "SMT, were asked to find or confirm its answers. Nothing else was cross-checked.",
     ]
     paragraphs += [f"Not checked: {'; '.join(result.unchecked)}."] * bool(result.unchecked)
     return Section(title, paragraphs, details=("Every question and answer", table))

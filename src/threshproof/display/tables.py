@@ -12,19 +12,19 @@ from threshproof.results.wording import in_columns
 _NUMBER = re.compile(r"[+-]?[0-9.]+([eE][+-]?[0-9]+)?")
 
 
-def as_csv(records: Sequence[Mapping[str, Any]]) -> str:
+def csv_cell(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = json.dumps(value, default=str) if isinstance(value, dict | list | tuple) else value
+    is_formula = isinstance(text, str) and text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula and not _NUMBER.fullmatch(text) else text
 
-    def cell(value: Any) -> Any:
-        text = json.dumps(value, default=str) if isinstance(value, dict | list | tuple) else value
-        is_formula = isinstance(text, str) and text.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{text}" if is_formula and not _NUMBER.fullmatch(text) else text
 
+def as_csv(records: Sequence[Mapping[str, Any]]) -> str:
     columns = list(dict.fromkeys(key for record in records for key in record))
     out = io.StringIO()
     writer = csv.writer(out)
-    writer.writerow(map(cell, columns))
-    writer.writerows([cell(record.get(key)) for key in columns] for record in records)
+    writer.writerow(map(csv_cell, columns))
+    writer.writerows([csv_cell(record.get(key)) for key in columns] for record in records)
     return out.getvalue()
 
 

@@ -13,6 +13,7 @@ from threshproof.display.points import about_model
 from threshproof.display.robustness import about_robustness
 from threshproof.display.rows import Census, about_rows
 from threshproof.formats.files import PathLike, write
+from threshproof.model.bins import EndlessBinError
 from threshproof.model.budget import Budget, watcher
 from threshproof.model.document import to_document
 from threshproof.model.errors import InputError
@@ -104,17 +105,26 @@ def report(
     answers: list[Result] = [*verdicts, *nearby]
     failures = [str(x) for x in (*verdicts, *nearby) if x.status and isinstance(x, Verdict)]
     is_refuted = any(answer.status == Status.REFUTED for answer in answers)
+    unfinished = None
     if is_surveyed:
-        shares = bounds(model, time_limit=min(budget.remaining / 4, 5))
-        fitted, words = _under_the_data(model, batch, budget)
+        shares, refusal = _of_all_inputs(model, budget)
+        fitted = _under_the_frequencies(model, batch, budget)
         watcher.get()(2, 4, "features")
         inspection = inspect(model, time_limit=budget.remaining / 3)
         watcher.get()(3, 4, "cross-check")
         good = [row.model.values(row.point) for row in shown if isinstance(row, Row)]
         checked = crosscheck(model, good[:_CHECKED_ROWS] or None, time_limit=budget.remaining)
-        surveys = sections.about_bounds(shares, fitted, words), sections.about_features(inspection)
-        page = [*surveys, *page, sections.about_crosscheck(checked)]
-        answers = [checked, inspection, shares[0], *fitted[:1], *answers]
+        checked = replace(checked, total=len(batch)) if good else checked
+        labels = [label for n, label in enumerate(census.labels) if n not in batch.errors]
+        page = [
+            sections.about_bounds(shares, fitted, labels, refusal),
+            sections.about_features(inspection),
+            *page,
+            sections.about_crosscheck(checked),
+        ]
+        answers = [checked, inspection, *shares[:1], *fitted[:1], *answers]
+        unfinished = inspection.stopped if inspection.unfinished else None
+        failures += inspection.about_unfinished
         failures += [checked.summary] * (not checked.agree)
         is_refuted |= not checked.agree
     lead = "What this model decides, why, and what has been proved about it."
@@ -125,7 +135,7 @@ def report(
         errors[_FEW_ERRORS:] = [f"... and {len(errors) - _FEW_ERRORS:,} more bad rows"]
     status = Status.BAD_INPUT if errors else Status.REFUTED if is_refuted else Status.ANSWERED
     is_cut = time_limit is not None or budget.spent == "interrupted"
-    stopped = next((answer.stopped for answer in answers if answer.stopped and is_cut), None)
+    stopped = next((answer.stopped for answer in answers if answer.stopped and is_cut), unfinished)
     about = "\n".join([*errors, *failures])
     return Written(files=[str(path)], about=about, parts=status, stopped=stopped)
 
@@ -135,18 +145,25 @@ def _row(batch: LenientRows, number: int) -> Row | BadRow:
     return BadRow(row=number, error=batch.errors[number]) if number in batch.errors else row
 
 
-def _under_the_data(
-    model: Model, batch: LenientRows, budget: Budget
-) -> tuple[Sequence[Bounds], str]:
-    """The classes' shares under the frequencies in the rows, and which rows those are."""
+def _of_all_inputs(model: Model, budget: Budget) -> tuple[Sequence[Bounds], str]:
+    """The classes' shares of all inputs, or why there are none."""
+    try:
+        return bounds(model, time_limit=min(budget.remaining / 4, 5)), ""
+    except EndlessBinError as error:
+        return [], str(error)
+
+
+def _under_the_frequencies(model: Model, batch: LenientRows, budget: Budget) -> Sequence[Bounds]:
+    """The classes' probabilities if each feature by itself followed its frequencies in the rows."""
     good = [number for number in range(len(batch)) if number not in batch.errors]
     used = good[: _MOST_FITTED_CELLS // (len(model.features) + 1) + 1]
     if not used:
-        return [], ""
+        return []
     rows = [row.model.values(row.point) for row in map(batch.__getitem__, used)]
     shares = bounds(model, distribution=rows, time_limit=min(budget.remaining / 4, 5))
     words = f"the {'first ' * (len(used) < len(good))}{plural(len(used), 'row')}"
-    return shares, words + " that could be read" * bool(batch.errors)
+    words += " that could be read" * bool(batch.errors)
+    return [replace(x, measure=x.measure and replace(x.measure, fitted=words)) for x in shares]
 
 
 def _reasons(

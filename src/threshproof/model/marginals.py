@@ -3,20 +3,34 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.simplify import Question, intersection
 from threshproof.model.axes import BIT, Axis, Domain
+from threshproof.model.bins import Piece, bins_of, weighed_bins
 from threshproof.model.budget import Limit, Stopped, paced
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Numeric, counted
+from threshproof.model.labels import Value
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, exact, to_integers
 from threshproof.model.rows import Rows
 from threshproof.model.widening import given_values
 
-Piece = tuple[Number, Number, Fraction]
+__all__ = [
+    "Interval",
+    "Marginal",
+    "Measure",
+    "Piece",
+    "Population",
+    "atoms_of",
+    "every_code",
+    "population",
+    "uniform",
+]
 
 _MOST_CELLS = 2**24
 _MOST_CODES = 2**19
@@ -100,23 +114,40 @@ class Marginal(NamedTuple):
 _FAIR_BIT = Marginal.of({0: 1, 1: 1})
 
 
-def uniform(feature: Feature, is_binned: bool, domain: Domain) -> tuple[Marginal, int | None]:
+def uniform(feature: Feature, domain: Domain) -> tuple[Marginal, int | None]:
     """The uniform distribution on some of a feature's codes, and how many inputs it counts as.
 
-    A float feature that acts only through its bins counts one for each bin. One with a slope has no
-    count: it is even over its range, and has each special value with probability 0.
+    A range of floats has no count. It is even over its length, so a special value has no weight.
     """
     if domain == BIT.domain and feature.axis.dtype == "int":
         return _FAIR_BIT, 2
-    axis = Axis(domain, feature.axis.dtype)
-    if (size := axis.size) is not None:
+    if (size := Axis(domain, feature.axis.dtype).size) is not None:
         pieces = ((low, high, Fraction(high - low + 1, size)) for low, high in domain)
         return Marginal(tuple(pieces)), size
-    if not is_binned and (length := sum(high - low for low, high in domain)):
+    if length := sum(high - low for low, high in domain):
         spans = ((low, high, Fraction(high - low, length)) for low, high in domain if low < high)
         return Marginal(tuple(spans)), None
-    cells = axis.cells(feature.cuts)
-    return Marginal.of({start: 1 for start, _ in cells}), len(cells)
+    return Marginal.of({code: 1 for code, _ in domain}), len(domain)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What a probability is taken over. The features are independent before anything is given."""
+
+    fitted: str = ""
+    """The rows whose frequencies each feature follows, such as "500 rows"."""
+    stated: tuple[str, ...] = ()
+    """The features whose probabilities the user stated."""
+    has_uniform: bool = True
+    """Whether any feature is left to be uniform."""
+    by_bin: tuple[str, ...] = ()
+    """The uniform floats whose bins, and not whose values, are equally likely."""
+    given: Mapping[str, Value] = field(default_factory=dict, hash=False)
+    is_ruled: bool = False
+    is_near: bool = False
+    """Whether it is given that the input lies in a row's neighbourhood."""
+    is_plain: bool = False
+    """Whether it is just a count over 0/1 inputs, which needs no words beside that count."""
 
 
 class Population(NamedTuple):
@@ -125,6 +156,7 @@ class Population(NamedTuple):
     model: Model
     marginals: list[Marginal]
     size: int | None
+    measure: Measure = Measure()
 
 
 def atoms_of(model: Model, marginals: Sequence[Marginal]) -> list[dict[Number, int]]:
@@ -143,37 +175,43 @@ def population(
     model: Model,
     distribution: Any = None,
     given: Mapping[str, Any] | None = None,
-    apart: Circuit | None = None,
     *,
+    rules: Question | None = None,
+    condition: Circuit | None = None,
+    other: Model | None = None,
     domain: Callable[[Feature], Domain] = counted,
+    is_near: bool = False,
 ) -> Population:
     """The inputs that a bound speaks of. The model's scope is widened to hold their values.
 
     `distribution` is None for the uniform one, a table of rows whose columns' frequencies are used,
     or a dict from names to {value: probability}; a binary feature may give P(on) alone.
-    `apart` is a circuit that may tell apart values of a float feature within one of its bins.
     `domain` gives the codes over which a uniform feature is spread. A proof needs `every_code`.
-    The rules are not applied here.
+    If that `is_near` a row, every float is even over it, whatever its bins.
+
+    A float is counted by bins if neither the model nor the `other` one gives it a slope. Its bins
+    are narrowed to the box of the `rules`, and are split where the other rules or the `condition`
+    tell their values apart. The caller must still apply the rules.
     """
     chosen: dict[int, dict[Any, Number]] = {}
+    fitted, stated = "", tuple[str, ...]()
     if isinstance(distribution, Mapping):
         for name, masses in distribution.items():
             index = model.index(name)
             with located(f"the distribution of {quoted(name)}"):
                 chosen[index] = _stated(model.features[index], masses)
+        stated = tuple(model.names[index] for index in chosen)
     elif distribution is not None:
-        chosen = _fitted(Rows(model, distribution))
+        rows = Rows(model, distribution)
+        chosen, fitted = _fitted(rows), f"{len(rows):,} row{'s' * (len(rows) != 1)}"
     is_uniform = not chosen
+    fixed = [model.index(name) for name in given or {}]
     chosen |= {model.index(name): {value: 1} for name, value in (given or {}).items()}
+    models = [model] if other is None else [model, other]
     model, listed = given_values(model, {model.names[i]: masses for i, masses in chosen.items()})
-    marginals, sizes = [], Counter[int | None]()
-    matrix = model.layers[0].matrix
-    gates = (*(() if matrix else model.sums), *(apart.gates if apart else ()))
-    graded = {*(matrix.inputs() if matrix else ()), *(f for gate in gates for f in gate.slopes)}
-    for index, cuts in apart.cuts().items() if apart else ():
-        axis, own = model.axes[index], model.features[index].cuts
-        if len(axis.cells({*own, *cuts})) > len(axis.cells(own)):  # one past an end splits nothing
-            graded.add(index)
+    sloped = {index for each in models for index in _sloped(each)}
+    tests = [gate for each in (rules and rules.circuit, condition) if each for gate in each.gates]
+    marginals, sizes, by_bin = [], Counter[int | None](), []
     for index, feature in enumerate(paced(model.features)):
         if index in chosen:
             codes: dict[Number, Number] = {}
@@ -181,14 +219,48 @@ def population(
                 for code, mass in zip(listed[index], chosen[index].values(), strict=True):
                     codes[code] = codes.get(code, 0) + mass
                 marginals.append(Marginal.of(codes))
-        else:
-            marginal, size = uniform(feature, index not in graded, domain(feature))
-            marginals.append(marginal)
-            sizes[size] += 1
+            continue
+        own, pieces = domain(feature), []
+        if feature.axis.dtype != "int" and index not in sloped:
+            bins = [part for each in bins_of(models, index) if (part := intersection(each, own))]
+            allowed = rules.box.get(index, own) if rules else own
+            pieces = weighed_bins(feature, index, bins, allowed, tests, by_width=is_near)
+            by_bin += [feature.name] * (len(bins) > 1 and not is_near)
+        marginal, size = uniform(feature, own)
+        if pieces:
+            marginal, size = _of_bins(pieces, size, is_near)
+        marginals.append(marginal)
+        sizes[size] += 1
     total = 1
     for size, times in sizes.items():
         total *= (size or 0) ** times
-    return Population(model, marginals, total if is_uniform and total else None)
+    measure = Measure(
+        fitted=fitted,
+        stated=stated,
+        has_uniform=bool(sizes),
+        by_bin=tuple(by_bin),
+        given={model.names[i]: model.features[i].value(listed[i][0]) for i in fixed},
+        is_ruled=bool(model.rules),
+        is_near=is_near,
+        is_plain=model.is_binary and not chosen and not model.rules,
+    )
+    return Population(model, marginals, total if is_uniform and total else None, measure)
+
+
+def _sloped(model: Model) -> Iterable[int]:
+    if matrix := model.layers[0].matrix:
+        return matrix.inputs()
+    return (index for gate in model.sums for index in gate.slopes)
+
+
+def _of_bins(pieces: list[Piece], size: int | None, is_near: bool) -> tuple[Marginal, int | None]:
+    """Bins have a count while each is whole. `size` is that of the values, for a neighbourhood."""
+    total = sum(mass for _, _, mass in pieces)
+    marginal = Marginal(tuple((low, high, mass / total) for low, high, mass in pieces))
+    if is_near:
+        return marginal, size and len(pieces)
+    is_whole = all(low == high and mass == 1 for low, high, mass in pieces)
+    return marginal, len(pieces) if is_whole else None
 
 
 def _stated(feature: Feature, masses: Any) -> dict[Any, Number]:

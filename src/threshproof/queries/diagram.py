@@ -1,6 +1,7 @@
 """`diagram`: a model as a reduced ordered decision diagram."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from itertools import compress
@@ -81,7 +82,9 @@ def _diagram(
     if decimals is not None:
         same = diff(source, model, time_limit=budget.remaining)
         most = Fraction(same.verdict != "proved")
-        changed = same.violations or Share.of(Interval(upper=most), population(model).size)
+        inputs = population(model)
+        unknown = replace(Share.of(Interval(upper=most), inputs.size), measure=inputs.measure)
+        changed = same.violations or unknown
     return Diagram(model=model, order=features, changed=changed, **built._asdict())
 
 

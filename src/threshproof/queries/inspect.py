@@ -17,10 +17,11 @@ from threshproof.circuit.gates import Gate, all_of
 from threshproof.circuit.simplify import span
 from threshproof.conditions.effects import Effect
 from threshproof.conditions.properties import ALWAYS
+from threshproof.model.bins import EndlessBinError
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
-from threshproof.model.features import Feature, counted
-from threshproof.model.marginals import Interval, Marginal, Piece, Population, population, uniform
+from threshproof.model.features import Feature
+from threshproof.model.marginals import Interval, Marginal, Piece, Population, population
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.queries.common.engines import Replayed
@@ -33,6 +34,7 @@ from threshproof.queries.explain.of_class import class_reasons
 from threshproof.results.surveys import FeatureFacts, Inspection
 from threshproof.results.witnesses import readable
 from threshproof.search.neuron.counting.graph import count_minimal_sets
+from threshproof.search.neuron.counting.narrowing import Bounded
 from threshproof.search.neuron.reasons import can_sum_to, relevant_span
 from threshproof.search.neuron.threshold import Additive
 
@@ -40,6 +42,9 @@ _MOST_VALUES = 64
 _SLICES = 32
 _MOST_LISTED = 20_000
 _GRAPH_STEPS = 2**22
+_FINE = 1e-5
+_WIDE = 0.01
+"""Bounds on an influence that are further apart than this do not place it among the others."""
 _NEVER = Interval(Fraction(0), Fraction(0))
 _DIRECTIONS = {
     (False, False): "none",
@@ -53,7 +58,8 @@ _DIRECTIONS = {
 def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
     """Bounds on the scores, what each feature does, and the number of reasons of each class.
 
-    Probabilities are over the inputs that meet the rules, all equally likely.
+    Probabilities are as in `bounds` with no distribution. A feature whose figures a limit left
+    unfinished has that limit as its own `stopped`, and is not ranked.
     """
     budget, grid = Budget(time_limit), None
     with suppress(Stopped):
@@ -66,10 +72,11 @@ def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
     constant = list(_constant_units(model, budget.share(4)))
     with suppress(Stopped):
         grid = class_grid(model, budget.share(2))
-    if grid is not None and (grid.classes >= 0)[grid.allowed].all():
-        facts = [_from_grid(model, grid, index) for index in range(len(model.features))]
+    inputs = _weighed(model)
+    if inputs and grid is not None and (grid.classes >= 0)[grid.allowed].all():
+        facts = [_from_grid(inputs, grid, index) for index in range(len(model.features))]
     else:
-        facts = _from_search(model, budget)
+        facts = _from_search(model, inputs, budget)
     is_settled = all(
         each.direction == "vacuous" or (each.matters is not None and each.direction)
         for each in facts
@@ -83,8 +90,18 @@ def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
         features=[_with_readable_bins(model, each) for each in facts],
         reasons=reasons,
         constant_units=constant,
-        stopped=stopped,
+        measure=inputs.measure if inputs else None,
+        stopped=stopped or next((each.stopped for each in facts if each.stopped), None),
     )
+
+
+def _weighed(model: Model) -> Population | None:
+    """The inputs within the rules on one feature, or None if they have no probabilities."""
+    try:
+        mass, inputs = restricted(population(model, rules=rules(model)), rules(model).box)
+    except EndlessBinError:
+        return None
+    return inputs if mass else None
 
 
 def _with_readable_bins(model: Model, facts: FeatureFacts) -> FeatureFacts:
@@ -138,12 +155,13 @@ def _constant_units(model: Model, budget: Budget) -> Iterator[tuple[int, int, in
                         yield depth, unit, output
 
 
-def _from_grid(model: Model, grid: Grid, index: int) -> FeatureFacts:
+def _from_grid(inputs: Population, grid: Grid, index: int) -> FeatureFacts:
+    model = inputs.model
     feature, last = model.features[index], len(model.classes) - 1
     if index not in model.used:
         given = grid.classes[grid.counted]
         share = Fraction(int((given == last).sum()), given.size or 1)
-        even = uniform(feature, True, counted(feature))[0]
+        even = inputs.marginals[index]
         codes = even.atoms() if even.size(feature.axis) <= _MOST_VALUES and given.size else {}
         same = [(feature.value(code), Interval(share, share)) for code in codes]
         return FeatureFacts(feature.name, False, "none", same or None, _NEVER)
@@ -177,7 +195,7 @@ def _from_grid(model: Model, grid: Grid, index: int) -> FeatureFacts:
     )
 
 
-def _from_search(model: Model, budget: Budget) -> list[FeatureFacts]:
+def _from_search(model: Model, inputs: Population | None, budget: Budget) -> list[FeatureFacts]:
     known = _neuron_effects(sides, budget.share(4)) if (sides := neuron(model, 1)) else {}
     facts = [FeatureFacts(name, False, "none", None, _NEVER) for name in model.names]
     searches = budget.share(2 if one_test(model, 1) else 1)
@@ -186,8 +204,7 @@ def _from_search(model: Model, budget: Budget) -> list[FeatureFacts]:
             model, index, searches.share(max(1, (len(model.used) - done) / 4))
         )
         facts[index] = FeatureFacts(model.names[index], *effect)
-    mass, inputs = restricted(population(model, apart=model.ruled), rules(model).box)
-    return _with_shares(inputs, facts, budget) if mass and one_test(model, 1) else facts
+    return _with_shares(inputs, facts, budget) if inputs and one_test(model, 1) else facts
 
 
 def _with_shares(
@@ -195,29 +212,30 @@ def _with_shares(
 ) -> list[FeatureFacts]:
     """With one score, the better value passes wherever the worse does, so shares just subtract."""
     model, lead = inputs.model, contest(inputs.model, 1, 0)[0]
-    excess = within_gap(1e-3 if not model.is_binary else 1e-5 if len(model.used) > 36 else 0)
-    overall = class_share(model, 1, inputs.marginals, excess, budget.share(4)).interval
+    gap = 1e-3 if not model.is_binary else _FINE if len(model.used) > 36 else 0
+    excess = within_gap(gap)
+    overall = class_share(model, 1, inputs.marginals, excess, budget.share(4))
     for index in sorted(range(len(facts)), key=lambda feature: -abs(lead.slopes.get(feature, 0))):
         feature, size = model.features[index], inputs.marginals[index].size(model.axes[index])
-        if budget.spent:
-            break
         if facts[index].direction == "vacuous":
             continue
+        if budget.spent:
+            facts[index] = facts[index]._replace(stopped=budget.spent)
+            continue
         bands = _bands(inputs.marginals[index], feature, lead, index)
-        masses, shares = [sum(piece[2] for piece in band) for band in bands], list[Interval]()
+        masses, found = [sum(piece[2] for piece in band) for band in bands], list[Bounded]()
         for band, mass in zip(bands, masses, strict=True):
             if facts[index].matters is False:
-                shares.append(overall)
-            elif size == 2 and shares:  # the two average to the overall probability
-                lower, upper = (
-                    2 * overall.lower - shares[0].upper,
-                    2 * overall.upper - shares[0].lower,
-                )
-                shares.append(Interval(lower, upper) & Interval())
+                found.append(overall)
+            elif size == 2 and found and masses[0] == mass:  # the two average to the overall one
+                both, first = overall.interval, found[0].interval
+                second = Interval(2 * both.lower - first.upper, 2 * both.upper - first.lower)
+                found.append(overall._replace(interval=second & Interval()))
             else:
                 marginals = list(inputs.marginals)
                 marginals[index] = Marginal(tuple((low, high, m / mass) for low, high, m in band))
-                shares.append(class_share(model, 1, marginals, excess, budget.share(8)).interval)
+                found.append(class_share(model, 1, marginals, excess, budget.share(8)))
+        shares = [each.interval for each in found]
         pairs = list(permutations(zip(masses, shares, strict=True), 2))
         least = sum(
             p * q * max(a.lower - b.upper, b.lower - a.upper, Fraction(0))
@@ -231,12 +249,26 @@ def _with_shares(
             values = [(feature.value(b[0][0]), s) for b, s in zip(bands, shares, strict=True)]
         elif index in lead.slopes:  # both draws may fall in the one band that the threshold cuts
             most += max(masses) ** 2
-        again = Fraction(int(size), int(size) - 1) if 1 < size < math.inf else Fraction(1)
+        again = 1 / (1 - _repeats(inputs.marginals[index])) if 1 < size < math.inf else Fraction(1)
+        influence = facts[index].influence or Interval(least * again, most * again) & Interval()
         facts[index] = facts[index]._replace(
-            marginals=values,
-            influence=facts[index].influence or Interval(least * again, most * again) & Interval(),
+            marginals=values, influence=influence, stopped=_unfinished(found, gap, influence)
         )
     return facts
+
+
+def _repeats(marginal: Marginal) -> Fraction:
+    """The chance that two draws, from finitely many codes, are the same."""
+    return sum((mass**2 / (high - low + 1) for low, high, mass in marginal.pieces), Fraction())
+
+
+def _unfinished(shares: list[Bounded], gap: float, influence: Interval) -> Limit | None:
+    """The limit that kept a feature's figures wide. A little doubt from rounding is no limit."""
+    limits = [each.stopped for each in shares if each.interval.gap > max(gap, _FINE)]
+    for limit in limits:
+        if limit and (limit != Limit.ROUNDING or influence.gap > _WIDE):
+            return limit
+    return Limit.METHOD if influence.gap > _WIDE else None
 
 
 def _bands(marginal: Marginal, feature: Feature, lead: Gate, index: int) -> list[list[Piece]]:

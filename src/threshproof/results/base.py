@@ -10,7 +10,9 @@ from typing import Any, Generic, Self, TypeVar, overload
 from threshproof.model.budget import Limit
 from threshproof.model.errors import UnknownVerdictError
 from threshproof.model.ids import Id
+from threshproof.model.marginals import Measure
 from threshproof.model.model import Model
+from threshproof.results.measures import measure_json, measure_sentence
 from threshproof.results.scope import Scope
 from threshproof.results.wording import id_json, limit_note, opening
 
@@ -80,11 +82,18 @@ class Scoped(Result):
     """An answer about a model. Its sentences, its JSON and its table all end with its `scope`."""
 
     model: Model = field(compare=False)
+    measure: Measure | None = None
+    """What the answer's probabilities are taken over, if it has any."""
 
     @property
     def scope(self) -> Scope:
         """The inputs that the answer is about."""
         return Scope.of(self.model)
+
+    @property
+    def about_measure(self) -> str:
+        """The sentence that names the measure. Empty if the answer needs none."""
+        return measure_sentence(self.measure) if self.measure else ""
 
     @abstractmethod
     def _facts(self) -> dict[str, Any]: ...
@@ -93,15 +102,17 @@ class Scoped(Result):
         return [self._facts()]
 
     def _notes(self) -> list[str]:
-        return [*filter(None, [self.scope.sentence]), *limit_note(self.stopped)]
+        sentences = [self.about_measure, self.scope.sentence]
+        return [*filter(None, sentences), *limit_note(self.stopped)]
 
     def to_json(self) -> dict[str, Any]:
-        return self._identified(self._facts()) | {"scope": self.scope.to_json()}
+        measure = {"measure": measure_json(self.measure)} if self.measure else {}
+        return self._identified(self._facts()) | measure | {"scope": self.scope.to_json()}
 
     def records(self) -> list[dict[str, Any]]:
-        sentence = self.scope.sentence
-        lines = (self._identified(line, as_json=False) for line in self._records())
-        return [line | {"scope": sentence} if sentence else line for line in lines]
+        sentences = {"measure": self.about_measure, "scope": self.scope.sentence}
+        notes = {column: sentence for column, sentence in sentences.items() if sentence}
+        return [self._identified(line, as_json=False) | notes for line in self._records()]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -240,10 +251,13 @@ class Results(Sequence[R], Generic[R]):
 
     def __str__(self) -> str:
         """What the answers assume is said once, at the end, except where one assumes otherwise."""
-        usual, texts = self.scope.about_inputs if self.scope else "", list(map(str, self))
-        if usual:
+        measures = [x.about_measure for x in self[:_SHOWN] if isinstance(x, Scoped)]
+        measure = measures[0] if len(set(measures)) == 1 else ""
+        shared = list(filter(None, [measure, self.scope.about_inputs if self.scope else ""]))
+        texts = list(map(str, self))
+        for usual in shared:
             texts = [x.replace(f"\n  {usual} ", "\n  ").replace(f"\n  {usual}", "") for x in texts]
-        return "\n".join([*texts, usual] if usual else texts)
+        return "\n".join([*texts, *shared])
 
     def __repr__(self) -> str:
         rest = f"\n... and {len(self) - _SHOWN:,} more" if len(self) > _SHOWN else ""

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from threshproof.model.marginals import Interval
-from threshproof.results.base import Scoped
 from threshproof.results.explanations import AboutRow, Values
-from threshproof.results.shares import Count, Share, interval_json
+from threshproof.results.shares import Count, Counted, Share, interval_json
 from threshproof.results.witnesses import readable
 from threshproof.results.wording import as_json, plural, span, stated
 
@@ -55,7 +54,7 @@ class Robustness(AboutRow):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class RobustnessProfile(Scoped):
+class RobustnessProfile(Counted):
     """The distribution, over all inputs, of the fewest feature changes that alter the class.
 
     `shares[k - 1]` is the share of inputs that take exactly `k`. All is empty for a constant model.

@@ -127,11 +127,6 @@ class Difference(Verdict):
 
         return pd.DataFrame(self.records())
 
-    def _count(self) -> list[str]:
-        if self.violations and self.distribution:
-            return [f"Broken with {self.violations} under {self.distribution}."]
-        return super()._count()
-
     def _notes(self) -> list[str]:
         return [*self._about_rows(), *super()._notes()]
 

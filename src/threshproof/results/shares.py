@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from threshproof.model.axes import Point
 from threshproof.model.labels import Value
-from threshproof.model.marginals import Interval
+from threshproof.model.marginals import Interval, Measure
 from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.numbers import float_above, float_below, to_text
 from threshproof.results.base import Scoped
+from threshproof.results.measures import measure_json, measure_words
 from threshproof.results.wording import (
     opening,
     shown,
@@ -25,10 +26,14 @@ class Count(NamedTuple):
 
 @dataclass(frozen=True)
 class Share:
-    """Certain bounds on a probability, and on a count where all inputs are equally likely."""
+    """Certain bounds on a probability, and on a count where all inputs are equally likely.
+
+    It has a `measure` unless it is part of an answer that names one for all of its shares.
+    """
 
     probability: Interval
     count: Count | None = None
+    measure: Measure | None = None
 
     @staticmethod
     def of(probability: Interval, size: int | None) -> "Share":
@@ -42,11 +47,15 @@ class Share:
             "lower": to_text(self.count.lower),
             "upper": to_text(self.count.upper),
         }
-        return {"count": count, "probability": interval_json(self.probability)}
+        measure = {"measure": measure_json(self.measure)} if self.measure else {}
+        return {"count": count, "probability": interval_json(self.probability), **measure}
 
     def __str__(self) -> str:
         counted = f"{span(*self.count)} input{'s' * (self.count != (1, 1))}, " if self.count else ""
-        return f"{counted}probability {span(*self.probability)}"
+        text = f"{counted}probability {span(*self.probability)}"
+        if self.measure and not self.measure.is_plain:
+            return f"{text}, taking {measure_words(self.measure)}"
+        return text
 
 
 def interval_json(interval: Interval) -> dict[str, float]:
@@ -63,7 +72,16 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Bounds(Scoped):
+class Counted(Scoped):
+    """An answer that gives a count beside each probability, where there is one."""
+
+    @property
+    def about_measure(self) -> str:
+        return "" if self.measure and self.measure.is_plain else super().about_measure
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Bounds(Counted):
     """How many of the inputs, or of those within `flips` of a row, have a class."""
 
     label: Value
@@ -104,11 +122,13 @@ class Bounds(Scoped):
         ends = {
             f"{k} {end}": x for k in ("count", "probability") for end, x in (entry[k] or {}).items()
         }
+        estimate = entry.get("sampled_estimate", {})
         return [
             {
                 "row": self.row,
                 "class": self.label,
                 **ends,
+                **{f"sampled estimate {key}": value for key, value in estimate.items()},
                 "exact": self.exact,
                 "stopped": self.stopped,
             }
@@ -120,7 +140,9 @@ class Bounds(Scoped):
         how = "exact" if self.exact else "certified"
         share = Share(self.probability, self.count)
         lines = [opening(self.row, f"class {shown(self.label)}{near}: {share} ({how}).", self.id)]
-        if self.estimate:
+        if self.estimate and not self.estimate.samples:
+            lines.append("No sampled estimate: no allowed input was drawn before the limit.")
+        elif self.estimate:
             low, high, samples, confidence = self.estimate
             lines.append(
                 f"Sampled estimate, not a bound: {low:.4g} to {high:.4g} "

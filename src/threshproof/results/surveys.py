@@ -16,6 +16,7 @@ from threshproof.results.base import Scoped
 from threshproof.results.shares import Count, Share, interval_json
 from threshproof.results.wording import (
     in_columns,
+    joined,
     outward,
     plural,
     shown,
@@ -32,7 +33,8 @@ class FeatureFacts(NamedTuple):
     "vacuous" if the rules never let the feature change alone.
     `marginals` gives, for each value, the probability of the last class; a float stands for
     its bin. `influence` is the probability that changing the feature to another of its values
-    changes the class.
+    changes the class. `stopped` is the limit that left those unfinished: what bounds they have
+    are true, but too wide to rank by.
     """
 
     name: str
@@ -40,6 +42,7 @@ class FeatureFacts(NamedTuple):
     direction: str | None
     marginals: Sequence[tuple[Value, Interval]] | None = None
     influence: Interval | None = None
+    stopped: Limit | None = None
 
     def to_json(self) -> dict[str, Any]:
         marginals = [{"value": v, **interval_json(p)} for v, p in self.marginals or ()] or None
@@ -65,9 +68,31 @@ class Inspection(Scoped):
 
     @property
     def ranked(self) -> list[FeatureFacts]:
-        """The features that may matter, the most influential first."""
-        live = (facts for facts in self.features if facts.matters is not False)
-        return sorted(live, key=lambda facts: -sum(facts.influence or ()))
+        """The features that may matter, the most influential first.
+
+        Those whose influence is unfinished or unknown have no rank, and come last in model order.
+        """
+        live = [facts for facts in self.features if facts.matters is not False]
+        known = [facts for facts in live if facts.influence and not facts.stopped]
+        known.sort(key=lambda facts: -sum(facts.influence or ()))
+        return known + [facts for facts in live if facts.stopped or not facts.influence]
+
+    @property
+    def unfinished(self) -> list[str]:
+        """The features that may matter and whose influence a limit left unfinished."""
+        return [facts.name for facts in self.ranked if facts.stopped]
+
+    @property
+    def about_unfinished(self) -> list[str]:
+        if not (names := self.unfinished):
+            return []
+        which = joined(map(shown, names)) if len(names) <= _SHOWN else plural(len(names), "feature")
+        return [f"Unfinished, so not ranked and perhaps the most influential: {which}."]
+
+    @property
+    def about_measure(self) -> str:
+        has_figures = any(facts.influence or facts.marginals for facts in self.ranked)
+        return super().about_measure if has_figures else ""
 
     def _records(self) -> list[dict[str, Any]]:
         return [facts.to_json() for facts in self.features]
@@ -119,10 +144,11 @@ class Inspection(Scoped):
             )
             marginals += ", ..." * (len(facts.marginals or ()) > 4)
             influence = _rough(facts.influence) if facts.influence else "?"
+            influence += " (unfinished)" * bool(facts.stopped)
             table.append((shown(facts.name), facts.direction or "?", influence, marginals or "?"))
         lines += in_columns(table)
         lines += [f"... and {len(ranked) - _SHOWN} more in the JSON."] * (len(ranked) > _SHOWN)
-        return "\n".join(lines + self._notes())
+        return "\n".join(lines + self.about_unfinished + self._notes())
 
 
 def _bin(feature: Feature, value: Value) -> str:

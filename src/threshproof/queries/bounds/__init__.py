@@ -1,19 +1,15 @@
 """`bounds`: how many inputs have each class."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from threshproof.circuit.blocks import floats
 from threshproof.circuit.circuit import Ball
 from threshproof.circuit.simplify import intersection
 from threshproof.model.axes import Domain
-from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.budget import Budget, Limit
 from threshproof.model.errors import InputError
 from threshproof.model.features import Feature, counted
 from threshproof.model.marginals import Interval, Population, population, uniform
@@ -21,6 +17,7 @@ from threshproof.model.model import Model
 from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.rows import Row, Rows
 from threshproof.queries.bounds.counts import Aim, Counts, box_by_box, class_counts
+from threshproof.queries.bounds.estimates import estimates
 from threshproof.queries.common.batches import each_row
 from threshproof.queries.common.limits import limited
 from threshproof.queries.common.listings import check_count
@@ -29,10 +26,8 @@ from threshproof.queries.common.shares import allowed_inputs, within_rules
 from threshproof.queries.tighten import tighten
 from threshproof.results.base import Results
 from threshproof.results.shares import Bounds, Estimate, Share
-from threshproof.search.network.enumeration import Sweep
 from threshproof.search.neuron.tree import Order
 
-_CONFIDENCE = 0.99
 _MOST_SAMPLES = 10**7
 
 
@@ -61,11 +56,11 @@ def bounds(
     They tighten until the probability is known within `gap` (by default 1e-3) and, for two classes,
     the rarer one's bounds are within `ratio` (by default 1.01, if a few seconds reach it).
 
-    `given` fixes features. `distribution` makes the features independent but not uniform: a table
-    of rows to fit, or a dict from names to {value: probability}. `around` counts instead the inputs
-    within `flips` changes, or `epsilon`, of each of some rows. Where bounds stay wide, `samples`
-    adds a sampled confidence interval, which is not a bound. With `tree`, an order of `tighten`, a
-    neuron is bounded by at most `steps` leaves of its search tree alone.
+    The features are independent, and uniform unless `distribution` is a table of rows to fit, or a
+    dict from names to {value: probability}. `given` fixes some, and leaves the others as they are.
+    `around` counts instead the inputs within `flips` changes, or `epsilon`, of each of some rows.
+    `samples` adds a sampled confidence interval, which is not a bound. With `tree`, an order of
+    `tighten`, a neuron is bounded by at most `steps` leaves of its search tree alone.
     """
     check_count("flips", flips, 0)
     check_count("samples", samples, 0)
@@ -81,7 +76,7 @@ def bounds(
         if given or distribution is not None or around is not None:
             raise InputError("tree cannot be combined with given, around or a distribution")
         check_count("steps", steps, 1)
-        return Results(_by_tree(model, tree, steps, gap or 0, Budget(time_limit)))
+        return Results(_by_tree(model, tree, steps, Aim(gap, None, samples), Budget(time_limit)))
     if around is not None:
         if distribution is not None or given:
             raise InputError("around cannot be combined with given or a distribution")
@@ -103,37 +98,58 @@ def bounds(
 
 
 def _answers(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> list[Bounds]:
-    model, estimates = inputs.model, list[Estimate]()
-    if not rules(model).is_box:
-        counts = box_by_box(inputs, ball, aim, budget)
-    else:
-        counts, sweep = class_counts(inputs, ball, aim, budget.share(1.3 if aim.samples else 1))
-        if aim.samples and sweep and counts.stopped:
-            estimates = _estimates(model, sweep, aim.samples, budget)
-    answers = _bounds(model, counts)
-    return [replace(a, estimate=e) for a, e in zip(answers, estimates, strict=False)] or answers
+    sampled = _sampled(inputs, ball, aim.samples, budget)
+    count = class_counts if rules(inputs.model).is_box else box_by_box
+    return _bounds(inputs, count(inputs, ball, aim, budget), sampled)
 
 
-def _bounds(model: Model, counts: Counts) -> list[Bounds]:
+class _Sampled(NamedTuple):
+    """An estimate for each class, and the limit that left them fewer samples than were asked."""
+
+    estimates: Sequence[Estimate | None]
+    stopped: Limit | None = None
+
+
+def _sampled(inputs: Population, ball: Ball | None, samples: int, budget: Budget) -> _Sampled:
+    """This comes before the counting, which can use up any amount of time."""
+    if not samples:
+        return _Sampled([None] * len(inputs.model.classes))
+    turn = budget.share(2)
+    found = estimates(inputs, ball, samples, turn)
+    return _Sampled(found, (turn.spent or Limit.SIZE) if found[0].samples < samples else None)
+
+
+def _bounds(inputs: Population, counts: Counts, sampled: _Sampled) -> list[Bounds]:
+    parts = zip(inputs.model.classes, counts.shares, sampled.estimates, strict=True)
     return [
         Bounds(
-            label=label, **vars(share), method=counts.method, stopped=counts.stopped, model=model
+            label=label,
+            probability=share.probability,
+            count=share.count,
+            estimate=estimate,
+            method=counts.method,
+            stopped=counts.stopped or sampled.stopped,
+            model=inputs.model,
+            measure=inputs.measure,
         )
-        for label, share in zip(model.classes, counts.shares, strict=True)
+        for label, share, estimate in parts
     ]
 
 
-def _by_tree(neuron: Model, order: Order, steps: int, gap: float, budget: Budget) -> list[Bounds]:
+def _by_tree(neuron: Model, order: Order, steps: int, aim: Aim, budget: Budget) -> list[Bounds]:
+    leaves, gap = tighten(neuron, order=order), aim.gap or 0
+    inputs = population(neuron)
+    sampled = _sampled(inputs, None, aim.samples, budget)
     size = 2 ** len(neuron.features)
     lower, upper, taken, stopped = 0, size, 0, Limit.ROUNDING
-    for taken, (lower, upper, *_) in enumerate(tighten(neuron, order=order), 1):
+    for taken, (lower, upper, *_) in enumerate(leaves, 1):
         if taken == steps or upper - lower <= Fraction(gap) * size or budget.spent:
             stopped = budget.spent or Limit.SIZE
             break
     found = Interval(Fraction(lower, size), Fraction(upper, size))
     shares = [Share.of(side, size) for side in (found.complement(), found)]
     counts = Counts(shares, size, order, stopped if found.gap > gap else None)
-    return [replace(answer, steps=taken) for answer in _bounds(neuron, counts)]
+    return [replace(answer, steps=taken) for answer in _bounds(inputs, counts, sampled)]
 
 
 def _around(near: Neighbourhood, aim: Aim, row: Row, budget: Budget) -> Any:
@@ -146,37 +162,13 @@ def _around(near: Neighbourhood, aim: Aim, row: Row, budget: Budget) -> Any:
         spans = box.get(model.index(feature.name))
         return intersection(spans, counted(feature)) or spans if spans else counted(feature)
 
-    inputs = population(model, apart=model.ruled, domain=domain)
+    inputs = population(model, rules=rules(model), domain=domain, is_near=True)
     for index, (feature, code) in enumerate(zip(model.features, row.point, strict=True)):
         if flips is not None and not inputs.marginals[index].has(code):
             spans = tuple(sorted([*domain(feature), (code, code)]))  # the row shows that it occurs
-            inputs.marginals[index] = uniform(feature, False, spans)[0]
+            inputs.marginals[index] = uniform(feature, spans)[0]
     ball = None if flips is None else Ball(row.point, flips)
     answers = _answers(within_rules(inputs), ball, aim, budget)
     about: dict[str, Any] = {"row": row.number or 0, "flips": flips, "point": row.point}
     about["neighbourhood"] = None if near.epsilon is None else near
     return [replace(answer, **about) for answer in answers]
-
-
-def _estimates(model: Model, sweep: Sweep, samples: int, budget: Budget) -> list[Estimate]:
-    """Clopper-Pearson intervals. A draw whose class depends on rounding counts against each end."""
-    from scipy.special import betaincinv
-
-    random, classes = Random(0), np.zeros(0, int)
-    try:
-        while len(classes) < samples:
-            points = [sweep.moves.sample(random) for _ in range(min(200, samples - len(classes)))]
-            codes, turn = (
-                np.array(list(map(floats, points))).T,
-                budget if len(classes) else Budget(),
-            )
-            classes = np.append(classes, model.network.classify(codes, points.__getitem__, turn))
-    except Stopped:
-        pass
-    drawn, tail, estimates = len(classes), (1 - _CONFIDENCE) / 2, []
-    for place in range(len(model.classes) if drawn else 0):
-        least, most = int((classes == place).sum()), int(np.isin(classes, (place, -1)).sum())
-        low = float(betaincinv(least, drawn - least + 1, tail)) if least else 0.0
-        high = float(betaincinv(most + 1, drawn - most, 1 - tail)) if most < drawn else 1.0
-        estimates.append(Estimate(low, high, drawn, _CONFIDENCE))
-    return estimates

@@ -12,7 +12,7 @@ from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
 from threshproof.model.marginals import Interval, Marginal, Population
 from threshproof.queries.common.methods import has_sums
-from threshproof.queries.common.shares import class_share, within_gap
+from threshproof.queries.common.shares import NOTHING_TO_COUNT, class_share, within_gap
 from threshproof.results.shares import Share
 from threshproof.search.network.enumeration import QUICK_INPUTS, Sweep
 from threshproof.search.network.splitting import decided_boxes
@@ -41,12 +41,10 @@ class Counts(NamedTuple):
     stopped: Limit | None
 
 
-def class_counts(
-    inputs: Population, ball: Ball | None, aim: Aim, budget: Budget
-) -> tuple[Counts, Sweep | None]:
-    """The counts with no regard to rules, and the sweep that gave them if one did."""
+def class_counts(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> Counts:
+    """The counts with no regard to rules."""
     if has_sums(inputs.model) and len(inputs.model.classes) == 2 and ball is None:
-        return _of_two(inputs, DEFAULT_GAP if aim.gap is None else aim.gap, aim.ratio, budget), None
+        return _of_two(inputs, DEFAULT_GAP if aim.gap is None else aim.gap, aim.ratio, budget)
     return _swept(inputs, ball, aim.gap, budget)
 
 
@@ -63,9 +61,7 @@ def _of_two(inputs: Population, gap: float, ratio: float | None, budget: Budget)
     return Counts(shares, inputs.size, method, stopped if required(shares[1].probability) else None)
 
 
-def _swept(
-    inputs: Population, ball: Ball | None, gap: float | None, budget: Budget
-) -> tuple[Counts, Sweep | None]:
+def _swept(inputs: Population, ball: Ball | None, gap: float | None, budget: Budget) -> Counts:
     """Bounds for any model. A space that can be swept in seconds is, unless a gap is asked for."""
     model, places = inputs.model, range(len(inputs.model.classes))
     known, sweep, stopped = [Interval()] * len(places), None, None
@@ -95,7 +91,7 @@ def _swept(
         stopped = stop.limit
     found, wanted = current(), DEFAULT_GAP if gap is None and not stopped else wanted
     stopped = None if all(each.gap <= wanted for each in found) else stopped or Limit.ROUNDING
-    return Counts([Share.of(each, size) for each in found], size, "sweep", stopped), sweep
+    return Counts([Share.of(each, size) for each in found], size, "sweep", stopped)
 
 
 def _adding_to_one(found: list[Interval]) -> list[Interval]:
@@ -120,7 +116,7 @@ def box_by_box(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) 
             if passes:
                 turn = budget.share(max(1.0, float(min(left / mass, Fraction(50)))))
                 part = Population(model, box, size and int(mass * size))
-                counts, _ = class_counts(part, near, aim._replace(gap=aim.gap and gap / 2), turn)
+                counts = class_counts(part, near, aim._replace(gap=aim.gap and gap / 2), turn)
                 found = (share.probability for share in counts.shares)
                 masses = [
                     Interval(a + mass * low, b + mass * high)
@@ -134,7 +130,7 @@ def box_by_box(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) 
     except Stopped as stop:
         stopped = stop.limit
     if not allowed + left:
-        raise InputError("no input meets the model's rules, so there is nothing to count")
+        raise InputError(NOTHING_TO_COUNT)
     excess = within_gap(gap, aim.ratio if len(masses) == 2 else None)
     stopped = (stopped or Limit.METHOD) if any(map(excess, shares())) else None
     counted = [

@@ -9,10 +9,12 @@ import numpy as np
 
 from threshproof.circuit.blocks import floats
 from threshproof.model.axes import Point
+from threshproof.model.bins import EndlessBinError
 from threshproof.model.budget import Budget
 from threshproof.model.marginals import atoms_of, every_code, population
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
+from threshproof.queries.common.methods import rules
 
 MAX_GRID = 2**22
 _MOST_RULED = 2**16
@@ -30,11 +32,16 @@ class Grid(NamedTuple):
 
 
 def class_grid(model: Model, budget: Budget) -> Grid | None:
-    """None if the inputs are too many."""
+    """None if the inputs are too many, or are not equally likely."""
     used = model.used
     if len(used) > 60:
         return None
-    marginals = population(model, apart=model.ruled, domain=every_code).marginals
+    try:
+        _, marginals, size, _ = population(model, rules=rules(model), domain=every_code)
+    except EndlessBinError:
+        return None
+    if size is None:
+        return None
     sizes = {f: min(marginals[f].size(model.axes[f]), MAX_GRID + 1) for f in used}
     ruled = {feature for gate in model.ruled.gates for feature in gate.features}
     if math.prod(sizes.values()) > MAX_GRID or math.prod(sizes[f] for f in ruled) > _MOST_RULED:

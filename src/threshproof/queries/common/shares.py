@@ -14,6 +14,10 @@ from threshproof.queries.common.methods import contest, rules
 from threshproof.search.neuron.counting.narrowing import Bounded, Excess, bound_share
 from threshproof.search.neuron.counting.tally import tally_of
 
+NOTHING_TO_COUNT = (
+    "no input meets the model's rules, or none that has any weight, so there is nothing to count"
+)
+
 
 def restricted(inputs: Population, box: Box) -> tuple[Fraction, Population]:
     """The probability of a box, and the inputs within it. With none, they are left as they are."""
@@ -26,18 +30,18 @@ def restricted(inputs: Population, box: Box) -> tuple[Fraction, Population]:
             return Fraction(0), inputs
         marginals[feature] = Marginal(tuple((low, high, m / share) for low, high, m in pieces))
         mass *= share
-    return mass, Population(inputs.model, marginals, inputs.size and int(inputs.size * mass))
+    return mass, inputs._replace(marginals=marginals, size=inputs.size and int(inputs.size * mass))
 
 
 def allowed_inputs(model: Model, distribution: Any = None, given: Any = None) -> Population:
     """The inputs that a count speaks of, narrowed by the rules on one feature."""
-    return within_rules(population(model, distribution, given, model.ruled))
+    return within_rules(population(model, distribution, given, rules=rules(model)))
 
 
 def within_rules(inputs: Population) -> Population:
     mass, inside = restricted(inputs, rules(inputs.model).box)
     if not mass:
-        raise InputError("no input meets the model's rules, so there is nothing to count")
+        raise InputError(NOTHING_TO_COUNT)
     return inside
 
 

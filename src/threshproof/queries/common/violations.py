@@ -9,10 +9,9 @@ from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import combined
 from threshproof.circuit.simplify import Question, confine, span
 from threshproof.conditions.properties import Equality, Property
+from threshproof.model.bins import EndlessBinError
 from threshproof.model.budget import Budget, Limit, Stopped, cut_off_after
-from threshproof.model.decimals import is_endless, typed
-from threshproof.model.features import counted as weighted
-from threshproof.model.marginals import Interval, Marginal, Population, population
+from threshproof.model.marginals import Interval, Population, population
 from threshproof.queries.common.methods import contest, one_test, rules
 from threshproof.queries.common.shares import class_share, gate_share, restricted, within_gap
 from threshproof.results.shares import Share
@@ -80,33 +79,16 @@ def _violations(
     (low, high), count = (share := Share.of(found, inputs.size)).probability, share.count
     least, most = _share(rules(model), inputs, boxes, Budget(_BOX_SECONDS / 4))
     among = Interval(low / most if most else low, high / least if least else Fraction(1))
-    return Share(among & Interval(), count)
+    return Share(among & Interval(), count, inputs.measure)
 
 
 def _all_inputs(claim: Property, breach: Circuit) -> Population | None:
-    """As in `bounds`. Where a condition splits a bin, the bin's share is even over its width.
-
-    None if such a bin has no end, since nearly all of its share would lie beyond any real value.
-    """
-    model = claim.model
-    graded = population(model, apart=breach)
-    if isinstance(claim, Equality):
-        return graded
-    marginals, cuts = population(model, apart=model.ruled).marginals, breach.cuts()
-    sloped = {index for gate in breach.gates for index in gate.slopes}
-    for index, feature in enumerate(model.features):
-        if marginals[index] != graded.marginals[index]:
-            bins = feature.axis.cells(feature.cuts, weighted(feature))
-            for low, high in bins:
-                is_split = index in sloped or any(low < cut <= high for cut in cuts.get(index, ()))
-                if (
-                    is_split
-                    and low < high
-                    and is_endless(typed(max(-low, high), feature.axis.dtype))
-                ):
-                    return None
-            marginals[index] = Marginal(tuple((*each, Fraction(1, len(bins))) for each in bins))
-    return graded._replace(marginals=marginals)
+    """As in `bounds`. None if the condition splits a bin that has no end."""
+    model, other = claim.model, claim.other if isinstance(claim, Equality) else None
+    try:
+        return population(model, rules=rules(model), condition=breach, other=other)
+    except EndlessBinError:
+        return None
 
 
 def _scaled(interval: Interval, mass: Fraction) -> Interval:

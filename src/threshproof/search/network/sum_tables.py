@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 from operator import mul
-from random import Random
 from typing import Any
 
 import numpy as np
@@ -140,13 +139,3 @@ class Moves:
                 move, column = divmod(column - unchanged, self.sizes[radius][place + 1])
                 point[self.order[place]] = self.options[place][move][0]
         return tuple(point)
-
-    def sample(self, random: Random) -> Point:
-        """An input drawn in proportion to its mass."""
-        if self.table_masses is None:
-            return self.point(0, self.radius, random.randrange(self.sizes[self.radius][0]), {})
-        draws = (
-            random.choices(list(m), [x / max(m.values()) for x in m.values()])[0]
-            for m in self.masses
-        )
-        return tuple(code for _, code in sorted(zip(self.order, draws, strict=True)))

@@ -1,0 +1,111 @@
+"""Sampled confidence intervals for the classes' shares, under the same measure as the bounds."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
+from itertools import accumulate
+from random import Random
+
+import numpy as np
+
+from threshproof.circuit.blocks import floats
+from threshproof.circuit.circuit import Ball
+from threshproof.model.axes import Axis, Point
+from threshproof.model.budget import Budget, Stopped
+from threshproof.model.marginals import Marginal, Population
+from threshproof.model.numbers import Number, to_integers
+from threshproof.queries.common.methods import rules
+from threshproof.results.shares import Estimate
+
+_CONFIDENCE = 0.99
+_BATCH_CELLS, _BATCH = 2**15, 200
+_TRIES = 100
+"""Draws that break the rules are thrown away. This many may be made for each sample."""
+_LEAST_TRIES = 10_000
+
+
+def estimates(
+    inputs: Population, ball: Ball | None, samples: int, budget: Budget
+) -> list[Estimate]:
+    """Clopper-Pearson intervals. A draw whose class depends on rounding counts against each end.
+
+    Each says how many samples it has. That is fewer than asked if time ran out, or if the rules
+    allow very few inputs. With none, it is from 0 to 1.
+    """
+    from scipy.special import betaincinv
+
+    classes = _sampled_classes(inputs, ball, samples, budget)
+    drawn, tail, found = len(classes), (1 - _CONFIDENCE) / 2, []
+    for place in range(len(inputs.model.classes)):
+        least = classes.count(place)
+        most = least + classes.count(-1)
+        low = float(betaincinv(least, drawn - least + 1, tail)) if least else 0.0
+        high = float(betaincinv(most + 1, drawn - most, 1 - tail)) if most < drawn else 1.0
+        found.append(Estimate(low, high, drawn, _CONFIDENCE))
+    return found
+
+
+def _sampled_classes(
+    inputs: Population, ball: Ball | None, samples: int, budget: Budget
+) -> list[int]:
+    model, random, classes = inputs.model, Random(0), list[int]()
+    batch = min(_BATCH, _BATCH_CELLS // (len(model.axes) + 1) + 1)
+    tries, turn = max(_TRIES * samples, _LEAST_TRIES), Budget()  # one batch, however late it is
+    with suppress(Stopped):
+        draw = _anywhere(inputs) if ball is None else _in_ball(inputs, ball)
+        while len(classes) < samples and tries > 0:
+            turn.check()
+            points = [draw(random) for _ in range(min(batch, samples - len(classes)))]
+            tries -= len(points)
+            if not rules(model).is_box:
+                points = list(filter(model.ruled.holds, points))
+            if points:
+                codes = np.array(list(map(floats, points))).T
+                classes += model.network.classify(codes, points.__getitem__, turn).tolist()
+            turn = budget
+    return classes
+
+
+def _anywhere(inputs: Population) -> Callable[[Random], Point]:
+    draws = list(map(_one_feature, inputs.marginals, inputs.model.axes))
+    return lambda random: tuple(draw(random) for draw in draws)
+
+
+def _one_feature(marginal: Marginal, axis: Axis) -> Callable[[Random], Number]:
+    masses, _ = to_integers([mass for _, _, mass in marginal.pieces], limited=False)
+    ends = list(accumulate(masses))
+
+    def draw(random: Random) -> Number:
+        low, high, _ = marginal.pieces[bisect_right(ends, random.randrange(ends[-1]))]
+        if low == high:
+            return low
+        if axis.dtype == "int":
+            return random.randint(int(low), int(high))
+        return axis.floor(low + (high - low) * Fraction(random.random()))
+
+    return draw
+
+
+def _in_ball(inputs: Population, ball: Ball) -> Callable[[Random], Point]:
+    """The inputs of the ball are equally likely, so number them and draw a number."""
+    draws = list(map(_one_feature, inputs.marginals, inputs.model.axes))
+    others = [sum(int(high - low) + 1 for low, high, _ in m.pieces) - 1 for m in inputs.marginals]
+    radius = min(ball.radius, len(others))
+    ways = [[1] * (radius + 1)]  # ways[f][r]: to change at most r of the first f features
+    for choices in others:
+        last = ways[-1]
+        ways.append([1, *(last[r] + choices * last[r - 1] for r in range(1, radius + 1))])
+
+    def draw(random: Random) -> Point:
+        point, left = list(ball.centre), radius
+        number = random.randrange(ways[-1][left])
+        for feature in reversed(range(len(point))):
+            if number >= ways[feature][left]:
+                number = (number - ways[feature][left]) % ways[feature][left - 1]
+                left -= 1
+                while point[feature] == ball.centre[feature]:
+                    point[feature] = draws[feature](random)
+        return tuple(point)
+
+    return draw
