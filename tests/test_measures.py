@@ -309,3 +309,20 @@ def test_the_report_tells_the_rows_share_from_a_probability(tmp_path):
     assert "Share of the rows Probability if features were independent" in text
     assert "1 33.3% (10 of 30) about 0.1111111" in text
     assert "2 of 30 rows" in text
+
+
+def test_inspect_does_not_round_a_probability_to_certainty():
+    line = str(tp.inspect(tp.Neuron([1] * 14, 1))).splitlines()[5]
+    assert line.endswith("0: 0.999..1, 1: 1")
+
+
+def test_a_precision_is_over_the_range_that_it_prints():
+    """The row widens x, and the new values mostly give the other class."""
+    features = [tp.Numeric("x", 0, 10, "int", inferred=True), tp.Numeric("y", 0, 100, "int")]
+    model = tp.Model(features, [tp.Layer([[1, -1]], [-5.5])])
+    found = tp.explain(model, {"x": 99, "y": 100}, precision=0.9)
+    (low, high), kept = found.scope.ranges["x"], found.reason
+    xs = [kept["x"]] if "x" in kept else range(low, high + 1)
+    ys = [kept["y"]] if "y" in kept else range(101)
+    same = [x - y < 5.5 for x, y in product(xs, ys)]
+    assert found.label == 0 and found.precision.lower <= Fraction(sum(same), len(same))

@@ -145,7 +145,10 @@ def about_properties(model: Model, verdicts: Sequence[Verdict]) -> Section:
         for verdict in verdicts
         for record in verdict.records()
     ]
-    text = "Proved means true for every input. Vacuous means that no input meets the condition."
+    text = (
+        "Proved means true for every input in the model's scope. "
+        "Vacuous means that no input meets the condition."
+    )
     return Section("Properties", [text], table=table)
 
 

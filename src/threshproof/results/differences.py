@@ -127,6 +127,11 @@ class Difference(Verdict):
 
         return pd.DataFrame(self.records())
 
+    def _count(self) -> list[str]:
+        if self.violations and self.verdict == "unknown":
+            return [f"It may be broken by {self.violations}."]
+        return super()._count()
+
     def _notes(self) -> list[str]:
         return [*self._about_rows(), *super()._notes()]
 

@@ -33,7 +33,7 @@ class Share:
 
     probability: Interval
     count: Count | None = None
-    measure: Measure | None = None
+    measure: Measure | None = field(default=None, compare=False)
 
     @staticmethod
     def of(probability: Interval, size: int | None) -> "Share":

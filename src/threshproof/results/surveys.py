@@ -164,7 +164,9 @@ def _rough(interval: Interval) -> str:
         outward(interval.lower, up=False, digits=3),
         outward(interval.upper, up=True, digits=3),
     )
-    return f"{float(interval.lower):.3g}" if interval.gap == 0 else f"{low}..{high}"
+    nearest = f"{float(interval.lower):.3g}"
+    is_false_certainty = nearest in ("0", "1") and low != high
+    return f"{low}..{high}" if interval.gap or is_false_certainty else nearest
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
