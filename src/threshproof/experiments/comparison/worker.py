@@ -16,6 +16,7 @@ from threshproof.formats.document import read_json
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
 from threshproof.model.numbers import exact
+from threshproof.queries.common.workers import end_with
 
 Work = Callable[[Budget], str]
 """The part of a run that is timed. It says how it ended."""
@@ -55,6 +56,7 @@ def _verifying(task: Task) -> Work:
 
 
 def main() -> None:
+    end_with(os.getppid())
     task = Task(**json.load(sys.stdin))
     out = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # some tools print as they please
@@ -65,7 +67,8 @@ def main() -> None:
         )
 
     work = _verifying(task) if task.question else _counting(task, tell)
-    faulthandler.dump_traceback_later(task.seconds + 10, exit=True)  # in case the parent is gone
+    # In case the parent is gone, and some tool keeps the watching thread from running.
+    faulthandler.dump_traceback_later(task.seconds + 10, exit=True)
     started = time.perf_counter()
     tell()
     try:

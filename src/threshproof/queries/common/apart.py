@@ -8,13 +8,14 @@ from typing import TypeVar
 from joblib.externals.loky import ProcessPoolExecutor
 
 from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.queries.common.workers import tied_to_this_process
 
 T = TypeVar("T")
 
 
 def apart(work: Callable[[Budget], T], budget: Budget) -> T:
     """What the work returns, or Stopped as soon as the budget is spent."""
-    pool = ProcessPoolExecutor(1)
+    pool = ProcessPoolExecutor(1, **tied_to_this_process({}))
     try:
         future = pool.submit(_run, work, budget.remaining)
         while not wait([future], 0.02).done:

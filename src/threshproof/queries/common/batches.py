@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple, TypedDict, TypeVar
 
 from threshproof.circuit.oracle import Engine
@@ -16,6 +16,7 @@ from threshproof.model.budget import (
     Limit,
     Overdue,
     Stopped,
+    cut_off_after,
     interrupted,
     row_budgets,
     watcher,
@@ -29,6 +30,7 @@ U = TypeVar("U")
 
 _CHUNKS_PER_JOB = 8
 _MOST_IN_A_CHUNK = 200
+_TASKS_PER_ROUND = 2
 _PRINT_SECONDS = 4e-5
 """The time that is set aside for printing each answer, and again for each 40 features."""
 
@@ -49,11 +51,32 @@ def fan_out(work: Callable[[T], U], items: Iterable[T], jobs: int) -> Iterator[U
     if jobs == 1:
         return map(work, items)
     from joblib import Parallel, delayed
+    from joblib.parallel import get_active_backend
 
+    from threshproof.queries.common.workers import tied_to_this_process
+
+    back_end, _ = get_active_backend()
+    tied = tied_to_this_process(getattr(back_end, "backend_kwargs", {}))
+    if not back_end.supports_return_generator:
+        return _in_rounds(work, iter(items), Parallel(jobs, **tied))
     # A time limit drops the tasks that are left, as it should.
     warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning, "joblib")
-    results: Iterable[U] = Parallel(jobs, return_as="generator")(map(delayed(work), items))
+    results: Iterable[U] = Parallel(jobs, return_as="generator", **tied)(map(delayed(work), items))
     return iter(results)
+
+
+def _in_rounds(work: Callable[[T], U], items: Iterator[T], parallel: Any) -> Iterator[U]:
+    """A few items at a time, for a back end such as multiprocessing that returns only whole lists.
+
+    The caller can then still stop early. That back end cannot pickle a closure by itself either.
+    """
+    from joblib import delayed, effective_n_jobs, wrap_non_picklable_objects
+
+    task = delayed(wrap_non_picklable_objects(work, keep_wrapper=False))
+    size = effective_n_jobs(parallel.n_jobs) * _TASKS_PER_ROUND
+    with parallel:
+        while some := list(islice(items, size)):
+            yield from parallel(map(task, some))
 
 
 class Part(NamedTuple):
@@ -158,7 +181,12 @@ def _spread(
         size = min(total // (workers * _CHUNKS_PER_JOB) + 1, _MOST_IN_A_CHUNK)
         chunks = ((numbers[first : first + size], total - first) for first in range(0, total, size))
         tasks = ((rows.part(c), c, min(1, workers * size / rest)) for c, rest in chunks)
-        answers = chain.from_iterable(fan_out(lambda task: list(work(*task)), tasks, jobs))
+
+        def on_a_worker(task: tuple[Rows, Sequence[int], float]) -> list[Result]:
+            with cut_off_after(deadline - time.time()):  # a worker prepares the model anew
+                return list(work(*task))
+
+        answers = chain.from_iterable(fan_out(on_a_worker, tasks, jobs))
     for result in answers:
         yield result
         if isinstance(result, Unanswered) and (interrupted.is_set() or time.time() >= deadline):
