@@ -1,10 +1,12 @@
 """One random question of recourse, with every option, judged by brute force."""
 
 import random
+from collections import Counter
 from fractions import Fraction
 
 import brute
 import strategies
+from excuses import gave_up, slopes
 from hypothesis import strategies as st
 from truth import is_true
 
@@ -24,7 +26,10 @@ def case(data):
         model = data.draw(strategies.any_models(kinds=KINDS, rounding=rounding), label="model")
     else:
         model = balanced(chance, data.draw(st.sampled_from(SHAPES), label="shape"))
-    judge(chance, model, data.draw(st.sampled_from(["greedy", *ENGINES]), label="engine"))
+    engine = data.draw(st.sampled_from(["greedy", *ENGINES]), label="engine")
+    result = judge(chance, model, engine)
+    # A distance is one more sum, which pulls against the model's.
+    return gave_up(engine, result, sums=slopes(model) + Counter(model.names))
 
 
 def balanced(chance, shape):

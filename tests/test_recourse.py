@@ -8,6 +8,7 @@ from fractions import Fraction
 from itertools import count, product
 
 import brute
+import numpy as np
 import pandas as pd
 import pytest
 from fuzz_recourse import SHAPES, balanced, case, compare, judge, question
@@ -132,13 +133,73 @@ def test_floats_come_within_a_last_digit_of_the_real_optimum(engine, seeds):
         assert result.smallest and result.lower <= least + Fraction(1, 10**15)
         assert least <= result.distance <= result.lower + Fraction(30, 8 * 10**4)
         written = result.changes | result.alternatives[0].open_ends
-        assert all(round(value, 4) == value for value in written.values())
+        for name, value in written.items():  # four digits of the move, or five of the range
+            move = abs(value - row["abc".index(name)])
+            assert not move or round(value, max(4, 3 - math.floor(math.log10(move)))) == value
+
+
+@pytest.mark.parametrize(("engine", "seeds"), [("greedy", 60), ("smt", 6)])
+@pytest.mark.parametrize("by", ["distance", "count"])
+def test_a_small_move_in_a_wide_range_is_true_to_its_own_digits(engine, seeds, by):
+    """Under one sum with room to move, the nearest change moves only the best slope."""
+    for chance in map(random.Random, range(seeds)):
+        slopes = chance.sample([1, -2, 3, -5, 7], 2)
+        row = [chance.randint(1, 10**5) * 1.0 for _ in slopes]
+        need = Fraction(chance.randint(1, 999), 7 * 10 ** chance.randint(0, 5))
+        bias = -need - sum(slope * Fraction(x) for slope, x in zip(slopes, row, strict=True))
+        features = [tp.Numeric(name, -5e6, 5e6) for name in "ab"]
+        model = tp.Model(features, [tp.Layer([slopes], [bias])])
+        result = tp.recourse(model, row, by=by, scales={"a": 10**6, "b": 10**6}, engine=engine)
+        moves = [
+            Fraction(result.changes.get(n, x)) - int(x) for n, x in zip("ab", row, strict=True)
+        ]
+        assert sum(slope * move for slope, move in zip(slopes, moves, strict=True)) >= need
+        least = need / max(map(abs, slopes))
+        assert result.smallest and sum(map(abs, moves)) <= least * Fraction(101, 100)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("engine", ["greedy", "smt"])
+def test_smallest_is_that_of_brute_force_over_the_next_floats(dtype, engine):
+    """A wide range, and a row a few floats from the threshold, where no decimal is short."""
+    kind, proved = getattr(np, dtype), 0
+    for chance in map(random.Random, range(12)):
+        start = kind(chance.choice([0.3, 1024, 50_000]))
+        floats = [start]
+        while len(floats) < 8:
+            floats.append(np.nextafter(floats[-1], kind(np.inf)))
+        moves = [Fraction(float(x)) - Fraction(float(start)) for x in floats]
+        need = moves[1] * Fraction(chance.randint(1, 12), 4)
+        features = [tp.Numeric("x", 0, 5e6, dtype), tp.Numeric("n", 0, 9, "int")]
+        model = tp.Model(features, [tp.Layer([[1, need]], [-need - Fraction(float(start))])])
+        price = moves[1] * Fraction(chance.randint(1, 12), 4)
+        options = {"scales": {"x": 1, "n": 1 / price}, "engine": engine}
+        result = tp.recourse(model, [float(start), 0], by="distance", **options)
+        least = min(price, *(move for move in moves if move >= need))
+        assert result.lower <= least <= result.distance
+        assert not result.smallest or result.distance <= least * Fraction(101, 100)
+        assert result.smallest or need > moves[1]
+        proved += result.smallest
+    assert proved >= 6
+
+
+def test_threads_may_share_a_model_whose_caches_they_clear():
+    class ClearedAtOnce(dict):
+        """As if another thread cleared it right after each write."""
+
+        def __setitem__(self, key, value):
+            pass
+
+    model = tp.Neuron([3, 2, 1], 3)
+    for name in ("recourse", "recourse sums"):
+        model.memo(name, ClearedAtOnce)
+    assert tp.recourse(model, [0, 0, 0]).changes == {"x0": 1}
 
 
 def test_alternatives_read_as_advice():
     result = tp.recourse(CARD, APPLICANT, by="distance", k=4)
     assert lines(result) == [
-        "Class deny. For class approve, change usage from 0.28 to just below 0.2 (distance about 0.1602).",  # noqa: E501
+        "Class deny. For class approve, change usage from 0.28 to just below 0.2 (distance about 0.16).",  # noqa: E501
         "Or change tenure from 14 to 19.5 (distance about 0.4231).",
         "Or change home from rents to owns (distance 1).",
         "Any other change moves all the features of one of these (proved).",
@@ -146,17 +207,18 @@ def test_alternatives_read_as_advice():
         "One unit of distance is 0.5 of usage and 13 of tenure.",
     ]
     written = json.loads(json.dumps(result.to_json()))
-    assert written["changes"] == {"usage": 0.1999} and written["open_ends"] == {"usage": 0.2}
+    assert written["changes"] == {"usage": 0.19999} and written["open_ends"] == {"usage": 0.2}
     assert written["units"] == {"usage": 0.5, "tenure": 13} and written["smallest"]
     assert written["alternatives"][2] == {"changes": {"home": "owns"}, "distance": 1}
 
 
 def test_a_remainder_that_rounding_makes_dearer_is_no_alternative():
     features = [tp.Numeric("years", 0, 10**6, "int"), tp.Numeric("x", 0, 10, "float32")]
-    model = tp.Model(features, [tp.Layer([[1, 1]], [Fraction("-5.100001")])])
-    result = tp.recourse(model, [0, 0.1], by="distance", scales={"years": 10**5}, k=2)
+    model = tp.Model(features, [tp.Layer([[1, 1]], [Fraction("-5.50001")])])
+    prices = {"scales": {"years": 1, "x": 1}, "costs": {"years": "0.50005"}}
+    result = tp.recourse(model, [0, 0], by="distance", k=2, **prices)
     assert [list(each.changes) for each in result.alternatives] == [["years"], ["x"]]
-    assert "x from 0.1 to 5.1001 " in str(result)
+    assert "x from 0 to 5.5001 " in str(result)
 
 
 def test_a_table_has_a_line_for_each_alternative():

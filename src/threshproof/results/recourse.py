@@ -32,9 +32,9 @@ class Recourse(AboutRow):
     """The best change, `by` count or distance, that gives a row the class `target`.
 
     A `target` of None means any other class. `smallest` says that no change is better: by distance,
-    not by more than the last digits of its floats, and `lower` is then the exact bound. There are
-    up to `k` `alternatives`, of which `changes` is the first. Unless the search was `stopped`, they
-    are proved to be the best in order, and if fewer than `k`, to be all.
+    not by more than the last digits of its floats, which are at most 1% of the distance. `lower` is
+    the exact bound. There are up to `k` `alternatives`, of which `changes` is the first. Unless the
+    search was `stopped`, they are proved to be the best in order, and if fewer than `k`, to be all.
     """
 
     outcome: Literal["found", "impossible", "unknown", "unneeded"]

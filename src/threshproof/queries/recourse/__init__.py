@@ -90,11 +90,11 @@ def recourse(
     plain = target, by, int(k), still | rising, still | falling
     key = (*plain, engine, *(tuple(each.items()) for each in (most, weights, units)))
     kept: dict[object, Request] = model.memo("recourse", dict)  # for rows that come one by one
-    if key not in kept:
+    if (request := kept.get(key)) is None:  # another thread may clear it at any moment
         if len(kept) >= _MOST_KEPT:
             kept.clear()
-        kept[key] = Request(*plain, most, prices, Metric(model, units, weights), engine)
-    return each_row(Rows(model, rows, id), partial(_recourse, kept[key]), time_limit, jobs)
+        request = kept[key] = Request(*plain, most, prices, Metric(model, units, weights), engine)
+    return each_row(Rows(model, rows, id), partial(_recourse, request), time_limit, jobs)
 
 
 def _sizes(model: Model, given: Mapping[str, Any] | None, noun: str) -> dict[int, Number]:

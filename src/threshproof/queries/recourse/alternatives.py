@@ -7,7 +7,7 @@ from itertools import count
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.numbers import Number
 from threshproof.queries.common.listings import Literals
-from threshproof.queries.common.methods import has_sums, rules
+from threshproof.queries.common.methods import contest, has_sums, has_terms, rules
 from threshproof.queries.recourse.problem import Found, Problem
 from threshproof.queries.recourse.searched import searched
 from threshproof.queries.recourse.sums import Sum
@@ -24,28 +24,43 @@ def best(problem: Problem, budget: Budget) -> Found:
     """
     model, (own, target, _) = problem.model, problem.goal
     lower: Number = 0
-    if problem.request.engine == "greedy" and model.memo("has sums", lambda: has_sums(model)):
+    if problem.request.engine == "greedy" and model.memo("has terms", lambda: has_terms(model)):
         is_whole = (target is None or len(model.classes) == 2) and rules(model).is_box
+        winners = model.rivals(own) if target is None else [target]
         for loser in [own] if target is None else model.rivals(target):
-            winners = model.rivals(own) if target is None else [target]
-            found = _best_of(
-                problem, [_sum(problem, w, loser).best(problem, budget) for w in winners]
-            )
+            found = _best_of(problem, list(_against(problem, winners, loser, budget)))
             if is_whole or found.lower is None:
                 return found
             lower = max(lower, found.lower)
             if found.moves and problem.meets(found.moves):
                 return found._replace(lower=lower)
+            if limit := budget.spent:
+                return Found(None, lower, limit)
     return searched(problem, lower, budget)
 
 
-def _sum(problem: Problem, winner: int, loser: int) -> Sum:
-    kept: dict[object, Sum] = problem.model.memo("recourse sums", dict)
-    if (key := (problem.request, winner, loser)) not in kept:
+def _against(problem: Problem, winners: list[int], loser: int, budget: Budget) -> Iterator[Found]:
+    """The best moves for each winner. Those that a limit leaves out might need next to nothing."""
+    for place, winner in enumerate(winners):
+        if place and (limit := budget.spent):
+            yield Found(None, 0, limit)
+            return
+        sure, *maybe = (each.best(problem, budget) for each in _sums(problem, winner, loser))
+        yield Found(sure.moves, maybe[0].lower, sure.stopped or maybe[0].stopped) if maybe else sure
+
+
+def _sums(problem: Problem, winner: int, loser: int) -> list[Sum]:
+    """One sum; or where the terms depend on rounding, one that surely passes and one that may."""
+    model = problem.model
+    kept: dict[object, list[Sum]] = model.memo("recourse sums", dict)
+    key = problem.request, winner, loser
+    if (found := kept.get(key)) is None:  # another thread may clear it at any moment
         if len(kept) >= min(2 * len(problem.model.classes) ** 2, _MOST_KEPT):
             kept.clear()
-        kept[key] = Sum(problem.model, *key)
-    return kept[key]
+        gates = contest(model, winner, loser)
+        alike = [gates] if has_sums(model) else [[gate] for gate in gates]
+        found = kept[key] = [Sum(model, problem.request, each) for each in alike]
+    return found
 
 
 def _best_of(problem: Problem, founds: list[Found]) -> Found:

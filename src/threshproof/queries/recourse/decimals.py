@@ -8,7 +8,7 @@ from threshproof.model.features import Feature
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.queries.common.listings import Literals
-from threshproof.queries.recourse.distance import FLOAT_DIGITS, Metric, origin, place_of
+from threshproof.queries.recourse.distance import FLOAT_DIGITS, origin, place_of
 from threshproof.queries.recourse.problem import Problem
 
 _MOST_KEPT = 2**12
@@ -20,7 +20,9 @@ def in_decimals(problem: Problem, moves: Literals) -> tuple[Literals, dict[int, 
     write = model.memo("written", lambda: lru_cache(_MOST_KEPT)(partial(_written, model)))
     for index in [index for index in moves if model.axes[index].dtype != "int"]:
         way = 1 if moves[index] > origin(model.features[index], problem.point[index]) else -1
-        code, end, is_level = write(index, moves[index], way, problem.request.metric)
+        coarsest = problem.request.metric.coarsest_place(index)
+        place = problem.last_place(index, moves[index])
+        code, end, is_level = write(index, moves[index], way, coarsest, place)
         if code is not None:
             trial = {**moves, index: code}
             if problem.allows(index, code) if is_level else _is_tight(problem, trial):
@@ -39,34 +41,36 @@ def _is_tight(problem: Problem, moves: Literals) -> bool:
 
 
 def _written(
-    model: Model, index: int, code: Number, way: int, metric: Metric
+    model: Model, index: int, code: Number, way: int, coarsest: Number, place: Number
 ) -> tuple[Number | None, Number | None, bool]:
     """Any new code, any open end, and whether the two codes are plainly alike to the model."""
-    new, end = _next_short(model.features[index], code, way, metric.last_place(index))
+    new, end = _next_short(model.features[index], code, way, coarsest, place)
     is_plain = model.is_additive and not model.rules
     is_level = is_plain and all(g.term(index, new) == g.term(index, code) for g in model.sums)
     return None if new == code else new, end, is_level
 
 
 def _next_short(
-    feature: Feature, code: Number, way: int, place: Number
+    feature: Feature, code: Number, way: int, coarsest: Number, place: Number
 ) -> tuple[Number, Number | None]:
-    """The first float from `code`, going up or down, that is a short decimal.
+    """The first float from `code`, going up or down, that is a decimal ending at `place`.
 
     If `code` is the very next float to one, then that is an open end, and is given too.
     """
     axis = feature.axis
     beside = axis.below(code), axis.above(code)
-    finest = place
+    usual = coarsest
     if code in feature.cuts or beside[1] in feature.cuts:  # a bin's edge may have a digit more
-        size = max(code, -code, place / Fraction(10**FLOAT_DIGITS))
-        finest = min(place, place_of(size, FLOAT_DIGITS + 1))
+        size = max(code, -code, coarsest / Fraction(10**FLOAT_DIGITS))
+        usual = min(coarsest, place_of(size, FLOAT_DIGITS + 1))
 
-    def is_short(number: Number) -> bool:
-        return axis.nearest(round(Fraction(number, finest)) * finest) == number
+    def is_short(number: Number, last: Number) -> bool:
+        return axis.nearest(round(Fraction(number, last)) * last) == number
 
-    if is_short(code):
+    # At a very fine place every float is short, so the usual one is tried first.
+    short = (x for last in (usual, place) for x in (code, *beside) if is_short(x, last))
+    if (end := next(short, None)) == code:
         return code, None
     places = round(Fraction(code, place))
     places += way * ((axis.nearest(places * place) - code) * way < 0)
-    return axis.nearest(places * place), next(filter(is_short, beside), None)
+    return axis.nearest(places * place), end

@@ -13,6 +13,7 @@ from threshproof.queries.common.listings import Literals
 
 _UNIT_DIGITS = 3
 FLOAT_DIGITS = 5
+MOVE_DIGITS = 4
 _UNBOUNDED = 2**53
 """A range this wide is that of a type, and says nothing of the feature."""
 
@@ -52,8 +53,15 @@ class Metric:
             top, bottom = top * (common // bottom) + size * (common // parts), common
         return top if bottom == 1 else Fraction(top, bottom)
 
-    def last_place(self, index: int) -> Number:
-        """The power of ten to which a float is written: five digits of its range or ten units."""
+    def last_place(self, index: int, feature: Feature, old: Number, new: Number) -> Number:
+        """The power of ten to which a float is written. A short move needs more digits."""
+        place = self.coarsest_place(index)
+        if old == new or not is_graded(feature, old):
+            return place
+        return min(place, place_of(max(new - old, old - new), MOVE_DIGITS))
+
+    def coarsest_place(self, index: int) -> Number:
+        """The `last_place` of a long move: the fifth digit of the range, or of ten units."""
         if index not in self._places:
             feature, extent = self._features[index], 10 * self.units.get(index, 1)
             if isinstance(feature, Numeric) and feature.low < feature.high:

@@ -15,12 +15,15 @@ from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.queries.common.changes import Changes, Goal
 from threshproof.queries.common.listings import Literals
-from threshproof.queries.recourse.distance import Metric, is_graded
+from threshproof.queries.recourse.distance import MOVE_DIGITS, Metric, is_graded
 
 By = Literal["count", "distance"]
 
-_DIGIT = 9
-"""A change is the nearest if only the last digits of its floats, by so much, could better it."""
+_DIGIT = 8
+"""A change is the nearest if no other betters it by more than so many times its `allowance`.
+
+Writing it in decimals adds at most two more, and ten are at most 1% of its distance.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,14 +111,20 @@ class Problem(NamedTuple):
     def distance(self, moves: Literals) -> Number:
         return self.request.metric.distance(self.model, self.point, moves)
 
+    def last_place(self, index: int, code: Number) -> Number:
+        """The power of ten to which a float is written if it moves to a code."""
+        feature = self.model.features[index]
+        return self.request.metric.last_place(index, feature, self.point[index], code)
+
     def allowance(self, moves: Literals) -> Number:
-        """The distance of one `last_place` of each float that moves."""
+        """The distance of a last digit of each float that moves: a thousandth of all at most."""
         metric, features, point = self.request.metric, self.model.features, self.point
-        return sum(
-            metric.rate(f, features[f], point[f]) * metric.last_place(f)
+        coarsest = sum(
+            metric.rate(f, features[f], point[f]) * metric.coarsest_place(f)
             for f in moves
             if features[f].axis.dtype != "int" and is_graded(features[f], point[f])
         )
+        return min(coarsest, Fraction(self.distance(moves), 10 ** (MOVE_DIGITS - 1)))
 
     def price(self, moves: Literals | Sequence[int]) -> int:
         prices = self.request.prices

@@ -83,7 +83,7 @@ def _on_grid(problem: Problem, moves: Literals, bound: Number, budget: Budget) -
         if axes[index].dtype == "int" or code in edges:
             kept[index] = code
         else:
-            places[index] = problem.request.metric.last_place(index)
+            places[index] = problem.last_place(index, code)
     if len(moves) == 1 or not places:
         return moves
     box = pinned(dict(enumerate(point)) | kept, range(len(point)))
@@ -169,15 +169,16 @@ def _drawn_back(problem: Problem, moves: Literals, index: int, budget: Budget) -
     def length(code: Number) -> Number:
         return max(code - start, start - code)
 
-    ends = sorted([start, *corners(axis.cells(feature.cuts, allowed))], key=length)
+    beside = [] if axis.dtype == "int" else [axis.below(start), axis.above(start)]
+    ends = sorted([start, *beside, *corners(axis.cells(feature.cuts, allowed))], key=length)
     good = next((end for end in ends if length(end) < length(good) and holds(end)), good)
     if good == start or not holds(axis.below(good) if good > start else axis.above(good)):
         return good
     bad = max(
         (e for e in ends if min(start, good) < e < max(start, good)), key=length, default=start
     )
-    place = 1 if axis.dtype == "int" else problem.request.metric.last_place(index)
     while True:
+        place = 1 if axis.dtype == "int" else problem.last_place(index, good)
         middle = axis.nearest(round(Fraction(good + bad, 2 * place)) * place)
         if not min(good, bad) < middle < max(good, bad):
             return good

@@ -5,19 +5,21 @@ only on its own code, and a table repeats those, so it is kept.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import islice, takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
+from threshproof.circuit.gates import Gate
 from threshproof.circuit.simplify import intersection
+from threshproof.model.axes import Dtype
 from threshproof.model.budget import Budget, Stopped, paced
 from threshproof.model.features import Numeric, ordinary
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number, to_integers
-from threshproof.queries.common.methods import contest, rules
+from threshproof.queries.common.methods import rules
 from threshproof.queries.recourse.distance import origin
 from threshproof.queries.recourse.problem import Found, Problem, Request
 from threshproof.search.neuron.knapsack import NOTHING, Item, Run, at_least, cheapest_packing
@@ -29,6 +31,7 @@ CANDIDATES = 32
 _PATIENCE = 50
 _MOST_KEPT = 2**16
 _FINE = 2**10
+_SIGNIFICANT_BITS = {"float32": 24, "float64": 53}
 
 
 class _Line(NamedTuple):
@@ -56,12 +59,20 @@ class _Ways(NamedTuple):
     """Those that are within reach."""
 
 
-class Sum:
-    """The ways for the rows of a model to rank the class `winner` above `loser`."""
+def _next_position(here: int, way: int, dtype: Dtype) -> int:
+    """That of the next value up or down. Far from 0, floats are many positions apart."""
+    if dtype == "int":
+        return here + way
+    bits = min(abs(here), abs(here + way)).bit_length()
+    return here + (way << max(0, bits - _SIGNIFICANT_BITS[dtype]))
 
-    def __init__(self, model: Model, request: Request, winner: int, loser: int) -> None:
+
+class Sum:
+    """The ways for the rows of a model to pass a `contest` whose gates differ only in constants."""
+
+    def __init__(self, model: Model, request: Request, gates: Sequence[Gate]) -> None:
         self._model, self._request = model, request
-        sure, *kinder = contest(model, winner, loser)
+        sure, *kinder = gates
         self._gate, used = sure, sure.features
         pers = {f: self._per(f) for f in paced(used)}
         self._scale = max((pers[f] for f in sure.slopes), default=1)
@@ -99,7 +110,8 @@ class Sum:
             (int(low * per), int(high * per), table.at(low) * scale if table else 0)
             for low, high in gate.cells(index, feature.axis, domain)
         ]
-        fine = feature.axis.dtype != "int" and self._request.metric.last_place(index) * per > _FINE
+        is_float = feature.axis.dtype != "int"
+        fine = is_float and self._request.metric.coarsest_place(index) * per > _FINE
         flat = flat if isinstance(feature, Numeric) else rate
         return _Line(per, cells, gate.slopes.get(index, 0) * scale // per, rate, flat, fine)
 
@@ -130,10 +142,9 @@ class Sum:
         else:
             for way in (1, -1):
                 best, rise = 0, max(slope * way, 0)
+                first = _next_position(here, way, feature.dtype)
                 for low, high, score in cells[::way]:
-                    near, far = (
-                        (max(low, here + 1), high) if way > 0 else (min(high, here - 1), low)
-                    )
+                    near, far = (max(low, first), high) if way > 0 else (min(high, first), low)
                     gain = slope * near + score - term
                     if (length := (far - near) * way) >= 0 and gain + rise * length > best:
                         best, cost = gain + rise * length, (near - here) * way * rate
