@@ -153,7 +153,8 @@ def test_the_share_under_a_distribution(rules):
 def test_a_table_gives_the_distribution_of_the_rows_that_both_take():
     found = tp.diff(OLD, NEW, distribution=ROWS)
     masses = {name: ROWS[name][:4].value_counts().to_dict() for name in ROWS}
-    assert found.violations == tp.diff(OLD, NEW, distribution=masses).violations
+    stated = tp.diff(OLD, NEW, distribution=masses)
+    assert found.violations.probability == stated.violations.probability
     assert "in 4 rows (without 2 more, such as row E" in str(found)
 
 
@@ -171,13 +172,13 @@ def test_a_bad_row_is_named_though_the_answer_goes_to_a_file(tmp_path, monkeypat
 def test_special_bins_match_by_name_though_only_one_card_takes_a_blank(ranges, way):
     def card(*lines):
         lines = [("x", *line) for line in (("(-inf, 5)", 1), ("[5, inf)", 3), *lines)]
-        table = pd.DataFrame(lines, columns=["Variable", "Bin", "Points"])
+        table = pd.DataFrame(lines, columns=["feature", "bin", "points"])
         return tp.from_scorecard(table, cutoff=2, ranges=ranges)
 
     for old, new in product((0, 4), repeat=2):
-        pair = card(("Special", old)), card(("Special", new), ("Missing", 4 - new))
+        pair = card(("no record", old)), card(("no record", new), ("Missing", 4 - new))
         found = tp.diff(*pair[::way])
-        assert found.counterexample == (None if old == new else {"x": "Special"})
+        assert found.counterexample == (None if old == new else {"x": "no record"})
         assert found.scope.left_out == {"x": ["missing"]}
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MOST_SPELT = 2**23
 """The most weights that are spelt out for an encoder or a proof."""
+_TEST_WORK = 4
 
 
 class Ball(NamedTuple):
@@ -121,7 +122,7 @@ class Circuit:
             passed.update(
                 zip(self.units, map(Evaluation(self.model, point).output, self.units), strict=True)
             )
-        for gate in self.gates:
+        for gate in paced(self.gates, _TEST_WORK):
             linked = sum(weight for link, weight in gate.links.items() if passed[link])
             passed[gate] = gate.passes(gate.total(point) + linked)
         return passed[self.output] and (ball is None or ball.holds(point))

@@ -8,8 +8,12 @@ from operator import mul
 from typing import NamedTuple
 
 from threshproof.model.axes import Axis, Domain, Point, contains, corners
-from threshproof.model.budget import paced
+from threshproof.model.budget import paced, tick
 from threshproof.model.numbers import Number
+
+_GATE_WORK = 20
+"""Making a gate takes about as long as handling so many weights. Rules make thousands."""
+_TERM_WORK = 20
 
 
 class Steps(NamedTuple):
@@ -32,6 +36,9 @@ class Gate:
     constant: int = 0
     strict: bool = False
 
+    def __post_init__(self) -> None:
+        tick(_GATE_WORK)
+
     @property
     def features(self) -> list[int]:
         """The features that the gate reads directly, in rising order."""
@@ -47,10 +54,15 @@ class Gate:
         table = self.tables.get(feature)
         return axis.cells(table.cuts if table else (), domain)
 
+    def terms(self, feature: int, codes: Sequence[Number]) -> list[Number]:
+        """What one feature adds at each of some codes, which may be those of thousands of bins."""
+        many = paced(codes, _TERM_WORK) if feature in self.tables else codes
+        return [self.term(feature, code) for code in many]
+
     def extremes(self, feature: int, axis: Axis, domain: Domain | None = None) -> Point:
         """The codes at which a feature's term is least and greatest."""
         codes = corners(self.cells(feature, axis, domain))
-        terms = [self.term(feature, code) for code in codes]
+        terms = self.terms(feature, codes)
         return codes[terms.index(min(terms))], codes[terms.index(max(terms))]
 
     def total(self, point: Sequence[Number]) -> Number:
@@ -95,7 +107,8 @@ def combined(parts: Iterable[tuple[int, Gate]], *, constant: int = 0, strict: bo
 def _sum_of(multiples: list[tuple[int, Steps]]) -> Steps:
     cuts = tuple(sorted({cut for _, table in multiples for cut in table.cuts}))
     first = sum(factor * table.scores[0] for factor, table in multiples)
-    rest = (sum(factor * table.at(cut) for factor, table in multiples) for cut in cuts)
+    many = paced(cuts, _TERM_WORK * len(multiples))
+    rest = (sum(factor * table.at(cut) for factor, table in multiples) for cut in many)
     return Steps(cuts, (first, *rest))
 
 

@@ -103,7 +103,8 @@ def can_pass_in_order(gate: Gate, lower: int, upper: int, axis: Axis, domain: Do
 
 
 def intersection(first: Domain, second: Domain) -> Domain:
-    spans = ((max(a, c), min(b, d)) for a, b in first for c, d in second)
+    many = paced(first, len(second)) if len(second) > 1 else first
+    spans = ((max(a, c), min(b, d)) for a, b in many for c, d in second)
     return tuple((low, high) for low, high in spans if low <= high)
 
 
@@ -119,7 +120,7 @@ def span(gate: Gate, axes: Sequence[Axis], box: Box) -> tuple[Number, Number]:
     high: Number = gate.constant + sum(w for w in gate.links.values() if w > 0)
     for feature in paced(gate.features):
         codes = corners(gate.cells(feature, axes[feature], box.get(feature)))
-        terms = [gate.term(feature, code) for code in codes]
+        terms = gate.terms(feature, codes)
         low, high = low + min(terms), high + max(terms)
     return low, high
 

@@ -5,13 +5,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from threshproof.circuit.gates import Gate, Steps
-from threshproof.model.budget import paced
+from threshproof.model.budget import paced, tick
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.model.layers import Table
 
 if TYPE_CHECKING:
     from threshproof.model.model import Model
+
+_UNIT_WORK = 4
+"""Making a view takes about as long as handling so many weights."""
 
 
 def check_weight(feature: Feature, weight: int | Table) -> None:
@@ -87,6 +90,7 @@ class Unit(Gate):
     surely: bool
 
     def __init__(self, model: "Model", depth: int, place: int, surely: bool) -> None:
+        tick(_UNIT_WORK)
         strict = model.layers[depth].strict[place]
         vars(self).update(model=model, depth=depth, place=place, surely=surely, strict=strict)
 

@@ -37,9 +37,10 @@ class Call:
         if path.lower().endswith(".npy"):
             return read_array(path, len(self.model.features))
         numeric = [f.name for f in self.model.features if isinstance(f, tp.Numeric)]
-        sheet = read_table(
-            path, [*self.model.names, *(d.column for d in self.model.dummies)], numeric
-        )
+        columns = [*self.model.names, *(d.column for d in self.model.dummies)]
+        labels = [value for f in self.model.features for value in getattr(f, "values", ())]
+        padded = {x for x in (*columns, *labels) if isinstance(x, str) and x != x.strip()}
+        sheet = read_table(path, columns, numeric, padded.__contains__ if padded else None)
         if not sheet.cells:
             raise InputError(f"{path}: it has a header and no rows")
         return sheet

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from threshproof.conditions.trees import Among, Compare, Condition, Junction, Not, Operand
 from threshproof.model.axes import Axis
+from threshproof.model.budget import paced
 from threshproof.model.derived import rebuilt, score_of
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.features import Categorical, Feature, Numeric
@@ -16,6 +17,9 @@ from threshproof.model.model import Model
 from threshproof.model.numbers import Number, exact
 from threshproof.model.shared import Shared, as_number, shared
 from threshproof.model.widening import with_features
+
+_VALUE_WORK = 50
+"""Restating a score or a rule takes about as long as handling so many weights."""
 
 
 class Aligned(NamedTuple):
@@ -39,14 +43,18 @@ def aligned(first: Model, second: Model) -> Aligned:
     for dummy in (d for d in (*first.dummies, *second.dummies) if d.column in names):
         raise InputError(f"only one model has {quoted(dummy.feature)} grouped; group it in both")
     common = {feature.name: Shared(feature) for feature in first.features}
-    for feature in second.features:
+    for feature in paced(second.features, _VALUE_WORK):
         known = common.get(feature.name)
         common[feature.name] = shared(known.feature, feature) if known else Shared(feature)
     sides = [
         (model, {name: _recoding(each, side) for name, each in common.items()})
         for side, model in enumerate((first, second))
     ]
-    rules = [_restated(rule, recodings) for model, recodings in sides for rule in model.rules]
+    rules = [
+        _restated(rule, recodings)
+        for model, recodings in sides
+        for rule in paced(model.rules, _VALUE_WORK)
+    ]
     one, other = (_over(model, recodings, dict.fromkeys(rules)) for model, recodings in sides)
     return Aligned(one, other, {name: x.left_out for name, x in common.items() if x.left_out})
 
@@ -96,7 +104,7 @@ def _over(model: Model, recodings: Mapping[str, _Recoding], rules: Any) -> Model
     wider = {place: _holding(old, recodings[old.name]) for place, old in enumerate(model.features)}
     model = with_features(model, wider)
     first, rows = model.layers[0], []
-    for row in first.weights:
+    for row in paced(first.weights, len(features)):
         weights = dict(zip(model.names, zip(row, model.features, strict=True), strict=True))
         rows.append([_moved(*weights[n], x) if n in weights else 0 for n, x in recodings.items()])
     layers = [rebuilt(first, rows, first.biases), *model.layers[1:]]
@@ -124,13 +132,13 @@ def _holding(old: Feature, recoding: _Recoding) -> Feature:
 def _moved(weight: int | Table, old: Feature, recoding: _Recoding) -> int | Table:
     new, own = recoding
     if own and weight:
-        return Table([score_of(old, weight, value) for value in own.values()])
+        return Table([score_of(old, weight, value) for value in paced(own.values(), _VALUE_WORK)])
     if old == new or not isinstance(weight, Table) or not isinstance(new, Numeric):
         return weight
     axis = Axis((), new.wider or new.dtype)
     starts = [axis.below(new.bins[0]), *new.bins] if new.bins else [new.low]
     values = [*[None] * new.missing, *starts]
-    scores = [score_of(old, weight, value, sloped=False) for value in values]
+    scores = [score_of(old, weight, value, sloped=False) for value in paced(values, _VALUE_WORK)]
     for code, name in zip(new.special, new.unlisted, strict=False):  # its old code may be another
         scores[bisect_right(new.cuts, code)] = score_of(old, weight, name) - weight.slope * code
     return Table(scores, weight.slope)

@@ -104,18 +104,18 @@ def tick(work: int) -> None:
                 raise Stopped(Limit.TIME)
 
 
-def paced(items: Collection[T]) -> Iterable[T]:
-    """The items, with a `tick` for each."""
-    if len(items) <= _STRIDE:
-        tick(len(items))
+def paced(items: Collection[T], work: int = 1) -> Iterable[T]:
+    """The items, with a `tick` for each. One takes about as long as `work` weights."""
+    if len(items) * work <= _STRIDE:
+        tick(len(items) * work)
         return items
-    stream = iter(items)
+    stream, length = iter(items), max(1, _STRIDE // work)
 
     def stride(_: int) -> Iterator[T]:
         tick(_STRIDE)
-        return islice(stream, _STRIDE)
+        return islice(stream, length)
 
-    return chain.from_iterable(map(stride, range(0, len(items), _STRIDE)))
+    return chain.from_iterable(map(stride, range(0, len(items), length)))
 
 
 class Budget:

@@ -1,6 +1,7 @@
 """Models made from other models: with an input set, cut off at a hidden unit, or rounded."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -13,6 +14,7 @@ from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
 from threshproof.model.numbers import to_text
 from threshproof.model.source import Source
+from threshproof.model.steps import has_steps
 
 M = TypeVar("M", bound=Model)
 
@@ -54,10 +56,7 @@ def score_of(feature: Feature, weight: int | Table, value: Any, *, sloped: bool 
     if value is None:
         return scores[0]
     number = feature.code(value) if value in feature.unlisted else Fraction(value)
-    return (
-        scores[feature.missing + sum(start <= number for start in feature.bins)]
-        + slope * number * sloped
-    )
+    return scores[feature.missing + bisect_right(feature.bins, number)] + slope * number * sloped
 
 
 def hidden_unit(model: Model, layer: int, unit: int) -> Model:
@@ -82,6 +81,11 @@ def rounded(model: M, decimals: int, *, truncate: bool = False) -> M:
     """
     if abs(decimals) > 300:
         raise InputError(f"{decimals} decimals is beyond the limit of 300")
+    if has_steps(model):
+        raise InputError(
+            "this card has points in doubt; to round them, import it with exact_edges=True "
+            "(--exact-edges), or from the fitted Scorecard"
+        )
     step = Fraction(10) ** -decimals
 
     def short(weight: Any) -> Any:

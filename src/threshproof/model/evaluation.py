@@ -21,6 +21,7 @@ State = tuple[list[bool], list[bool]]
 """For each unit of a layer, whether it is surely on, and whether it may be."""
 
 _FEW_WEIGHTS = 400
+_CONTEST_WORK = 10
 
 
 def hidden_states(model: "Model", point: Sequence[Number]) -> list[State]:
@@ -102,6 +103,7 @@ class Evaluation:
         return None if len(doubts) else [Fraction(total + bias, scale) for total, bias in pairs]
 
     def passes(self, lead: Lead, *, surely: bool) -> bool:
+        tick(_CONTEST_WORK)  # a thousand classes can have half a million contests
         scores, doubts = self._scores
         total, *swings = (sum(f * each[u] for u, f in lead.factors) for each in (scores, *doubts))
         total += sum(swing for swing in swings if (swing > 0) != surely)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.budget import Budget, Limit, Stopped, cut_off_after
 from threshproof.model.errors import InputError
 from threshproof.model.model import Model
-from threshproof.model.rows import Rows
+from threshproof.model.rows import Row, Rows
 from threshproof.queries.common.changes import Changes, Goal
 from threshproof.queries.common.listings import check_count
 from threshproof.queries.explain.of_row import single_tests
@@ -31,10 +31,18 @@ def reason_matrix(
     rows, budget = Rows(model, row), Budget(time_limit)
     if len(rows) != 1:
         raise InputError(f"reason_matrix takes one row, not {len(rows)}")
-    first = rows[0]
-    if first.winner is None:
+    try:
+        with cut_off_after(time_limit):
+            return _of_row(rows[0], k, budget)
+    except Stopped:
+        return np.zeros((0, len(model.features)), bool), False
+
+
+def _of_row(row: Row, k: int | None, budget: Budget) -> tuple[NDArray[np.bool_], bool]:
+    model = row.model
+    if row.winner is None:
         raise InputError("the row's class depends on how the deployed model rounds")
-    tests = single_tests(Changes(first.model, first.point, Goal(first.winner)))
+    tests = single_tests(Changes(model, row.point, Goal(row.winner)))
     if not tests:
         raise InputError(
             "reason_matrix needs two classes, and no hidden layer or rule on two features"

@@ -2,26 +2,29 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from threshproof.circuit.circuit import Circuit
-from threshproof.circuit.gates import all_of
 from threshproof.model.budget import paced
 from threshproof.model.errors import InputError
 from threshproof.model.marginals import Population, population
 from threshproof.model.model import Model
 from threshproof.model.rows import Rows
+from threshproof.queries.common.methods import rules
 from threshproof.queries.common.shares import within_rules
 from threshproof.results.wording import plural
 
 
 def weighed(first: Model, second: Model, distribution: Any) -> tuple[Population, str]:
     """The inputs of two aligned models under a distribution, and that in words."""
-    words = "the given distribution"
+    fitted = ""
     if not isinstance(distribution, Mapping):
-        distribution, words = _frequencies(Rows(first, distribution))
-    apart = Circuit(first.axes, all_of([first.allowed, *second.sums]))
-    return within_rules(population(first, distribution, apart=apart)), words
+        distribution, fitted = _frequencies(Rows(first, distribution))
+    inputs = within_rules(population(first, distribution, rules=rules(first), other=second))
+    if not fitted:
+        return inputs, "the given distribution"
+    inputs = inputs._replace(measure=replace(inputs.measure, fitted=fitted, stated=()))
+    return inputs, f"independent features with their frequencies in {fitted}"
 
 
 def _frequencies(rows: Rows) -> tuple[dict[str, Counter[Any]], str]:
@@ -40,4 +43,4 @@ def _frequencies(rows: Rows) -> tuple[dict[str, Counter[Any]], str]:
         raise InputError(f"the distribution has no row that both models take{why}")
     kept = plural(len(rows) - len(errors), "row")
     left = f" (without {len(errors):,} more, such as {errors[0]})" if errors else ""
-    return counts, f"independent features with their frequencies in {kept}{left}"
+    return counts, f"{kept}{left}"

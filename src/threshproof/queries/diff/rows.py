@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from threshproof.model.budget import paced
 from threshproof.model.containers import Sheet, has_names
 from threshproof.model.errors import InputError
 from threshproof.model.labels import Value
@@ -27,7 +28,8 @@ def check_named(data: Any) -> None:
 
 def compared(first: Model, second: Model, data: Any, id: str | None) -> list[ComparedRow]:
     one, other = LenientRows(first, data, id), LenientRows(second, data, id)
-    labels, found = zip(one.classes().tolist(), other.classes().tolist(), strict=True), []
+    labels = zip(paced(one.classes().tolist()), other.classes().tolist(), strict=True)
+    found = []
     for number, (old, new) in enumerate(labels):
         faults = [batch.errors.get(number) for batch in (one, other)]
         error = faults[0] or faults[1]

@@ -192,8 +192,7 @@ class _Question:
 
     def of_class(self, model: Model, winner: int, budget: Budget) -> Explanation:
         listing = class_reasons(model, winner, self.engine, self.k, self.costs, budget)
-        order = Weights.of(model, winner).sorted
-        reasons = [model.values(each, order(each)) for each in listing.sets]
+        reasons = [model.values(x, Weights.of(model, winner).sorted(x)) for x in listing.sets]
         if any(axis.dtype != "int" for axis in model.axes):
             _shorten(model, reasons)
         return Explanation(

@@ -11,6 +11,8 @@ FEW_LITERALS = 25
 _FIRST_SLICE = 0.08
 _PATIENCE = 2
 """After this many features have had to wait, attempts get longer."""
+_MOST_PUSHES = 2**26
+"""Units times values, about a second's work. A sample of a larger layer orders the features."""
 
 
 def shrink(escapes: Changes, budget: Budget) -> Listing:
@@ -28,7 +30,7 @@ def shrink(escapes: Changes, budget: Budget) -> Listing:
 class _Shrinking:
     def __init__(self, escapes: Changes) -> None:
         self._escapes, model = escapes, escapes.model
-        self._open = _least_important_first(escapes)
+        self._open = list(model.used)
         """The kept features that have not been shown to be needed."""
         self.kept = set(self._open)
         self._is_large = escapes.engine == "greedy" and len(self.kept) > FEW_LITERALS
@@ -41,6 +43,7 @@ class _Shrinking:
 
     def run(self, budget: Budget) -> None:
         """Features go in growing groups. Those that are hard wait for a longer attempt."""
+        self._open = _least_important_first(self._escapes, budget)
         self._escapes.oracle(budget, surely=False)
         seconds = (
             _FIRST_SLICE
@@ -103,7 +106,7 @@ class _Shrinking:
         self._settle(set(needed))
 
 
-def _least_important_first(escapes: Changes) -> list[int]:
+def _least_important_first(escapes: Changes, budget: Budget) -> list[int]:
     """By how far each feature can push the first sums towards their thresholds."""
     model, point = escapes.model, escapes.point
     if escapes.engine != "greedy":
@@ -125,7 +128,11 @@ def _least_important_first(escapes: Changes) -> list[int]:
     owners, here = np.repeat(model.used, list(map(len, ends))), floats(point)
     totals = block.sums(here[:, None]) + offsets[:, None]
     targets, harm = floats(code for each in ends for code in each), np.zeros(len(ends))
-    for rows in np.array_split(np.arange(len(totals)), len(totals) * len(owners) // 2**21 + 1):
+    units = np.arange(len(totals))
+    if len(units) > (most := _MOST_PUSHES // len(owners) + 1):
+        units = np.random.default_rng(0).choice(units, most, replace=False)
+    for rows in np.array_split(units, len(units) * len(owners) // 2**21 + 1):
+        budget.check()
         pushes = block.changes(rows, owners, here[owners], targets) * np.where(
             totals[rows] < 0, 1, -1
         )

@@ -6,9 +6,10 @@ from fractions import Fraction
 from functools import partial
 from typing import Any
 
+from threshproof.circuit.gates import Gate
 from threshproof.circuit.oracle import Engine
 from threshproof.circuit.simplify import intersection
-from threshproof.model.axes import Axis, pinned
+from threshproof.model.axes import Axis, Point, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.decimals import is_endless, typed
 from threshproof.model.errors import InputError, quoted
@@ -16,6 +17,7 @@ from threshproof.model.features import ordinary
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.model.rows import Row, Rows
+from threshproof.model.steps import has_steps, points_gate
 from threshproof.queries.common.batches import InBulk, Part
 from threshproof.queries.common.changes import Changes, Goal
 from threshproof.queries.common.methods import leads, narrowed_axes
@@ -34,7 +36,7 @@ class Ranking:
 
     @staticmethod
     def of(model: Model, top: int, wanted: int | None, engine: Engine) -> "Ranking":
-        if not model.is_additive:
+        if not (model.is_additive or has_steps(model)):
             raise InputError(
                 "top ranks features by their points, and a network's features have none; "
                 "leave top out to get its reasons"
@@ -43,7 +45,7 @@ class Ranking:
             raise InputError("with more than two classes, top needs rather_than: the class wanted")
         wanted = 1 if wanted is None else wanted
         if len(model.classes) == 2:  # so that a range with no end stops the work at once
-            _best_terms(model, wanted, 1 - wanted)
+            _best_terms(model, _sides(model, wanted, 1 - wanted)[0])
         return Ranking(top, wanted, engine)
 
     def of_row(
@@ -66,32 +68,47 @@ class Ranking:
         has_no_rival = found.label == label and len(model.classes) > 2
         factors, sufficient, stopped = [], None, None if has_no_rival else Limit.ROUNDING
         if found.label is not None and not has_no_rival:
-            own, scale = model.classes.index(found.label), model.layers[0].scale
+            own = model.classes.index(found.label)
             other, rival = (1 - own, 1 - own) if own == wanted else (own, wanted)
-            lead = model.beats(wanted, other, surely=True)
-            losses = {
-                feature: loss
-                for feature, best in _best_terms(model, wanted, other).items()
-                if (loss := best - lead.term(feature, point[feature])) > 0
-            }
-            kept = weightiest_first(losses)[: self.top]
-            factors = [Factor(model.names[f], as_float(Fraction(losses[f], scale))) for f in kept]
-            escapes = Changes(model, point, Goal(own, rival, outright=False), self.engine)
-            try:
-                sufficient = _forces(escapes, kept, budget)
-            except Stopped as stop:
-                stopped = stop.limit
+            if (losses := self._losses(model, point, other)) is not None:
+                factors = [Factor(model.names[f], as_float(loss)) for f, loss in losses.items()]
+                escapes = Changes(model, point, Goal(own, rival, outright=False), self.engine)
+                try:
+                    sufficient = _forces(escapes, list(losses), budget)
+                except Stopped as stop:
+                    stopped = stop.limit
         fields: Any = vars(found) | {
             "stopped": found.stopped or (stopped if sufficient is None else None)
         }
         return Ranked(**fields, top=self.top, wanted=label, factors=factors, sufficient=sufficient)
 
+    def _losses(self, model: Model, point: Point, other: int) -> dict[int, Number] | None:
+        """The points that the top features lose, most first. None if rounding can alter that."""
+        sides = _sides(model, self.wanted, other)
+        rankings = []
+        for ahead, own in zip(sides, reversed(sides), strict=True):  # the least loss, and the most
+            losses = {
+                feature: loss
+                for feature, best in _best_terms(model, ahead).items()
+                if (loss := best - own.term(feature, point[feature])) > 0
+            }
+            kept = weightiest_first(losses)[: self.top]
+            rankings.append([(f, Fraction(losses[f], model.layers[-1].scale)) for f in kept])
+        return dict(rankings[0]) if rankings[0] == rankings[-1] else None
 
-def _best_terms(model: Model, wanted: int, other: int) -> dict[int, Number]:
+
+def _sides(model: Model, wanted: int, other: int) -> list[Gate]:
+    """A lead; or if its terms depend on rounding, the least that they can be and the most."""
+    if model.is_additive:
+        return [model.beats(wanted, other, surely=True)]
+    return [points_gate(model, wanted - other, is_most=is_most) for is_most in (False, True)]
+
+
+def _best_terms(model: Model, lead: Gate) -> dict[int, Number]:
     """Each feature's largest term in a lead, over the ordinary values that its own rules allow."""
 
     def build() -> dict[int, Number]:
-        lead, axes, best = model.beats(wanted, other, surely=True), narrowed_axes(model), {}
+        axes, best = narrowed_axes(model), {}
         for feature in lead.features:
             axis = axes[feature]
             if domain := intersection(axis.domain, ordinary(model.features[feature])):
@@ -104,7 +121,7 @@ def _best_terms(model: Model, wanted: int, other: int) -> dict[int, Number]:
                 best[feature] = lead.term(feature, code)
         return best
 
-    return model.memo(("best terms", wanted, other), build)
+    return model.memo(("best terms", lead), build)
 
 
 def _is_endless(code: Number, axis: Axis) -> bool:
@@ -116,8 +133,8 @@ def _forces(escapes: Changes, kept: list[int], budget: Budget) -> bool | None:
     model, point, own, [rival] = escapes.model, escapes.point, escapes.goal.own, escapes.rivals
     sides = leads(model, own, rival) if escapes.engine == "greedy" else []
     if sides:  # the worst such input has every other feature at its least term
-        gain = sum(sides[0].gain(feature, point[feature]) for feature in kept)
-        passes = {side.gate.passes(side.lower + gain) for side in sides}
+        gains = (sum(s.gain(f, point[f]) for f in kept if f in s.best) for s in sides)
+        passes = {s.gate.passes(s.lower + gain) for s, gain in zip(sides, gains, strict=True)}
         return passes.pop() if len(passes) == 1 else None
     escape = escapes.find(pinned(point, kept), budget, surely=False)
     return True if escape is None else None if escapes.doubted else False

@@ -7,13 +7,13 @@ from typing import Any
 from threshproof.circuit.gates import Gate, all_of
 from threshproof.circuit.oracle import Engine
 from threshproof.model.axes import Axis, Domain, pinned
-from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.budget import Budget, Limit, Stopped, paced
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 from threshproof.queries.common.changes import Changes, Goal
 from threshproof.queries.common.engines import Replayed
 from threshproof.queries.common.listings import Listing, Literals, from_tests, in_order, take
-from threshproof.queries.common.methods import narrowed_axes, neuron, one_test, rules
+from threshproof.queries.common.methods import leads, narrowed_axes, neuron, rules
 from threshproof.queries.explain.deletion import FEW_LITERALS, shrink
 from threshproof.queries.explain.of_row import by_solvers
 from threshproof.search.network.hitting_sets import minimal_hitting_sets
@@ -24,9 +24,13 @@ _FEW_VALUES = 256
 _MOST_CUBES = 2**26
 _MOST_WORK = 2**32
 """Inputs times weights. Each limit is about a second."""
+_STEP_WORK = 80
+"""Finding two floats' neighbours takes about as long as handling so many weights."""
 
 
-def _literals(model: Model, depth: int, lead: Gate) -> tuple[list[tuple[int, Number]], bool]:
+def _literals(
+    model: Model, depth: int, lead: Gate, budget: Budget
+) -> tuple[list[tuple[int, Number]], bool]:
     """The values that a reason may give each feature, and whether those are all that there are.
 
     A numeric feature with many values is tried at the `depth` values nearest to each end of its
@@ -35,6 +39,7 @@ def _literals(model: Model, depth: int, lead: Gate) -> tuple[list[tuple[int, Num
     literals: list[tuple[int, Number]] = []
     are_all = True
     for index in model.used:
+        budget.check()
         axis, cuts = narrowed_axes(model)[index], model.features[index].cuts
         is_small = (axis.size or _FEW_VALUES + 1) <= max(_FEW_VALUES, len(cuts) + 1)
         cells = lead.cells(index, axis, axis.cells(cuts))
@@ -46,7 +51,7 @@ def _literals(model: Model, depth: int, lead: Gate) -> tuple[list[tuple[int, Num
 
 def _near_ends(axis: Axis, cells: Domain, depth: int) -> list[Number]:
     codes = set[Number]()
-    for low, high in cells:
+    for low, high in paced(cells, _STEP_WORK * depth):
         for _ in range(depth):
             if low <= high:
                 codes |= {low, high}
@@ -68,13 +73,17 @@ def class_reasons(
         # The reasons of the row that is best for the class are all those of the class.
         best = tuple(bits[0].best.get(f, axis.domain[0][0]) for f, axis in enumerate(bits[0].axes))
         return by_solvers(Changes(model, best, Goal(winner), engine), k, budget)
-    is_one_test = bool(one_test(model, winner))
+    is_one_test = bool(_one_sum(model, winner))
     listing = _near(model, winner, engine, 1, k, costs, budget)
     is_settled = listing.shortest and (listing.complete or len(listing.sets) == k)
     if is_one_test and k and 1 < k <= _FEW_VALUES and not is_settled and not budget.spent:
         deeper = _near(model, winner, engine, k, k, costs, budget)
         return deeper if deeper.stopped in (None, Limit.ROUNDING) else listing
     return listing
+
+
+def _one_sum(model: Model, winner: int) -> list[Additive]:
+    return leads(model, winner, 1 - winner) if len(model.classes) == 2 else []
 
 
 def _near(
@@ -92,8 +101,11 @@ def _near(
     That gives `depth` reasons that are no longer and cost no more. So the first `depth` of the list
     are the best of all, and a list that ends before then has every reason.
     """
-    is_one_test = bool(sides := one_test(model, winner))
-    literals, are_all = _literals(model, depth, sides[0].gate if sides else Gate())
+    is_one_test = bool(sides := _one_sum(model, winner))
+    try:
+        literals, are_all = _literals(model, depth, sides[0].gate if sides else Gate(), budget)
+    except Stopped as stop:
+        return Listing(stopped=stop.limit)
     if is_one_test and engine == "greedy" and costs is None:
         listing, *kinder = (take(_choices(lead, literals, budget), k, budget) for lead in sides)
         if kinder and sorted(map(in_order, listing.sets)) != sorted(map(in_order, kinder[0].sets)):

@@ -11,7 +11,7 @@ from threshproof.model.numbers import Number, to_integers
 from threshproof.queries.common.changes import Changes, Nearest, changed, nearest
 from threshproof.queries.common.engines import Replayed
 from threshproof.queries.common.listings import Listing, Literals, by_duality, from_tests, take
-from threshproof.queries.common.methods import has_sums, is_separable, leads
+from threshproof.queries.common.methods import has_terms, is_separable, leads
 from threshproof.queries.explain.deletion import FEW_LITERALS, shrink
 from threshproof.search.neuron.reasons import shortest_within
 from threshproof.search.neuron.threshold import Additive, Threshold
@@ -47,7 +47,7 @@ def row_reasons(
         return listing.doubted() if kinder not in ([], [sure]) else listing
     if is_plain and len(escapes.rivals) == 1:
         return by_solvers(escapes, k, budget)
-    wants_more = k != 1 or costs or has_sums(model) or len(model.used) <= FEW_LITERALS
+    wants_more = k != 1 or costs or has_terms(model) or len(model.used) <= FEW_LITERALS
     listing = shrink(escapes, budget.share(1.5) if wants_more else budget)
     if not listing.sets[0]:
         listing.shortest = listing.complete = True

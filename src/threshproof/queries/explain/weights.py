@@ -6,7 +6,7 @@ from threshproof.circuit.gates import Gate, Steps, combined
 from threshproof.model.axes import Axis
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
-from threshproof.queries.common.methods import contest, has_sums, narrowed_axes
+from threshproof.queries.common.methods import contest, has_terms, narrowed_axes
 
 _FLOAT_BITS = 1074
 """Any float is a whole number once it is shifted by this, and whole numbers are quick to sort."""
@@ -21,7 +21,7 @@ class Weights:
     def __init__(self, model: Model, own: int, rivals: Sequence[int]) -> None:
         leads = [
             model.beats(own, c, surely=True) if model.is_additive else contest(model, own, c)[0]
-            for c in (rivals if has_sums(model) else ())
+            for c in (rivals if has_terms(model) else ())
         ]
         self._lead = leads[0] if len(leads) == 1 else combined((1, lead) for lead in leads)
         self._axes = narrowed_axes(model)
