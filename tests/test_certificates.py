@@ -233,3 +233,17 @@ def test_a_network_is_certified_under_a_condition_with_a_part_that_nothing_meets
     model = tp.Model([tp.Categorical("x", "abcd")], [hidden, tp.Layer([[2]], [-1])])
     found = tp.verify(model, "x in [] or x in ['b', 'c']", then=1)
     assert len(tp.check(model, tp.certify(model, found)).claims) == 1
+
+
+@pytest.mark.parametrize("size", [1, 2, 4])
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_a_verdict_within_no_flips_or_all_has_a_certificate(size, depth):
+    for seed in range(10):
+        random, widths = np.random.default_rng(seed), [size, *[3] * (depth - 1), 2]
+        weights = [random.integers(-2, 3, widths[i : i + 2]) for i in range(depth)]
+        biases = [random.integers(-2, 3, width) for width in widths[1:]]
+        model = tp.from_arrays(weights, biases, activation="step", domain="binary")
+        row = random.integers(0, 2, size).tolist()
+        results = [tp.verify(model, around=row, flips=flips) for flips in (0, 1, size, size + 1)]
+        checked = tp.check(model, tp.certify(model, results))
+        assert results[0].verdict == "proved" and checked.accepted and len(checked.claims) == 4

@@ -361,3 +361,34 @@ def test_the_checker_runs_alone_on_the_standard_library(tmp_path):
     assert run(SAVED / "neuron-model-v1.json", "new.json").returncode == 0
     assert run(model, "new.json").returncode == 1
     assert "a key twice" in run(model, "twice.json").stderr
+
+
+def test_every_widened_feature_and_added_category_is_printed():
+    numbers = [tp.Numeric(f"n{i}", 0, 1, "int") for i in range(24)]
+    kind = tp.Categorical("kind", ["a", "other"], unseen="other")
+    model = tp.Model([*numbers, kind], [tp.Layer([[*[1] * 24, tp.Table([0, 1])]], [0])])
+    [claim] = tp.certify(model, tp.explain(model, [1] * 24 + ["a"]))["claims"]
+    highs = {f"n{i}": max(2, i - 10) for i in range(24)}  # thirteen alike, and eleven others
+    added = [f"new{i}" for i in range(12)]
+    ranges = {name: ["0", str(high)] for name, high in highs.items()}
+    claim["scope"] = {"ranges": ranges, "added": {"kind": added}, "rounding": ["0"]}
+    [line] = tp.check(model, forged(model, claim)).claims
+    parts = line.partition("for this claim")[2].split(";")
+    for name, high in highs.items():
+        assert any(repr(name) in part and part.endswith(f"from 0 to {high}") for part in parts)
+    assert all(repr(value) in part for value in added for part in parts[-2:])
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["rent or share", "7", 7, 7.0, 1, True, "", float("nan"), "boat", "Rent", 8, 7.5, "7.0"],
+    ids=repr,
+)
+def test_a_category_can_be_added_only_if_the_model_reads_it_as_unseen(value):
+    aliases = {"rent or share": "rent", "7": "rent", "1": "rent", "": "rent"}
+    blanks = {"None": "rent", "NaN": "rent"}
+    home = tp.Categorical("home", ["rent", "else"], unseen="else", aliases=aliases, blanks=blanks)
+    model = tp.Model([home], [tp.Layer([[tp.Table([-1, 1])]], [0])])
+    genuine = json.dumps(tp.certify(model, tp.verify(model, "home == 'tent'", then=1)))
+    checked = tp.check(model, json.loads(genuine.replace('"tent"', json.dumps(value))))
+    assert checked.accepted == (model.predict([{"home": value}])[0] == 1)

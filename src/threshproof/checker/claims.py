@@ -9,7 +9,6 @@ from typing import Any
 from .changes import check_flips, check_recourse
 from .context import Claim
 from .counts import check_count
-from .features import scope_of
 from .gates import Rejected, require
 from .model import Model
 from .properties import check_property
@@ -85,5 +84,5 @@ class Checker:
         with _within_limits():
             if "scope" in claim:
                 model, wider = widened(model, claim["scope"])
-                note = f"; for this claim {'; '.join(scope_of(wider))}" * bool(wider)
+                note = f"; for this claim {'; '.join(wider)}" * bool(wider)
             return _CHECKS[claim["kind"]](Claim(model, claim, version, self._tick)) + note

@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 from .gates import LARGEST, Domain, Number, floor, holds, number, require
 from .shapes import NUMBER
-from .wording import FEW, few, short, span
+from .wording import FEW, few, joined, short, span
 
 
 def position(values: list[Any], value: Any, objection: str) -> int:
@@ -79,6 +80,14 @@ class Feature:
         )
         return number(value)
 
+    def is_unseen(self, value: Any) -> bool:
+        """Whether the model takes an unlisted value as new, and not as missing or as an alias."""
+        if type(value) is float and not math.isfinite(value):
+            return False
+        is_number = type(value) in (float, bool)  # 1.0 and True are spelt as 1 is
+        spelling = repr(value + 0.0).removesuffix(".0") if is_number else str(value)
+        return spelling not in self.saved.get("aliases", ())
+
     def cut_to(self, spans: list[Any]) -> Domain:
         """The codes within some spans of values."""
         ends = [(self.code(a), self.code(b)) for a, b in spans]
@@ -101,29 +110,32 @@ class Feature:
             return [self.word(c) for a, b in domain for c in range(int(a), int(b) + 1)]
         return [self.word(a) if a == b else span(a, b, self.kind) for a, b in domain]
 
-    def scope(self) -> str:
-        """What the feature can be, with its special values."""
+    def scope(self, listing: Callable[..., str] = few) -> str:
+        """What the feature can be, with a `listing` of its special values."""
         if self.is_numeric:
             noun = "a whole number" if self.kind == "int" else f"a {self.kind}"
             text = f"{noun} {span(self.low, self.high, self.kind)}"
         else:
             ordinary = [c for c in range(len(self.values)) if c not in self.special]
             text = few(map(self.word, ordinary), "or")
-        special = few(map(self.word, self.special), "or")
+        special = listing(map(self.word, self.special), "or")
         return f"{text}, or special ({special})" if self.special else text
 
 
-def scope_of(features: list[Feature]) -> list[str]:
-    """What features can be, with those that are alike together, and a summary if that is long."""
-    groups: dict[str, list[Feature]] = {}
+def scope_of(features: list[Feature], *, in_full: bool = False) -> list[str]:
+    """What features can be, with those that are alike together.
+
+    A long scope is summarised, unless it is wanted `in_full`: every name, range and special value.
+    """
+    listing, groups = joined if in_full else few, dict[str, list[Feature]]()
     for feature in features:
-        groups.setdefault(feature.scope(), []).append(feature)
-    listed = list(groups.items())
+        groups.setdefault(feature.scope(listing), []).append(feature)
+    listed, shown = list(groups.items()), len(groups) if in_full else FEW
     parts = [
-        f"{few(repr(f.name) for f in alike)} {'are each' if alike[1:] else 'is'} {text}"
-        for text, alike in listed[:FEW]
+        f"{listing(repr(f.name) for f in alike)} {'are each' if alike[1:] else 'is'} {text}"
+        for text, alike in listed[:shown]
     ]
-    if rest := [feature for _, alike in listed[FEW:] for feature in alike]:
+    if rest := [feature for _, alike in listed[shown:] for feature in alike]:
         kinds = Counter(feature.saved["type"] for feature in rest)
         counts = [f"{count} {kind}" for kind, count in kinds.items()]
         special = sum(bool(feature.special) for feature in rest)

@@ -101,6 +101,15 @@ class Model:
         )
         return bool(is_card) and self._is_promised and self.rounds
 
+    @property
+    def has_steps(self) -> bool:
+        """Whether it is a card whose hidden units are steps, which no higher value turns off."""
+        first, *later = self.layers
+        is_card = self.saved["rounds_monotonically"] and "cutoff" in self.saved
+        if not is_card or list(map(len, later)) != [1]:
+            return False
+        return all(len(first.row(unit)) <= 1 for unit in range(len(first)))
+
     def is_binned(self, place: int) -> bool:
         """Whether a number acts only through its bins. If the model rounds, it must promise so."""
         sums = map(self.first_sum, range(len(self.layers[0])))

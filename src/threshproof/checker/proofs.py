@@ -71,8 +71,10 @@ def narrowed(narrowing: Narrowing, region: Region, kept: Any, *ball: Any) -> tup
     if ball:
         centre, radius = list(map(number, ball[0])), ball[1]
         require(len(centre) == len(region.domains) and radius >= 0, "a ball does not fit the model")
+        pairs = zip(narrowing.domains, centre, strict=True)
+        free = sum(domain != [(code, code)] for domain, code in pairs)
         is_near = (narrowing.keeps_near(fact, centre, radius) for fact in facts)
-        require(any(is_near), "a ball leaves out some inputs")
+        require(free <= radius or any(is_near), "a ball leaves out some inputs")
         region = Region([], centre, radius)
     output = gates.at_least(name if value else gates.negation(name) for name, value in kept)
     return output, region._replace(domains=narrowing.domains)

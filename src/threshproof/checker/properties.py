@@ -4,7 +4,7 @@ from bisect import bisect_right
 from itertools import combinations
 
 from .context import Claim
-from .gates import Domain, Gates, Number, Sum, above, add, require
+from .gates import Domain, Gates, Number, Sum, above, add, over, require
 from .leads import Leads
 from .model import Model
 from .proofs import check_empty, narrowed, passes
@@ -118,7 +118,18 @@ def _pair_gates(claim: Claim, places: list[int], surely: bool) -> tuple[list[Mod
     if model.adds_points:
         losses = (add([(1, _term(pair[0], f)), (-1, _term(pair[1], f))]) for f in places)
         breaches.append(gates.at_least((gates.gate(loss, True) for loss in losses), 1))
+    if kind != "ignores" and model.has_steps:
+        breaches.append(_steps_against(pair, places[0], kind == "increasing"))
     return pair, gates.at_least([*premises, moves(False)]), gates.at_least(breaches)
+
+
+def _steps_against(pair: list[Model], place: int, is_rising: bool) -> str:
+    """The higher value may have taken more steps that go against the claim than the lower has."""
+    (lower, higher), links = pair if is_rising else pair[::-1], list[tuple[str, int]]()
+    for unit, points in pair[0].layers[1].row(0).items():
+        if (points < 0) == is_rising and place in pair[0].layers[0].row(unit):
+            links += [(higher.hidden(0, unit, False), 1), (lower.hidden(0, unit, True), -1)]
+    return lower.gates.gate(over(links, 0), True)
 
 
 def _term(row: Model, place: int) -> Sum:

@@ -3,13 +3,14 @@
 from fractions import Fraction
 from typing import Any
 
-from .features import Feature
+from .features import Feature, scope_of
 from .gates import LARGEST, Number, number, require
 from .model import Model
+from .wording import joined
 
 
-def widened(model: Model, scope: dict[str, Any]) -> tuple[Model, list[Feature]]:
-    """The wider model, and those of its features that changed."""
+def widened(model: Model, scope: dict[str, Any]) -> tuple[Model, list[str]]:
+    """The wider model, and in words all that changed in its features."""
     saved, (first, *rest) = model.saved, model.saved["layers"]
     features, weights = list(saved["features"]), first["weights"]
     rows = [list(row) for row in weights] if isinstance(weights, list) else []
@@ -18,12 +19,14 @@ def widened(model: Model, scope: dict[str, Any]) -> tuple[Model, list[Feature]]:
     for name, ends in scope["ranges"].items():
         old = model.features[place := model.index(name)]
         features[place] = _wider_number(old, ends, types.get(name))
-        slopes = [number(w["slope"]) if isinstance(w := row[place], dict) else 1 for row in rows]
+        slopes = [number(w["slope"] if isinstance(w := row[place], dict) else w) for row in rows]
         if "source" in saved or number(saved["drift"]) or any(slopes) or not rows:
             growths.append(Fraction(_size(*map(number, ends)), _size(old.low, old.high)))
     for name, values in scope.get("added", {}).items():
         old = model.features[place := model.index(name)]
         require("unseen" in old.saved, f"{name!r} takes no unlisted value")
+        for value in values:
+            require(old.is_unseen(value), f"{value!r:.60} is no new category of {name!r}")
         marks = {key: [*old.saved.get(key, ()), *values] for key in ("values", "special", "absent")}
         features[place], stand_in = old.saved | marks, int(old.code(old.saved["unseen"]))
         for row in (row for row in rows if isinstance(row[place], dict)):
@@ -38,7 +41,10 @@ def widened(model: Model, scope: dict[str, Any]) -> tuple[Model, list[Feature]]:
     layers = [first | {"weights": rows or weights, "rounding": scope["rounding"]}, *rest]
     wide = Model(saved | {"features": features, "layers": layers})
     pairs = zip(wide.features, model.features, strict=True)
-    return wide, [new for new, old in pairs if new.saved != old.saved]
+    words = scope_of([new for new, old in pairs if new.saved != old.saved], in_full=True)
+    for name, values in scope.get("added", {}).items():  # in a file, " a" would be read as "a"
+        words.append(f"{name!r} takes {joined(map(repr, values))}, exactly so spelt, as unlisted")
+    return wide, words
 
 
 def _size(low: Number, high: Number) -> Number:
