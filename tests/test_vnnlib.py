@@ -124,13 +124,53 @@ def test_ties_that_floats_make_and_hide(ending, bias, unsafe, is_met):
     assert verdict == ("unknown" if is_merged else "refuted" if is_met else "proved")
 
 
-def test_bounds_are_exact_decimals():
+def test_the_scope_has_the_floats_nearest_to_the_bounds():
     net = network(np.eye(3), [0, 0, 0])
     found = tp.verify(net, vnnlib=spec("(>= Y_0 -9)", [("0.1", "0.10000001"), ("-1e-1", "-0.09")]))
     x, y = map(Fraction, found.counterexample.values())
-    assert Fraction("0.1") <= x <= Fraction("0.10000001") and Fraction("-0.1") <= y
-    assert found.scope.ranges["x1"][0] == np.nextafter(np.float32(-0.1), np.float32(0))
-    assert Fraction(re.search(r"X_0 (\S+)\)", found.to_vnncomp())[1]) == x
+    assert np.float32(0.1) <= float(x) <= np.float32(0.10000001) and np.float32(-0.1) <= float(y)
+    assert found.scope.ranges["x1"] == (np.float32(-0.1), np.float32(-0.09))
+
+
+def edge_network(operator, limit, dtype):
+    """Y_1 leads just where X_0 passes a comparison with the float nearest to `limit`."""
+    number = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    arrays = {"limit": float(limit), "w": [[0, 1], [0, 0]], "b": [0.5, 0]}
+    nodes = [
+        helper.make_node(operator, ["t0", "limit"], ["passes"]),
+        helper.make_node("Cast", ["passes"], ["bits"], to=number),
+        helper.make_node("Gemm", ["bits", "w", "b"], ["y"]),
+    ]
+    given, made = (helper.make_tensor_value_info(x, number, [1, 2]) for x in ("t0", "y"))
+    constants = [numpy_helper.from_array(np.array(x, dtype), name) for name, x in arrays.items()]
+    graph = helper.make_graph(nodes, "net", [given], [made], constants)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("end", ["0.3", "0.7", "-0.1", "0.5", "1e-46", "16777217"])
+@pytest.mark.parametrize("way", ["<=", "<", ">=", ">", "="])
+def test_a_box_holds_its_ends_as_a_runtime_rounds_them(way, end, dtype):
+    """The only unsafe float is the one that the end, or a decimal just inside it, becomes."""
+    is_low = way[0] == ">"
+    net = edge_network("LessOrEqual" if is_low else "GreaterOrEqual", end, dtype)
+    path = spec(f"(and ({way} X_0 {end}) (>= Y_1 Y_0))", [("-2e7", "2e7"), ("0.1", "0.1")], 2)
+    found = tp.verify(net, vnnlib=path)
+    assert found.verdict == "refuted"
+    x, y = map(Fraction, re.findall(r"X_\d (-?\d+\.\d+)\)", found.to_vnncomp()))
+    sign = (x > Fraction(end)) - (x < Fraction(end))
+    assert "=><"[sign] in way and y == Fraction("0.1")
+    row = np.array([[float(x), float(y)]], dtype)
+    assert row[0].tolist() == list(found.counterexample.values())
+    session = onnxruntime.InferenceSession(net.SerializeToString())
+    assert session.run(None, {"t0": row})[0].argmax() == 1
+
+
+@pytest.mark.parametrize("end", ["0.3", "0.7", "1e-46"])
+def test_a_box_holds_no_float_beyond_its_rounded_ends(end):
+    for operator in ("Greater", "Less"):
+        path = spec("(>= Y_1 Y_0)", [(end, end)] * 2, 2)
+        assert tp.verify(edge_network(operator, end, "float32"), vnnlib=path).verdict == "proved"
 
 
 @pytest.mark.parametrize(
@@ -144,8 +184,8 @@ def test_bounds_are_exact_decimals():
         (None, "(>= Y_3 1)", "'Y_3' is not declared"),
         (None, "(>= Y_0 1", "line 11: a bracket is never closed"),
         (None, "(xor Y_0 1)", "not a comparison"),
-        (None, "(= X_0 0.1)", "no float32 lies between the bounds of X_0"),
-        (None, "(> X_0 2)", "no float32 lies between"),
+        (None, "(= X_0 (/ 1 3))", "no decimal lies between the bounds of X_0"),
+        (None, "(> X_0 2)", "no decimal lies between"),
         (None, "(and) ) (declare-const X_2 Real", "X_2 has no lower bound"),
         (None, "(and) ) (declare-const Y_3 Real", "and the network has 2 and 3"),
         (None, "(not " * 60, "nested"),

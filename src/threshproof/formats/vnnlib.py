@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from itertools import pairwise
@@ -209,8 +209,7 @@ def read_instances(path: PathLike) -> list[Instance]:
     return instances
 
 
-def read_inputs(path: PathLike) -> Sequence[tuple[str, float]]:
-    """The inputs in a result file."""
-    with located(path):
-        pairs = re.findall(r"\((X_[0-9]+) (\S+?)\)", read_text(path))
-        return [(name, float(_number(value))) for name, value in pairs]
+def inputs_in(result: str) -> dict[str, float]:
+    """The inputs in the text of a result file."""
+    pairs = re.findall(r"\((X_[0-9]+) (\S+?)\)", result)
+    return {name: float(value) for name, value in pairs}

@@ -9,12 +9,13 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from threshproof.display.tables import as_csv
 from threshproof.formats.files import PathLike, make_folder, parse_json, read_text, write
-from threshproof.formats.vnnlib import Instance, read_inputs, read_instances
+from threshproof.formats.vnnlib import Instance, inputs_in, read_instances
 from threshproof.model.budget import Budget, Limit, Overdue, Stopped, interrupted, watcher
 from threshproof.model.errors import InputError, located
 from threshproof.queries.common.batches import fan_out
@@ -71,8 +72,9 @@ def _run(
         budget.check()
         network, spec = instance.paths
         found = verify_spec(network, spec, engine, budget)
-        facts = {key: getattr(found, key) for key in ("verdict", "stopped", "counterexample")}
         text = found.to_vnncomp()
+        facts = {"verdict": found.verdict, "stopped": found.stopped}
+        facts["counterexample"] = inputs_in(text) or None
     except Stopped as stop:
         facts, text = {"stopped": stop.limit}, f"{vnncomp_word('unknown', stop.limit)}\n"
     except InputError as error:
@@ -84,7 +86,8 @@ def _run(
 
 
 def _digest(instance: Instance, engine: Choice) -> str:
-    digest = hashlib.sha256(f"{instance.seconds} {engine}".encode())
+    """A verdict is kept only by the release that gave it, since a later one may mend it."""
+    digest = hashlib.sha256(f"{version('threshproof')} {instance.seconds} {engine}".encode())
     for path in instance.paths:
         with suppress(OSError), open(path, "rb") as file:  # running the instance says what is wrong
             digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -119,9 +122,9 @@ class _Table:
         with suppress(InputError, LookupError, ValueError, TypeError):
             record = self._records[place]
             verdict, stopped = record["verdict"], Limit(x) if (x := record["stopped"]) else None
-            word = read_text(self._file(place)).partition("\n")[0]
+            word, _, rest = read_text(self._file(place)).partition("\n")
             if record["digest"] == digest and word == vnncomp_word(verdict, stopped):
-                inputs: Any = dict(read_inputs(self._file(place))) or None
+                inputs: Any = inputs_in(rest) or None
                 facts: Any = {"stopped": stopped, "counterexample": inputs, "digest": digest}
                 return replace(blank, verdict=verdict, seconds=float(record["seconds"]), **facts)
         return None

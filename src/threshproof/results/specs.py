@@ -1,12 +1,13 @@
 """Answers about VNN-LIB specifications."""
 
 from dataclasses import dataclass, field
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import Any
 
 from threshproof.conditions.outputs import Unreachable
 from threshproof.model.axes import Point
 from threshproof.model.budget import Limit
+from threshproof.model.numbers import Number
 from threshproof.results.base import Result, Status
 from threshproof.results.explanations import Values
 from threshproof.results.verdicts import Verdict
@@ -26,6 +27,8 @@ class SpecVerdict(Verdict):
 
     claim: Unreachable = field(compare=False)
     point: Point | None = None
+    decimals: Point | None = None
+    """Numbers within the spec's own bounds that a runtime rounds to `point`."""
 
     @property
     def example(self) -> Values | None:
@@ -40,11 +43,11 @@ class SpecVerdict(Verdict):
         return Verdict(verdict=self.verdict, claim=claim, counterexample=self.example)
 
     def to_vnncomp(self) -> str:
-        """The competition's result file. Each input is written as its exact decimal."""
+        """The competition's result file. Each input is a decimal within the spec's bounds."""
         word = vnncomp_word(self.verdict, self.stopped)
         if self.point is None:
             return f"{word}\n"
-        lines = [f"(X_{i} {_decimal(Decimal(float(x)))})" for i, x in enumerate(self.point)]
+        lines = [f"(X_{i} {_decimal(_in_full(x))})" for i, x in enumerate(self.decimals or ())]
         outputs = enumerate(self.claim.outputs(self.point))
         lines += [f"(Y_{i} {_decimal(Decimal(f'{round(y, 45):.17g}'))})" for i, y in outputs]
         return f"{word}\n(" + "\n ".join(lines) + ")\n"
@@ -62,6 +65,12 @@ class SpecVerdict(Verdict):
         return [f"The counterexample's {size} are in the JSON and in the result file."]
 
 
+def _in_full(number: Number) -> Decimal:
+    """A fraction whose decimal ends. It has no more digits than its two parts have bits."""
+    top, bottom = number.numerator, number.denominator
+    return Context(top.bit_length() + bottom.bit_length()).divide(top, bottom)
+
+
 def _decimal(number: Decimal) -> str:
     text = f"{number:f}"
     return text if "." in text else f"{text}.0"
@@ -71,6 +80,7 @@ def _decimal(number: Decimal) -> str:
 class InstanceVerdict(Result):
     """One line of a list of instances. Its `verdict` is "error" if a file cannot be used.
 
+    `counterexample` has the inputs as the result file gives them.
     `digest` tells whether the files and the time limit are the same when the list is resumed.
     """
 
