@@ -280,11 +280,3 @@ def test_opb_is_read_as_all_of_its_constraints(unit):
         model = read_opb("\n".join(lines))
         assert {p for p in brute.points(model) if brute.decide(model, p)} == holding
         assert tp.bounds(model)[1].count == (len(holding), len(holding))
-
-
-def test_an_objective_is_set_aside_with_a_notice():
-    with pytest.warns(UserWarning, match="the objective on line 1 is set aside"):
-        model = read_opb("min:+1 x3 -2 x1 x2;\n+1 x1 +1 x2 >= 1 ;")
-    assert (model.weights, model.threshold) == ((1, 1, 0), 1)
-    with pytest.warns(UserWarning, match="announces 2 constraints, and has 1"):
-        read_opb("* #variable= 1 #constraint= 2 #equal= 0 intsize= 2\n+1 x1 >= 1 ;")

@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -16,6 +15,14 @@ from threshproof.model.numbers import Number, exact
 
 _DECLARED = re.compile(r"\*\s*#variable=\s*([0-9]{1,12})\b(?:\s*#constraint=\s*([0-9]{1,12})\b)?")
 _NAMED = re.compile(r'\* x([0-9]{1,12}) is ("(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*")$')
+_DIRECTIVE = re.compile(
+    r"(?:\*+\s*(?:c\s+)?|c\s+)"
+    r"(p\s+show|p\s+weight|must multiply by|(?:ind|show|vp|w|xor)(?=:?\s+[-+~]?x?[0-9]+(?!\S)))"
+    r":?(?!\S)(.*)",
+    re.IGNORECASE,
+)
+"""Model counters read these comments as part of the question."""
+_VARIABLE = re.compile(r"([-~]?)x?([1-9][0-9]{0,11})", re.IGNORECASE)
 _LITERAL = re.compile(r"(~?)x([1-9][0-9]{0,11})", re.IGNORECASE)
 _WORD = re.compile(r"[<>]=?|[=;]|[^\s<>=;:]+:?|:")
 _SIGNS = {">=": (1,), ">": (1,), "<=": (-1,), "<": (-1,), "=": (1, -1)}
@@ -32,27 +39,36 @@ class _Test(NamedTuple):
     strict: bool
 
 
+class _Directive(NamedTuple):
+    line: int
+    kind: str
+    words: list[str]
+
+
 def read_opb(text: str) -> Model:
     """The model whose class 1 is "every constraint holds". One inequality is a neuron.
 
-    Variables keep their names x1, x2, ..., unless `encode`'s comments name them.
+    Variables keep their names x1, x2, ..., unless `encode`'s comments name them. An objective, a
+    projection or a weight asks another question, and is refused unless it changes nothing.
     """
-    size, announced, names, words = 0, 0, {}, []
+    size, header, announced, names, words, directives = 0, 0, 0, {}, [], []
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if declared := _DECLARED.match(line):
-            size, announced = int(declared[1]), int(declared[2] or 0)
+            header, size, announced = number, int(declared[1]), int(declared[2] or 0)
         elif named := _NAMED.match(line):
             names[int(named[1])] = json.loads(named[2])
+        elif found := _DIRECTIVE.match(line):
+            directives.append(_Directive(number, found[1].lower().split()[-1], found[2].split()))
         elif not line.startswith("*"):
             words += [(number, word) for word in _WORD.findall(line)]
-    constraints, objectives = [], []
+    constraints = []
     for statement in _statements(words):
-        if statement[0][1].lower() in ("min:", "max:"):
-            objectives.append(statement[0][0])
-            literals = (_LITERAL.fullmatch(word) for _, word in statement)
-            size = max([size, *(int(literal[2]) for literal in literals if literal)])
-            if any(word in _SIGNS for _, word in statement):
-                raise InputError(f"line {objectives[-1]}: the objective does not end in ';'")
+        (number, first), *rest = statement
+        if first.lower() in ("min:", "max:"):
+            with located(f"line {number}"):
+                size = max([size, *_idle_variables([word for _, word in rest])])
+        elif first.lower() in ("preserve:", "preserved:"):
+            directives.append(_Directive(number, "show", [word for _, word in rest]))
         else:
             constraints.append(_tests(statement))
     if not constraints:
@@ -61,11 +77,12 @@ def read_opb(text: str) -> Model:
     size = max(size, *(max(test.weights, default=0) for test in tests))
     if size > MAX_FEATURES:
         raise InputError(f"it has {size:,} variables; the limit is {MAX_FEATURES:,}")
-    notices = [f"the objective on line {number} is set aside" for number in objectives]
     if announced > len(constraints):
-        notices.append(f"it announces {announced:,} constraints, and has {len(constraints):,}")
-    for notice in notices:
-        warnings.warn(f"OPB file: {notice}", stacklevel=3)
+        raise InputError(
+            f"line {header}: it announces {announced:,} constraints, and has {len(constraints):,}; "
+            "if none was lost, correct that line"
+        )
+    _check_directives(directives, size)
     features = [names.get(variable, f"x{variable}") for variable in range(1, size + 1)]
     if len(tests) == 1:
         [(weights, threshold, strict)] = tests
@@ -73,6 +90,51 @@ def read_opb(text: str) -> Model:
     biases, strictness = [-test.threshold for test in tests], [test.strict for test in tests]
     layers = Layer(_matrix(tests, size), biases, strict=strictness)
     return Model(map(Binary, features), [layers, Layer([[1] * len(tests)], [-len(tests)])])
+
+
+def _idle_variables(objective: list[str]) -> list[int]:
+    """The variables of an objective, which must be the same for every solution."""
+    if any(word in _SIGNS for word in objective):
+        raise InputError("the objective does not end in ';'")
+    literals = list(map(_LITERAL.fullmatch, objective))
+    factors = [word for word, literal in zip(objective, literals, strict=True) if not literal]
+    if any(literals) and (literals[0] or any(map(exact, factors))):
+        raise InputError(
+            "an objective is not supported; remove it to ask about all solutions, "
+            "or make it a constraint to ask about those within a bound"
+        )
+    return [int(literal[2]) for literal in literals if literal]
+
+
+def _check_directives(directives: list[_Directive], size: int) -> None:
+    """Only a projection on every variable, and the weight 1 on both literals, change nothing."""
+    projections = [each for each in directives if each.kind in ("show", "ind", "vp")]
+    shown = [_VARIABLE.fullmatch(w) for each in projections for w in each.words if w != "0"]
+    if projections and {x and int(x[2]) for x in shown} != set(range(1, size + 1)):
+        raise InputError(
+            f"line {projections[0].line}: a projection is not supported; "
+            f"remove it to count the solutions over all {size:,} variables"
+        )
+    lines: dict[tuple[bool, int], int] = {}
+    for line, kind, words in directives:
+        if kind in ("xor", "by"):
+            noun = "an xor constraint" if kind == "xor" else "a factor on the count"
+            raise InputError(f"line {line}: {noun} is not supported")
+        if kind in ("w", "weight"):
+            literal = _VARIABLE.fullmatch(words[0]) if words else None
+            if not literal or not re.fullmatch(r"1(\.0*)?( 0)?", " ".join(words[1:])):
+                raise _weighted(line)
+            lines[bool(literal[1]), int(literal[2])] = line
+    for (is_negated, variable), line in lines.items():
+        if (not is_negated, variable) not in lines:  # some counters then give the other 1 - w
+            raise _weighted(line)
+
+
+def _weighted(line: int) -> InputError:
+    return InputError(
+        f"line {line}: a weight on a literal is not supported; remove it to count each solution "
+        "once, or give bounds a distribution"
+    )
 
 
 def _statements(words: Words) -> Iterator[Words]:
