@@ -3,10 +3,12 @@
 A case imports one graph over a stated or an inferred domain. It asks for classes and reasons on
 rows at the class boundaries, in and out of the domain, and for proofs over boxes. The runtime must
 bear out each class, each reason and proof on its worst completions, and each counterexample.
+It does so both with its default rewriting of the graph and with none.
 A graph over images is too wide for that, and is held to the runtime on a few hundred rows.
 """
 
 import sys
+from collections import Counter
 from decimal import Decimal
 from fractions import Fraction
 from itertools import product
@@ -15,7 +17,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
-from onnx_graphs import RandomGraph, RandomImageGraph
+from onnx_graphs import RandomFusedGraph, RandomGraph, RandomImageGraph
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 from quantisers import spelled_out
 
@@ -23,6 +25,8 @@ import threshproof as tp
 from threshproof.model.evaluation import hidden_states
 
 SECONDS = 2
+MOST_EXCUSED = {"refused": 0.25, "out of time": 0.02, "all in doubt": 0.3}
+"""The share of a run's cases that may end each way. Small graphs often have tied scores."""
 COLUMNS = {
     "bits": [0, 1],
     "dark": [0],
@@ -36,10 +40,10 @@ OUTSIDE = [0.1, 0.5, -0.3, 2, -1, 37.5, 1e-30, 2**24 + 1, -1e9]
 class Runtime:
     """The class that onnxruntime gives each row, with or without its rewriting of the graph."""
 
-    def __init__(self, graph):
+    def __init__(self, graph, rewrites):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
-        if graph.chance(0.3):
+        if not rewrites:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self.graph = graph
         self.session = onnxruntime.InferenceSession(
@@ -66,7 +70,8 @@ def runnable(random, kind):
     while True:
         graph = kind(random)
         try:
-            return graph, Runtime(graph)
+            first = not graph.chance(0.3)
+            return graph, [Runtime(graph, first), Runtime(graph, not first)]
         except (errors.NotImplemented, errors.InvalidGraph):
             continue
 
@@ -99,7 +104,7 @@ def rows_to_ask(graph, runtime, options, columns):
     domain = options.get("domain")
     rows = [[graph.pick(*values) for values in columns] for _ in range(12)]
     is_whole = [isinstance(values[0], int) for values in columns]
-    if domain not in ("binary", "sign") and graph.chance(0.6):
+    if domain not in ("binary", "sign") and graph.can_widen and graph.chance(0.6):
         is_whole = is_whole if domain else [False] * graph.size
         for row, index in product(rows[::2], range(graph.size)):
             if graph.chance(0.5):
@@ -116,15 +121,14 @@ def ends(feature):
 
 
 def check_reasons(model, runtime, rows, columns):
-    """Returns the classes that the rows were given, and the errors of those that had no answer."""
-    labels, refusals = [], []
+    """Returns the rows' results."""
+    results = []
     for row, theirs in zip(rows, runtime(rows), strict=True):
         try:
             result = tp.explain(model, row, time_limit=SECONDS)
         except tp.InputError as error:
-            refusals.append(f"{row}: {error}")
-            continue
-        labels.append(result.label)
+            raise AssertionError(f"refused row: {row}: {error}") from None
+        results.append(result)
         assert result.label in (None, theirs), f"wrong class: {row} is {theirs}, not {result.label}"
         for reason in result.reasons:
             choices = [
@@ -138,11 +142,11 @@ def check_reasons(model, runtime, rows, columns):
                 assert label == result.label, (
                     f"false reason: {reason} for {row}; {other} is {label}"
                 )
-    return labels, refusals
+    return results
 
 
 def check_box(graph, model, runtime, box):
-    """A box is some values for each feature, and stands for the span of them."""
+    """Returns the verdict on a box: the span of some values for each feature."""
     spans = [(min(values), max(values)) for values in box]
     condition = " and ".join(
         f"{Decimal(low):f} <= {name} <= {Decimal(high):f}"
@@ -152,8 +156,9 @@ def check_box(graph, model, runtime, box):
     labels = runtime(rows)
     kind = graph.pick("then", "then", "never")
     label = graph.pick(*model.classes) if kind == "never" else labels[0]
-    if label not in model.classes:  # a Sign that gave 0 by rounding
-        return
+    if label not in model.classes:
+        assert label == 0 and graph.nodes[-1].op_type == "Sign", f"lost class: {label}"
+        label = model.classes[0]  # the Sign gave 0 by rounding
     claim = f"if {condition} {kind} {label}"
     verdict = tp.verify(model, condition, count=False, time_limit=SECONDS, **{kind: label})
     assert verdict.verdict != "vacuous", f"false vacuity: {claim}"
@@ -165,6 +170,10 @@ def check_box(graph, model, runtime, box):
         is_inside = all(low <= v <= high for v, (low, high) in zip(row, spans, strict=True))
         is_broken = (runtime([row]) == [label]) == (kind == "never")
         assert is_inside and is_broken, f"false counterexample: {claim}; {row}"
+    if verdict.verdict == "unknown" and verdict.stopped != "time limit":
+        assert verdict.stopped == "rounding", f"needless stop: {claim}; {verdict.stopped}"
+        assert verdict.claim.model.rounds, f"needless doubt: {claim}"
+    return verdict
 
 
 def check_scores(model, runtime, rows):
@@ -196,51 +205,66 @@ def check_classes(graph, model, runtime, options, columns):
         assert None not in labels, "needless doubt: no sum of this graph rounds"
 
 
-def check(graph, runtime, options, columns):
+def check(graph, runtimes, options, columns):
+    """Returns the ways in which the case showed less than it might."""
     try:
         model = tp.from_onnx(graph.proto, cutoff=graph.cutoff, **options)
     except tp.InputError as error:
         assert "onnx package" not in str(error), f"failed self-check: {error}"
-        is_fair = not graph.is_ordinary or (graph.can_cancel and "cancel" in str(error))
-        is_fair |= not graph.is_exact and "rounding can decide one of its steps" in str(error)
-        assert is_fair, f"refused graph: {error}"
-        return
+        graph.excuse(graph.can_cancel, "cancel, so it acts only by rounding")
+        graph.excuse(not graph.is_exact, "rounding can decide one of its steps")
+        assert any(cause in str(error) for cause in graph.excuses), f"refused graph: {error}"
+        return {"refused"}
+    return set().union(*(judge(graph, model, each, options, columns) for each in runtimes))
+
+
+def judge(graph, model, runtime, options, columns):
     check_classes(graph, model, runtime, options, columns)
     rows = rows_to_ask(graph, runtime, options, columns)
     if graph.limits_widening:
         rows = [row for row in rows if max(map(abs, row)) <= 4] or [[c[0] for c in columns]]
         rows *= 3 if len(rows) < 3 else 1
     if isinstance(graph, RandomImageGraph):
-        for row, theirs in zip(rows, runtime(rows), strict=True):
-            assert model.predict([row])[0] in (None, theirs), f"wrong class: {row} is {theirs}"
-        return
-    labels, refusals = check_reasons(model, runtime, rows, columns)
+        labels = [model.predict([row])[0] for row in rows]
+        for row, own, theirs in zip(rows, labels, runtime(rows), strict=True):
+            assert own in (None, theirs), f"wrong class: {row} is {theirs}"
+        return {"all in doubt"} if set(labels) == {None} else set()
+    results = check_reasons(model, runtime, rows, columns)
+    labels = [result.label for result in results]
     inside = [[graph.pick(*values) for values in columns] for _ in range(2)]
     for corners in (rows[:2], rows[1:3]) if "data" in options else (inside,):
         floats = np.array(corners, graph.input_type).T.tolist()
-        check_box(graph, model, runtime, [set(values) for values in floats])
+        results.append(check_box(graph, model, runtime, [set(values) for values in floats]))
     if graph.chance(0.3):
-        check_box(graph, model, runtime, np.array(inside[:1], graph.input_type).T.tolist())
-    assert not refusals, f"refused row: {refusals[0]}"
+        point = np.array(inside[:1], graph.input_type).T.tolist()
+        results.append(check_box(graph, model, runtime, point))
     if graph.is_exact and options.get("domain") in ("binary", "sign"):
         assert None not in labels, "needless doubt: no sum of this graph rounds"
+    late = {"out of time" for result in results if result.stopped == "time limit"}
+    return late | ({"all in doubt"} if set(labels) == {None} else set())
 
 
-def case(seed: int) -> None:
-    graph, runtime = runnable(
-        np.random.default_rng(seed), RandomGraph if seed % 3 else RandomImageGraph
-    )
+def case(seed: int) -> set[str]:
+    kind = RandomFusedGraph if seed % 5 == 3 else RandomGraph if seed % 3 else RandomImageGraph
+    graph, runtimes = runnable(np.random.default_rng(seed), kind)
     options, columns = scope(graph)
     try:
-        check(graph, runtime, options, columns)
+        return check(graph, runtimes, options, columns)
     except AssertionError as error:
         text = onnx.printer.to_text(graph.proto)
         given = f"{options.get('domain', 'data')} {columns}, cut-off {graph.cutoff}"
         raise AssertionError(f"ONNX case {seed}: {error}\nimported over {given}\n{text}") from None
 
 
+def run(seeds):
+    """Returns how many cases had each excuse. A run of 100 or more fails if one is common."""
+    excused = Counter(excuse for seed in seeds for excuse in case(seed))
+    for excuse, count in excused.items():
+        most = MOST_EXCUSED[excuse] * max(len(seeds), 100)
+        assert count <= most, f"{count} of {len(seeds)} cases were {excuse}"
+    return excused
+
+
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
-    for seed in range(first, first + count):
-        case(seed)
-    print(f"{count:,} cases passed")
+    print(f"{count:,} cases passed; excused: {dict(run(range(first, first + count)))}")

@@ -10,6 +10,7 @@ QONNX = "qonnx.custom_op.general"
 ML = ("Scaler", "LinearClassifier", "ArrayFeatureExtractor")
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 COMPARISONS = ["Greater", "Less", "GreaterOrEqual", "LessOrEqual"]
+HALF = "float16 is supported only where it does not round"
 POOLS = {
     "small": [-2, -1, -1, 0, 1, 1, 2],
     "tenths": [-0.3, -0.1, 0.1, 0.2, 0.7, 1],
@@ -24,15 +25,16 @@ def number_of(dtype):
 class RandomGraph:
     """`proto` is the graph, and `cutoff` what a single score must reach.
 
-    An importer must take it if it `is_ordinary`. If it `is_exact`, it never rounds on 0/1 inputs.
+    An importer may refuse it only in the words of one of its `excuses`. If it `is_exact`, it never
+    rounds on 0/1 inputs.
     """
 
     def __init__(self, random):
         self.random, self.nodes, self.constants = random, [], []
         self.opset = self.pick(9, 11, 12, 13, 14, 15, 17, 19, 21)
         self.style = self.pick(*["small", "uneven", "binarised"] * 2, "tenths", "normal")
-        self.is_ordinary, self.is_exact, self.cutoff = True, self.style == "small", None
-        self.limits_widening = False
+        self.excuses, self.is_exact, self.cutoff = set(), self.style == "small", None
+        self.limits_widening, self.can_widen = False, True
         self.input_type = self.dtype = self.pick("float32", "float32", "float64")
         self.batch, self.tensor = self.pick("rows", "rows", "rows", 1, 2), "x"
         self.start()
@@ -71,6 +73,9 @@ class RandomGraph:
         sums = ("MatMul", "Gemm", "LinearClassifier", "Concat", "Conv", "Gather")
         return sum(name in sums for name in first) > 1
 
+    def excuse(self, is_due, *causes):
+        self.excuses.update(causes if is_due else ())
+
     def pick(self, *choices):
         return choices[self.random.integers(len(choices))]
 
@@ -87,9 +92,10 @@ class RandomGraph:
         if dtype in INTEGERS:
             pool = [0, 1, 1] if dtype[0] == "u" else [-1, 0, 1, 1]
             if self.style == "uneven":  # these can wrap around
-                pool, self.is_ordinary = [0, 1, *[np.iinfo(dtype).max // 2 + 1] * 2], False
+                pool = [0, 1, *[np.iinfo(dtype).max // 2 + 1] * 2]
+                self.excuse(True, f"do not all fit {dtype}", "only up to 2^48")
         elif dtype == "float16":
-            self.is_ordinary &= self.is_exact
+            self.excuse(not self.is_exact, HALF)
         return np.array(self.random.choice(np.array(pool, dtype), shape))
 
     def weights(self, units):
@@ -222,12 +228,13 @@ class RandomGraph:
 
     def retyped(self):
         dtype = self.pick(*["float32", "float64"] * 4, "float16", "int32")
-        self.is_ordinary &= dtype in ("float32", "float64")
+        self.excuse(dtype == "float16", HALF, "overflow float16")
+        self.excuse(dtype == "int32", "only where the values stay whole", "do not all fit int32")
         self.cast(dtype)
 
     def arithmetic(self):
         operator = self.pick("Add", "Sub", "Mul")
-        self.is_ordinary &= not (operator == "Sub" and self.dtype[0] == "u")
+        self.excuse(operator == "Sub" and self.dtype[0] == "u", "do not all fit uint")
         self.add(operator, *self.pick((None, self.entries()), (self.entries(), None)))
 
     def concat(self):
@@ -334,7 +341,7 @@ class RandomGraph:
         if self.dtype[0] != "u" and self.chance(0.4):
             self.add("Sign")
             if self.chance(0.4):
-                self.is_ordinary &= dtype[0] != "u"
+                self.excuse(dtype[0] == "u", "do not all fit uint")
                 self.cast(dtype)
             return
         self.comparison()
@@ -356,7 +363,7 @@ class RandomGraph:
             self.add(self.pick("Softmax", "LogSoftmax"), **options)
             if self.chance(0.4):
                 self.cast(self.pick("float16", "float16", "float32", "float64", "int64"))
-                self.is_ordinary &= self.dtype != "int64"
+                self.excuse(self.dtype == "int64", "a cast of probabilities to int64")
             self.is_exact &= self.dtype != "float16"
             if self.chance(0.2):
                 self.reshaped()
@@ -391,7 +398,7 @@ class RandomGraph:
             dtype = self.pick("int64", "int32", "float32", "string")
             count = max(classes) + self.pick(1, 1, 2)
             table = self.random.choice(np.arange(-3, 30) * 10, count, self.chance(0.2))
-            self.is_ordinary &= len(set(table)) == len(table)
+            self.excuse(len(set(table[classes])) < len(classes), "a class appears twice")
             classes = table[classes].tolist()
             table = table.astype(str).astype(object) if dtype == "string" else table.astype(dtype)
             self.add("ArrayFeatureExtractor", table, None, gives=dtype)
@@ -399,7 +406,8 @@ class RandomGraph:
             self.add("Reshape", np.array(self.pick([-1], [-1, 1])))
         if self.dtype != "string" and self.chance(0.3):
             dtype = self.pick("bool", "bool", "float16", "float32", self.pick(*INTEGERS))
-            self.is_ordinary &= np.array(classes).astype(dtype).tolist() == classes
+            is_changed = np.array(classes).astype(dtype).tolist() != classes
+            self.excuse(is_changed, "could change the class")
             self.cast(dtype)
 
     def logistic(self):
@@ -429,6 +437,72 @@ class RandomGraph:
             self.comparison()
             if self.chance(0.5):
                 self.cast(self.pick("float32", "int64"))
+
+
+class RandomFusedGraph(RandomGraph):
+    """A graph that starts with nodes which onnxruntime merges, or runs in another type."""
+
+    def start(self):
+        self.size = self.width = self.pick(1, 2, 3)
+        self.shape = [self.batch, self.size]
+        self.pick(self.half_weights, self.half_weights, self.scaled, self.scaled, self.shuffled)()
+
+    def finish(self):
+        """Most end in their scores, which are held to the rounding bound itself."""
+        if self.width == 1 or self.chance(0.3):
+            super().finish()
+        elif self.chance(0.2):
+            self.add("Sigmoid")
+            self.excuse(True, "export the graph without the Sigmoid")
+            self.is_exact, self.can_widen = False, False
+
+    def half_weights(self):
+        def halves(*shape):
+            return self.random.uniform(0.1, 4, shape).astype("float16")
+
+        units = self.pick(2, 3)
+        weights = self.name(halves(self.width, units) * np.float16(self.pick(1, -1)))
+        if self.chance(0.3):
+            weights = self.name(self.random.uniform(0.1, 4, (self.width, units)).astype("float32"))
+            weights = self.aside("Cast", weights, to=number_of("float16"))
+        for operator in self.pick(["Mul"], ["Div"], ["Mul", "Div"], ["Abs", "Add"], []):
+            others = [halves(*self.pick((), (units,)))] * (operator != "Abs")
+            weights = self.aside(operator, weights, *others)
+        self.add("MatMul", self.aside("Cast", weights, to=number_of(self.dtype)))
+        self.width, self.is_exact = units, False
+
+    def scaled(self):
+        self.input_type = self.dtype = "float64"
+        self.is_exact = False
+        for place in ("before", "after"):
+            for _ in range(self.pick(0, 1, 1, 2)):
+                self.add(self.pick("Mul", "Div"), np.array(self.pick(0.1, -0.7, 3.0, 4097.0, 0.5)))
+                self.idle()
+            if place == "before":
+                self.add("MatMul", self.computed(self.weights(units := self.pick(2, 3))))
+                self.width = units
+                self.idle()
+
+    def idle(self):
+        """Perhaps a node that does nothing, which a runtime drops before it merges the others."""
+        if self.chance(0.3):
+            zero, one = np.zeros((), self.dtype), np.ones((), self.dtype)
+            self.add(*self.pick(["Identity"], ["Add", zero], ["Mul", one]))
+
+    def shuffled(self):
+        sides = self.pick([2, 2], [2, 3], [1, 3])
+        self.add("MatMul", self.weights(units := sides[0] * sides[1]))
+        self.width, is_flat = units, self.chance(0.7)
+        self.add("Reshape", np.array([-1, *sides]))
+        self.idle()
+        if is_turned := self.chance(0.5):
+            self.add("Transpose", perm=[0, 2, 1])
+        if not is_flat:
+            self.normalise(sides[is_turned])
+        self.add("Reshape", np.array([-1, units]))
+        if is_flat:
+            self.normalise()
+        self.excuse(is_flat and is_turned and sides[0] > 1, "a Transpose that reorders")
 
 
 class RandomImageGraph(RandomGraph):

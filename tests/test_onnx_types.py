@@ -275,6 +275,6 @@ def test_the_self_check_finds_a_fault_that_the_class_may_hide(fault, monkeypatch
 
 
 def test_random_graphs():
-    # A staircase after a Sigmoid, merged steps of 0.1, a step lost in noise, a tie after a cast.
-    for seed in (*range(120), 3004661, 3008657, 3012742, 3014329):
-        fuzz_onnx.case(seed)
+    # A staircase after a Sigmoid, merged steps of 0.1, a step lost in noise, a tie after a cast,
+    # and an exact tie after a max-pool and a BatchNormalization.
+    fuzz_onnx.run([*range(120), 3004661, 3008657, 3012742, 3014329, 7001475])

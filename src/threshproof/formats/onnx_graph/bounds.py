@@ -207,6 +207,20 @@ class Bound:
         blur = 16 * unit * spread
         return self if self.step > 4 * blur else replace(self, errors=self.errors + blur)
 
+    def squashed(self) -> "Bound":
+        """Scores that each pass a Sigmoid, which is good to 16 roundings of 1 and flattens out.
+
+        A blur of at most 1 stays where the slope is at least that at the size plus 1.
+        """
+        slope = 1 / (2 + 2 * np.cosh(self.sizes.max() + 1))
+        blur = float(16 * limits(self.dtype)[0] / slope * _UP)
+        if not blur <= 1:
+            raise InputError(
+                f"its scores may reach {self.sizes.max():.3g}, where its last Sigmoid gives "
+                "different scores the same output; export the graph without the Sigmoid"
+            )
+        return self if self.step > 4 * blur else replace(self, errors=self.errors + blur)
+
 
 def joined(bounds: Sequence[Bound]) -> Bound:
     """The bound of several tensors side by side."""

@@ -207,18 +207,27 @@ class Chain:
         own = np.minimum(np.arange(len(jumps))[:, None], last)
         start, jump = levels[own, kinds], jumps[own, kinds]
         low, high = (np.full((2, *own.shape), key) for key in (-top - 1, top + 1))
+
+        def sides(keys: Array) -> Array:
+            """Whether each step is surely taken at the first keys, and may be at the second."""
+            values = self._at(keys, kinds)
+            return np.stack((values[0, 0] > start + jump * 0.75, values[2, 1] > start + jump / 4))
+
         while (high - 1 > low).any():
             middle = np.where(high - 1 > low, _between(low, high), high).clip(-top, top)
-            values = self._at(middle, kinds)
-            is_past = np.stack(
-                (values[0, 0] > start + jump * 0.75, values[2, 1] > start + jump / 4)
-            )
+            is_past = sides(middle)
             is_open = high - 1 > low
             low = np.where(is_open & ~is_past, middle, low)
             high = np.where(is_open & is_past, middle, high)
         if (np.abs(high) >= top)[:, jump > 0].any():
             raise InputError("rounding can decide one of its steps, however far the sum is from it")
         sure, maybe = np.where(jump > 0, (high[0], high.min(axis=0)), 0)
+        if step := self.base.bound.step:
+            # The links may be exact at a sum that occurs, though they round on both sides of it.
+            keys = self._key(np.ceil(self._float(maybe) / step) * step).clip(maybe, sure)
+            is_sure, is_possible = sides(np.stack((keys, keys)))
+            maybe = np.where((keys < sure) & ~is_possible, keys + 1, maybe)
+            sure = np.where(is_sure, keys, sure)
         # From a step's sure side to the doubt before the next, the value stays near its level.
         # A kind with no step has no known direction, so both of its ends bound it both ways.
         edge, is_step = np.full((1, len(kinds)), top), jumps > 0
@@ -273,6 +282,10 @@ class Chain:
         """The floats in their order, counted from 0."""
         sizes = np.abs(keys).astype(self._floats.replace("float", "int")).view(self._floats)
         return np.asarray(np.sign(keys) * sizes.astype(float))
+
+    def _key(self, values: Array) -> Array:
+        sizes = np.abs(values).astype(self._floats).view(self._floats.replace("float", "int"))
+        return np.where(values < 0, -sizes, sizes).astype(np.int64)
 
     def _at(self, keys: Array, kinds: Array) -> Array:
         return self.run(self._float(keys) * np.where(self.ways, self.ways, 1)[kinds], kinds)

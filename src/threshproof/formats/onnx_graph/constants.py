@@ -17,7 +17,8 @@ from threshproof.model.matrices import Array
 
 MOVES = ("Identity", "Flatten", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "Gather")
 _APPROXIMATE = ("Pow", "Sqrt", "Reciprocal", "Tanh", "ReduceMean")
-_RELATIVE = (*MOVES, "Concat", "Expand", "Mul", "Div", "Neg", "Abs", "Sqrt", "Reciprocal")
+_COPIES = (*MOVES, "Concat", "Expand", "Neg", "Abs")
+_RELATIVE = (*_COPIES, "Cast", "Mul", "Div", "Sqrt", "Reciprocal")
 _SUMS = ("MatMul", "Gemm", "Conv", "BatchNormalization")
 _NOT_FOLDED = (*_SUMS, "MaxPool", "Sigmoid", "Softmax", "LogSoftmax")
 
@@ -43,7 +44,8 @@ class Constants:
         self.values[node.output] = full[node.attributes["start"] : node.attributes.get("end")]
         self.counted |= {node.output} if x.batch == 0 else set()
 
-    def fold(self, node: Node) -> None:
+    def fold(self, node: Node, fused: float) -> None:
+        """`fused` is the share by which the result is off if it becomes part of another node."""
         operator, given = node.operator, [self.values.get(name) for name in node.inputs]
         if operator in _NOT_FOLDED or OPERATORS[operator].domain == ML:
             raise InputError("it is not supported on constants alone")
@@ -54,8 +56,9 @@ class Constants:
         if self.counted.intersection(node.inputs) and operator != "ConstantOfShape":
             self.counted.add(node.output)
         shares = [self.slack.get(name, 0) for name in node.inputs]
-        if (type_of(result) in FLOATS and operator in _APPROXIMATE) or any(shares):
-            self.slack[node.output] = _slack(operator, given, shares, result)
+        excess = fused + _excess(node, given, result, is_near=any(shares))
+        if (type_of(result) in FLOATS and operator in _APPROXIMATE) or any(shares) or excess:
+            self.slack[node.output] = _slack(operator, given, shares, result, excess)
 
 
 def _size(node: Node, given: list[Any]) -> int:
@@ -75,19 +78,43 @@ def _size(node: Node, given: list[Any]) -> int:
     return math.prod(np.broadcast_shapes(*(array.shape for array in arrays)))
 
 
-def _slack(operator: str, given: list[Any], shares: list[float], result: Array) -> float:
+def _excess(node: Node, given: list[Any], result: Array, *, is_near: bool) -> float:
+    """The share by which a float16 result is off if a runtime keeps it in float32, as they do.
+
+    If the arguments are only near the runtime's, it may also round them to another float16.
+    """
+    if type_of(result) != "float16" or node.operator in (*_COPIES, "ConstantOfShape"):
+        return 0
+    if node.operator == "Cast":
+        full = given[0].astype(float)
+    else:
+        wide = [x.astype(float) if x is not None and type_of(x) == "float16" else x for x in given]
+        full = runner(node)(wide)[0]
+    unit, tiny, _ = limits("float16")
+    sizes, lost = abs(result.astype(float)), np.where(full == result, 0, abs(full - result))
+    if is_near:
+        lost = np.where(full, 2 * unit * np.maximum(sizes, tiny), 0)
+    return float(np.where(lost, lost / sizes, 0).max(initial=0))
+
+
+def _slack(
+    operator: str, given: list[Any], shares: list[float], result: Array, excess: float
+) -> float:
     if operator == "Sign":
         return 0
     share = math.inf
     if type_of(result) in FLOATS:
         own = 4 * limits(type_of(result))[0]
+        if type_of(result) == "float16" and operator not in _APPROXIMATE:
+            own = 4 * limits("float32")[0]  # the excess has the rest
         if operator == "ReduceMean" and (given[0] >= 0).all():
             share = shares[0] + own * (given[0].size / result.size / 2 + 1)
         elif operator in ("Add", "Sub"):
-            error = sum(share * abs(array) for share, array in zip(shares, given, strict=True))
+            sizes = (abs(x.astype(np.result_type(x, np.float32))) for x in given)
+            error = sum(share * size for share, size in zip(shares, sizes, strict=True))
             share = float(np.where(error, error / abs(result), 0).max()) + own
         elif operator in _RELATIVE or (operator in ("Pow", "Tanh") and not any(shares)):
             share = sum(shares) + own * (8 if operator == "Tanh" else 1)
-    if not share < 2**-8:
+    if not (share := share + excess) < 2**-8:
         raise InputError("runtimes may differ too much on the constant that it gives")
     return share * (1 + 2**-6)

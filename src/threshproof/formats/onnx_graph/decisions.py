@@ -9,6 +9,7 @@ import numpy as np
 
 from threshproof.formats.onnx_graph import elementwise
 from threshproof.formats.onnx_graph.activations import as_scores, staircase
+from threshproof.formats.onnx_graph.bounds import Bound
 from threshproof.formats.onnx_graph.chains import Chain
 from threshproof.formats.onnx_graph.support import ELEMENT_TYPES, FLOATS, type_of, whole_range
 from threshproof.formats.onnx_graph.tensors import Tensor
@@ -97,6 +98,9 @@ def decision(output: Any, cutoff: Any) -> Label:
         case Chain() if is_single:
             raise InputError(_SINGLE)
         case Chain(squashed=Chain(tensor=x)):
+            x = x.bounded(Bound.squashed)
+            if not x.layers:  # the blur grows faster than the ranges, so they cannot widen
+                x = replace(x, start=x.origin._replace(growth=1))
             return Label(x, range(len(x)), "int64", outputs="Sigmoid")
         case Chain(tensor=x):
             return Label(x, range(len(x)), "int64", outputs="scores")

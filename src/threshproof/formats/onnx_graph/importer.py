@@ -79,19 +79,23 @@ def from_onnx(
 def _followed(graph: "Graph", given: Tensor) -> tuple["Graph", dict[str, Any]]:
     """The graph with its constants worked out, and what each other node gives."""
     from threshproof.formats.onnx_graph.constants import Constants
+    from threshproof.formats.onnx_graph.fusions import Fusions
     from threshproof.formats.onnx_graph.graph import decoding
     from threshproof.formats.onnx_graph.operators import apply
 
     known: dict[str, Any] = {}
     constants, nodes, start, entries = Constants(graph.constants), [], 0, 0
+    fusions = Fusions(graph)
     for name, shape in graph.inputs.items():
         places = np.arange(start, start := start + math.prod(shape))
         known[name] = Chain.of(given.take(places.reshape(shape), graph.batch))
     for node in graph.nodes:
         with located(node.place), decoding():
             arguments = [(known.get(n) or constants.values[n]) if n else None for n in node.inputs]
+            fusions.check_order(node, arguments)
+            fused = fusions.slack(node, arguments)
             if not known.keys() & node.inputs:
-                constants.fold(node)
+                constants.fold(node, fused)
                 continue
             if node.operator == "Shape":
                 constants.measure(node, known[node.inputs[0]])
@@ -99,7 +103,7 @@ def _followed(graph: "Graph", given: Tensor) -> tuple["Graph", dict[str, Any]]:
             if constants.counted.intersection(node.inputs) and node.operator != "Reshape":
                 raise InputError("it depends on the number of rows")
         with decoding(node.place):
-            slack = sum(constants.slack.get(name, 0) for name in node.inputs)
+            slack = fused + sum(constants.slack.get(name, 0) for name in node.inputs)
             known[node.output] = apply(node, arguments, slack)
         nodes.append(node)
         entries += math.prod(getattr(known[node.output], "shape", ()))

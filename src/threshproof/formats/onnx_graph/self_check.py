@@ -62,8 +62,6 @@ def check_import(
     count = 0 if terms > 100 * _EXACT_TERMS else max(4, _EXACT_TERMS // terms)
     for row in range(0, len(near), -(-len(near) // count)) if count else ():
         theirs = _class(values[graph.output][0][row], cutoff)
-        if label.outputs == "Sigmoid":  # its scores were checked, and they define the class
-            break
         ours = [model.classes[place] for place in model.possible(tuple(map(exact, near[row])))]
         # A Sign that gives 0 by rounding gives none of the classes, which is right for a doubt.
         if theirs not in ours and (theirs in model.classes or len(ours) == 1):
