@@ -18,7 +18,7 @@ from threshproof.model.numbers import Number, to_text
 from threshproof.queries.certify.leads import proof_by_tables
 from threshproof.queries.certify.proofs import Prover
 from threshproof.queries.common.changes import Changes, Goal, changed
-from threshproof.queries.common.methods import has_sums, rules
+from threshproof.queries.common.methods import has_terms, rules
 from threshproof.queries.common.verdicts import find
 from threshproof.queries.explain.deletion import FEW_LITERALS
 from threshproof.queries.explain.of_row import selection
@@ -163,7 +163,7 @@ def _reasons(result: Explanation, budget: Budget) -> Claim:
     prover = Prover(model.circuit(escapes.goal.gate(model, surely=False)), budget)
     ball = Ball(point, result.flips) if point and result.flips is not None else None
     claim["proofs"] = [prover.proof(pinned(reason, reason), ball) for reason in reasons]
-    is_unsearched = has_sums(model) and not model.is_additive  # to the checker it is a network
+    is_unsearched = has_terms(model) and not model.is_additive  # to the checker it is a network
     if (result.flips is not None or is_unsearched) and len(model.used) > FEW_LITERALS:
         claim["shortest"] = claim["complete"] = shortest = complete = False
     witnesses = _witnesses(
