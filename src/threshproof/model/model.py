@@ -47,6 +47,7 @@ class Model:
 
     A scorecard's total is its score plus `cutoff`. With `rounds_monotonically` and no `source`,
     it adds its points in a fixed order, so its total falls only if some feature's points do.
+    A card with doubts has a hidden layer: see steps.py.
     `spreads` has the usual spread of some numbers in the data, as units of distance.
     Rows may hold the `dummies` in place of the features that those were grouped into.
     """

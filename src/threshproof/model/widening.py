@@ -100,7 +100,7 @@ def _with_features(model: M, wider: Mapping[int, Feature]) -> M:
 
 def _is_binned(layer: Layer, index: int) -> bool:
     weights = (row[index] for row in layer.weights)
-    return layer.matrix is None and all(isinstance(w, Table) and not w.slope for w in weights)
+    return layer.matrix is None and not any(w.slope if isinstance(w, Table) else w for w in weights)
 
 
 def _size(feature: Feature) -> Number:

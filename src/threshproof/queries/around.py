@@ -7,20 +7,22 @@ from functools import partial
 from typing import Any
 
 from threshproof.conditions.properties import NamedProperty, Outcome
-from threshproof.model.budget import Budget, Limit, Overdue, Stopped
+from threshproof.model.budget import Budget, Limit, Overdue, Stopped, paced
 from threshproof.model.neighbourhood import Neighbourhood
 from threshproof.model.rows import Row, Rows
 from threshproof.queries.common.batches import each_row
 from threshproof.queries.common.verdicts import Choice, decide
 from threshproof.queries.verify_all import verify_all
 from threshproof.results.around import RowVerdict, Unreached
-from threshproof.results.base import Results, Unanswered
+from threshproof.results.base import OnDemand, Result, Results, Unanswered
 from threshproof.results.explanations import Values
 from threshproof.results.verdicts import Verdict
 
 _FIRST_PARTS = 5
 """A row first gets one of so many parts of its share, so that the hard ones get what is left."""
 _USEFUL_SECONDS = 0.25
+_ANSWER_WORK = 10
+"""Building an answer takes about as long as handling so many weights."""
 
 
 def verify_around(
@@ -36,16 +38,20 @@ def verify_around(
     answers = each_row(batch, first, time_limit, jobs)
     if isinstance(answers, RowVerdict):
         return answers
-    results: list[Any] = [
-        Unreached(row=each.row, id=each.id, stopped=each.stopped)
-        if isinstance(each, Unanswered)
-        else each
-        for each in answers
-    ]
+    results: Any = answers
     with suppress(Stopped, Overdue):  # the answers so far stand
-        while is_shared and _retry(results, engine, budget.share(1.02), jobs):
-            pass
-    return Results(results, ids=batch.ids)
+        if is_shared:
+            results = list(paced(answers, _ANSWER_WORK))
+            while _retry(results, engine, budget.share(1.02), jobs):
+                pass
+
+    def item(place: int) -> Result:
+        found: Result = results[place]
+        if isinstance(found, Unanswered):
+            return Unreached(row=found.row, id=found.id, stopped=found.stopped)
+        return found
+
+    return Results(OnDemand(item, len(batch)), is_by_row=True, ids=batch.ids)
 
 
 def _keeps(

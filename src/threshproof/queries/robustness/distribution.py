@@ -56,7 +56,12 @@ def flip_distribution(model: Model, budget: Budget) -> RobustnessProfile:
         sum((x.lower for x in safe), Fraction()), sum((x.upper for x in safe), Fraction())
     )
     return RobustnessProfile(
-        model=model, shares=shares, mean=mean, maximum=maximum, stopped=stopped
+        model=model,
+        shares=shares,
+        mean=mean,
+        maximum=maximum,
+        stopped=stopped,
+        measure=inputs.measure,
     )
 
 
