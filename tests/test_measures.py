@@ -326,3 +326,22 @@ def test_a_precision_is_over_the_range_that_it_prints():
     ys = [kept["y"]] if "y" in kept else range(101)
     same = [x - y < 5.5 for x, y in product(xs, ys)]
     assert found.label == 0 and found.precision.lower <= Fraction(sum(same), len(same))
+
+
+def test_a_printed_card_counts_its_own_bins_and_not_the_doubt_at_their_edges():
+    names = ["(-inf, 10.25)", "[10.25, 20.50)", "[20.50, inf)", "Special", "Missing"]
+    points = {"x": [1, 4, 9, 2, 3], "y": [8, 5, 1, 6, 2]}
+    lines = [(f, *line) for f, own in points.items() for line in zip(names, own, strict=True)]
+    table = pd.DataFrame(lines, columns=["Variable", "Bin", "Points"])
+    card = tp.from_scorecard(table, cutoff=9.5, special=[-999])
+    passes = [[p + q >= 9.5 for q in points["y"]] for p in points["x"]]
+    assert tp.bounds(card)[1].count == (sum(map(sum, passes)),) * 2
+    moved = sum(a != b for u, v in product(passes, repeat=2) for a, b in zip(u, v, strict=True))
+    found = tp.inspect(card)
+    assert holds(found.features[0].influence, Fraction(moved, 5 * 4 * 5))
+    assert "below -999" not in str(found)
+    needs_one = sum(
+        any(passes[i][j] != other for other in (*passes[i], *(line[j] for line in passes)))
+        for i, j in product(range(5), repeat=2)
+    )
+    assert tp.robustness(card).shares[0].count == (needs_one, needs_one)

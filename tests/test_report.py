@@ -125,7 +125,8 @@ def test_a_cards_page_has_its_points_its_hash_and_every_row(browser, tmp_path, m
         ["home", "rent; shared", "-20"],
         ["home", "own", "25"],
     ]
-    assert [line[:2] for line in table(2)] == [["0", "0.75"], ["1", "0.25"]]  # 1 takes "own"
+    shares = [["0", "75.0% (3 of 4)", "0.75"], ["1", "25.0% (1 of 4)", "0.25"]]  # 1 takes "own"
+    assert [line[:3] for line in table(2)] == shares
     factors = "home: 45\nyears: 25\n(proved enough to force the class)"
     assert [line[:4] for line in table(4)] == [
         ["<b>7", "0", "365.5", factors],

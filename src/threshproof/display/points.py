@@ -12,6 +12,7 @@ from threshproof.model.derived import score_of
 from threshproof.model.features import Feature, Numeric, ordinary
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
+from threshproof.model.steps import has_steps, points_of
 from threshproof.results.factors import in_full
 from threshproof.results.scope import Scope, values_text
 from threshproof.results.wording import joined, plural, shown, span
@@ -23,9 +24,10 @@ _MOST_SCORES = 10
 
 def about_model(model: Model, digest: str) -> Section:
     hidden = joined(str(len(layer)) for layer in model.layers[:-1])
+    has_points = model.is_additive or has_steps(model)
     kind = (
         "adds up a score from"
-        if model.is_additive
+        if has_points
         else f"is a network, with hidden layers of {hidden} units, over"
     )
     paragraphs = [
@@ -49,19 +51,19 @@ def about_model(model: Model, digest: str) -> Section:
     if len(table) < len(model.features):
         summary = f"The scope of the first {len(table)} features"
     points: list[dict[str, Any]] = []
-    if model.is_additive and len(model.features) <= _MOST_FEATURES:
-        points = list(islice(_points(model), _MOST_LINES + 1))
-        if len(points) > _MOST_LINES or len(model.sums) > _MOST_SCORES:
+    if has_points and len(model.features) <= _MOST_FEATURES:
+        points = list(islice((_points if model.is_additive else _steps)(model), _MOST_LINES + 1))
+        if len(points) > _MOST_LINES or len(model.layers[-1]) > _MOST_SCORES:
             points = []
     if points:
         paragraphs.append(_decision(model))
-    elif model.is_additive:
+    elif has_points:
         paragraphs.append("Its table of points is too large for this page.")
     return Section("The model", paragraphs, table=points, details=(summary, table))
 
 
 def _decision(model: Model) -> str:
-    if len(model.sums) > 1:
+    if len(model.layers[-1]) > 1:
         return f"The class with the most points wins, and the {model.ties} of any that tie."
     cutoff, (low, high) = in_full(model.cutoff or 0), map(shown, model.classes)
     reached = f"{cutoff} or more" if model.ties == "last" else f"above {cutoff}"
@@ -95,6 +97,23 @@ def _points(model: Model) -> Iterator[dict[str, Any]]:
             yield {"Feature": shown(feature.name), "Value": values} | dict(
                 zip(heads, cells, strict=True)
             )
+
+
+def _steps(model: Model) -> Iterator[dict[str, Any]]:
+    """The same for a card in which some points are in doubt."""
+    last = model.layers[-1]
+
+    def cell(feature: int | None, code: Number = 0, base: Number = 0) -> str:
+        ends = (Fraction(end + base, last.scale) for end in points_of(model, feature, code))
+        return " to ".join(dict.fromkeys(map(in_full, ends)))
+
+    base = last.biases[0] + (model.cutoff or 0) * last.scale
+    yield {"Feature": "base points", "Value": "", "Points": cell(None, base=base)}
+    for index, feature in enumerate(model.features):
+        lines = ((words, cell(index, code)) for words, code, _ in _bins(feature))
+        for points, alike in groupby(lines, key=lambda line: line[1]):
+            values = "; ".join(words for words, _ in alike)
+            yield {"Feature": shown(feature.name), "Value": values, "Points": points}
 
 
 def _bins(feature: Feature) -> Iterator[tuple[str, Number, bool]]:

@@ -10,14 +10,19 @@ from fractions import Fraction
 from threshproof.circuit.gates import Gate
 from threshproof.circuit.simplify import intersection
 from threshproof.model.axes import Axis, Domain
+from threshproof.model.budget import paced
 from threshproof.model.decimals import between, is_endless, typed
 from threshproof.model.errors import InputError, quoted
 from threshproof.model.features import Feature
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
+from threshproof.model.steps import has_steps, points_of
 
 Piece = tuple[Number, Number, Fraction]
 """A span of codes, and the mass that is spread evenly over it."""
+
+_BIN_WORK = 100
+"""Weighing a bin takes about as long as handling so many weights."""
 
 
 class EndlessBinError(InputError):
@@ -41,6 +46,28 @@ def bins_of(models: Sequence[Model], index: int) -> list[Domain]:
     return bins
 
 
+def is_in_doubt(model: Model, index: int, code: Number) -> bool:
+    """Whether a card leaves open what a feature's code scores."""
+    return has_steps(model) and len(set(points_of(model, index, code))) > 1
+
+
+def without_edges(models: Sequence[Model], index: int, bins: Sequence[Domain]) -> list[Domain]:
+    """The bins less the slivers in which a card's rounded edges lie, which are no bins of its own.
+
+    Two slivers that touch may hold a whole bin, so they stay.
+    """
+    special = models[0].features[index].special_codes
+    is_sliver = [
+        low not in special and any(is_in_doubt(model, index, low) for model in models)
+        for (low, _), *_ in bins
+    ]
+    return [
+        spans
+        for place, spans in enumerate(bins)
+        if not is_sliver[place] or sum(is_sliver[max(place - 1, 0) : place + 2]) > 1
+    ]
+
+
 def weighed_bins(
     feature: Feature,
     index: int,
@@ -59,7 +86,7 @@ def weighed_bins(
     cuts = {cut for gate in tests if index in gate.tables for cut in gate.tables[index].cuts}
     is_sloped = any(index in gate.slopes for gate in tests)
     pieces: list[Piece] = []
-    for whole in bins:
+    for whole in paced(bins, _BIN_WORK):
         if not (left := intersection(whole, allowed)):
             continue
         parts = _parts(axis.cells(cuts, left), index, tests)

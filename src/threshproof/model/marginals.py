@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.simplify import Question, intersection
 from threshproof.model.axes import BIT, Axis, Domain
-from threshproof.model.bins import Piece, bins_of, weighed_bins
+from threshproof.model.bins import Piece, bins_of, weighed_bins, without_edges
 from threshproof.model.budget import Limit, Stopped, paced
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Numeric, counted
@@ -223,6 +223,8 @@ def population(
         own, pieces = domain(feature), []
         if feature.axis.dtype != "int" and index not in sloped:
             bins = [part for each in bins_of(models, index) if (part := intersection(each, own))]
+            if domain is counted:
+                bins = without_edges(models, index, bins)
             allowed = rules.box.get(index, own) if rules else own
             pieces = weighed_bins(feature, index, bins, allowed, tests, by_width=is_near)
             by_bin += [feature.name] * (len(bins) > 1 and not is_near)

@@ -17,17 +17,17 @@ from threshproof.circuit.gates import Gate, all_of
 from threshproof.circuit.simplify import span
 from threshproof.conditions.effects import Effect
 from threshproof.conditions.properties import ALWAYS
-from threshproof.model.bins import EndlessBinError
+from threshproof.model.bins import EndlessBinError, is_in_doubt
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
-from threshproof.model.features import Feature
 from threshproof.model.marginals import Interval, Marginal, Piece, Population, population
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
+from threshproof.model.steps import has_steps
 from threshproof.queries.common.engines import Replayed
 from threshproof.queries.common.grids import Grid, class_grid
 from threshproof.queries.common.limits import limited
-from threshproof.queries.common.methods import contest, neuron, one_test, rules
+from threshproof.queries.common.methods import contest, is_separable, neuron, rules
 from threshproof.queries.common.shares import class_share, restricted, within_gap
 from threshproof.queries.common.verdicts import decide
 from threshproof.queries.explain.of_class import class_reasons
@@ -198,13 +198,14 @@ def _from_grid(inputs: Population, grid: Grid, index: int) -> FeatureFacts:
 def _from_search(model: Model, inputs: Population | None, budget: Budget) -> list[FeatureFacts]:
     known = _neuron_effects(sides, budget.share(4)) if (sides := neuron(model, 1)) else {}
     facts = [FeatureFacts(name, False, "none", None, _NEVER) for name in model.names]
-    searches = budget.share(2 if one_test(model, 1) else 1)
+    has_one_score = len(model.classes) == 2 and is_separable(model)
+    searches = budget.share(2 if has_one_score else 1)
     for done, index in enumerate(model.used):
         effect = known.get(index) or _effect(
             model, index, searches.share(max(1, (len(model.used) - done) / 4))
         )
         facts[index] = FeatureFacts(model.names[index], *effect)
-    return _with_shares(inputs, facts, budget) if inputs and one_test(model, 1) else facts
+    return _with_shares(inputs, facts, budget) if inputs and has_one_score else facts
 
 
 def _with_shares(
@@ -222,7 +223,7 @@ def _with_shares(
         if budget.spent:
             facts[index] = facts[index]._replace(stopped=budget.spent)
             continue
-        bands = _bands(inputs.marginals[index], feature, lead, index)
+        bands = _bands(inputs.marginals[index], model, lead, index)
         masses, found = [sum(piece[2] for piece in band) for band in bands], list[Bounded]()
         for band, mass in zip(bands, masses, strict=True):
             if facts[index].matters is False:
@@ -249,6 +250,8 @@ def _with_shares(
             values = [(feature.value(b[0][0]), s) for b, s in zip(bands, shares, strict=True)]
         elif index in lead.slopes:  # both draws may fall in the one band that the threshold cuts
             most += max(masses) ** 2
+        for (low, high, mass), *_ in bands:  # or on both sides of an edge that is in doubt
+            most += mass**2 if low < high and is_in_doubt(model, index, low) else 0
         again = 1 / (1 - _repeats(inputs.marginals[index])) if 1 < size < math.inf else Fraction(1)
         influence = facts[index].influence or Interval(least * again, most * again) & Interval()
         facts[index] = facts[index]._replace(
@@ -271,18 +274,19 @@ def _unfinished(shares: list[Bounded], gap: float, influence: Interval) -> Limit
     return Limit.METHOD if influence.gap > _WIDE else None
 
 
-def _bands(marginal: Marginal, feature: Feature, lead: Gate, index: int) -> list[list[Piece]]:
+def _bands(marginal: Marginal, model: Model, lead: Gate, index: int) -> list[list[Piece]]:
     """A feature's values one by one, or if they are many, in bands whose terms do not overlap.
 
     Slices of the range alone would not do, since a slope can take two bins over the same terms.
     """
+    feature = model.features[index]
     axis, size, term = feature.axis, marginal.size(feature.axis), partial(lead.term, index)
     cuts = [
-        *lead.tables.get(index, feature).cuts,
+        *(feature if has_steps(model) else lead.tables.get(index, feature)).cuts,
         *(marginal.atoms() if size <= _MOST_VALUES else ()),
     ]
     cells = list(marginal.split(axis, cuts))
-    if len(cells) == size:
+    if len(cells) == size or has_steps(model):
         return [[cell] for cell in cells]
     spans = [sorted((term(low), term(high))) for low, high, _ in cells]
     levels = _levels(spans)

@@ -129,6 +129,8 @@ class Difference(Verdict):
 
     def _count(self) -> list[str]:
         if self.violations and self.verdict == "unknown":
+            if not self.violations.probability.upper:
+                return ["It may be broken, but only by values that have no weight in counts."]
             return [f"It may be broken by {self.violations}."]
         return super()._count()
 

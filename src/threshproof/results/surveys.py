@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from threshproof.model.axes import contains
+from threshproof.model.bins import bins_of
 from threshproof.model.budget import Limit
 from threshproof.model.decimals import between, typed
 from threshproof.model.errors import InputError
-from threshproof.model.features import Feature, Numeric
+from threshproof.model.features import Numeric
 from threshproof.model.labels import Value
 from threshproof.model.marginals import Interval
-from threshproof.model.numbers import to_text
+from threshproof.model.model import Model
+from threshproof.model.numbers import exact, to_text
 from threshproof.results.base import Scoped
 from threshproof.results.shares import Count, Share, interval_json
 from threshproof.results.wording import (
@@ -138,9 +141,9 @@ class Inspection(Scoped):
             ("feature", "direction", "influence", f"P(class {shown(model.classes[-1])}) by value")
         ]
         for facts in ranked[:_SHOWN]:
-            feature = model.features[model.index(facts.name)]
+            index = model.index(facts.name)
             marginals = ", ".join(
-                f"{_bin(feature, v)}: {_rough(p)}" for v, p in (facts.marginals or ())[:4]
+                f"{_bin(model, index, v)}: {_rough(p)}" for v, p in (facts.marginals or ())[:4]
             )
             marginals += ", ..." * (len(facts.marginals or ()) > 4)
             influence = _rough(facts.influence) if facts.influence else "?"
@@ -151,12 +154,13 @@ class Inspection(Scoped):
         return "\n".join(lines + self.about_unfinished + self._notes())
 
 
-def _bin(feature: Feature, value: Value) -> str:
+def _bin(model: Model, index: int, value: Value) -> str:
     """A float has a marginal only as one of its bin."""
+    feature = model.features[index]
     if not isinstance(feature, Numeric) or not isinstance(value, float):
         return shown(value)
-    cell = next(cell for cell in feature.axis.cells(feature.cuts) if cell[0] <= value <= cell[1])
-    return between(*(typed(end, feature.dtype) for end in cell))
+    spans = next(each for each in bins_of([model], index) if contains(each, exact(value)))
+    return between(*(typed(end, feature.dtype) for end in (spans[0][0], spans[-1][1])))
 
 
 def _rough(interval: Interval) -> str:

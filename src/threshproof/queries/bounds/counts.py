@@ -11,7 +11,7 @@ from threshproof.circuit.circuit import Ball
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
 from threshproof.model.marginals import Interval, Marginal, Population
-from threshproof.queries.common.methods import has_sums
+from threshproof.queries.common.methods import has_terms
 from threshproof.queries.common.shares import NOTHING_TO_COUNT, class_share, within_gap
 from threshproof.results.shares import Share
 from threshproof.search.network.enumeration import QUICK_INPUTS, Sweep
@@ -43,7 +43,7 @@ class Counts(NamedTuple):
 
 def class_counts(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> Counts:
     """The counts with no regard to rules."""
-    if has_sums(inputs.model) and len(inputs.model.classes) == 2 and ball is None:
+    if has_terms(inputs.model) and len(inputs.model.classes) == 2 and ball is None:
         return _of_two(inputs, DEFAULT_GAP if aim.gap is None else aim.gap, aim.ratio, budget)
     return _swept(inputs, ball, aim.gap, budget)
 
@@ -72,7 +72,7 @@ def _swept(inputs: Population, ball: Ball | None, gap: float | None, budget: Bud
     size = inputs.size if ball is None else sweep.total if sweep else None
     is_small = sweep is not None and sweep.size <= QUICK_INPUTS
     wanted = (0 if is_small else DEFAULT_GAP) if gap is None else gap
-    if has_sums(model) and not ball and not is_small:
+    if has_terms(model) and not ball and not is_small:
         turns = (budget.share(2 * (len(places) - place)) for place in places)
         known = [
             class_share(model, c, inputs.marginals, within_gap(wanted), turn).interval

@@ -28,7 +28,7 @@ class Grid(NamedTuple):
     allowed: Any
     """Whether it meets the rules."""
     counted: Any
-    """Whether it also has no absent value, so that it has weight."""
+    """Whether it also has weight, as one with an absent value does not."""
 
 
 def class_grid(model: Model, budget: Budget) -> Grid | None:
@@ -67,8 +67,8 @@ def class_grid(model: Model, budget: Budget) -> Grid | None:
     allowed = np.broadcast_to(
         np.reshape(meets, [len(codes[f]) if f in ruled else 1 for f in used]), shape
     )
-    counted = allowed.copy()
-    for axis, feature in enumerate(model.features[f] for f in used):
-        gone = set(map(feature.code, feature.absent))
-        np.moveaxis(counted, axis, 0)[[code in gone for code in codes[used[axis]]]] = False
+    counted, weighed = allowed.copy(), population(model, rules=rules(model)).marginals
+    for axis, feature in enumerate(used):
+        gone = [not weighed[feature].has(code) for code in codes[feature]]
+        np.moveaxis(counted, axis, 0)[gone] = False
     return Grid([codes[feature] for feature in used], classes.reshape(shape), allowed, counted)

@@ -6,11 +6,11 @@ from typing import Any
 
 from threshproof.circuit.gates import Gate
 from threshproof.model.axes import Box, contains
-from threshproof.model.budget import Budget, Stopped
+from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InputError
 from threshproof.model.marginals import Interval, Marginal, Population, population
 from threshproof.model.model import Model
-from threshproof.queries.common.methods import contest, rules
+from threshproof.queries.common.methods import contest, has_sums, rules
 from threshproof.search.neuron.counting.narrowing import Bounded, Excess, bound_share
 from threshproof.search.neuron.counting.tally import tally_of
 
@@ -68,6 +68,12 @@ def contest_share(
     budget: Budget,
 ) -> Bounded:
     sides = contest(model, winner, loser)
+    if not has_sums(model):  # the terms too depend on rounding, so each side is counted by itself
+        sure = gate_share(model, sides[0], marginals, excess, budget.share(2))
+        maybe = gate_share(model, sides[-1], marginals, excess, budget)
+        interval = Interval(sure.interval.lower, maybe.interval.upper)
+        stopped = sure.stopped or maybe.stopped or (Limit.ROUNDING if excess(interval) else None)
+        return sure._replace(interval=interval, stopped=stopped)
     doubt = sides[-1].constant - sides[0].constant
     return gate_share(model, sides[0], marginals, excess, budget, doubt)
 
