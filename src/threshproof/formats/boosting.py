@@ -1,7 +1,8 @@
 """An explainable boosting machine from interpret: a table of scores for each feature.
 
 A term's table has the missing value's score first and an unseen value's last. A number is converted
-to float64, and is in the bin above each cut that it reaches. A category is looked up by its text.
+to float64, and is in the bin above each cut that it reaches. A category is looked up by its text,
+which for a number depends on the versions of interpret and numpy. So the import asks the machine.
 """
 
 import math
@@ -95,6 +96,7 @@ def from_ebm(
             score.weights.append(Table(list(map(exact, entries))) if table.any() else 0)
             score.size += exact(max(map(abs, entries)))
             score.parts += map(exact, entries)
+    _check_numerals(estimator, tables, {index: chosen[index] for index in lists})
     reach = max([*(score.size for score in scores), *map(magnitude, chosen.values())])
     source = Source(
         "float64",
@@ -203,6 +205,41 @@ def _with_numerals(feature: Categorical) -> Categorical:
     texts = {_text(value): value for value in feature.values if value != feature.unseen}
     aliases = {text: value for text, value in texts.items() if _value(text, "f") != text}
     return Categorical(feature.name, feature.values, **feature.options | {"aliases": aliases})
+
+
+def _check_numerals(estimator: Any, tables: Mapping[int, Any], features: Mapping[int, Any]) -> None:
+    """Refuse a machine that scores a number, in some dtype, as another category than we do.
+
+    Before interpret 0.7.7, the cells 1, 1.0 and True are three categories. To a feature they are
+    one value, and pandas turns the first into the second as soon as a column has a gap.
+    """
+    names, terms = list(estimator.feature_names_in_), list(tables)
+    for dtype in ("int64", "float64", "float32", "bool") if features else ():
+        cells = {index: _numerals(estimator.bins_[index][0], dtype) for index in features}
+        height = max(map(len, cells.values()))
+        columns = {n: np.resize(cells.get(i, np.nan), height) for i, n in enumerate(names)}
+        found = run(estimator.eval_terms, pd.DataFrame(columns))
+        for index, feature in features.items():
+            for row, cell in enumerate(cells[index].tolist()):
+                value = feature.read(cell)
+                value = feature.value(feature.code(value)) if value in feature else value
+                entry = _entry(estimator.bins_[index][0], value)
+                if (found[row, terms.index(index)] != tables[index][entry]).any():
+                    raise InputError(
+                        f"the category that the machine gives {quoted(cell)} in column "
+                        f"{quoted(feature.name)} depends on the column's dtype; name its "
+                        "categories with words, or upgrade an interpret before 0.7.7 and fit again"
+                    )
+
+
+def _numerals(keys: Iterable[str], dtype: str) -> Any:
+    """An array of 0, 1 and the numbers that some categories spell, as near as `dtype` has them."""
+    numbers: list[Any] = [0, 1]
+    for key in keys:
+        with suppress(ValueError):
+            numbers.append(int(key) if key.lstrip("-").isdigit() else float(key))
+    limit = {"int64": 2**63, "bool": 2}.get(dtype) or float(np.finfo(dtype).max)
+    return np.unique(np.array([number for number in numbers if abs(number) < limit], dtype))
 
 
 def _binned(feature: Feature, cuts: list[float]) -> Feature:

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from threshproof.formats.tables import read_table
+from threshproof.model.containers import as_pandas
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Categorical, Feature, Floats, Numeric
 from threshproof.model.labels import MISSING_TEXT, TRUTH_TEXT, plain
@@ -87,7 +88,7 @@ class Sample:
         if isinstance(data, str | PathLike):
             data = read_frame(data, names, text)
         elif hasattr(data, "to_pandas"):
-            data = data.to_pandas()
+            data = as_pandas(data)
         self.is_frame = isinstance(data, pd.DataFrame)
         if self.is_frame and names is not None and list(data.columns) != list(names):
             data = data.iloc[:, match_columns(names, list(data.columns))].set_axis(names, axis=1)

@@ -106,7 +106,26 @@ def _is_word(text: str) -> bool:
 
 
 def as_pandas(frame: Any) -> Any:
-    return frame if hasattr(frame, "iloc") else frame.to_pandas()
+    """A frame of any library as a pandas one."""
+    if hasattr(frame, "iloc"):
+        return frame
+    if hasattr(frame, "get_columns"):  # polars, whose own conversion needs pyarrow
+        import pandas as pd
+
+        return pd.DataFrame({column.name: _of_polars(column) for column in frame.get_columns()})
+    if hasattr(frame, "to_pandas") and not type(frame).__module__.startswith("polars."):
+        return frame.to_pandas()
+    raise InputError(f"a {type(frame).__name__} is not a table of rows; pass a DataFrame")
+
+
+def _of_polars(column: Any) -> Any:
+    """A polars column as scikit-learn sees it: a null is NaN among numbers, and otherwise None."""
+    import pandas as pd
+
+    cells = column.to_numpy()
+    if type(column.dtype).__name__ == "Enum" and not column.null_count():
+        return pd.Categorical(cells, column.dtype.categories.to_list(), ordered=True)
+    return pd.Series(cells, dtype=cells.dtype)
 
 
 def has_names(row: Any) -> bool:

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.oracle import Engine
 from threshproof.model.budget import Budget
+from threshproof.model.errors import InputError
 from threshproof.solvers.compact import Compact
 from threshproof.solvers.implicants import Blocking
 
@@ -22,8 +23,13 @@ def oracle_type(engine: Engine) -> Callable[[Circuit, Budget], Blocking]:
 
         return SatOracle
     if engine == "cp-sat":
-        from threshproof.solvers.cpsat import CpSatOracle
-
+        try:
+            from threshproof.solvers.cpsat import CpSatOracle
+        except ImportError as error:
+            raise InputError(
+                f"OR-Tools cannot be loaded: {error}; it clashes with older releases of highspy, "
+                "so run: pip install --upgrade highspy ortools"
+            ) from None
         return CpSatOracle
     from threshproof.solvers.smt import SmtOracle
 

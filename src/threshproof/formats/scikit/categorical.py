@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from threshproof.formats.scikit.affine import SINGLE
 from threshproof.formats.scikit.inputs import BLANKS, Inputs
 from threshproof.model.features import Binary, Categorical, Feature
+from threshproof.model.numbers import exact
 
 
 def categorical(
@@ -36,7 +38,22 @@ def categorical(
     if not special and not odd and not given and set(values) == {0, 1}:
         return Binary(name, (False, True) if sample.kind(index) == "b" else None)
     absent = {value for value in (*special, *odd) if value not in held}
-    return Categorical(name, values, special=special, absent=absent, unseen=unseen)
+    aliases = _marker_copies(inputs, index, values) if unseen is None else {}
+    return Categorical(name, values, special=special, absent=absent, unseen=unseen, aliases=aliases)
+
+
+def _marker_copies(inputs: Inputs, index: int, values: Sequence[Any]) -> dict[str, Any]:
+    """A closed list's markers, under what they become in a column of the other float type.
+
+    An imputer compares in its column's dtype, so it replaces those cells too.
+    """
+    aliases, is_single = {}, inputs.sample.floats(index) == "float32"
+    for marker in inputs.trace.markers.get(index, ()):
+        if isinstance(marker, float) and (held := inputs.held(index, marker)) in values:
+            copy = marker if is_single else float(SINGLE.nearest(exact(marker)))
+            if copy not in values and (is_single or not inputs.probe.accepts({index: [copy]})):
+                aliases[repr(copy)] = held
+    return aliases
 
 
 def with_blanks(inputs: Inputs, features: Mapping[int, Feature]) -> dict[int, Feature]:
@@ -70,5 +87,6 @@ def with_blanks(inputs: Inputs, features: Mapping[int, Feature]) -> dict[int, Fe
             absent=[value for value in (*feature.absent, *new) if value not in held],
             unseen=feature.unseen,
             blanks=blanks,
+            aliases=feature.aliases,
         )
     return changed

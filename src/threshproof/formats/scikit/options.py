@@ -163,7 +163,7 @@ SUPPORTED: dict[str, Options] = {
     ),
     "ColumnTransformer": _options(
         "step",
-        "sparse_threshold n_jobs verbose verbose_feature_names_out",
+        "sparse_threshold n_jobs verbose verbose_feature_names_out force_int_remainder_cols",
         transformers=_nested,
         remainder=_nested,
         transformer_weights=_weights,

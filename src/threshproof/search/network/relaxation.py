@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from threshproof.model.budget import Budget
+from threshproof.model.errors import InputError
 from threshproof.model.matrices import Array
 from threshproof.search.network.residual import Mix, Residual
 
@@ -68,7 +69,13 @@ def _maximise_last(
     width: int, lengths: Any, columns: Any, values: Array, limits: Array, budget: Budget
 ) -> tuple[Array, Array] | None:
     """The optimum and prices of sparse rows `<= limits`. All variables but one are in [0, 1]."""
-    from highspy import Highs, HighsModelStatus
+    try:
+        from highspy import Highs, HighsModelStatus
+    except ImportError as error:
+        raise InputError(
+            f"highspy cannot be loaded: {error}; its older releases clash with OR-Tools, "
+            "so run: pip install --upgrade highspy"
+        ) from None
 
     solver: Any = Highs()  # type: ignore[no-untyped-call]
     options = {"output_flag": False, "presolve": "off", "simplex_scale_strategy": 0}
