@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 import pandas as pd
+import refusals
 import statsmodels.api as sm
 import statsmodels.formula
 from fuzz_sklearn import Trial, some
@@ -42,7 +43,8 @@ def formulas_by(engine):
         options.formula_engine = before
 
 
-def case(seed: int) -> None:
+def case(seed: int) -> bool:
+    """Whether the source was imported and tried, and not rightly refused."""
     random = np.random.default_rng(seed)
     engine = "formulaic" if seed % 4 == 3 else "patsy"
     with warnings.catch_warnings(action="ignore"), formulas_by(engine):
@@ -50,9 +52,11 @@ def case(seed: int) -> None:
         while drawn is None:
             with suppress(Unfitted):
                 drawn = (Regression if seed % 2 else Machine)(random)
-        failures = "\n".join(AdditiveTrial(drawn).failures())
+        trial = AdditiveTrial(drawn)
+        failures = "\n".join(trial.failures())
     dtypes = [str(column.dtype) for column in drawn.columns]
     assert not failures, f"{failures}\nseed {seed}: {drawn.form} of {dtypes}\n{drawn.about}"
+    return trial.model is not None
 
 
 class Unfitted(Exception):
@@ -89,6 +93,8 @@ class Machine(Source):
             min_cat_samples=1,
             **QUICK,
         ).fit(self.data, self.labels)
+        for column, kind in zip(self.columns, ebm.feature_types_in_, strict=True):
+            column.is_listed = kind != "continuous"
         if ebm.term_features_ and self.chance(0.1):
             ebm.remove_terms([0])
         for term, (index,) in enumerate(ebm.term_features_):
@@ -135,12 +141,12 @@ class Regression(Source):
         options = {"family": sm.families.Binomial(link())} if kind is sm.GLM else {}
         self.formula = None
         if self.form == "frame" and self.chance(0.7):
-            self.excuses += ["only a constant"] * (self.data.nunique().max() == 1)
             terms = " + ".join(map(self.term, self.names, self.columns))
             self.formula = f"y ~ {terms}{' - 1' * (self.constant is None)}"
             model = kind.from_formula(self.formula, self.data.assign(y=1 * y), **options)
+            if model.exog_names == ["Intercept"]:
+                self.excuses.append("only a constant")
         else:
-            self.excuses.append("must hold numbers")
             model = kind(1 * y, self.design(self.data), missing="drop", **options)
             if (model.exog == 1).all(axis=0).sum() != (self.constant is not None):
                 raise ValueError("a column of ones would pass for the constant")
@@ -164,7 +170,8 @@ class Regression(Source):
     def term(self, name, column):
         contrast = self.pick(*CONTRASTS[statsmodels.formula.options.formula_engine])
         name = self.pick(name, name, f"Q({name!r})")
-        return f"C({name}{contrast})" if self.chance(0.7 if column.is_text else 0.3) else name
+        column.is_listed = self.chance(0.7 if column.is_text else 0.3)
+        return f"C({name}{contrast})" if column.is_listed else name
 
     def design(self, table):
         table = table if self.form == "frame" else pd.DataFrame(table, columns=self.names)
@@ -199,10 +206,11 @@ class AdditiveTrial(Trial):
         index = self.pick(*range(len(self.columns)))
         if "bool" not in str(self.columns[index].dtype) and self.chance(0.25):
             options["ranges"] = {self.names[index]: self.pick((0, 120), (-100.0, 20.0))}
-            drawn.excuses += ["so it has no range"]
+            drawn.excuses += refusals.of_range(self, index, is_float=False)
         elif self.chance(0.15):
             options["features"], self.listed = [self.stated(index)], self.names[index]
-            drawn.excuses += ["so it has no range", "is not one of"]
+            if isinstance(options["features"][0], tp.Numeric):
+                drawn.excuses += refusals.of_range(self, index, is_float=False)
         try:
             model = drawn.imported(some(drawn.data, self.rows), **options)
         except tp.InputError as error:

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import refusals
 from pipelines import WORDS, draw
 from scipy import sparse
 from sklearn import config_context
@@ -22,14 +23,17 @@ REJECTED = (ValueError, TypeError, IndexError, OverflowError)
 MOST_ROWS = 3000
 
 
-def case(seed: int) -> None:
+def case(seed: int) -> bool:
+    """Whether the estimator was imported and tried, and not rightly refused."""
     with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
         warnings.resetwarnings()  # a ColumnTransformer sets every filter again for each branch
         warnings.simplefilter("ignore")
         drawn = draw(seed)
-        failures = "\n".join(Trial(drawn).failures())
+        trial = Trial(drawn)
+        failures = "\n".join(trial.failures())
     dtypes = [str(column.dtype) for column in drawn.columns]
     assert not failures, f"{failures}\nseed {seed}: {drawn.form} of {dtypes}\n{drawn.estimator}"
+    return trial.model is not None
 
 
 def dense(table):
@@ -44,20 +48,11 @@ def is_same(cell, value):
     return not pd.isna(cell) and not pd.isna(value) and cell == value
 
 
-def parts(estimator):
-    """An estimator, and all those inside it."""
-    if hasattr(estimator, "get_params") or hasattr(estimator, "calibrators"):
-        return [estimator, *parts(vars(estimator))]
-    estimator = list(estimator.values()) if isinstance(estimator, dict) else estimator
-    inner = estimator if isinstance(estimator, list | tuple) else ()
-    return [part for each in inner for part in parts(each)]
-
-
 class Trial:
     def __init__(self, drawn):
         self.drawn, self.columns, self.names = drawn, drawn.columns, drawn.names
         self.pick, self.chance = drawn.pick, drawn.chance
-        steps = [vars(part) for part in parts(drawn.estimator)]
+        steps = [vars(part) for part in refusals.parts(drawn.estimator)]
         self.edges = [e for step in steps for own in step.get("bin_edges_", ()) for e in own]
         splits = [step.get("_splits_optimal") for step in steps]
         self.edges += [edge for own in splits if own is not None for edge in (*own, 2, 3, 99)]
@@ -89,14 +84,16 @@ class Trial:
         self.rows = np.arange(len(drawn.labels))[:: self.pick(1, 1, 1, 2, 5)]
         data = some(drawn.data, self.rows).copy()
         before, index = dense(data.copy()), self.pick(*range(len(self.columns)))
+        excuses = list(refusals.of_estimator(drawn))
         if not self.columns[index].is_text and self.chance(0.25):
             ends = self.pick((0, 120), (0, 120), (-100.0, 20.0))
             if "bool" not in str(self.columns[index].dtype):
                 options["ranges"] = {self.names[index]: ends}
-                drawn.excuses += ["so it has no range", "give it a float dtype"]
+                excuses += refusals.of_range(self, index, isinstance(ends[0], float))
         elif self.chance(0.15):
             options["features"], self.listed = [self.stated(index)], self.names[index]
-            drawn.excuses += ["so it has no range", "give it a float dtype", "is not one of"]
+            if isinstance(options["features"][0], tp.Numeric):
+                excuses += refusals.of_range(self, index, is_float=True)
         try:  # `draw` tried all the rows, but a ColumnTransformer can fail on an index with gaps
             if len(self.rows) < len(drawn.labels):
                 drawn.estimator.predict(data.copy())
@@ -106,7 +103,7 @@ class Trial:
             model = tp.from_sklearn(drawn.estimator, data=data, **options)
         except tp.InputError as error:
             model = None
-            refusal = None if any(words in str(error) for words in drawn.excuses) else error
+            refusal = None if any(words in str(error) for words in excuses) else error
         assert pd.DataFrame(dense(data)).equals(pd.DataFrame(before)), "changed data: by the import"
         assert model or not refusal, f"refused: {refusal}"
         if model:

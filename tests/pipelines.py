@@ -45,12 +45,16 @@ A BinningProcess is slow to fit, so it has only its own theme.
 
 @dataclass
 class Column:
-    """`gap` is what stands for an unknown value in it, if anything does."""
+    """`gap` is what stands for an unknown value in it, if anything does.
+
+    `is_listed` says that the source looks its values up as categories.
+    """
 
     cells: list
     dtype: object
     is_text: bool
     gap: object = False
+    is_listed: bool = False
     thresholds: list = field(default_factory=list)
 
     def series(self, cells):
@@ -71,15 +75,18 @@ class Column:
 
 
 class Drawn:
-    """An estimator that has been fitted, its data, and the refusals that it may rightly meet."""
+    """An estimator that has been fitted, and its data.
+
+    `overwrites` says that a step works in place on a column that another branch reads.
+    """
 
     def __init__(self, random, theme):
-        self.random, self.theme, self.excuses = random, theme, []
+        self.random, self.theme, self.cutoff = random, theme, None
         self.form = self.pick("frame", "frame", "frame", "frame", "array", "sparse", "objects")
         self.form = (
             "frame" if theme and (theme != "binning" or self.form == "sparse") else self.form
         )
-        self.is_mixed, self.cutoff = False, None
+        self.is_mixed = self.is_calibrated = self.overwrites = False
         shared = self.pick("float64", "float32", "int64", "uint8", "bool")
         count = self.pick(1, 2, 2, 3, 3, 4)
         self.columns = [self._column(shared) for _ in range(count)]
@@ -88,11 +95,10 @@ class Drawn:
         self.labels = self._labels()
         self.estimator = self._estimator().fit(self.data.copy(), self.labels)
         self.predict(self.data)
-        if self.chance(0.3 if "one class" in self.excuses else 0.05) and self._takes_cutoff():
+        if self.chance(0.3 if self.is_calibrated else 0.05) and self._takes_cutoff():
             self.cutoff = self.pick(0.25, 0.5, 0.5, 2 / 3, 0.9)
 
     def _takes_cutoff(self):
-        self.excuses.append("a cut-off of its own")
         return len(set(self.labels)) == 2 and hasattr(self.estimator, "predict_proba")
 
     def pick(self, *options):
@@ -200,11 +206,10 @@ class Drawn:
         """A classifier or a whole pipeline, perhaps one against the rest, perhaps calibrated."""
         is_binary = len(set(self.labels)) == 2
         if self.chance(0.03 if is_binary else 0.12):
-            self.excuses += ["compares probabilities", "may overwrite a column"] * (not is_binary)
             return OneVsRestClassifier(estimator)
         if not self.chance(0.09):
             return estimator
-        self.excuses += ["one class", "calibrate once", "well between 0 and 1"]
+        self.is_calibrated = True
         method = self.pick("sigmoid", "isotonic", "isotonic", "temperature")
         options = {"method": method if is_binary else "temperature", "cv": 2}
         if self.chance(0.5):
@@ -268,10 +273,10 @@ class Drawn:
             binning_fit_params=fitting,
             binning_transform_params=transforming if is_text or self.chance(0.7) else None,
         )
-        self.excuses.append("Negative values in data passed to CategoricalNB")
+        for name in lists:
+            columns[name].is_listed = True
         steps = [process, *[pp.OneHotEncoder(handle_unknown="ignore")] * is_text]
         if not lists and self.chance(0.25):
-            self.excuses += ["before any scaler"] * bool(codes)
             steps.insert(0, self.pick(self._scaler(), self._imputer(math.nan, False)))
         if len(names) == len(columns) and self.chance(0.7):
             return steps
@@ -291,14 +296,12 @@ class Drawn:
             for _ in range(readers := self.pick(0, *[1] * 8, 2)):
                 steps = self._chain([self.columns[place] for place in group])
                 if readers > 1 and not all(getattr(step, "copy", True) for step in steps):
-                    self.excuses.append("may overwrite a column")
+                    self.overwrites = True
                 named = [self.names[place] for place in group] if self.form == "frame" else group
                 step = make_pipeline(*steps) if len(steps) > 1 else [*steps, "passthrough"][0]
                 branches.append((f"b{len(branches)}", step, named))
         weights = {"b0": self.pick(2, -3, 0.3, 2.0, np.float32(0.7))} if self.chance(0.15) else None
         weights = {"b0": self.pick(2, 3, 40)} if self.theme == "weights" else weights
-        if weights and isinstance(weights["b0"], int):
-            self.excuses.append("write it as a float")
         return ColumnTransformer(
             branches,
             remainder=self.pick("drop", "drop", "passthrough", pp.MaxAbsScaler()),
@@ -319,6 +322,8 @@ class Drawn:
         elif self.chance(0.25 if not gaps else 0.5 if is_encoded else 1):
             steps.append(self._imputer(gaps[0] if gaps else math.nan, is_text))
         if is_encoded:
+            for column in columns:
+                column.is_listed = True
             steps.append(self._encoder(columns if not steps else None))
             return [*steps, self._mixer()] if self.chance(0.04) else steps
         if self.chance(0.05):
@@ -368,8 +373,7 @@ class Drawn:
 
     def _scaler(self):
         copy, centres = self.flag(0.8), self.flag(0 if self.form == "sparse" else 0.7)
-        if clip := self.flag(0.05):
-            self.excuses.append("clip=True")
+        clip = self.flag(0.05)
         ends = self.pick((0, 1), (0, 1), (-1, 1), (0.1, 0.7))
         return self.pick(
             pp.StandardScaler(with_mean=centres, with_std=self.flag(0.8), copy=copy),
@@ -417,8 +421,8 @@ class Drawn:
         linear = {"fit_intercept": self.flag(0.8), "class_weight": self.pick(None, "balanced")}
         descent = linear | {"max_iter": 8, "random_state": 0}
         priors = {"alpha": self.pick(1, 0.1), "fit_prior": self.flag()}
-        self.excuses += ["a component of PCA"] * (self.is_mixed and (cuts := self.chance(0.1)))
-        match self.random.integers(11 if self.is_mixed and not cuts else 14):
+        only_linear = self.is_mixed and not self.chance(0.1)
+        match self.random.integers(11 if only_linear else 14):
             case 0 if self.chance(0.2):
                 return lm.LogisticRegressionCV(Cs=[10], cv=2, max_iter=10, **linear)
             case 0 | 1 | 2:
@@ -439,16 +443,12 @@ class Drawn:
             case 9:
                 return LinearDiscriminantAnalysis(solver=self.pick("svd", "lsqr"))
             case 8 | 10 if self.chance(0.4):
-                norm = self.flag()
-                self.excuses += ["infinite or NaN scores"] * bool(norm)  # 0 / 0 for one column
-                return nb.ComplementNB(norm=norm, **priors)
+                return nb.ComplementNB(norm=self.flag(), **priors)
             case 8 | 10:
                 return nb.MultinomialNB(**priors)
             case 11 if all(c.is_text or np.nanmax(c.cells) < 1000 for c in self.columns):
-                self.excuses += ["Negative values in data", "is out of bounds for axis 1"]
                 return nb.CategoricalNB(min_categories=10, **priors)
         binarize = self._threshold(self.columns) if self.chance(0.9) else None
-        self.excuses += ["infinite or NaN scores"] * (binarize is None)
         return nb.BernoulliNB(binarize=binarize, **priors)
 
     def _wrapped(self, estimator):
@@ -459,7 +459,6 @@ class Drawn:
             return search(estimator, {}, cv=2, error_score="raise")
         method = self.pick("auto", "predict_proba", "decision_function")
         if self.chance(0.15):
-            self.excuses += ["well between 0 and 1", "has the threshold nan"]
             return ms.TunedThresholdClassifierCV(
                 estimator, response_method=method, thresholds=5, cv=0.4, random_state=0
             )

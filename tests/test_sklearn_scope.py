@@ -39,12 +39,12 @@ def agrees(model, estimator, rows):
 def is_refuted(model, estimator, data, condition, label):
     """Whether "if `condition` then `label`" is refuted by a row that `predict` confirms."""
     row = tp.verify(model, condition, then=label).counterexample
+    row = {name: np.nan if cell is None else cell for name, cell in row.items()}
     return estimator.predict(pd.DataFrame([row]).astype(data.dtypes))[0] != label
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_a_random_estimator(seed):
-    fuzz_sklearn.case(seed)
+def test_random_estimators_agree_with_their_imports_and_few_are_refused():
+    assert sum(map(fuzz_sklearn.case, range(30))) >= 24
 
 
 # Options
@@ -406,3 +406,16 @@ def test_whole_weights_keep_a_tight_bound_when_a_row_widens_them(copies):
     assert [each.label for each in results] == source.predict(rows).tolist()
     assert [list(each.reason) for each in results[:4]] == [["x0"], ["x0", "x1"], ["x0"], ["x1"]]
     assert len(tp.check(model, tp.certify(model, results[:4])).claims) == 4
+
+
+@pytest.mark.parametrize(("own", "other"), [("float32", "float64"), ("float64", "float32")])
+def test_a_marker_in_the_other_float_type_is_answered_in_a_closed_list(own, other):
+    data = np.array([[1], [2], [-99.9], [3]], own)
+    imputer = SimpleImputer(missing_values=-99.9, strategy="constant", fill_value=7)
+    estimator = fitted(data, [0, 0, 1, 0], imputer, pp.OneHotEncoder())
+    model, rows = tp.from_sklearn(estimator, data=data), np.array([[2], [-99.9]], other)
+    assert estimator.predict(rows).tolist() == [0, 1]
+    assert model.predict(rows).tolist() in ([0, 1], [0, None])
+    agrees(model, estimator, data)
+    with pytest.raises(tp.InputError, match="is not one of"):
+        model.predict(np.array([[-99.8]], other))
