@@ -16,6 +16,8 @@ from threshproof.model.model import Model
 from threshproof.model.neighbourhood import is_amount
 from threshproof.results.wording import joined
 
+_LINE_SECONDS = 4e-6
+
 
 @dataclass
 class Call:
@@ -97,6 +99,12 @@ class Call:
             return given
         is_certified = getattr(self.options, "certificate", None) and names
         return given | {"time_limit": self.budget.remaining / (2 if is_certified else 1)}
+
+    def keep_time_to_list(self, rows: Any) -> None:
+        """Set time aside for a table with a line for each row, which cannot be cut short."""
+        if rows is not None and self.options.output:
+            lines = len(getattr(rows, "cells", rows))
+            self.budget = self.budget.within(max(0, self.budget.remaining - lines * _LINE_SECONDS))
 
     def refuse(self, cause: str, *names: str) -> None:
         if given := [

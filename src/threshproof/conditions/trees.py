@@ -12,6 +12,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 from threshproof.circuit.gates import Gate, Steps, all_of, any_of, within
 from threshproof.model.axes import LARGEST, Dtype
+from threshproof.model.budget import tick
 from threshproof.model.decimals import decimal, typed
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Binary, Feature, Numeric
@@ -20,6 +21,8 @@ from threshproof.model.labels import Value, plain
 from threshproof.model.numbers import Number, exact, to_integers, to_text
 
 MAX_DEPTH = 50
+_TEST_WORK = 40
+"""Binding a test takes about as long as handling so many weights."""
 _MISSING_BINS = ("Missing", "missing")
 
 
@@ -153,6 +156,7 @@ class Among(Condition):
     values: tuple[Any, ...]
 
     def bound(self, space: Space) -> Condition:
+        tick(_TEST_WORK)
         feature = space.features[space.index(self.name)]
         # The label of a card's bin names all that it joins.
         values = [
@@ -213,6 +217,7 @@ class Compare(Condition):
         return (operand for operand, _ in self.terms if isinstance(operand, Condition))
 
     def bound(self, space: Space) -> Condition:
+        tick(_TEST_WORK)
         terms: dict[Operand, Number] = {}
         present: list[Condition] = []
         for operand, factor in self.terms:

@@ -128,8 +128,13 @@ def _near(
 def _choices(
     lead: Additive, literals: list[tuple[int, Number]], budget: Budget
 ) -> Iterator[Literals]:
-    gains = {literal: lead.gain(*literal) for literal in literals if literal[0] in lead.best}
-    return (dict(sorted(s)) for s in minimal_choices(gains, -lead.lower, lead.gate.strict, budget))
+    gains = {}
+    for feature, code in literals:
+        budget.check()
+        if feature in lead.best:
+            gains[feature, code] = lead.gain(feature, code)
+    for choice in minimal_choices(gains, -lead.lower, lead.gate.strict, budget):
+        yield dict(sorted(choice))
 
 
 def _has_few_cubes(model: Model) -> bool:

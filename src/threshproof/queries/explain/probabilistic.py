@@ -49,6 +49,11 @@ def _likely(inputs: Population, level: Number, given: Row, budget: Budget) -> Ex
         m.recoded(old, new)
         for m, old, new in zip(inputs.marginals, inputs.model.features, model.features, strict=True)
     ]
+    if model.features != inputs.model.features and inputs.measure.has_uniform:
+        # The answer prints the wider ranges, so a uniform feature must be spread over them.
+        for index, wider in enumerate(allowed_inputs(model).marginals):
+            if model.names[index] not in inputs.measure.stated:
+                marginals[index] = wider
     leads = [contest(model, winner, c)[0] for c in model.rivals(winner)]
     order = _most_helpful_first(model, point, leads, marginals)
 
@@ -72,7 +77,14 @@ def _likely(inputs: Population, level: Number, given: Row, budget: Budget) -> Ex
     except Stopped as stop:
         stopped = stop.limit
     reasons = [model.values(point, order[:high])]
-    return row.answer(Explanation, reasons=reasons, kind="likely", precision=proof, stopped=stopped)
+    return row.answer(
+        Explanation,
+        reasons=reasons,
+        kind="likely",
+        precision=proof,
+        measure=inputs.measure,
+        stopped=stopped,
+    )
 
 
 def _most_helpful_first(
