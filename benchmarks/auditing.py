@@ -36,7 +36,7 @@ def fitted():
 def models():
     card, data = fitted()
     yield "the fitted card, with data", tp.from_scorecard(card, cutoff=CUTOFF, data=data)
-    yield "its table alone", tp.from_scorecard(card.table(), cutoff=CUTOFF)
+    yield "its table alone", tp.from_scorecard(card.table(), cutoff=CUTOFF, special=[])
 
 
 def rows():

@@ -67,7 +67,7 @@ class Drawn:
         self.has_commas = self.layout == "hand" and self.chance(0.4)
         self.base = Decimal(0) if self.layout == "optbinning" else self.points()
         self.lines = [] if self.layout == "optbinning" else [("basepoints", None, self.base)]
-        self.special, self.features = {}, {}
+        self.special, self.features, self.takes_data = {}, {}, True
         for name in ["age", "home", "pay rate"][: self.random.randint(1, 3)]:
             lines, self.features[name] = self.pick([self.amount, self.choice])(name)
             if self.chance(0.5):
@@ -99,7 +99,11 @@ class Drawn:
         while self.layout == "hand" and len(bins) > 2 and self.chance(0.4):  # an end, or a gap
             bins.remove(self.pick(bins))
         steps = ((a[3], b[1], b[0] % 1, b[0] - a[2]) for a, b in pairwise(bins))
-        feature = (Whole if set(steps) == {(True, True, 0, 1)} else Amount)(bins)
+        is_whole = set(steps) == {(True, True, 0, 1)}
+        if is_whole and (bins[0][0] == -INF or bins[-1][2] == INF):
+            # With no end and no data, such bins are categories that hold their fractions too.
+            is_whole = self.takes_data = False
+        feature = (Whole if is_whole else Amount)(bins)
         return self.with_special(name, [[self.interval(*b[:4]), b[4]] for b in bins], feature)
 
     def interval(self, low, has_low, high, has_high):

@@ -8,12 +8,13 @@ import math
 import random
 import tempfile
 import warnings
+from decimal import Decimal
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cards import Amount, Drawn
+from cards import Amount, Choice, Drawn
 
 import threshproof as tp
 from threshproof.formats.tables import read_table
@@ -33,8 +34,10 @@ def printed(seed, folder):
     rows = [{name: drawn.pick(own) for name, own in cells.items()} for _ in range(30)]
     rows += [rows[0] | {name: cell} for name, own in cells.items() for cell in own]
     cutoff, frame = drawn.total(drawn.pick(rows)), pd.DataFrame(rows)
-    data = frame.iloc[:5] if drawn.chance(0.3) else None
-    model = tp.from_scorecard(drawn.table(folder), cutoff=cutoff, special=drawn.special, data=data)
+    data = frame.iloc[:5] if drawn.chance(0.3) and drawn.takes_data else None
+    table, options = drawn.table(folder), {"cutoff": cutoff, "special": drawn.special, "data": data}
+    options |= {"intercept": 0} if drawn.layout == "optbinning" else {}
+    model = tp.from_scorecard(table, **options, exact_edges=drawn.layout != "hand")
     about = f"seed {seed}: {drawn.lines}"
     assert (model.cutoff, set(model.names)) == (cutoff, set(names)), about
 
@@ -58,6 +61,42 @@ def printed(seed, folder):
             assert model.predict(rows[0] | {name: str(label)})[0] == (total >= cutoff), about
     if data is None:
         check_proofs(model, drawn, cells, rows[:4], truth, about)
+    if drawn.layout != "hand":
+        check_doubts(tp.from_scorecard(table, **options), drawn, rows, about)
+
+
+def possible_points(drawn, name, cell):
+    """What the card's tool may give a cell, for all that its table shows."""
+    feature = drawn.features[name]
+    own = feature.points(cell)
+    if pd.isna(cell):
+        return [own]
+    if drawn.layout == "scorecardpy":
+        is_code = isinstance(feature, Amount) and cell in feature.codes
+        return [own, 0, Amount(feature.bins).points(cell)] if is_code else [own]
+    if cell in feature.codes:
+        return [own]
+    if isinstance(feature, Choice):
+        is_listed = cell in feature.values
+        return [own] if is_listed else [line[2] for line in drawn.lines if line[0] == name]
+    half = Decimal("0.005")
+    return [p for low, _, high, _, p in feature.bins if low - half <= Decimal(cell) < high + half]
+
+
+def check_doubts(model, drawn, rows, about):
+    """A row has a class just if all its possible totals give the same one."""
+    points = [line[2] for line in drawn.lines]
+    is_rounded = drawn.layout == "optbinning" and any(size % 1 for size in points)
+    # Each of three features may be off by half a unit of a first digit, or of a first decimal.
+    is_long = any(size % 1 and abs(size) > 1 for size in points)
+    margin = Decimal("0.16" if is_long else "1.6") * is_rounded
+    for row, label in zip(rows, model.predict(rows), strict=True):
+        parts = [possible_points(drawn, name, cell) for name, cell in row.items()]
+        least, most = (drawn.base + sum(map(end, parts)) for end in (min, max))
+        if label is not None:
+            assert (least >= model.cutoff) == (most >= model.cutoff) == label, f"{row}; {about}"
+        elif not (is_rounded and max(points) > 1000):  # their digits may be significant ones
+            assert least - margin < model.cutoff <= most + margin, f"{row}; {about}"
 
 
 def is_refused(model, rows):
@@ -94,7 +133,7 @@ def check_proofs(model, drawn, cells, rows, truth, about):
         runs = ([truth(row | {name: cell}) for cell in order] for row in grid)
         is_rising = all(run == sorted(run) for run in runs)
         verdict = (result := tp.verify(model, increasing=name)).verdict
-        assert verdict == "vacuous" or is_certified(model, result), about
+        assert len(order) < 2 if verdict == "vacuous" else is_certified(model, result), about
         assert (verdict != "refuted") == is_rising, f"{name} {verdict}; {about}"
 
 
@@ -152,7 +191,8 @@ def fitted(seed, folder):
     cells = {"job": [*"abcdef", "new", None], "grade": [*range(8), -9, math.nan]}
     for name in ("rate", "years"):
         splits = process.get_binned_variable(name).splits
-        near = [*splits, *np.nextafter(splits, -np.inf), *splits.round(2)]
+        near = [*splits, *np.nextafter(splits, -np.inf)]
+        near += [split.round(2) + shift for split in splits for shift in (-0.006, 0, 0.006)]
         cells[name] = [*near, -9, -8, 0.1, -1e9, 1e9, math.nan]
     edges = pd.DataFrame({n: numbers.choice(np.array(c, object), 150) for n, c in cells.items()})
     edges = edges.astype({"rate": float, "years": float, "grade": float})
@@ -168,3 +208,40 @@ def fitted(seed, folder):
         if result.label is not None and result.reason is not None:
             others = edges.assign(**{name: edges[name][number] for name in result.reason})
             assert set(scorecard.score(others) >= cutoff) == {result.label}, f"seed {seed}"
+    tabled(scorecard, pd.concat([frame.astype(edges.dtypes), edges]), cutoff, folder, seed)
+
+
+def tabled(scorecard, rows, cutoff, folder, seed):
+    """The printed table is held to the score of the Scorecard that printed it."""
+    process, about = scorecard.binning_process_, f"seed {seed}"
+    if process.binning_transform_params:  # no table shows them, and the import says so
+        rows = rows[~rows.years.isin([-9, -8, 0.1])]
+    table = scorecard.table(["summary", "detailed"][seed % 2])
+    if seed % 3 == 0:
+        table = table.round({"Points": 2})
+    if seed % 4 < 2:
+        table.to_csv(folder / "card.csv")
+        table = folder / "card.csv"
+    special = process.special_codes or []
+    if isinstance(special, dict):
+        special = {"job": special, "*": special | {"other": [-8, 0.1]}}
+    model = tp.from_scorecard(table, cutoff=cutoff, special=special, intercept=scorecard.intercept_)
+    labels, passes = model.predict(rows), scorecard.score(rows) >= cutoff
+    assert all(label in (None, own) for label, own in zip(labels, passes, strict=True)), about
+    assert (labels == passes).mean() > 0.5, about
+    some = rows[-6:]
+    for row, result in zip(some.to_dict("records"), tp.explain(model, some), strict=True):
+        if result.reason is not None:
+            others = rows.assign(**{name: row[name] for name in result.reason})
+            assert set(scorecard.score(others) >= cutoff) == {result.label}, about
+            assert is_certified(model, result), about
+        changes = result.label == 0 and tp.recourse(model, row).changes
+        assert not changes or scorecard.score(pd.DataFrame([row | changes]))[0] >= cutoff, about
+    for name, way in product(("rate", "years"), ("increasing", "decreasing")):
+        result = tp.verify(model, **{way: name})
+        if result.verdict == "proved":
+            values = np.setdiff1d(rows[name].dropna(), [-9, -8, 0.1])
+            lines = pd.concat([rows[-40:].assign(**{name: value}) for value in values[::-1]])
+            runs = (scorecard.score(lines) >= cutoff).reshape(len(values), -1).astype(int)
+            assert (np.diff(runs, axis=0) != (1 if way == "increasing" else -1)).all(), about
+            assert is_certified(model, result), about

@@ -29,11 +29,11 @@ def fitted(raw=RAW, **options):
     return tp.from_sklearn(source, data=dummies), source, dummies
 
 
-@pytest.mark.parametrize("data", [None, RAW])
+@pytest.mark.parametrize("is_raw", [False, True])
 @pytest.mark.parametrize(("drop_first", "dummy_na"), list(product([False, True], repeat=2)))
-def test_raw_rows_get_the_class_of_their_dummies(drop_first, dummy_na, data, tmp_path):
+def test_raw_rows_get_the_class_of_their_dummies(drop_first, dummy_na, is_raw, tmp_path):
     model, source, dummies = fitted(drop_first=drop_first, dummy_na=dummy_na)
-    model = tp.grouped(model, "job", "grade", data=data)
+    model = tp.grouped(model, "job", "grade", data=RAW if is_raw else dummies)
     assert model.names == ("age", "job", "grade")
     assert (model.predict(RAW) == source.predict(dummies)).all()
     half = dummies.filter(regex="age|job").assign(grade=RAW.grade)
@@ -50,20 +50,26 @@ def test_raw_rows_get_the_class_of_their_dummies(drop_first, dummy_na, data, tmp
 def test_all_zeros_is_in_the_scope_and_weighs_nothing_only_if_the_data_lacks_it():
     model = tp.Neuron([1, 1], 1, names=["job_cook", "job_vet"])
     full = pd.DataFrame({"job_cook": [1, 0], "job_vet": [0, 1]})
-    for data, absent in [(None, ()), (full * [1, 0], ()), (full.to_numpy(), ("<other>",))]:
-        one = tp.grouped(model, "job", data=data)
+    some = pd.concat([full, full * 0])
+    listed = {"job": list(full)}
+    for group, data, absent in [
+        (listed, None, ()),
+        ("job", some, ()),
+        ("job", full.to_numpy(), ("<other>",)),
+    ]:
+        one = tp.grouped(model, group, data=data)
         assert one.features[0].absent == absent
         assert tp.verify(one, then=1).counterexample == {"job": "<other>"}
     model = tp.Neuron([-1, -1], 0, names=model.names)
-    assert tp.recourse(tp.grouped(model, "job"), {"job": "vet"}).changes == {}
-    named = tp.grouped(model, "job", data=pd.DataFrame({"job": ["vet", "actor"]}))
+    assert tp.recourse(tp.grouped(model, listed), {"job": "vet"}).changes == {}
+    named = tp.grouped(model, listed, data=pd.DataFrame({"job": ["vet", "actor"]}))
     assert tp.recourse(named, {"job": "vet"}).changes == {"job": "actor"}
 
 
 def test_a_value_is_known_by_its_text_as_it_is_to_get_dummies():
     raw = RAW.assign(job=pd.cut(RAW.age, 3), grade=RAW.grade.astype(object).replace(3, "3+"))
     model, source, dummies = fitted(raw.astype({"grade": str}))
-    for data in (None, raw):
+    for data in (dummies, raw):
         one = tp.grouped(model, "job", "grade", data=data)
         assert (one.predict(raw) == source.predict(dummies)).all()
     with pytest.raises(tp.InputError, match="in the data it holds"):
@@ -71,15 +77,36 @@ def test_a_value_is_known_by_its_text_as_it_is_to_get_dummies():
 
 
 def test_a_prefix_does_not_take_the_columns_of_another_feature():
-    model, _, dummies = fitted(RAW.rename(columns={"grade": "job_grade"}))
-    both = tp.grouped(model, "job", "job_grade")
-    assert [len(feature.values) for feature in both.features[1:]] == [4, 4]
-    with pytest.raises(tp.InputError, match="some start with 'job_grade_'"):
-        tp.grouped(model, "job")
+    model, _, dummies = fitted(raw := RAW.rename(columns={"grade": "job_grade"}))
+    both = tp.grouped(model, "job", "job_grade", data=raw)
+    assert [len(feature.values) for feature in both.features[1:]] == [5, 4]
+    with pytest.raises(tp.InputError, match="no value for 'job_grade_1'"):
+        tp.grouped(model, "job", data=raw)
     with pytest.raises(tp.InputError, match="not the dummies of one feature"):
         tp.grouped(model, "job", data=dummies)
-    with pytest.raises(tp.InputError, match="they lie apart"):
-        tp.grouped(tp.Neuron([1] * 4, 1, names=["job_new", "x", "job_a", "job_b"]), "job")
+
+
+def test_a_prefix_does_not_take_a_flag_beside_the_dummies():
+    raw = pd.DataFrame({"job": ["clerk", "cook", "vet"] * 8, "job_changed": [0, 1] * 12})
+    dummies = pd.get_dummies(raw)
+    source = LogisticRegression(C=100).fit(dummies, (raw.job == "cook") & (raw.job_changed == 1))
+    model = tp.from_sklearn(source, data=dummies)
+    one = tp.grouped(model, "job", data=raw)
+    assert one.names == ("job_changed", "job")
+    assert tp.verify(one, never=True).counterexample == {"job_changed": 1, "job": "cook"}
+    assert (one.predict(raw) == source.predict(dummies)).all()
+    apart = dummies.assign(job_changed=dummies.job_vet * 1, job_vet=False)
+    apart.loc[0, ["job_clerk", "job_vet"]] = False, True
+    for data, words in [
+        (None, "names alone do not show"),
+        (raw[["job"]], "no value for 'job_changed'"),
+        (dummies.assign(job=raw.job), "no value for 'job_changed'"),
+        (dummies.astype(int), "not the dummies of one feature"),
+        (dummies[raw.job_changed == 0], "never has a 1 in 'job_changed'"),
+        (apart, "different dtypes"),
+    ]:
+        with pytest.raises(tp.InputError, match=words):
+            tp.grouped(model, "job", data=data)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -138,13 +165,14 @@ def test_the_command_groups_a_saved_model(tmp_path):
     model, _, _ = fitted()
     paths = [str(tmp_path / name) for name in ("dummies.json", "grouped.json")]
     tp.save(model, paths[0])
-    assert main(["convert", paths[0], "--group", "job", "-o", paths[1]]) == 0
-    assert tp.load(paths[1]) == tp.grouped(model, "job")
+    RAW.to_csv(rows := tmp_path / "rows.csv")
+    assert main(["convert", paths[0], "--group", "job", "--data", str(rows), "-o", paths[1]]) == 0
+    assert tp.load(paths[1]) == tp.grouped(model, "job", data=RAW)
 
 
 def test_a_bad_row_of_dummies_does_not_stop_the_others(tmp_path, capsys):
     model = tp.Neuron([2, -1, 1, 1], 2, names=["job_cook", "sex_m", "job_vet", "x"])
-    model = tp.grouped(tp.grouped(model, "sex"), {"job": ["job_cook", "job_vet"]})
+    model = tp.grouped(tp.grouped(model, {"sex": ["sex_m"]}), {"job": ["job_cook", "job_vet"]})
     assert model.predict([[1, 0, 0, 0], [0, 0, 1, 1], [0, 1, 1, 1]]).tolist() == [1, 1, 0]
     tp.save(model, tmp_path / "model.json")
     (tmp_path / "rows.csv").write_text(
@@ -162,7 +190,7 @@ def test_dummies_in_float32_get_the_rounding_bound_of_float32():
     dummies = pd.get_dummies(RAW[["job"]])
     source = make_pipeline(StandardScaler(), LogisticRegression()).fit(dummies, Y)
     source[-1].intercept_ -= source.decision_function(dummies[:1]) - 1e-9
-    model = tp.grouped(tp.from_sklearn(source, data=dummies), "job")
+    model = tp.grouped(tp.from_sklearn(source, data=dummies), "job", data=RAW)
     assert model.predict(dummies[:1]).tolist() == [True]
     assert model.predict(dummies[:1].astype("float32")).tolist() == [None]
 
@@ -170,4 +198,4 @@ def test_dummies_in_float32_get_the_rounding_bound_of_float32():
 def test_a_grouped_model_is_not_compared_with_loose_dummies():
     model, _, _ = fitted()
     with pytest.raises(tp.InputError, match="group it in both"):
-        tp.diff(model, tp.grouped(model, "job"))
+        tp.diff(model, tp.grouped(model, "job", data=RAW))

@@ -1,5 +1,7 @@
 """Boosting machines and statsmodels' regressions, each held to its own `predict`."""
 
+import pickle
+
 import fuzz_additive
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from fuzz_additive import QUICK, formulas_by
 from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
+from scipy import stats
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -183,6 +186,31 @@ def test_a_formula_gives_features_of_its_own_columns(engine, unseen):
 def test_a_term_that_is_not_plain_is_refused_by_name(engine, terms, words):
     with formulas_by(engine):
         results = smf.logit(f"y ~ {terms}", X.assign(y=Y)).fit(method="bfgs", maxiter=2, disp=0)
+        with pytest.raises(tp.InputError, match=words):
+            tp.from_statsmodels(results)
+
+
+@pytest.mark.parametrize("name", ["Probit", "CDFLink"])
+@pytest.mark.parametrize("dbn", [stats.norm, stats.logistic])
+def test_a_link_is_read_from_its_distribution(name, dbn):
+    family = sm.families.Binomial(getattr(sm.families.links, name)(dbn=dbn))
+    rows = pd.DataFrame({"x": np.linspace(-4, 4, 401)})
+    labels = rows.x + np.random.default_rng(0).logistic(size=401) > 0
+    results = pickle.loads(pickle.dumps(sm.GLM(labels * 1, rows, family=family).fit()))
+    model = tp.from_statsmodels(results, data=rows[::400], cutoff=0.6)
+    assert (model.predict(rows) == (results.predict(rows) >= 0.6)).all()
+
+
+def test_a_link_with_other_parameters_is_refused():
+    links = sm.families.links
+    shifted = links.Logit()
+    shifted.shift = 1
+    for link, words in [
+        (links.Probit(dbn=stats.norm(0, 2)), "Probit with dbn=rv_continuous_frozen"),
+        (links.CDFLink(dbn=stats.laplace), "CDFLink with dbn=laplace"),
+        (shifted, "has the parameter shift"),
+    ]:
+        results = sm.GLM(Y, NUMBERS, family=sm.families.Binomial(link)).fit()
         with pytest.raises(tp.InputError, match=words):
             tp.from_statsmodels(results)
 

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from itertools import product
 
 import fuzz_cards
 import numpy as np
@@ -13,16 +14,16 @@ from threshproof.formats.columns import read_frame
 from threshproof.formats.tables import read_table
 from threshproof.model.numbers import exact
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(printed edges|deprecated)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 
 OPTBINNING = ["Variable", "Bin", "Points"]
 TENURE = [("(-inf, 0.20)", 1), ("[0.20, inf)", 2), ("Special", 4), ("Missing", 8)]
 
 
 def card(bins, columns=("feature", "bin", "points"), base=(), **options):
-    """A card of one feature, x."""
+    """A card of one feature, x, that is deployed as its table."""
     frame = pd.DataFrame([*base, *(("x", *bin) for bin in bins)], columns=list(columns))
-    return tp.from_scorecard(frame, **{"cutoff": 0} | options)
+    return tp.from_scorecard(frame, **{"cutoff": 0, "exact_edges": True} | options)
 
 
 def totals(model, cells):
@@ -37,7 +38,7 @@ def totals(model, cells):
     return found
 
 
-@pytest.mark.parametrize("seed", range(1, 19))
+@pytest.mark.parametrize("seed", [*range(1, 19), 703404])
 def test_random_cards_in_every_layout(seed):
     fuzz_cards.case(seed)
 
@@ -47,7 +48,7 @@ def test_fitted_scorecards_against_their_own_score(seed):
     fuzz_cards.case(seed)
 
 
-def test_a_fitted_scorecard_has_its_exact_splits_and_a_table_its_printed_ones(tmp_path):
+def test_a_fitted_scorecard_has_its_exact_splits_and_a_table_does_not(tmp_path):
     from optbinning import BinningProcess, Scorecard
     from sklearn.linear_model import LogisticRegression
 
@@ -63,7 +64,9 @@ def test_a_fitted_scorecard_has_its_exact_splits_and_a_table_its_printed_ones(tm
     for style in ("summary", "detailed"):
         scorecard.table(style).to_csv(tmp_path / "card.csv")
         for table in (scorecard.table(style), tmp_path / "card.csv"):
-            assert tp.from_scorecard(table, cutoff=0).predict(rows).tolist() == [0, 1, 1]
+            for is_exact, classes in ((False, [0, None, None]), (True, [0, 1, 1])):
+                model = tp.from_scorecard(table, cutoff=0, special=[], exact_edges=is_exact)
+                assert model.predict(rows).tolist() == classes
     score = scorecard.score
     scorecard.score = lambda rows: score(rows) + (rows.x < 0.504)
     with pytest.raises(tp.InputError, match="not the sum of its points"):
@@ -116,17 +119,15 @@ def test_a_fitted_scorecard_rounds_no_more_for_a_row_far_outside_its_data():
 def test_the_reference_card_gives_its_recorded_scores(reference):
     card, path = (reference / f"tabular/optbinning-{name}.csv" for name in ("card", "rows"))
     rows = pd.read_csv(path)
-    for cutoff in (450, 520, 550, 580, 710, 800):
-        for data in (None, path):
-            model = tp.from_scorecard(card, cutoff=cutoff, data=data)
-            assert (model.predict(read_table(path, model.names)) == (rows.score >= cutoff)).all()
     # The splits that it prints as 0.20 and 0.53 were a little higher when these rows were scored.
-    rows = rows[~rows.usage.isin([0.2, 0.53])]
-    assert len(rows) == 292
-    for cutoff in range(305, 850, 30):
-        assert (
-            tp.from_scorecard(card, cutoff=cutoff).predict(rows) == (rows.score >= cutoff)
-        ).all()
+    is_near, doubts = rows.usage.isin([0.2, 0.53]), 0
+    for cutoff, data in product(range(305, 850, 15), (None, path)):
+        model = tp.from_scorecard(card, cutoff=cutoff, data=data, special=[])
+        labels = model.predict(read_table(path, model.names))
+        is_unsure = pd.isna(labels)
+        assert ((labels == (rows.score >= cutoff)) | (is_unsure & is_near)).all()
+        doubts += is_unsure.sum()
+    assert 0 < doubts < 74 * is_near.sum() / 4
 
 
 @pytest.mark.parametrize(
@@ -143,8 +144,10 @@ def test_the_reference_card_gives_its_recorded_scores(reference):
     ],
 )
 def test_every_spelling_of_a_group(label):
-    model = card([(label, 1), ("['d']", 2), ("Special", 4), ("Missing", 8)], OPTBINNING)
-    cells = ["a", "b c", "d", "Special", None, "A", label]
+    model = card(
+        [(label, 1), ("['d']", 2), ("Special", 4), ("Missing", 8)], OPTBINNING, special=["z"]
+    )
+    cells = ["a", "b c", "d", "z", None, "A", label]
     assert totals(model, cells) == [1, 1, 2, 4, 8, 8, 1]
 
 
@@ -225,13 +228,13 @@ def test_a_certificate_cannot_widen_a_card_past_its_bins():
     assert "passes its limits" in tp.check(model, certificate).objection
 
 
-def test_a_special_bin_with_no_codes_is_in_the_scope_by_its_name():
-    model = card(TENURE, OPTBINNING, cutoff=3)
-    assert totals(model, [0.2, np.float32(0.2), 0.19, -999, "Special"]) == [2, 2, 1, 1, 4]
+def test_a_named_bin_of_a_card_by_hand_is_in_the_scope_by_its_name():
+    model = card([*TENURE[:2], ("no file", 4), TENURE[3]], cutoff=3)
+    assert totals(model, [0.2, np.float32(0.2), 0.19, -999, "no file"]) == [2, 2, 1, 1, 4]
     result = tp.verify(model, "x != None", never=1)
-    assert result.counterexample == {"x": "Special"}
-    assert result.scope.special == {"x": [None, "Special"]}
-    assert result.scope.to_json()["unlisted"] == {"x": ["Special"]}
+    assert result.counterexample == {"x": "no file"}
+    assert result.scope.special == {"x": [None, "no file"]}
+    assert result.scope.to_json()["unlisted"] == {"x": ["no file"]}
     assert tp.recourse(model, {"x": 0}).outcome == "impossible"
     assert totals(card(TENURE, OPTBINNING, special={"x": ["-999"]}), [-999, -998]) == [4, 1]
     assert tp.verify(card(TENURE, OPTBINNING, cutoff=3, special=[]), "x != None", never=1)
@@ -250,9 +253,9 @@ def test_special_codes_by_group_and_with_no_special_bin():
 
 def test_pairs_that_could_be_lists_or_intervals_take_only_their_ends():
     bins = [("[1, 3]", 1), ("[4, 7]", 2), *TENURE[2:]]
-    assert totals(card(bins, OPTBINNING), [1, 2, 7]) == [1, None, 2]
-    assert totals(card(bins), [1, 2, 7]) == [1, 1, 2]
-    assert totals(card([("[3, 1]", 1), *bins[1:]], OPTBINNING), [1, 2, 7]) == [1, 8, 2]
+    assert totals(card(bins, OPTBINNING, special=[]), [1, 2, 7]) == [1, None, 2]
+    assert totals(card(bins, special=[]), [1, 2, 7]) == [1, 1, 2]
+    assert totals(card([("[3, 1]", 1), *bins[1:]], OPTBINNING, special=[]), [1, 2, 7]) == [1, 8, 2]
 
 
 def test_scorecardpy_gives_no_points_to_what_no_bin_holds():
@@ -262,15 +265,6 @@ def test_scorecardpy_gives_no_points_to_what_no_bin_holds():
     assert totals(card([("[-inf,3.0)", 5), ("[3.0,inf)", 7)], **layout), [3, None]) == [407, 400]
 
 
-def test_where_a_tool_may_depart_from_its_table_has_a_notice():
-    with pytest.warns(UserWarning, match="scorecard_ply overlooks special codes"):
-        card([*TENURE[:2], ("-999.0", 4)], OPTBINNING, [("basepoints", None, 0)])
-    with pytest.warns(UserWarning, match=r"within 0\.005 of an edge"):
-        card(TENURE, OPTBINNING)
-    with pytest.warns(UserWarning, match="leaves out intercept_"):
-        card([("(-inf, 0.20)", 0), *TENURE[1:]], OPTBINNING)
-
-
 def test_data_gives_ranges_types_and_spreads():
     data = pd.DataFrame({"x": [2, 4, -9, 6]})
     model = card(TENURE, OPTBINNING, cutoff=2, special=[-9, -8], data=data)
@@ -278,7 +272,7 @@ def test_data_gives_ranges_types_and_spreads():
     assert (x.low, x.high, x.dtype, x.absent) == (2, 6, "int", (None, -8))
     assert float(model.spreads["x"]) == pytest.approx((2 + 0 + 2) / 3, abs=0.005)
     assert totals(model, [0.2, 0.1, -8, -7.5]) == [2, 1, 4, 1]
-    stated = card(TENURE, OPTBINNING, ranges={"x": (0, math.inf)})
+    stated = card(TENURE, OPTBINNING, special=[], ranges={"x": (0, math.inf)})
     assert tp.verify(stated, "-5 < x < 0", then=0).verdict == "vacuous"
 
 
@@ -333,7 +327,7 @@ def test_a_rule_that_splits_no_bin_leaves_the_bins_as_the_inputs():
     bins = [("(-inf, 25)", -1), ("[25, 30)", -1), ("[30, inf)", 1)]
     model = card(bins, ranges={"x": (0, 100)})
     assert "Class 1: 1 input, probability 0.5" in str(tp.bounds(model.with_rules("x >= 25")))
-    assert "Class 1: probability 0.875" in str(tp.bounds(model.with_rules("x >= 20")))
+    assert "Class 1: probability about 0.4545455" in str(tp.bounds(model.with_rules("x >= 20")))
 
 
 @pytest.mark.parametrize("label", ["unknown", "-999"])

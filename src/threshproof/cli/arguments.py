@@ -37,6 +37,11 @@ def _named(text: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
+def _named_code(text: str) -> tuple[str, str]:
+    """A code with no name is for all the other special bins of a scorecard."""
+    return _named(text) if "=" in text else ("*", text.strip())
+
+
 def _named_range(text: str) -> tuple[str, tuple[str, ...]]:
     name, value = _named(text)
     if value.count(":") != 1:
@@ -246,10 +251,17 @@ def _convert(parser: ArgumentParser) -> None:
     add("--data", metavar="ROWS", help="rows that show the features' categories and ranges")
     for option, kind, metavar, about in (
         ("--range", _named_range, "NAME=LOW:HIGH", "what one number can be"),
-        ("--special", _named, "NAME=CODE", "a code that is no amount, such as -999"),
+        (
+            "--special",
+            _named_code,
+            "[NAME=]CODE",
+            "a code that is no amount, such as -999; or none",
+        ),
         ("--group", str, "NAME", "make one feature of the dummy columns NAME_..."),
     ):
         options.repeated(parser, option, metavar, about, kind)
+    add("--intercept", metavar="POINTS", help="base points that a scorecard's table leaves out")
+    add("--exact-edges", action="store_true", help="a scorecard's table is itself what is deployed")
     add("--classes", nargs="+", metavar="LABEL", help="name the classes, in order")
     options.repeated(parser, "--rule", "CONDITION", "a condition that every real input meets")
     options.rounding(parser)

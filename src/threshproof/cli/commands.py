@@ -146,9 +146,11 @@ def _spec(call: Call) -> Any:
 
 
 def diff(call: Call) -> Any:
-    other, given = tp.load(call.options.other), call.passing("id", "engine")
+    model, other = call.model, tp.load(call.options.other)
     data = {"rows": call.table(call.options.rows), "distribution": call.distribution}
-    return tp.diff(call.model, other, **{k: v for k, v in data.items() if v is not None}, **given)
+    call.keep_time_to_list(data["rows"])
+    given = {key: value for key, value in data.items() if value is not None}
+    return tp.diff(model, other, **given, **call.passing("id", "engine"))
 
 
 def inspect(call: Call) -> Any:

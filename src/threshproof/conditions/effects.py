@@ -25,6 +25,7 @@ from threshproof.model.budget import paced
 from threshproof.model.features import Numeric, ordinary
 from threshproof.model.layers import Table
 from threshproof.model.model import Model
+from threshproof.model.steps import has_steps, steps_by_feature
 from threshproof.results.scope import Scope
 from threshproof.results.wording import joined, shown
 
@@ -141,7 +142,22 @@ class Effect(Property):
         if self._adds_points:
             terms = (_term(model.sums[0], feature) for feature in self.twins)
             falls.append(any_of(combined([(1, t), (-1, second(t))], strict=True) for t in terms))
+        if self.kind != "ignores" and model.rounds_monotonically and has_steps(model):
+            falls.append(self._steps_against(model, second))
         return self._pairs(second, *falls)
+
+    def _steps_against(self, model: Model, second: Callable[[Gate], Gate]) -> Gate:
+        """The pairs between whose rows a card may take a step that goes against the claim.
+
+        The higher value has taken every step that the lower has, so it is enough to count them.
+        """
+        is_rising, links = self.kind == "increasing", {}
+        for unit, points in steps_by_feature(model).get(self.feature, {}).items():
+            if (points < 0) == is_rising:
+                sure, maybe = model.hidden(0)[unit]
+                higher, lower = (second(maybe), sure) if is_rising else (maybe, second(sure))
+                links |= {higher: 1, lower: -1}
+        return Gate(links=links, strict=True)
 
     def _pairs(self, second: Callable[[Gate], Gate], *falls: Gate) -> Gate:
         """The pairs that are compared, or those of them in which the class `falls`.

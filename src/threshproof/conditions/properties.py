@@ -17,6 +17,7 @@ from threshproof.conditions.examples import shortened
 from threshproof.conditions.trees import Condition, Junction
 from threshproof.model.axes import Axis, Point
 from threshproof.model.model import Model
+from threshproof.model.steps import has_steps
 from threshproof.results.scope import Scope
 from threshproof.results.wording import shown
 
@@ -122,7 +123,9 @@ class Equality(Property):
 
     def breach(self, *, surely: bool) -> Gate:
         first, second = self.model, self.other
-        if not self.is_reordered and first.replace(name="") == second.replace(name=""):
+        # Two cards can print the same edges and have different ones.
+        may_be_one = not self.is_reordered and (first is second or not has_steps(first))
+        if may_be_one and first.replace(name="") == second.replace(name=""):
             first = second = first.unrounded  # one source rounds as itself does
         pairs = [(place, second.classes.index(label)) for place, label in enumerate(first.classes)]
         if surely and self.rounds and len(pairs) > 2:  # both may be in doubt, among other classes

@@ -7,6 +7,7 @@ from contextlib import suppress
 from os import PathLike
 from typing import Any
 
+from threshproof.model.containers import as_pandas
 from threshproof.model.errors import InputError, listed, located, quoted
 from threshproof.model.features import Categorical, Feature, Numeric
 from threshproof.model.grouping import Group, with_groups
@@ -26,6 +27,7 @@ def grouped(
     columns are a list or a dict that gives each one's value. All zeros is the special value
     "<other>". `data` may hold the dummies, which are then checked to exclude one another, or the
     raw column, whose values that have no dummy, such as a dropped first level, are then named.
+    A prefix needs `data`, since a name such as "job_changed" does not show whose column it is.
     """
     stated = [item for group in groups if isinstance(group, Mapping) for item in group.items()]
     prefixes = [group for group in groups if not isinstance(group, Mapping)]
@@ -38,6 +40,8 @@ def grouped(
     counts = Counter(column for columns in members.values() for column in columns)
     for column in (column for column, count in counts.items() if count > 1):
         raise InputError(f"the column {quoted(column)} is in two groups")
+    with located("data"):
+        frame = _frame(data, model)
     free = [f.name for f in model.features if f.name not in counts and _may_be_dummy(f)]
     for prefix in sorted(prefixes, key=len, reverse=True):  # "job_type" goes before "job"
         if not (columns := [name for name in free if name.startswith(f"{prefix}_")]):
@@ -45,17 +49,14 @@ def grouped(
                 f"no 0/1 feature starts with {quoted(prefix + '_')}; there are "
                 f"{listed(free) or 'none'}. Columns with other names can be listed in a dict"
             )
+        with located(f"group {quoted(prefix)}"):
+            columns = _own_columns(prefix, columns, frame)
         members[prefix] = _members(model, prefix, columns)
         free = [name for name in free if name not in members[prefix]]
-    with located("data"):
-        frame = _frame(data, model)
     found = []
     for name, values in members.items():
         with located(f"group {quoted(name)}"):
-            group, is_confirmed = _group(name, values, frame)
-            if name in prefixes and not is_confirmed:
-                _refuse_doubt(model, name, list(values))
-        found.append(group)
+            found.append(_group(name, values, frame))
     return with_groups(model, found)
 
 
@@ -69,7 +70,7 @@ def _may_be_dummy(feature: Feature) -> bool:
 
 
 def _members(model: Model, name: str, columns: Any) -> dict[str, Value]:
-    """The value that each column marks. It is what follows the prefix, if they all have that."""
+    """The value that each column marks."""
     with located(f"group {quoted(name)}"):
         if isinstance(columns, str) or not isinstance(columns, Iterable):
             raise InputError(f"it needs a list of columns, not {quoted(columns)}")
@@ -77,6 +78,11 @@ def _members(model: Model, name: str, columns: Any) -> dict[str, Value]:
             raise InputError("it has no columns")
     if isinstance(columns, Mapping):
         return {column: plain(value) for column, value in columns.items()}
+    return _values(name, names)
+
+
+def _values(name: str, names: list[str]) -> dict[str, Value]:
+    """A column's value is what follows the prefix, if they all have that."""
     if not _are_prefixed(name, names):
         return {column: column for column in names}
     texts = {column: column[len(name) + 1 :] for column in names}
@@ -107,18 +113,60 @@ def _frame(data: Any, model: Model) -> Any:
     if isinstance(data, str | PathLike):
         return read_frame(data, None)
     if hasattr(data, "columns"):
-        return data if hasattr(data, "iloc") else data.to_pandas()
+        return as_pandas(data)
     import pandas as pd
 
     sample = Sample(data, model.names, len(model.names))
     return pd.DataFrame({name: sample.column(index) for index, name in enumerate(model.names)})
 
 
-def _group(name: str, columns: Mapping[str, Value], frame: Any) -> tuple[Group, bool]:
-    """The group, and whether the data confirms that these columns are all of one feature."""
+def _own_columns(name: str, columns: list[str], frame: Any) -> list[str]:
+    """Those of the columns with a prefix that the data shows to be the dummies of that feature.
+
+    If another feature's column were taken for one, a proof would leave out real rows.
+    """
+    advice = f"list the feature's own columns, as in {{{quoted(name)}: [...]}}"
+    if frame is None:
+        raise InputError(
+            f"names alone do not show that {listed(columns)} are all its dummies; pass the raw "
+            f"column or the dummies as data (--data ROWS), or {advice}"
+        )
+    if name in frame.columns:
+        values = _values(name, columns)
+        feature = _feature(name, values)
+        held = {_held(feature, cell) for cell in frame[name].drop_duplicates().astype(object)}
+        # dummy_na gives a column even if no value is missing.
+        others = [c for c in columns if values[c] is not None and values[c] not in held]
+        if not held & set(values.values()) - {None}:
+            return columns  # `_group` says what the data holds
+        beside = [column for column in others if column in frame.columns]
+        if not set(columns) <= set(frame.columns):  # raw data has no dummies, so these are not
+            columns = [column for column in columns if column not in beside]
+        if others := [column for column in others if column in columns]:
+            raise InputError(
+                f"the data has no value for {listed(others)}, which may be of another feature; "
+                f"name that group too, or {advice}"
+            )
+    elif set(columns) <= set(frame.columns):
+        is_blank = {column: _level(column[len(name) + 1 :]) is None for column in columns}
+        if idle := [c for c in columns if not is_blank[c] and not frame[c].eq(1).any()]:
+            raise InputError(
+                f"the data never has a 1 in {listed(idle)}, which may be of another feature; "
+                f"pass more rows, or {advice}"
+            )
+        if frame[columns].dtypes.nunique() > 1:
+            raise InputError(
+                f"{listed(columns)} have different dtypes, so some may be of another feature; "
+                f"pass the raw column as data, or {advice}"
+            )
+    return columns
+
+
+def _group(name: str, columns: Mapping[str, Value], frame: Any) -> Group:
+    """The group, once the data is seen to fit it."""
     feature = _feature(name, columns)
     if frame is None:
-        return Group(feature, columns), False
+        return Group(feature, columns)
     if name in frame.columns:
         cells = frame[name].drop_duplicates().astype(object)
         held = {_held(feature, cell): None for cell in cells}
@@ -130,7 +178,7 @@ def _group(name: str, columns: Mapping[str, Value], frame: Any) -> tuple[Group, 
         more = [value for value in held if value not in feature]
         group = Group(_feature(name, columns, more, is_absent=True), columns)
         if not set(columns) <= set(frame.columns):
-            return group, held.keys() >= set(columns.values())
+            return group
     if absent := [column for column in columns if column not in frame.columns]:
         raise InputError(f"the data has no column {quoted(name)}, and none for {listed(absent)}")
     cells = frame[list(columns)]
@@ -141,8 +189,8 @@ def _group(name: str, columns: Mapping[str, Value], frame: Any) -> tuple[Group, 
             "so these columns are not the dummies of one feature"
         )
     if name in frame.columns:
-        return group, True
-    return Group(_feature(name, columns, is_absent=bool(ones.all())), columns), True
+        return group
+    return Group(_feature(name, columns, is_absent=bool(ones.all())), columns)
 
 
 def _held(feature: Categorical, cell: Any) -> Value:
@@ -169,19 +217,3 @@ def _feature(
     if None not in values:
         marks["blanks"] = dict.fromkeys(("None", "NaN", "NA"), OTHER)
     return Categorical(name, [*values, OTHER], unseen=OTHER, **marks)
-
-
-def _refuse_doubt(model: Model, name: str, columns: list[str]) -> None:
-    """A prefix can catch columns of another feature, and a proof would then leave out real rows.
-
-    `get_dummies` puts the columns of a feature side by side, under one prefix.
-    """
-    stems = Counter(column[len(name) + 1 :].partition("_")[0] for column in columns)
-    shared = [stem for stem, count in stems.items() if 1 < count < len(columns)]
-    places = list(map(model.index, columns))
-    if shared or places[-1] - places[0] >= len(places):
-        why = f"some start with {quoted(f'{name}_{shared[0]}_')}" if shared else "they lie apart"
-        raise InputError(
-            f"{listed(columns)} may be the columns of two features, since {why}; pass the data "
-            "to check that, name the other group too, or list the columns in a dict"
-        )

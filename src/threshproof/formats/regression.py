@@ -129,8 +129,9 @@ def _link(results: Any) -> str:
     parts = [model, model.family, model.family.link] if type(model).__name__ == "GLM" else [model]
     names = [type(part).__name__ for part in parts]
     is_own = all(type(part).__module__.startswith("statsmodels.") for part in (results, *parts))
-    link = names[-1].lower()
-    if not is_own or link not in ("logit", "probit") or names[:-1] not in ([], ["GLM", "Binomial"]):
+    link, is_glm = names[-1].lower(), names[:-1] == ["GLM", "Binomial"]
+    links = ("logit", "probit", "cdflink") if is_glm else ("logit", "probit")
+    if not is_own or link not in links or not (is_glm or len(names) == 1):
         raise InputError(f"{' with '.join(names)} is not supported; statsmodels' {_SUPPORTED} are")
     for part in parts:
         refuse_replaced(part)
@@ -138,7 +139,28 @@ def _link(results: Any) -> str:
         raise InputError(
             "the model has an offset, which is not in its rows; fit it with that as a column"
         )
-    return link
+    return _by_parameters(parts[-1]) if is_glm else link
+
+
+def _by_parameters(link: Any) -> str:
+    """A GLM's link is the inverse of its distribution `dbn`, whatever the name of its class."""
+    name = type(link).__name__
+    known = set() if name.lower() == "logit" else {"dbn"}
+    for key in sorted(vars(link).keys() - known):
+        raise InputError(f"the link {name} has the parameter {key}, which is not supported")
+    if not known:
+        return "logit"
+    from scipy import stats  # type: ignore[import-untyped,unused-ignore]
+
+    for found, standard in (("probit", stats.norm), ("logit", stats.logistic)):
+        if type(link.dbn) is type(standard) and link.dbn.support() == standard.support():
+            refuse_replaced(link.dbn)
+            return found
+    given = getattr(link.dbn, "name", None) or type(link.dbn).__name__
+    raise InputError(
+        f"the link {name} with dbn={given} is not supported; scipy.stats.norm and "
+        "scipy.stats.logistic are, with no loc or scale"
+    )
 
 
 def _by_formula(results: Any, data: Any) -> _Design:

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -19,13 +20,17 @@ _OTHER_NOTATION = re.compile(r"[,'\u00a0\u202f\u2019\u2212]\d|\d \d{3}|\.\d{3}\.
 
 
 def read_table(
-    path: PathLike, wanted: Collection[str] | None, numeric: Collection[str] = ()
+    path: PathLike,
+    wanted: Collection[str] | None,
+    numeric: Collection[str] = (),
+    verbatim: Callable[[str], bool] | None = None,
 ) -> Sheet:
     """The rows under the header that has most of the `wanted` columns.
 
     Knowing the names settles both the separator and where the header is, so neither is guessed.
     Without them, the header is the first line that has the most cells. `numeric` names the columns
     that are known to hold numbers, which are the surest sign of the file's decimal mark.
+    A cell loses the spaces around it, unless `verbatim` is true of it as it is written.
     """
     with located(path):
         text = read_text(path)
@@ -33,14 +38,16 @@ def read_table(
         best, separator, header = 0, ",", 0
         for candidate in _SEPARATORS + " " * bool(wanted):
             for line, cells in islice(_records(text, candidate, strict=False), _TITLE_LINES):
-                hits = len(names & set(map(loose, cells))) if wanted else sum(map(bool, cells))
+                hits = len(names & set(map(loose, cells))) if wanted else _width(cells)
                 if hits > best:
                     best, separator, header = hits, candidate, line
         if not best:
             raise InputError(f"no header line names the columns {listed(wanted or ())}")
         records = [record for record in _records(text, separator) if record[0] >= header]
+        if verbatim and separator != " ":
+            _restore_spaces(records, text, separator, verbatim)
     (_, columns), *rows = records
-    width = max(place + 1 for place, name in enumerate(columns) if name)
+    width = _width(columns)
     faults = {
         number: f"it has {len(cells)} cells, and the header has {width}"
         for number, (_, cells) in enumerate(rows)
@@ -51,6 +58,25 @@ def read_table(
         sound = [cells for number, cells in enumerate(table) if number not in faults]
         _mark_figures(columns[:width], sound, separator, set(map(loose, numeric)))
     return Sheet(columns, table, str(path), [n for n, _ in rows], faults)
+
+
+def _width(cells: list[str]) -> int:
+    """The cells up to the last that is not empty. pandas leaves that above its index empty."""
+    return max(place + 1 for place, cell in enumerate(cells) if cell)
+
+
+def _restore_spaces(
+    records: list[tuple[int, list[str]]], text: str, separator: str, verbatim: Callable[[str], bool]
+) -> None:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    by_line, line = dict(records), 1
+    with suppress(csv.Error):  # a quote after a space is no quote to this reader
+        for written in reader:
+            cells = by_line.get(line, [])
+            for place, (cell, whole) in enumerate(zip(cells, written, strict=False)):
+                if whole != cell and whole.strip() == cell and verbatim(whole):
+                    cells[place] = whole
+            line = reader.line_num + 1
 
 
 def _mark_figures(

@@ -8,7 +8,9 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from threshproof.model.axes import LARGEST
+from threshproof.model.budget import Limit
 from threshproof.model.decimals import decimal
+from threshproof.model.evaluation import Evaluation
 from threshproof.model.labels import Value
 from threshproof.model.numbers import Number, to_text
 from threshproof.results.explanations import Explanation
@@ -38,11 +40,12 @@ class Ranked(Explanation):
 
     @cached_property
     def total(self) -> Number | None:
-        """The row's exact points, if the model is a scorecard."""
+        """The row's exact points, if the model is a scorecard and none of them is in doubt."""
         model = self.model
         if model.cutoff is None or self.point is None or self.label is None:
             return None
-        return Fraction(model.sums[0].total(self.point), model.layers[0].scale) + model.cutoff
+        scores = Evaluation(model, self.point).scores
+        return None if scores is None else scores[0] + model.cutoff
 
     @property
     def _card(self) -> dict[str, float | None]:
@@ -74,6 +77,8 @@ class Ranked(Explanation):
             return because, reasons
         reasons = [f"It has {label}{because}", *(f"  {line}" for line in reasons)]
         best = f"best value for class {shown(self.wanted)}"
+        if not self.factors and self.sufficient is None and self.stopped == Limit.ROUNDING:
+            return head, ["The points that it loses depend on rounding.", *reasons]
         if not self.factors:
             return head, [f"No feature loses points against its {best}.", *reasons]
         lines = [f"Points lost against each feature's {best}:"]

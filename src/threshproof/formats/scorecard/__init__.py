@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from threshproof.formats.scorecard.bins import Card, Variable
+from threshproof.formats.scorecard.bins import Variable
 from threshproof.formats.scorecard.categorical import categorical
 from threshproof.formats.scorecard.labels import to_float
 from threshproof.formats.scorecard.numeric import Column, Line, numeric
+from threshproof.formats.scorecard.precision import rounding_of
 from threshproof.formats.scorecard.printed import read_card, sheet_of
-from threshproof.formats.scorecard.special import groups_of, with_codes
+from threshproof.formats.scorecard.special import OTHERS, with_special
+from threshproof.formats.scorecard.steps import layers_of, steps_of
 from threshproof.model.errors import InputError, located, no_such, quoted
 from threshproof.model.features import Feature
 from threshproof.model.layers import Layer, Table
@@ -29,35 +31,45 @@ def from_scorecard(
     special: Mapping[str, Any] | Iterable[Any] | None = None,
     ranges: Mapping[str, tuple[Any, Any]] | None = None,
     data: Any = None,
+    intercept: Any = None,
+    exact_edges: bool = False,
 ) -> Model:
     """The model that gives the second class to a total of `cutoff` points or more.
 
     `table` is optbinning's fitted Scorecard, scorecardpy's card, or a file or DataFrame of
-    features, bins and points. A table means its printed edges and points. A fitted Scorecard means
-    its exact ones, and the result carries a bound on its rounding.
+    features, bins and points. A fitted Scorecard means its exact edges and points, and the result
+    carries a bound on its rounding. The table of one has rounded edges, so an answer holds wherever
+    they lie, unless `exact_edges` says that the table itself is what is deployed.
 
-    `special` has the codes of each feature's Special bin, or is one list for them all. A number's
+    `special` has the codes of each feature's Special bin, or is one list for them all. `intercept`
+    is the base points of a table that leaves them out. A number's
     range is all that its bins hold, unless `ranges` states it or `data` suggests it.
     """
     with located("cutoff"):
         level = exact(cutoff)
+    with located("intercept"):
+        base = None if intercept is None else _one_number(intercept)
     by_name = special if isinstance(special, Mapping) else {}
     is_fitted = hasattr(table, "binning_process_")
     if is_fitted:
         from threshproof.formats.scorecard import fitted
 
-        if special is not None:
-            raise InputError("a fitted Scorecard has its own special codes; leave out special")
+        if special is not None or base is not None or exact_edges:
+            raise InputError(
+                "a fitted Scorecard has its own special codes, intercept and edges; "
+                "leave out special, intercept and exact_edges"
+            )
         with located(source := "the Scorecard"):
             card = fitted.read_fitted(table)
     else:
         sheet = sheet_of(table)
         named = {n: list(c) if isinstance(c, Mapping) else ["Special"] for n, c in by_name.items()}
         with located(source := sheet.source):
-            card = read_card(sheet, named)
-    for name in (name for name in (*by_name, *(ranges or ())) if name not in card.variables):
-        raise no_such("feature", name, card.variables)
-    variables = _with_special(card, special)
+            card = read_card(sheet, named, base, exact_edges)
+    for name in (*(name for name in by_name if name != OTHERS), *(ranges or ())):
+        if name not in card.variables:
+            raise no_such("feature", name, card.variables)
+    variables = with_special(card, special, source)
     sample = None if data is None else _sample(data, variables)
     with located(source):
         built = [
@@ -65,12 +77,21 @@ def from_scorecard(
             for name, variable in variables.items()
         ]
         features, tables = zip(*built, strict=True)
-        rounding = fitted.rounding_of(tables, card.base, level) if is_fitted else 0
+        rounding: Number = 0
+        if card.is_float_sum:
+            every = ([bin.points for bin in each.bins] for each in card.variables.values())
+            rounding = rounding_of(every, card.base, level) + card.misprint
+        steps = list(map(steps_of, features, tables, variables.values()))
+        is_unsure = any(step.is_unsure for own in steps for step in own)
+        if is_unsure:
+            layers = layers_of(steps, card.base - level, rounding)
+        else:
+            layers = [Layer([map(Table, tables)], [card.base - level], rounding=[rounding])]
         model = Model(
             features,
-            [Layer([map(Table, tables)], [card.base - level], rounding=[rounding])],
+            layers,
             classes=classes,
-            rounds_monotonically=is_fitted,  # it adds the points in a fixed order
+            rounds_monotonically=(card.is_float_sum or is_unsure) and not card.hides_falls,
             cutoff=level,
             spreads=sample.spreads(dict(enumerate(features))) if sample else None,
         )
@@ -79,14 +100,9 @@ def from_scorecard(
     return as_neuron(model)
 
 
-def _with_special(card: Card, special: Any) -> dict[str, Variable]:
-    if special is not None and not isinstance(special, Mapping):
-        special = {name: special for name, each in card.variables.items() if groups_of(each)}
-    variables = dict(card.variables)
-    for name, codes in (special or {}).items():
-        with located(f"special: {quoted(name)}"):
-            variables[name] = with_codes(variables[name], codes)
-    return variables
+def _one_number(given: Any) -> Number:
+    """An estimator keeps its intercept in an array of one."""
+    return exact(given.item() if getattr(given, "size", None) == 1 else given)
 
 
 def _sample(data: Any, variables: Mapping[str, Variable]) -> "Sample":

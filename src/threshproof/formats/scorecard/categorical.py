@@ -42,9 +42,6 @@ def categorical(
     if variable.by_text:
         aliases |= {value: value for value in values if _is_printed(value)}
         aliases |= dict.fromkeys(("", "missing") if None in points else ())
-    # An unknown code would be taken for an unseen category, which matters if their points differ.
-    groups = [member.name for member in members if isinstance(member, Group)]
-    unlisted = [group for group in groups if is_open and points[group] != variable.unseen]
     if held is not None:
         held = {None if is_blank(value) and value not in points else value for value in held}
         absent = [v for v in points if (v is None or v in (*special, unseen)) and v not in held]
@@ -55,7 +52,6 @@ def categorical(
         special=special,
         absent=absent,
         unseen=unseen,
-        unlisted=unlisted,
         aliases=aliases,
     )
     return feature, list(points.values())

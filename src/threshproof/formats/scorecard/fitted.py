@@ -1,22 +1,20 @@
-"""optbinning's fitted Scorecard, with its exact splits, and the rounding of its `score`."""
+"""optbinning's fitted Scorecard, with its exact splits."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from fractions import Fraction
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from threshproof.formats.rounding import FLOAT64, error_bound, grain, is_exact
 from threshproof.formats.scorecard.bins import Bin, Card, Code, Member, Variable
 from threshproof.model.errors import InputError, located, quoted
 from threshproof.model.features import Numeric
 from threshproof.model.intervals import Interval
 from threshproof.model.labels import plain
 from threshproof.model.model import Model
-from threshproof.model.numbers import Number, exact, float_above
+from threshproof.model.numbers import exact
 from threshproof.model.rows import Rows
 
 _UNSEEN = "\0unseen"
@@ -49,7 +47,7 @@ def read_fitted(scorecard: Any) -> Card:
             bins = [Bin([member], size) for member, size in zip(own, points, strict=False)]
         unseen = bins.pop().points if own[-1] == _UNSEEN else None
         variables[str(name)] = Variable(bins, unseen)
-    return Card(variables, exact(np.ravel(scorecard.intercept_)[0]))
+    return Card(variables, exact(np.ravel(scorecard.intercept_)[0]), is_float_sum=True)
 
 
 def _members(binning: Any) -> list[Member]:
@@ -99,15 +97,6 @@ def _scores(scorecard: Any, rows: pd.DataFrame) -> list[float]:
         return list(map(float, scorecard.score(rows)))
     except _REJECTIONS as error:
         raise InputError(f"its own score fails: {error}") from None
-
-
-def rounding_of(tables: Iterable[Sequence[Number]], base: Number, cutoff: Number) -> Number:
-    """How far `score(row) - cutoff` can be from the exact one: a float sum, and a float cut-off."""
-    tables = [*tables, [base]]
-    size = sum(max(max(table), -min(table)) for table in tables)
-    step = grain(points for table in tables for points in table)
-    error = 0 if is_exact(size, step, FLOAT64) else error_bound(size, len(tables), FLOAT64)
-    return error + exact(float_above(abs(cutoff - Fraction(float(cutoff)))))
 
 
 def check(scorecard: Any, model: Model) -> None:

@@ -92,6 +92,11 @@ def amounts(texts: Iterable[str], marks: set[str]) -> dict[str, Interval | float
     return read
 
 
+def lower_end(label: str) -> str:
+    """The lower end of an interval, as its label writes it. Of two ways to read it, the shorter."""
+    return min((low for _, low, _, _ in _ways(label)), key=len, default="")
+
+
 def to_float(value: object) -> float:
     try:
         return float(exact(value))

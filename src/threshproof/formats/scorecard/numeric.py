@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from threshproof.formats.scorecard.bins import Bin, Code, Group, Member, Variable
+from threshproof.formats.scorecard.bins import Bin, Code, Group, Member, Stretch, Variable
 from threshproof.formats.scorecard.labels import to_float
 from threshproof.model.axes import LARGEST, Axis, Dtype
 from threshproof.model.errors import InputError, located
@@ -69,6 +69,21 @@ class Line:
         return not any(s.has(number) for s in spans) and any(s.has(x) for s in spans for x in near)
 
     @property
+    def edges(self) -> list[Stretch]:
+        """Where each interval but the first starts. Between equal points, that makes no doubt."""
+        return [
+            bin.start if bin.start and bin.points != before.points else Stretch(start, start)
+            for (_, before), ((start, _), bin) in pairwise(self.spans)
+        ]
+
+    def overlooked(self, code: float | None) -> list[Number]:
+        """The points that a code has if the tool overlooks its bin: its interval's, or none."""
+        if not self.variable.overlooks_codes or code not in self.codes:
+            return []
+        is_printed = self.codes[code].label is not None
+        return [0, *(bin.points for span, bin in self.spans if span.has(code))] * is_printed
+
+    @property
     def is_endless(self) -> bool:
         return self.spans[0][0].first == -MOST or self.spans[-1][0].last == MOST
 
@@ -118,7 +133,7 @@ def numeric(
 
     Its numbers are float64 whatever the data's floats, since the tools compare them as such.
     """
-    starts = [span.first for span, _ in line.spans[1:]]
+    starts = [start for edge in line.edges for start in edge]
     is_whole = bool(column and column.is_whole) and all(abs(start) < 2**53 for start in starts)
     is_whole &= all(x.is_integer() or math.isinf(x) for x in (*line.codes, *(ends or ())))
     dtype: Dtype = "int" if line.gaps or is_whole else "float64"
@@ -172,12 +187,23 @@ def _aliases(line: Line, within: Interval, is_whole: bool) -> Iterable[tuple[str
     for bin in line.variable.bins:
         member: Member = next((m for m in bin.members if isinstance(m, Interval)), bin.members[0])
         if isinstance(member, Interval):
-            member = _example(member, within, line.codes, is_whole)
+            member = _example(_sure_part(member, line), within, line.codes, is_whole)
         elif isinstance(member, Code | Group):
             member = member[0]
         is_plain = len(bin.members) == 1 and isinstance(bin.members[0], Group | float)
         if bin.label is not None and not is_plain:
             yield bin.label, member
+
+
+def _sure_part(span: Interval, line: Line) -> Interval:
+    """What a bin holds wherever its edges lie, or the bin as printed if that is nothing."""
+    first, last = span
+    for (after, _), edge in zip(line.spans[1:], line.edges, strict=True):
+        if after.first <= span.first:
+            first = max(first, edge.most)
+        else:
+            last = min(last, math.nextafter(edge.least, -math.inf))
+    return Interval(first, last) if first <= last else span
 
 
 def _example(span: Interval, within: Interval, codes: Collection[float], is_whole: bool) -> float:

@@ -1,14 +1,13 @@
 """A card as a table: optbinning's, scorecardpy's, or one that was written by hand."""
 
-import re
-import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from os import PathLike
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from threshproof.formats.notation import marks_in
 from threshproof.formats.scorecard.bins import Bin, Card, Group, Member, Variable
-from threshproof.formats.scorecard.labels import amounts, as_list
+from threshproof.formats.scorecard.labels import amounts, as_list, lower_end
+from threshproof.formats.scorecard.precision import misprint_of, stretch_around
 from threshproof.formats.tables import read_table
 from threshproof.model.errors import InputError, listed, located, quoted
 from threshproof.model.intervals import MOST, Interval
@@ -19,7 +18,7 @@ from threshproof.model.rows import Sheet, match_columns
 _Tool: TypeAlias = Literal["optbinning", "scorecardpy", None]
 
 _JOIN = "%,%"
-_FIRST_EDGE = re.compile(r"\(-inf, -?\d+\.?(\d*)\)")
+_COLUMNS = ("feature", "variable", "bin", "points")
 
 
 class _Line(NamedTuple):
@@ -33,7 +32,7 @@ class _Line(NamedTuple):
 def sheet_of(table: Any) -> Sheet:
     """The cells of a file, of a DataFrame, or of a dict of DataFrames as scorecardpy returns."""
     if isinstance(table, str | PathLike):
-        return read_table(table, ("feature", "variable", "bin", "points"), ["points"])
+        return _read(table)
     frames = list(table.values()) if isinstance(table, Mapping) else [table]
     if not frames or not all(hasattr(frame, "notna") and frame.ndim == 2 for frame in frames):
         raise InputError(
@@ -47,8 +46,23 @@ def sheet_of(table: Any) -> Sheet:
     return Sheet(list(frame.columns), cells, "the scorecard", range(2, len(cells) + 2))
 
 
-def read_card(sheet: Sheet, groups: Mapping[str, Collection[str]]) -> Card:
-    """`groups` has the labels, by feature, that the user has called special bins."""
+def _read(path: str | PathLike[str]) -> Sheet:
+    """A label keeps the spaces around it, unless the file pads its header or its points too."""
+    sheet = read_table(path, _COLUMNS, ["points"], verbatim=lambda cell: True)
+    places = [place for place, name in enumerate(sheet.columns) if loose(name) == "points"]
+    points = (cell for row in sheet.cells for place in places for cell in row[place : place + 1])
+    if any(cell != cell.strip() for cell in (*sheet.columns, *points)):
+        return read_table(path, _COLUMNS, ["points"])
+    return sheet
+
+
+def read_card(
+    sheet: Sheet, groups: Mapping[str, Collection[str]], intercept: Number | None, is_exact: bool
+) -> Card:
+    """`groups` has the labels, by feature, that the user has called special bins.
+
+    With `is_exact` the table is what is deployed. Otherwise its tool is, and may depart from it.
+    """
     header = set(map(loose, map(str, sheet.columns)))
     first = "variable" if "variable" in header and "feature" not in header else "feature"
     places = match_columns((first, "bin", "points"), sheet.columns)
@@ -61,8 +75,11 @@ def read_card(sheet: Sheet, groups: Mapping[str, Collection[str]]) -> Card:
     if not lines:
         raise InputError("it has no bins")
     tool = _tool(lines.values(), bases) if first == "variable" else None
-    for notice in _notices(lines.values(), bool(bases)) if tool == "optbinning" else ():
-        warnings.warn(f"{sheet.source}: {notice}", stacklevel=3)
+    _refuse_slips(lines if tool is None else {})
+    if intercept is not None and bases:
+        raise InputError(f"it has base points in {listed(bases)}; leave out the intercept")
+    if tool == "optbinning" and intercept is None and not bases:
+        _ask_for_intercept(lines.values())
     marks = marks_in(cell for row in sheet.cells if isinstance(cell := row[places[2]], str))
     variables = {}
     for name, own in lines.items():
@@ -74,26 +91,22 @@ def read_card(sheet: Sheet, groups: Mapping[str, Collection[str]]) -> Card:
                 f"{quoted(name)} has one bin; check its spelling, "
                 "or for base points leave the bin empty"
             )
-    if tool == "scorecardpy" and (coded := [n for n, v in variables.items() if _has_codes(v)]):
-        warnings.warn(
-            f"{sheet.source}: answers follow the card. scorecard_ply overlooks special codes, as "
-            f"those of {listed(coded)}, in a column of floats or beside a missing bin",
-            stacklevel=3,
-        )
-    return Card(variables, sum(bases.values()))
+    card = Card(variables, sum(bases.values()) + (intercept or 0), tool == "optbinning")
+    if is_exact or tool is None:
+        return card
+    return _as_optbinning(card) if tool == "optbinning" else _as_scorecardpy(card)
 
 
 def _lines(sheet: Sheet, places: list[int]) -> dict[str, list[_Line]]:
     """Each feature's rows. An empty feature cell continues the one above, as merged cells do."""
     lines: dict[str, list[_Line]] = {}
-    spellings: dict[str, str] = {}
     name = ""
     for row, (number, cells) in enumerate(zip(sheet.lines, sheet.cells, strict=True)):
         with located(f"line {number}"):
             if row in sheet.faults:
                 raise InputError(sheet.faults[row])
             feature, cell, points = (cells[place] for place in places)
-            name = spellings.setdefault(loose(str(feature)), str(feature)) or name
+            name = str(feature) if str(feature).strip() else name
             if not name:
                 raise InputError("the feature has no name")
             own, label = lines.setdefault(name, []), str(cell)
@@ -101,7 +114,7 @@ def _lines(sheet: Sheet, places: list[int]) -> dict[str, list[_Line]]:
                 raise InputError(f"a bin of {quoted(name)} has no name")
             is_list = isinstance(cell, Iterable) and not isinstance(cell, str)
             with located(f"a bin of {quoted(name)}"):
-                items = list(map(plain, cell)) if is_list else as_list(label)
+                items = list(map(plain, cell)) if is_list else as_list(label.strip())
             with located("points"):
                 own.append(_Line(label, items, exact(points), number))
     return lines
@@ -118,24 +131,58 @@ def _tool(features: Iterable[list[_Line]], bases: Collection[str]) -> _Tool:
     return "scorecardpy" if "basepoints" in map(loose, bases) else None
 
 
-def _has_codes(variable: Variable) -> bool:
-    return any(isinstance(member, float) for bin in variable.bins for member in bin.members)
+def _refuse_slips(names: Iterable[str]) -> None:
+    """To a tool, "Age" and "age" are two columns. In a card by hand they may be one or two."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        if (other := spellings.setdefault(loose(name), name)) != name:
+            raise InputError(
+                f"the features {quoted(other)} and {quoted(name)} differ only in case or spacing; "
+                "spell one feature in one way, or give two features names that differ more"
+            )
 
 
-def _notices(features: Collection[list[_Line]], has_base: bool) -> Iterator[str]:
-    """What optbinning's table may have lost of the fitted Scorecard."""
-    edges = (_FIRST_EDGE.fullmatch(line.label) for own in features for line in own)
-    if (digits := min((len(edge[1]) for edge in edges if edge), default=8)) < 8:
-        yield (
-            "answers are about its printed edges. optbinning rounds them, so it may put a number "
-            f"within 0.{'0' * digits}5 of an edge in the other bin; pass the fitted Scorecard, "
-            "or fit with show_digits=8"
+def _ask_for_intercept(features: Iterable[list[_Line]]) -> None:
+    if all(min(line.points for line in own) == 0 for own in features):
+        raise InputError(
+            "each feature's lowest points are 0, so it may be intercept_based, and such a table "
+            "leaves out the intercept; pass intercept=scorecard.intercept_ (--intercept POINTS), "
+            "or 0 if there is none"
         )
-    if not has_base and all(min(line.points for line in own) == 0 for own in features):
-        yield (
-            "each feature's lowest points are 0. If the card is intercept_based, its table leaves "
-            "out intercept_; add that as a row of base points"
-        )
+
+
+def _as_optbinning(card: Card) -> Card:
+    """It rounds the edges that it prints, and `cat_unknown` may send unseen values to any bin."""
+    variables, tables, has_ties = {}, [], False
+    for name, variable in card.variables.items():
+        tables.append([bin.points for bin in variable.bins])
+        others = () if variable.unseen is None else tuple(tables[-1])
+        bins = list(map(_with_start, variable.bins))
+        variables[name] = variable._replace(bins=bins, unseen_others=others)
+        ordinary = [b.points for b in bins if not all(map(_is_special, b.members))]
+        has_ties |= len(set(ordinary)) < len(ordinary)
+    error, is_rounded = misprint_of(tables)
+    error += misprint_of([[card.base]]).error  # it may have been given with other digits
+    return card._replace(
+        variables=variables, is_float_sum=True, misprint=error, hides_falls=is_rounded and has_ties
+    )
+
+
+def _is_special(member: Member) -> bool:
+    return member is None or isinstance(member, Group)
+
+
+def _with_start(bin: Bin) -> Bin:
+    span = next((member for member in bin.members if isinstance(member, Interval)), None)
+    if span is None or span.first == -MOST:
+        return bin
+    return bin._replace(start=stretch_around(span.first, lower_end(str(bin.label).strip())))
+
+
+def _as_scorecardpy(card: Card) -> Card:
+    """`scorecard_ply` overlooks special codes in a column of floats, or beside a missing bin."""
+    variables = {n: own._replace(overlooks_codes=True) for n, own in card.variables.items()}
+    return card._replace(variables=variables)
 
 
 def _variable(

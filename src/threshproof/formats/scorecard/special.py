@@ -4,24 +4,50 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from threshproof.formats.scorecard.bins import Bin, Code, Group, Member, Variable
+from threshproof.formats.scorecard.bins import Bin, Card, Code, Group, Member, Variable
 from threshproof.formats.scorecard.labels import to_float
 from threshproof.formats.scorecard.numeric import Line
-from threshproof.model.errors import InputError, listed, no_such, quoted
-from threshproof.model.labels import Labels, Value, plain
+from threshproof.model.errors import InputError, listed, located, no_such, quoted
+from threshproof.model.labels import Labels, Value, loose, plain
 from threshproof.model.numbers import exact
 
+OTHERS = "*"
+"""In a dict of codes, it stands for each feature that has a special bin and is not named."""
 
-def groups_of(variable: Variable) -> list[str]:
+
+def with_special(card: Card, special: Any, source: str) -> dict[str, Variable]:
+    """The card's features with their codes. A bin of codes that is given none is asked about."""
+    if not isinstance(special, Mapping):
+        special = {} if special is None else {OTHERS: special}
+    variables, unknown = dict(card.variables), []
+    for name, variable in card.variables.items():
+        key = name if name in special or not _groups_of(variable) else OTHERS
+        if key in special:
+            with located(f"special: {quoted(name)}"):
+                variables[name] = _with_codes(variable, special[key])
+        if any(card.has_code_bins or loose(g) == "special" for g in _groups_of(variables[name])):
+            unknown.append(name)
+    if unknown:
+        raise InputError(
+            f"{source}: it does not say which codes the special bins of {listed(unknown)} hold. "
+            "Pass optbinning's special_codes, as in special=[-999] (--special=-999), or special=[] "
+            f"(--special none) if there are none; or by feature, as in special={{{unknown[0]!r}: "
+            f"[-999], '*': []}} (--special {unknown[0]}=-999 --special none). If the binning has "
+            "binning_transform_params, which no table shows, pass the fitted Scorecard instead"
+        )
+    return variables
+
+
+def _groups_of(variable: Variable) -> list[str]:
     return [m.name for bin in variable.bins for m in bin.members if isinstance(m, Group)]
 
 
-def with_codes(variable: Variable, given: Any) -> Variable:
+def _with_codes(variable: Variable, given: Any) -> Variable:
     """`given` is a list of codes, or lists by the names of their bins, as optbinning takes them.
 
     A bin that is given no code holds nothing. With no special bin, a code keeps its points.
     """
-    groups = groups_of(variable)
+    groups = _groups_of(variable)
     if isinstance(given, Mapping):
         for name in (name for name in given if name not in groups):
             raise no_such("special bin", name, groups)

@@ -1,5 +1,6 @@
 """What the searches for reasons and for changes share: their outcome, their limits, their costs."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -97,7 +98,7 @@ def from_tests(
             return first.doubted()
         first.complete &= kinder[0].complete
     elif kinder:  # there was no time to compare, so look at each set alone
-        weights = dict(zip(tests[1].items, tests[1].weights, strict=True))
+        weights = defaultdict(int, zip(tests[1].items, tests[1].weights, strict=True))
         spare = (
             sum(w) - min(w, default=0) for w in ([weights[f] for f in s] for s in first.sets if s)
         )

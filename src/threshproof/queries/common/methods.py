@@ -10,6 +10,7 @@ from threshproof.circuit.simplify import Question, confine, overlap, tabulated
 from threshproof.circuit.units import fan_ins
 from threshproof.model.axes import Axis, Box
 from threshproof.model.model import Model
+from threshproof.model.steps import has_steps
 from threshproof.search.neuron.threshold import Additive
 
 
@@ -41,15 +42,20 @@ def has_sums(model: Model) -> bool:
     return not others or (len(others) == 1 and not any(first.rounding) and max(fan_ins(model)) < 2)
 
 
+def has_terms(model: Model) -> bool:
+    """Whether it `has_sums`, or is a card in which a term too can depend on rounding."""
+    return has_sums(model) or has_steps(model)
+
+
 def is_separable(model: Model) -> bool:
     """Whether each feature acts by itself, both in the scores and in the rules."""
-    return has_sums(model) and rules(model).is_box
+    return has_terms(model) and rules(model).is_box
 
 
 def contest(model: Model, winner: int, loser: int) -> list[Gate]:
-    """For a model that `has_sums`, the test that one class ranks above another: surely, then maybe.
+    """For a model that `has_terms`, the test that one class ranks above another: surely, and maybe.
 
-    There is one gate if the model does not round. Two differ only in their constants.
+    There is one gate if the model does not round. If it `has_sums`, two differ only in constants.
     """
 
     def build() -> list[Gate]:
@@ -71,8 +77,8 @@ def leads(model: Model, winner: int, loser: int, box: Box | None = None) -> list
 
 
 def one_test(model: Model, winner: int) -> list[Additive]:
-    """The `leads` of a class, if it has one rival."""
-    return leads(model, winner, 1 - winner) if len(model.classes) == 2 else []
+    """The `leads` of a class, if it has one rival and they differ only in their constants."""
+    return leads(model, winner, 1 - winner) if len(model.classes) == 2 and has_sums(model) else []
 
 
 def neuron(model: Model, winner: int) -> list[Additive]:
