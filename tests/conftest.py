@@ -16,8 +16,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# A shell starts a background job with Ctrl-C ignored, and some tests send it.
-signal.signal(signal.SIGINT, signal.default_int_handler)
+
+@pytest.fixture(autouse=True)
+def ctrl_c_raises():
+    """Some tests send Ctrl-C. A background job ignores it, and after optbinning's fit it kills."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

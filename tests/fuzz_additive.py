@@ -43,8 +43,7 @@ def formulas_by(engine):
         options.formula_engine = before
 
 
-def case(seed: int) -> bool:
-    """Whether the source was imported and tried, and not rightly refused."""
+def case(seed: int) -> set[str]:
     random = np.random.default_rng(seed)
     engine = "formulaic" if seed % 4 == 3 else "patsy"
     with warnings.catch_warnings(action="ignore"), formulas_by(engine):
@@ -56,7 +55,7 @@ def case(seed: int) -> bool:
         failures = "\n".join(trial.failures())
     dtypes = [str(column.dtype) for column in drawn.columns]
     assert not failures, f"{failures}\nseed {seed}: {drawn.form} of {dtypes}\n{drawn.about}"
-    return trial.model is not None
+    return trial.excuses()
 
 
 class Unfitted(Exception):

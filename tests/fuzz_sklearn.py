@@ -23,8 +23,7 @@ REJECTED = (ValueError, TypeError, IndexError, OverflowError)
 MOST_ROWS = 3000
 
 
-def case(seed: int) -> bool:
-    """Whether the estimator was imported and tried, and not rightly refused."""
+def case(seed: int) -> set[str]:
     with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
         warnings.resetwarnings()  # a ColumnTransformer sets every filter again for each branch
         warnings.simplefilter("ignore")
@@ -33,7 +32,7 @@ def case(seed: int) -> bool:
         failures = "\n".join(trial.failures())
     dtypes = [str(column.dtype) for column in drawn.columns]
     assert not failures, f"{failures}\nseed {seed}: {drawn.form} of {dtypes}\n{drawn.estimator}"
-    return trial.model is not None
+    return trial.excuses()
 
 
 def dense(table):
@@ -78,6 +77,12 @@ class Trial:
                 yield str(error)
             if self.model is None:
                 return
+
+    def excuses(self):
+        """The ways in which the trial showed less than it might."""
+        if self.model is None:
+            return {"not imported"}
+        return {"all in doubt"} if all(result.label is None for result in self.results) else set()
 
     def imported(self):
         drawn, options = self.drawn, {"cutoff": self.drawn.cutoff}

@@ -6,6 +6,7 @@ import fuzz_sklearn
 import numpy as np
 import pandas as pd
 import pytest
+from excuses import Tally
 from scipy import sparse
 from sklearn import preprocessing as pp
 from sklearn.compose import ColumnTransformer, make_column_transformer
@@ -44,7 +45,10 @@ def is_refuted(model, estimator, data, condition, label):
 
 
 def test_random_estimators_agree_with_their_imports_and_few_are_refused():
-    assert sum(map(fuzz_sklearn.case, range(30))) >= 24
+    tally = Tally()
+    for seed in (*range(30), 704330):
+        tally.add(fuzz_sklearn.case(seed))
+    tally.check()
 
 
 # Options

@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder
 
 import threshproof as tp
 
@@ -43,7 +43,7 @@ def test_a_polars_frame_is_read_as_scikit_learn_reads_it(no_pyarrow, dtype, thir
     rates = pl.Series(np.linspace(0, 1, 12, dtype="float32"))
     data = pl.DataFrame({"key": range(12), "job": jobs, "rate": rates, "owns": [True, False] * 6})
     columns = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore"), ["job"]), ("passthrough", ["rate", "owns"])
+        (OneHotEncoder(handle_unknown="ignore"), [1]), (MaxAbsScaler(), [2, 3])
     )
     labels = [0, 1, int(third is None)] * 4
     estimator = make_pipeline(columns, LogisticRegression(C=100)).fit(data, labels)
