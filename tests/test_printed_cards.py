@@ -234,3 +234,9 @@ def test_a_file_that_pads_every_cell_pads_its_labels_too(tmp_path):
     text = "variable, bin, points\nbasepoints, , 0\njob, a, 1\njob, b, -1\n"
     (tmp_path / "card.csv").write_text(text)
     assert tp.from_scorecard(tmp_path / "card.csv", cutoff=1).predict([["a"]]) == 1
+
+
+def test_stray_spaces_do_not_hide_that_a_table_is_optbinnings(tmp_path):
+    TABLE.assign(Bin=" " + TABLE.Bin + " ").to_csv(tmp_path / "card.csv")
+    model = tp.from_scorecard(tmp_path / "card.csv", cutoff=30, special=[])
+    assert model.predict([[0.1, 0], [0.2, 0]]).tolist() == [1, None]

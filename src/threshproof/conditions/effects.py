@@ -151,7 +151,7 @@ class Effect(Property):
 
         The higher value has taken every step that the lower has, so it is enough to count them.
         """
-        is_rising, links = self.kind == "increasing", {}
+        is_rising, links = self.kind == "increasing", dict[Gate, int]()
         for unit, points in steps_by_feature(model).get(self.feature, {}).items():
             if (points < 0) == is_rising:
                 sure, maybe = model.hidden(0)[unit]

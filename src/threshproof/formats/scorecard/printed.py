@@ -123,8 +123,8 @@ def _lines(sheet: Sheet, places: list[int]) -> dict[str, list[_Line]]:
 def _tool(features: Iterable[list[_Line]], bases: Collection[str]) -> _Tool:
     """The tool whose layout a card has, which says how to score the cells that no bin holds."""
     if all(
-        any(line.label == "Missing" for line in own)
-        and any(line.items is not None or line.label.startswith("(-inf,") for line in own)
+        any(line.label.strip() == "Missing" for line in own)
+        and any(line.items is not None or line.label.strip().startswith("(-inf,") for line in own)
         for own in features
     ):
         return "optbinning"
@@ -206,7 +206,9 @@ def _variable(
     # closed intervals, only their ends score the same either way, and nothing else is taken.
     could_be_intervals = all(_is_rising_pair(line.label, line.items) for line in lists)
     if tool == "optbinning" and not could_be_intervals:
-        return Variable(bins, next(line.points for line in lines if line.label == "Missing"))
+        return Variable(
+            bins, next(line.points for line in lines if line.label.strip() == "Missing")
+        )
     return Variable(bins)
 
 
