@@ -4,6 +4,8 @@ A case is a random model and one question. All the engines answer it, brute forc
 the checker verifies the certificate. With --readers, damaged files go to every reader instead: each
 must be read or refused with an InputError. A failure is shrunk and printed. With --importers,
 random pipelines, graphs, cards and regressions take turns, and each source judges the answers.
+
+A case returns its excuses, and a run fails if one is common: see excuses.py.
 """
 
 import argparse
@@ -13,10 +15,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import brute
+import fuzz_neighbourhoods
 import fuzz_pairs
 import fuzz_recourse
 import strategies
-from hypothesis import HealthCheck, given, seed, settings
+from excuses import Tally, gave_up
+from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from truth import is_true
 
@@ -94,23 +98,31 @@ def engines_case(data):
     is_clear = len(brute.possible(model, point)) == 1
     questions = [reasons, flips_needed] * (2 * is_clear) + [verdict, verdict, class_reasons]
     ask = data.draw(st.sampled_from(questions))(model, point, data)
+    excuses = set()
     for engine in ["cp-sat"] * has_cp_sat() + list(reversed(ENGINES)):
         result, found, truth = ask(engine)
-        is_excused = engine in ("sat", "cp-sat") and result.stopped == "method limit"
-        assert found == truth or is_excused, engine
+        if found != truth:
+            conditions = [result.claim.condition] if hasattr(result, "claim") else []
+            assert result.stopped == "method limit", engine
+            excuses |= gave_up(engine, result, *conditions)
     certificate = tp.certify(model, result)
     assert all(is_true(model, claim) for claim in certificate["claims"])
-    assert not certificate["claims"] or tp.check(model, certificate)
+    if certificate["claims"]:
+        assert tp.check(model, certificate)
+    elif not result.stopped and getattr(result, "verdict", None) != "vacuous":
+        excuses.add("no certificate")
     if all(axis.size for axis in model.axes):
         outcomes = [brute.possible(model, other) for other in brute.counted(model)]
         counts = [
             (outcomes.count([c]), sum(c in o for o in outcomes)) for c in range(len(model.classes))
         ]
         assert not outcomes or [each.count for each in tp.bounds(model)] == counts
+    return excuses
 
 
 def question_case(data):
-    data.draw(st.sampled_from([*[engines_case] * 4, fuzz_pairs.case, fuzz_recourse.case]))(data)
+    others = [fuzz_pairs.case, fuzz_recourse.case, *[fuzz_neighbourhoods.case] * 2]
+    return data.draw(st.sampled_from([*[engines_case] * 4, *others]))(data)
 
 
 CARD = tp.load(SAVED / "card-v2.json")
@@ -261,28 +273,29 @@ def readers_case(data):
         read(Path(folder) / name)
 
 
-def run(case, cases, first_seed):
+def run(case, cases, first_seed, phases=tuple(Phase)):
     """Runs in rounds, so that memory stays flat however long it goes. Returns the cases run."""
-    done = 0
-    while done < cases:
+    tally = Tally()
+    while tally.cases < cases:
 
-        @seed(first_seed * 10**9 + done)
+        @seed(first_seed * 10**9 + tally.cases)
         @settings(
-            max_examples=min(1000, cases - done),
+            max_examples=min(1000, cases - tally.cases),
             deadline=None,
+            phases=phases,
+            report_multiple_bugs=False,
             database=None,
             derandomize=False,
             suppress_health_check=list(HealthCheck),
         )
         @given(st.data())
         def one(data):
-            nonlocal done
-            case(data)
-            done += 1
+            tally.add(case(data))
 
         one()
-        print(f"{done:,} cases passed", flush=True)
-    return done
+        tally.check()
+        print(tally, flush=True)
+    return tally.cases
 
 
 def run_importers(cases, first_seed):
@@ -292,15 +305,18 @@ def run_importers(cases, first_seed):
     import fuzz_sklearn
 
     kinds = [fuzz_sklearn, fuzz_onnx, fuzz_cards, fuzz_additive]
+    tallies = {kind: Tally() for kind in kinds}
     for done in range(cases):
-        case, own = kinds[done % len(kinds)].case, first_seed * 10**6 + done // len(kinds)
+        kind, own = kinds[done % len(kinds)], first_seed * 10**6 + done // len(kinds)
         try:
-            case(own)
+            tallies[kind].add(kind.case(own))
         except Exception as error:
-            error.add_note(f"to run it again: {case.__module__}.case({own})")
+            error.add_note(f"to run it again: {kind.__name__}.case({own})")
             raise
         if (done + 1) % 1000 == 0 or done + 1 == cases:
-            print(f"{done + 1:,} cases passed", flush=True)
+            for kind, tally in tallies.items():
+                print(f"{kind.__name__}: {tally}", flush=True)
+                tally.check()
 
 
 if __name__ == "__main__":

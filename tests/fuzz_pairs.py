@@ -5,12 +5,14 @@ Every engine answers, brute force judges, and the checker verifies the certifica
 
 import math
 from bisect import bisect_right
+from collections import Counter
 from fractions import Fraction
 from itertools import product
 
 import brute
 import numpy as np
 import strategies
+from excuses import gave_up, slopes
 from hypothesis import strategies as st
 
 import threshproof as tp
@@ -19,11 +21,6 @@ from threshproof.solvers.oracles import has_cp_sat
 
 KINDS = ("binary", "categorical", "int", "float", "special")
 ALL_ENGINES = ("auto", *["cp-sat"] * has_cp_sat(), *ENGINES)
-
-
-def is_excused(engine, result):
-    """Clauses cannot hold a sum of floats."""
-    return engine in ("sat", "cp-sat") and result.stopped == "method limit"
 
 
 def compared_pairs(model, condition, kind, moved):
@@ -62,9 +59,8 @@ def is_promised(model, kind, p, q):
 
 def effect_case(data, engines=ALL_ENGINES):
     rounding = data.draw(st.booleans())
-    model = data.draw(strategies.often_ruled(kinds=KINDS, rounding=rounding), label="model")
-    if not model.features:
-        return
+    models = strategies.often_ruled(kinds=KINDS, rounding=rounding)
+    model = data.draw(models.filter(lambda model: model.features), label="model")
     if list(map(len, model.layers)) == [1]:
         model = model.replace(rounds_monotonically=data.draw(st.booleans()))
         model = model.replace(cutoff=data.draw(st.sampled_from([None, 5])))
@@ -84,9 +80,12 @@ def effect_case(data, engines=ALL_ENGINES):
         truth = {"unknown", *["proved"] * all(is_promised(model, kind, *pair) for pair in maybe)}
     elif surely and all(len(classes[p] + classes[q]) > 2 for p, q in surely):
         truth.add("unknown")  # the search looks for rows whose classes are each certain
+    excuses = {"either verdict"} if len(truth) > 1 else set()
+    sums = slopes(model) + slopes(model) + Counter(names * 2)  # two rows, which are compared
     for engine in engines:
         result = tp.verify(model, condition, engine=engine, **claim)
-        assert result.verdict in truth or is_excused(engine, result), engine
+        excuses |= gave_up(engine, result, *[result.claim.condition] * 2, sums=sums)
+        assert result.verdict in truth or result.stopped == "method limit", engine
         if result.verdict == "refuted":
             rows = (result.counterexample, result.other)
             assert tuple(brute.point_of(model, row) for row in rows) in surely
@@ -94,6 +93,7 @@ def effect_case(data, engines=ALL_ENGINES):
             assert tp.check(model, tp.certify(model, result))
     if len(engines) > 1:
         assert tp.crosscheck(model, condition=condition, **claim).agree
+    return excuses
 
 
 BLANKS = {"None": None, "NaN": math.nan}
@@ -228,10 +228,10 @@ def diff_case(data, engines=ALL_ENGINES):
         scope = tp.diff(*models, time_limit=0).scope
     except tp.InputError as error:
         assert "no value suits both" in str(error)
-        return
+        return {"nothing to compare"}
     floats = (f for f in scope.features if f.axis.dtype != "int")
     if any(f.high - f.low > 4 * f.axis.spacing(f.high) for f in floats):
-        return  # they are too many to list
+        return {"nothing to compare"}  # they are too many to list
     columns = [cells_in_scope(feature, owners[feature.name]) for feature in scope.features]
     rows = [dict(zip(owners, cells, strict=True)) for cells in product(*columns)]
     both = [[classes_of(model, row) for model in models] for row in rows]
@@ -242,14 +242,20 @@ def diff_case(data, engines=ALL_ENGINES):
     # Two models that differ in their scopes alone are taken for one source, which rounds as itself.
     is_one_source = models[0].names == models[1].names and truth is None
     is_one_source &= all(first == second for first, second in compared)
+    excuses = set()
     for engine in engines:
         result = tp.diff(*models, engine=engine)
-        if not is_excused(engine, result) and not (is_one_source and result.verdict == "proved"):
+        if result.stopped == "method limit":
+            excuses |= gave_up(engine, result, sums=slopes(models[0]) + slopes(models[1]))
+        elif is_one_source and result.verdict == "proved":
+            excuses.add("either verdict")
+        else:
             assert result.verdict == (truth or "unknown"), engine
         if result.verdict == "refuted":
             first, second = (classes_of(model, result.counterexample) for model in models)
             assert not first & second
+    return excuses
 
 
 def case(data):
-    data.draw(st.sampled_from([effect_case, diff_case]))(data)
+    return data.draw(st.sampled_from([effect_case, diff_case]))(data)

@@ -118,11 +118,28 @@ def test_claims_are_confirmed_where_the_reasons_cannot_be_listed():
     result = tp.crosscheck(DENSE)
     assert result.agree and not result.complete and result.status == 0
     assert {check.asked for check in result.checks if check.engine == "smt"} == {
+        "the difference",
         "each of the first 3 reasons forces the class",
         "each of the first 3 reasons needs all its features",
         "no reason is shorter",
     }
     assert "the counts, by a solver" in result.unchecked
+
+
+def test_the_headline_says_what_was_covered():
+    rows = np.eye(7, dtype=int)[:2]
+    whole = tp.crosscheck(TIED, rows)
+    assert whole.summary.startswith("The engines agree on 2 of 2 rows, about all reasons, ")
+    assert {"neighbourhoods", "widened reasons", "recourse", "diff"} < set(whole.compared)
+    assert "It leaves out" in tp.crosscheck(DENSE).summary
+    late = tp.crosscheck(TIED, time_limit=0)
+    assert late.summary.startswith("No disagreement on 0 of 2 classes.") and not late.compared
+
+
+def test_rules_that_allow_only_weightless_values_leave_nothing_to_count():
+    feature = tp.Numeric("x", 0, 1, "int", special=[-3], absent=[-3])
+    model = tp.Model([feature], [tp.Layer([[1]], [0])], rules=["x < 0"])
+    assert tp.crosscheck(model).agree and tp.crosscheck(model, {"x": -3}).agree
 
 
 def test_a_time_out_is_not_agreement():

@@ -1,5 +1,9 @@
 """The two sides of the cross-check share so little that a one-line fault in either is seen."""
 
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+
 import brute
 import numpy as np
 import pandas as pd
@@ -193,6 +197,172 @@ FAULTS = {
         {"rows": [1, 1, 0]},
     ),
 }
+
+
+def ruled():
+    return three_classes().with_rules("a or b")
+
+
+def card():
+    tenure = tp.Numeric("tenure", 0, 30, bins=[10, 20])
+    model = tp.Model([tenure], [tp.Layer([[tp.Table([0, 0, 10])]], [-5])])
+    return model.with_rules("tenure >= 5")
+
+
+def years():
+    """The class changes above the data's range, and at the code for "unknown"."""
+    feature = tp.Numeric("years", 0, 9, "int", [0], special=[-9], inferred=True, wider="float64")
+    return tp.Model([feature], [tp.Layer([[tp.Table([40, 0], 2)]], [-21])])
+
+
+def hours():
+    features = [tp.Numeric(name, 0, 9, "int") for name in ("day", "night")]
+    return tp.Model(features, [tp.Layer([[3, 2]], [-20])])
+
+
+def with_each(change):
+    return lambda real, *given, **options: list(map(change, real(*given, **options)))
+
+
+def no_doubt_in_counts(share):
+    return replace(share, count=share.count._replace(upper=share.count.lower))
+
+
+def of_all_inputs(share):
+    ends = (Fraction(count, 8) for count in share.count)
+    return replace(share, probability=type(share.probability)(*ends))
+
+
+def no_rules(real, model, *given, **options):
+    return real(model.replace(rules=()), *given, **options)
+
+
+def with_option(name, change):
+    def faulty(real, *given, **options):
+        if name in options:
+            options[name] = change(options[name])
+        return real(*given, **options)
+
+    return faulty
+
+
+def stated(real, model, **options):
+    features = [replace(feature, inferred=False) for feature in model.features]
+    return real(model.replace(features=features), **options)
+
+
+def open_below(real, *given, **options):
+    [found] = real(*given, **options)
+    wider = {name: extent._replace(low=None) for name, extent in found.widened[0].items()}
+    return replace(found, widened=[wider])
+
+
+def night_only(real, *given, **options):
+    return real(*given, frozen=["day"], **options)
+
+
+def unordered(real, first, second, **options):
+    return real(first, second.replace(features=first.features), **options)
+
+
+def one_more_violation(real, *given, **options):
+    found = real(*given, **options)
+    share = found.violations
+    if share is None:
+        return found
+    count = type(share.count)(*(end + 1 for end in share.count))
+    return replace(found, counting=replace(share, count=count))
+
+
+YEARS, HOURS = {"rows": [{"years": 8}]}, {"rows": {"day": 1, "night": 1}}
+WRONG_ANSWERS = {
+    "an upper count": ("classes", "bounds", with_each(no_doubt_in_counts), rounding, {}, "count"),
+    "an upper count, of three classes": (
+        "classes",
+        "bounds",
+        with_each(no_doubt_in_counts),
+        lambda: tp.Model(BITS, [tp.Layer(np.eye(3) * 4, [0, 1, 2], rounding=[1, 0, 0])]),
+        {},
+        "count",
+    ),
+    "a share of all inputs": ("classes", "bounds", with_each(of_all_inputs), ruled, {}, "count"),
+    "a bin that a rule cuts": ("slices", "bounds", no_rules, card, {}, "probabilities"),
+    "a flip too few": (
+        "neighbourhoods",
+        "verify",
+        with_option("flips", lambda flips: flips - 1),
+        neuron,
+        {"rows": [1, 1, 0, 1]},
+        "flip",
+    ),
+    "a flip too many": (
+        "neighbourhoods",
+        "verify",
+        with_option("flips", lambda flips: flips + 1),
+        lambda: tp.Neuron([1, 1, 1], 1),
+        {"rows": [1, 1, 1]},
+        "flip",
+    ),
+    "a short epsilon": (
+        "neighbourhoods",
+        "verify",
+        with_option("epsilon", lambda size: size / 2),
+        hours,
+        HOURS,
+        "epsilon",
+    ),
+    "a long epsilon": (
+        "neighbourhoods",
+        "verify",
+        with_option("epsilon", lambda size: size + 1),
+        hours,
+        HOURS,
+        "epsilon",
+    ),
+    "a range that does not grow": ("neighbourhoods", "verify", stated, years, YEARS, "epsilon"),
+    "a sentence that takes in a code": ("widened", "explain", open_below, years, YEARS, "widened"),
+    "recourse past a rule": (
+        "recourse",
+        "recourse",
+        no_rules,
+        lambda: hours().with_rules("day <= 2"),
+        HOURS,
+        "changes",
+    ),
+    "a way that is missed": ("recourse", "recourse", night_only, hours, HOURS, "nearest"),
+    "two models taken for one": (
+        "differences",
+        "diff",
+        lambda real, first, _, **options: real(first, first),
+        neuron,
+        {},
+        "difference",
+    ),
+    "features matched by position": ("differences", "diff", unordered, neuron, {}, "difference"),
+    "a miscounted difference": (
+        "differences",
+        "diff",
+        one_more_violation,
+        neuron,
+        {},
+        "difference",
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", WRONG_ANSWERS)
+def test_a_wrong_answer_of_each_kind_is_a_disagreement(fault, monkeypatch):
+    """The fault wraps the public function, so the test needs no line of its source."""
+    module, name, faulty, build, options, asked = WRONG_ANSWERS[fault]
+    monkeypatch.setattr("threshproof.crosschecker.run._SHRINK_SECONDS", 0)
+    assert tp.crosscheck(build(), **options).status == 0
+    wrapped = partial(faulty, getattr(tp, name))
+    monkeypatch.setattr(f"threshproof.crosschecker.{module}.{name}", wrapped)
+    result = tp.crosscheck(build(), **options)
+    assert any(check.agrees is False and asked in check.asked for check in result.checks)
+    program = {}
+    exec(result.case, program)
+    assert not program["result"].agree
 
 
 @pytest.mark.parametrize("fault", FAULTS)

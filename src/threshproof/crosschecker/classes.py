@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +11,7 @@ from threshproof.crosschecker.counts import MOST_COUNTED, covered_count
 from threshproof.crosschecker.reasons import MOST_LISTED, ReasonCheck
 from threshproof.crosschecker.record import Answer, Record
 from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.model.errors import InputError
 from threshproof.model.marginals import population
 from threshproof.model.model import Model
 from threshproof.queries.bounds import bounds
@@ -56,6 +59,7 @@ class ClassChecks:
         reasons.run(budget.share(1.1))
         is_last_of_a_neuron = model.is_neuron and not model.rules and own == 1
         size = math.prod(model.axes[feature].size or math.inf for feature in model.used[:64])
+        record.kind = "counts and probabilities"
         if reasons.lists and size <= MOST_COUNTED and all(axis.size for axis in model.axes):
             for engine, found in reasons.lists.items():
                 solver = reasons.solvers[engine]
@@ -65,25 +69,44 @@ class ClassChecks:
             if is_last_of_a_neuron:
                 asked = "the probability, by the grid and by the default method"
                 record.ask("greedy", asked, _overlap, model, budget)
+        record.kind = "relevance"
         for engine, found in reasons.lists.items() if is_last_of_a_neuron else ():
             if found:
                 record.ask(engine, "the features that matter", _matter, model, found, budget)
 
     @cached_property
     def _bounds(self) -> Any:
-        return bounds(self._model, gap=0, time_limit=self._budget.remaining / 2)
+        """None if the rules allow only values that have no weight."""
+        with suppress(InputError):
+            return bounds(self._model, gap=0, time_limit=self._budget.remaining / 2)
+        return None
 
     def _count(
         self, solver: Reasons, own: int, reasons: Sequence[Literals], budget: Budget
     ) -> Answer:
-        """The allowed inputs that a solver's reasons cover are those that surely have the class."""
-        share = self._bounds[own]
-        if share.stopped not in (None, Limit.ROUNDING):
-            raise Stopped(share.stopped)
-        found = covered_count(self._model, reasons, solver.allowing(budget))
-        if found == share.count.lower and (self._model.rounds or found == share.count.upper):
-            return span(found, found), True
-        return f"{span(found, found)}, but the search has {span(*share.count)}", False
+        """The allowed inputs that a solver's reasons cover are those that surely have the class.
+
+        Of two classes, the other may have all the rest. With more, each has its own upper count.
+        """
+        model, allowing = self._model, solver.allowing(budget)
+        lower, total = covered_count(model, reasons, allowing), covered_count(model, allowing)
+        if not total or self._bounds is None:
+            return f"{total:,} inputs have weight", not total and self._bounds is None
+        other, upper = own, lower
+        if len(model.classes) == 2:
+            other, upper = 1 - own, total - lower
+        elif self._gates.rounds:
+            upper = covered_count(model, solver.permitting(budget), allowing)
+        for place, end, count in ((own, "lower", lower), (other, "upper", upper)):
+            share = self._bounds[place]
+            if share.stopped not in (None, Limit.ROUNDING):
+                raise Stopped(share.stopped)
+            found = getattr(share.count, end), getattr(share.probability, end)
+            if found != (count, Fraction(count, total)):
+                ours = f"class {shown(share.label)} has the {end} count {count:,} of {total:,}"
+                theirs = f"{span(*share.count)}, with probability {span(*share.probability)}"
+                return f"{ours}, but the search has {theirs}", False
+        return f"{lower:,} of {total:,}", True
 
 
 def _matter(neuron: Model, reasons: Sequence[Literals], budget: Budget) -> Answer:

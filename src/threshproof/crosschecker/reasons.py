@@ -48,6 +48,7 @@ class ReasonCheck:
 
     def run(self, budget: Budget) -> None:
         record = self._record
+        record.kind = "reasons"
         if not record.ask("greedy", "list the reasons", self._listed_by_search):
             record.complete = False
             return

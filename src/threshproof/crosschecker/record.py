@@ -14,10 +14,16 @@ from threshproof.results.verdicts import Check
 SOLVERS: tuple[Engine, ...] = ("sat", "smt")
 _FEW_FOR_SAT = 30
 """Clause learning is poor at counting, so with more features only SMT is asked about sizes."""
+_FEW_UNITS = 64
 
 T = TypeVar("T")
 Answer = tuple[str, bool]
 """What an engine found, in words, and whether that agrees with the search."""
+
+
+def is_small(model: Model) -> bool:
+    """Whether a model is worth the questions that are hard for solvers."""
+    return len(model.used) <= _FEW_FOR_SAT and sum(map(len, model.layers)) <= _FEW_UNITS
 
 
 def read_back(model: Model, cells: Mapping[str, Any]) -> dict[int, Number]:
@@ -32,8 +38,14 @@ class Record:
         self.unchecked: list[str] = []
         self.complete = True
         self.stopped: Limit | None = None
+        self.subjects, self.covered, self.total = "", 0, 0
+        """As in CrossCheck."""
         self.subject = ""
         """What the next questions are about."""
+        self.kind = ""
+        """The kind of question that they are, as the headline names it."""
+        self.compared: list[str] = []
+        """The kind of each question that a solver answered."""
 
     @property
     def disagrees(self) -> bool:
@@ -50,6 +62,8 @@ class Record:
         except (Stopped, InternalError) as error:
             found, agrees = self._failure(error)
         self._add(engine, asked, found, agrees, started)
+        if engine != "greedy" and agrees is not None:
+            self.compared.append(self.kind)
         return agrees
 
     def search(self, asked: str, call: Callable[[], T]) -> T | None:

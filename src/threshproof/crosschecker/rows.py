@@ -1,21 +1,29 @@
-"""The checks of a row: its class, its reasons, and the fewest changes that alter it."""
+"""The checks of a row, in turn. Those of the fewest changes that alter its class are here."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from threshproof.circuit.circuit import Ball
+from threshproof.circuit.oracle import Engine
+from threshproof.crosschecker.neighbourhoods import check_epsilons, check_flips
 from threshproof.crosschecker.reasons import MOST_LISTED, ReasonCheck, can_list, suffice
-from threshproof.crosschecker.record import SOLVERS, Answer, Record, read_back
+from threshproof.crosschecker.record import SOLVERS, Answer, Record, is_small, read_back
+from threshproof.crosschecker.recourse import check_recourse
+from threshproof.crosschecker.slices import check_slice
+from threshproof.crosschecker.subjects import AskedRow
+from threshproof.crosschecker.widened import check_widened
 from threshproof.model.axes import Box, Point, pinned
 from threshproof.model.budget import Budget, Limit, Stopped
 from threshproof.model.errors import InternalError
 from threshproof.model.model import Model
-from threshproof.model.rows import Row, Rows, Sheet
+from threshproof.model.rows import Rows, Sheet
 from threshproof.queries.explain import explain
 from threshproof.queries.robustness import robustness
+from threshproof.results.around import RowVerdict
 from threshproof.results.base import Result, Results, Unanswered
 from threshproof.results.changes import Robustness
-from threshproof.results.explanations import Explanation
+from threshproof.results.explanations import AboutRow, Explanation
 from threshproof.results.wording import shown
 from threshproof.solvers.reference.gates import Gates
 from threshproof.solvers.reference.questions import Question
@@ -29,7 +37,7 @@ class RowChecks:
         is_stream = hasattr(data, "__next__")
         self._record, self._model, self._data = record, model, list(data) if is_stream else data
         self.rows = Rows(model, self._data)
-        self._gates = Gates(model)
+        self._gates, self._has_slice = Gates(model), False
         # A table can take another way through the search than its rows do one at a time.
         record.subject = "The rows"
         self._batch = None
@@ -42,9 +50,10 @@ class RowChecks:
     def check(self, number: int, budget: Budget) -> None:
         record, row = self._record, self.rows[number]
         record.subject = "The row" if row.number is None else f"Row {row.number}"
+        ask = partial(self._ask, number)
         default = self._batch[number] if self._batch else None
         if not isinstance(default, Explanation):
-            default = self._ask("list the reasons", explain, number, budget.share(5))
+            default = ask("list the reasons", explain, budget.share(5))
         if default is None:
             record.complete = False
             return
@@ -54,38 +63,30 @@ class RowChecks:
         gates = self._gates if row.model is self._model else Gates(row.model)
         own, full = row.model.class_index(default.label), None
         if can_list(row.model):
-            full = self._ask("list the reasons", explain, number, budget.share(5), k=MOST_LISTED)
+            full = ask("list the reasons", explain, budget.share(5), k=MOST_LISTED)
         reasons = ReasonCheck(record, gates, own, row.point, default, full)
         reasons.run(budget.share(1.3))
-        self._distances(number, row, gates, own, reasons, budget)
-        asked = "a reason against one flip suffices"
-        if local := self._ask(asked, explain, number, budget.share(3), flips=1):
-            kept, ball = [read_back(row.model, each) for each in local.reasons], Ball(row.point, 1)
-            for engine in SOLVERS:
-                escapes, share = reasons.solvers[engine].escapes, budget.share(1.5)
-                record.ask(engine, asked, suffice, row.model, escapes, kept, share, ball)
+        asked = AskedRow(record, gates, row.point, own, reasons.solvers, ask)
+        fewest, counters = _check_fewest_flips(asked, budget.share(2 + row.model.is_binary))
+        _check_fewest_active(asked, budget.share(2))
+        record.kind = "neighbourhoods"
+        _check_local_reason(asked, budget.share(1.5))
+        check_flips(asked, fewest if counters == list(SOLVERS) else None, budget.share(2))
+        check_epsilons(asked, budget.share(2))
+        if len(row.model.layers) > 1 and not is_small(row.model):
+            record.unchecked.append(
+                "widened reasons, recourse and probabilities, since the network is large"
+            )
+            return
+        record.kind = "widened reasons"
+        check_widened(asked, budget.share(2))
+        record.kind = "recourse"
+        check_recourse(asked, counters, budget.share(1.3))
+        if not self._has_slice:  # one row is enough, since it only says where the slice lies
+            self._has_slice, record.kind = True, "probabilities"
+            check_slice(asked, budget)
 
-    def _distances(
-        self, number: int, row: Row, gates: Gates, own: int, reasons: ReasonCheck, budget: Budget
-    ) -> None:
-        record, model = self._record, row.model
-        asked, share = "the fewest flips", budget.share(2 + model.is_binary)
-        if flips := self._ask(asked, robustness, number, share.share(3), engine="greedy"):
-            for engine in record.counters(model, asked):
-                solver = reasons.solvers[engine]
-                record.ask(engine, asked, _flips, solver, row, flips, share.share(1.5))
-        asked, share = "the fewest active inputs", budget.share(2)
-        if model.is_binary and (
-            active := self._ask(asked, explain, number, share.share(3), active=True)
-        ):
-            for engine in record.counters(model, asked):
-                sure, maybe = (
-                    reasons.solvers[engine].question(gates.gives(own, surely=surely))
-                    for surely in (True, False)
-                )
-                record.ask(engine, asked, _active, sure, maybe, row, active, share.share(1.5))
-
-    def _ask(self, asked: str, function: Any, number: int, budget: Budget, **options: Any) -> Any:
+    def _ask(self, number: int, asked: str, function: Any, budget: Budget, **options: Any) -> Any:
         """A public function's answer for one row, or None if it has none."""
 
         def call() -> Result:
@@ -94,11 +95,44 @@ class RowChecks:
             answer: Result = found[0] if isinstance(found, Results) else found
             if isinstance(answer, Unanswered):
                 raise Stopped(answer.stopped or Limit.TIME)
-            if not isinstance(answer, Explanation | Robustness):
+            if not isinstance(answer, AboutRow | RowVerdict):
                 raise InternalError(f"a row that can be read got no answer: {answer}")
             return answer
 
         return self._record.search(asked, call)
+
+
+def _check_fewest_flips(row: AskedRow, budget: Budget) -> tuple[Robustness | None, list[Engine]]:
+    """Also returns the solvers that answered. The others are spared more such counting."""
+    record, counters = row.record, []
+    record.kind = asked = "the fewest flips"
+    flips: Robustness | None = row.ask(asked, robustness, budget.share(3), engine="greedy")
+    for engine in record.counters(row.model, asked) if flips else ():
+        share = budget.share(1.5)
+        if record.ask(engine, asked, _flips, row.solvers[engine], row, flips, share) is not None:
+            counters.append(engine)
+    return flips, counters
+
+
+def _check_fewest_active(row: AskedRow, budget: Budget) -> None:
+    record, model = row.record, row.model
+    record.kind = asked = "the fewest active inputs"
+    if model.is_binary and (active := row.ask(asked, explain, budget.share(3), active=True)):
+        for engine in record.counters(model, asked):
+            sure, maybe = (
+                row.solvers[engine].question(row.gates.gives(row.own, surely=surely))
+                for surely in (True, False)
+            )
+            record.ask(engine, asked, _active, sure, maybe, row, active, budget.share(1.5))
+
+
+def _check_local_reason(row: AskedRow, budget: Budget) -> None:
+    asked = "a reason against one flip suffices"
+    if local := row.ask(asked, explain, budget.share(3), flips=1):
+        kept, ball = [read_back(row.model, each) for each in local.reasons], Ball(row.point, 1)
+        for engine, solver in row.solvers.items():
+            share = budget.share(1.5)
+            row.record.ask(engine, asked, suffice, row.model, solver.escapes, kept, share, ball)
 
 
 def _one_row(data: Any, number: int) -> Any:
@@ -112,7 +146,7 @@ def _one_row(data: Any, number: int) -> Any:
     return [(data if isinstance(data, list | tuple) else list(data))[number]]
 
 
-def _flips(solver: Reasons, row: Row, claim: Robustness, budget: Budget) -> Answer:
+def _flips(solver: Reasons, row: AskedRow, claim: Robustness, budget: Budget) -> Answer:
     if claim.witness is not None:
         codes = dict(enumerate(row.point)) | read_back(row.model, claim.witness)
         distance = sum(code != codes[feature] for feature, code in enumerate(row.point))
@@ -125,7 +159,7 @@ def _flips(solver: Reasons, row: Row, claim: Robustness, budget: Budget) -> Answ
 
 
 def _active(
-    sure: Question, maybe: Question, row: Row, claim: Explanation, budget: Budget
+    sure: Question, maybe: Question, row: AskedRow, claim: Explanation, budget: Budget
 ) -> Answer:
     on, off = read_back(row.model, claim.reasons[0]), (0,) * len(row.point)
     box = pinned(off, [feature for feature, code in enumerate(row.point) if not code])

@@ -7,8 +7,9 @@ from typing import Any
 from threshproof.conditions.trees import Condition
 from threshproof.crosschecker.cases import Case
 from threshproof.crosschecker.classes import ClassChecks, has_listable_classes
+from threshproof.crosschecker.differences import check_differences
 from threshproof.crosschecker.properties import PropertyCheck
-from threshproof.crosschecker.record import Record
+from threshproof.crosschecker.record import Record, is_small
 from threshproof.crosschecker.rows import RowChecks
 from threshproof.model.axes import corners
 from threshproof.model.budget import Budget, Limit, Stopped, watcher
@@ -34,6 +35,9 @@ def crosscheck(
 ) -> CrossCheck:
     """Compare the three engines on each class's reasons and count, or on the given rows.
 
+    Of a row they also compare the fewest flips, neighbourhoods, a widened reason and recourse, and
+    of a small model its `diff` with variations of it.
+
     Where the reasons are too many to list, the solvers confirm the greedy engine's claims one by
     one. A model too large to explain without rows is checked on a few seeded ones. With the
     arguments of `verify`, such as `condition` and `then`, each engine decides that property.
@@ -42,6 +46,7 @@ def crosscheck(
     scoped, program = model, None
     if condition is not None or any(value is not None for value in claim.values()):
         check = PropertyCheck(record, model, condition, claim)
+        record.kind = "the verdict"
         check.run(budget)
         scoped = check.claim.model
         if record.disagrees:
@@ -58,14 +63,19 @@ def crosscheck(
         complete=record.complete and not is_open,
         unchecked=list(dict.fromkeys(record.unchecked)),
         case=program,
+        subjects=record.subjects,
+        covered=record.covered,
+        total=record.total,
+        compared=list(dict.fromkeys(record.compared)),
         stopped=record.stopped or (Limit.METHOD if is_open else None),
     )
 
 
 def _check(record: Record, model: Model, rows: Any, budget: Budget) -> Case | None:
     """Check each class or row in turn. Returns the first on which the engines disagree."""
+    record.subjects = "classes" if rows is None else "rows"
     if rows is None and not has_listable_classes(model):
-        rows, record.complete = _sampled(model), False
+        rows, record.complete, record.subjects = _sampled(model), False, "seeded rows"
         record.unchecked.append(f"the reasons of whole classes; {len(rows)} seeded rows stand in")
     checks: ClassChecks | RowChecks
     if rows is None:
@@ -75,12 +85,14 @@ def _check(record: Record, model: Model, rows: Any, budget: Budget) -> Case | No
         total = len(checks.rows)
     if not total:
         raise InputError("there are no rows to check")
-    case = None
+    case, record.total = None, total
     for done in range(total):
+        answered = len(record.compared)
         try:
             checks.check(done, budget.share(min(total - done, 20)))
         except Stopped as stop:  # a large model can use up the time in being prepared
             record.stopped, record.complete = stop.limit, False
+        record.covered += len(record.compared) > answered
         watcher.get()(done + 1, total)
         if case is None and record.disagrees:
             case = Case.of_row(checks.rows, done) if isinstance(checks, RowChecks) else Case(model)
@@ -88,7 +100,17 @@ def _check(record: Record, model: Model, rows: Any, budget: Budget) -> Case | No
             record.unchecked.append(f"the last {total - done - 1} of {total} rows or classes")
             record.stopped, record.complete = budget.spent, False
             break
-    return case
+    if case is not None:
+        return case
+    if not is_small(model) or budget.spent:
+        cause = "time ran out" if budget.spent else "the model is large"
+        record.unchecked.append(f"diff, since {cause}")
+        return None
+    try:
+        check_differences(record, model, _sampled(model)[:1], budget)
+    except Stopped as stop:
+        record.stopped, record.complete = stop.limit, False
+    return Case(model) if record.disagrees else None
 
 
 def _disagrees(case: Case, budget: Budget) -> bool:

@@ -14,7 +14,7 @@ from threshproof.results.base import Result, Scoped, Status
 from threshproof.results.explanations import Values
 from threshproof.results.scope import Scope
 from threshproof.results.shares import Share
-from threshproof.results.wording import as_json, limit_note, shown, stated
+from threshproof.results.wording import as_json, joined, limit_note, plural, shown, stated
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -144,6 +144,8 @@ class Check(NamedTuple):
 class CrossCheck(Scoped):
     """What each engine was asked and found. `complete`: all three listed every reason.
 
+    A solver answered on `covered` of the `total` `subjects`, which are "rows", "seeded rows" or
+    "classes", or "" for a property. `compared` has the kinds of question that one answered.
     After a disagreement, `case` is a small Python program that reproduces it.
     """
 
@@ -151,6 +153,10 @@ class CrossCheck(Scoped):
     complete: bool
     unchecked: list[str]
     case: str | None = None
+    subjects: str = ""
+    covered: int = 0
+    total: int = 0
+    compared: list[str] = field(default_factory=list)
 
     @property
     def agree(self) -> bool:
@@ -167,18 +173,30 @@ class CrossCheck(Scoped):
 
     def _facts(self) -> dict[str, Any]:
         summary = {"agree": self.agree, "complete": self.complete, "stopped": self.stopped}
+        summary |= {key: getattr(self, key) for key in ("subjects", "covered", "total", "compared")}
         return summary | {"checks": self._records(), "unchecked": self.unchecked, "case": self.case}
 
     @property
     def summary(self) -> str:
+        """The outcome, and how much it covers."""
         if not self.agree:
             return "THE ENGINES DISAGREE."
-        if self.complete and not self.stopped:
-            is_listed = any("list" in check.asked for check in self.checks)
-            return f"The engines agree{', on the full lists of reasons' * is_listed}."
-        answered = [check for check in self.checks if check.engine != "greedy"]
-        confirmed = sum(check.agrees is True for check in answered)
-        return f"No disagreement: the solvers confirmed {confirmed} of {len(answered)} claims."
+        is_whole = self.complete and not self.stopped
+        head = "The engines agree" if is_whole else "No disagreement"
+        if self.subjects:
+            kinds = ["all reasons" if is_whole and k == "reasons" else k for k in self.compared]
+            head += f" on {self.covered:,} of {self.total:,} {self.subjects}"
+            head += f", about {joined(kinds)}" if kinds else ""
+        sentences = [head]
+        if not is_whole:
+            answered = [check for check in self.checks if check.engine != "greedy"]
+            confirmed = sum(check.agrees is True for check in answered)
+            sentences.append(f"The solvers confirmed {confirmed} of {len(answered)} claims")
+        if unanswered := sum(check.agrees is None for check in self.checks):
+            sentences.append(f"A limit left {plural(unanswered, 'question')} open")
+        if self.unchecked:
+            sentences.append(f"It leaves out {plural(len(self.unchecked), 'check')}")
+        return " ".join(f"{sentence}." for sentence in sentences)
 
     def __str__(self) -> str:
         lines, subject = [], None

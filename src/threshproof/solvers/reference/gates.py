@@ -123,7 +123,8 @@ class Gates:
             test = self._step(index, cells, [x > 0 if strict else x >= 0 for x in leads])
         return every(test, *present)
 
-    def _unit(self, depth: int, unit: int, surely: bool) -> Gate:
+    def unit(self, depth: int, unit: int, surely: bool) -> Gate:
+        """A hidden unit is on."""
         key = (depth, unit, surely and any(map(any, self._errors[: depth + 1])))
         if key not in self._units:
             strict = self.model.layers[depth].strict[unit]
@@ -144,7 +145,7 @@ class Gates:
             if depth:
                 if weight := sum(sign * each for sign, each in weights):
                     # A unit with a negative weight surely helps when it cannot possibly be on.
-                    links[self._unit(depth - 1, index, surely == (weight > 0))] = weight
+                    links[self.unit(depth - 1, index, surely == (weight > 0))] = weight
             elif any(weight for _, weight in weights):
                 slope, table = _term(self.model.features[index], weights)
                 place = self._moved.get(index, index)

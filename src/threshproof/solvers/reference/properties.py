@@ -36,6 +36,7 @@ class Breaches:
             row, twin = Gates(model, exact=exact), Gates(model, self.moved, exact=exact)
             premise = _pairs(claim, row, twin, self.moved)
             apart = [_scored_apart(model, self.moved)] * row.rounds
+            apart += _stepped_against(claim, row, twin)
             breaches = [every(_falls(row, twin, surely), *apart) for surely in (True, False)]
         self._cases = Question(engine, axes, premise)
         self._sure, self._maybe = (Question(engine, axes, every(premise, b)) for b in breaches)
@@ -89,6 +90,28 @@ def _scored_apart(model: Model, moved: dict[int, int]) -> Gate:
                 sides = {own: Steps((cut,), (0, sign)), other: Steps((cut,), (0, -sign))}
                 changes.append(Gate(tables=sides, strict=True))
     return some(*changes)
+
+
+def _stepped_against(claim: Effect, row: Gates, twin: Gates) -> list[Gate]:
+    """A card with a hidden layer promises that no higher value turns a unit off.
+
+    So its total falls only if the higher value turns on a unit whose points go against the claim.
+    """
+    model, is_rising = claim.model, claim.kind == "increasing"
+    first, *later = model.layers
+    is_card = model.rounds_monotonically and model.cutoff is not None
+    if claim.kind == "ignores" or not is_card or list(map(len, later)) != [1]:
+        return []
+    if any(sum(map(bool, weights)) > 1 for weights in first.weights):
+        return []
+    lower, higher = (row, twin) if is_rising else (twin, row)
+    points: Any = later[0].weights[0]
+    turned = [
+        every(higher.unit(0, unit, False), negation(lower.unit(0, unit, True)))
+        for unit, weights in enumerate(first.weights)
+        if weights[claim.feature] and points[unit] and (points[unit] < 0) == is_rising
+    ]
+    return [some(*turned)]
 
 
 def _falls(row: Gates, twin: Gates, surely: bool) -> Gate:

@@ -58,6 +58,10 @@ class Reasons:
         breaking = Question(self.engine, self._axes, negation(self.inputs.circuit.output))
         return list(prime_implicants(breaking, None, budget))
 
+    def permitting(self, budget: Budget) -> list[Literals]:
+        """The minimal sets of literals with which some rounding always gives the class."""
+        return list(prime_implicants(self.sure_escapes, None, budget))
+
     def has_shorter(self, size: int, budget: Budget) -> bool:
         """For a unate test: a short reason, with all else at its worst, is a passing input.
 
