@@ -6,7 +6,13 @@ With `rounds_monotonically`, such a card promises that raising an ordinary value
 and that its total falls only if some feature's points do.
 """
 
-from threshproof.circuit.gates import Gate, Steps
+from dataclasses import replace
+from typing import Any
+
+from threshproof.circuit.contests import Lead
+from threshproof.circuit.gates import Gate, Steps, combined
+from threshproof.circuit.units import first_unit
+from threshproof.model.layers import Table
 from threshproof.model.model import Model
 from threshproof.model.numbers import Number
 
@@ -18,9 +24,14 @@ def has_steps(model: Model) -> bool:
         first, *later = model.layers
         if model.cutoff is None or list(map(len, later)) != [1]:
             return False
-        return all(len(first.entries(unit)) <= 1 for unit in range(len(first)))
+        rows = (list(first.entries(unit).values()) for unit in range(len(first)))
+        return all(len(row) <= 1 and all(map(_is_table, row)) for row in rows)
 
     return model.memo("has steps", build)
+
+
+def _is_table(weight: int | Table) -> bool:
+    return isinstance(weight, Table) and not weight.slope
 
 
 def steps_by_feature(model: Model) -> dict[int | None, dict[int, int]]:
@@ -33,6 +44,33 @@ def steps_by_feature(model: Model) -> dict[int | None, dict[int, int]]:
         return steps
 
     return model.memo("steps", build)
+
+
+def added_up(model: Model, lead: Lead, *, surely: bool) -> Gate:
+    """The gate for a test of the score, with each feature's steps added up into one table.
+
+    A search over the units themselves would have to branch on each.
+    """
+    first, [(_, factor)] = model.layers[0], lead.factors
+
+    def added(unit: int, points: int, score: int) -> int:
+        error = first.rounding[unit]
+        total = score + first.biases[unit] + (-error if (factor * points > 0) == surely else error)
+        return factor * points * (total > 0 if first.strict[unit] else total >= 0)
+
+    def build() -> Gate:
+        row, bias = {}, lead.bias(model, surely=surely)
+        for feature, steps in steps_by_feature(model).items():
+            if feature is None:
+                bias += sum(added(unit, points, 0) for unit, points in steps.items())
+                continue
+            tables: dict[int, Any] = {unit: first.weights[unit][feature] for unit in steps}
+            parts = ([added(u, steps[u], score) for score in t.scores] for u, t in tables.items())
+            row[feature] = Table(tuple(map(sum, zip(*parts, strict=True))))
+        total = combined([(1, first_unit(model.features, row, bias, strict=False))])
+        return replace(total, strict=lead.strict)
+
+    return model.memo(("added up", lead, surely and model.rounds), build)
 
 
 def points_of(model: Model, feature: int | None, code: Number = 0) -> tuple[int, int]:
