@@ -51,7 +51,8 @@ def verify_around(
             return Unreached(row=found.row, id=found.id, stopped=found.stopped)
         return found
 
-    return Results(OnDemand(item, len(batch)), is_by_row=True, ids=batch.ids)
+    lazily: Any = OnDemand(item, len(batch))
+    return Results(lazily, is_by_row=True, ids=batch.ids)
 
 
 def _keeps(
