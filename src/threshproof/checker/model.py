@@ -67,8 +67,11 @@ class Model:
         return "; ".join(parts + [f"only inputs that meet {rules} exist"] * bool(rules))
 
     def _first_sum(self, unit: int) -> Sum:
-        slopes, tables, bias = {}, {}, self.layers[0].bias(unit)
-        for place, weight in self.layers[0].row(unit).items():
+        return self._sum(self.layers[0].row(unit), self.layers[0].bias(unit))
+
+    def _sum(self, row: dict[int, Any], bias: int) -> Sum:
+        slopes, tables = {}, {}
+        for place, weight in row.items():
             slope, scores = weight if isinstance(weight, tuple) else (weight, [])
             axis, feature = self.axis[place], self.features[place]
             cuts = feature.cuts
@@ -101,14 +104,35 @@ class Model:
         )
         return bool(is_card) and self._is_promised and self.rounds
 
+    @cached_property
+    def _is_stepped(self) -> bool:
+        """Whether it is a card whose hidden units each read one feature, through a table."""
+        first, *later = self.layers
+        if "cutoff" not in self.saved or list(map(len, later)) != [1]:
+            return False
+        rows = (list(first.row(unit).values()) for unit in range(len(first)))
+        return all(
+            len(row) <= 1 and all(isinstance(w, tuple) and not w[0] for w in row) for row in rows
+        )
+
     @property
     def has_steps(self) -> bool:
-        """Whether it is a card whose hidden units are steps, which no higher value turns off."""
-        first, *later = self.layers
-        is_card = self.saved["rounds_monotonically"] and "cutoff" in self.saved
-        if not is_card or list(map(len, later)) != [1]:
-            return False
-        return all(len(first.row(unit)) <= 1 for unit in range(len(first)))
+        """Whether such a card promises that no higher value turns a unit off."""
+        return bool(self.saved["rounds_monotonically"]) and self._is_stepped
+
+    def _added_up(self, factors: dict[int, int], surely: bool) -> Sum:
+        """The `lead` of such a card, with the units of each feature added up into one table."""
+        first, tables = self.layers[0], dict[int, list[int]]()
+        row, bias, error = self.combined(1, factors)
+        for unit, points in row.items():
+            doubt = -first.rounding(unit) if (points > 0) == surely else first.rounding(unit)
+            least = first.field("strict", unit) - first.bias(unit) - doubt
+            bias += points * (not first.row(unit) and least <= 0)
+            for place, (_, scores) in first.row(unit).items():
+                sums = zip(tables.get(place, [0] * len(scores)), scores, strict=True)
+                tables[place] = [total + points * (score >= least) for total, score in sums]
+        weights = {place: (0, scores) for place, scores in tables.items()}
+        return self._sum(weights, bias - error if surely else bias + error)
 
     def is_binned(self, place: int) -> bool:
         """Whether a number acts only through its bins. If the model rounds, it must promise so."""
@@ -148,6 +172,8 @@ class Model:
 
     def _beats(self, winner: int, loser: int, surely: bool) -> str:
         factors, strict = self.contest(winner, loser)
+        if self._is_stepped:
+            return self.gates.gate(self._added_up(factors, surely), strict)
         return self.gates.gate(self.lead(len(self.layers) - 1, factors, surely), strict)
 
     def rivals(self, winner: int) -> list[int]:

@@ -344,6 +344,10 @@ class Model:
 
     def beats(self, winner: int, loser: int, *, surely: bool) -> Gate:
         """The gate that passes when one class ranks above another."""
+        from threshproof.model.steps import added_up, has_steps
+
+        if has_steps(self):
+            return added_up(self, self.contest(winner, loser), surely=surely)
         return self.leads(self.contest(winner, loser), surely=surely)
 
     def rivals(self, own: int) -> list[int]:
