@@ -172,6 +172,11 @@ def test_the_least_epsilon_allows_for_a_rounded_end():
     assert 0.0999 < found.lower <= Fraction("0.1") < Fraction(0.8) - Fraction(0.7) <= found.upper
 
 
+def test_the_least_epsilon_reaches_a_special_code_beyond_a_stated_range():
+    found = tp.robustness(line(tp.Numeric("x", 0, 9, "int", special=[99]), 50), [4], norm="inf")
+    assert (found.lower, found.upper, found.stopped) == (95, 95, None)
+
+
 def test_a_counterexample_uses_a_rounded_end_only_if_it_must():
     found = tp.verify(line(tp.Numeric("x", 0, 1), 0.75), around=[0.7], epsilon=0.1)
     assert 0.75 <= found.counterexample["x"] <= Fraction(0.7) + Fraction(0.1)

@@ -186,3 +186,10 @@ def test_the_least_epsilon_moves_only_what_it_must():
     tables = [tp.Table([0, 2]), tp.Table([2, 0]), tp.Table([0, 1])]
     found = tp.robustness(tp.Model(features, [tp.Layer([tables], [-4])]), [14, 0.28, 1], norm="inf")
     assert (found.witness, found.upper) == ({"a": 19.5, "b": 0.19}, 5.5)
+
+
+def test_a_condition_with_a_part_that_is_never_true_is_certified():
+    layer = tp.Layer([[tp.Table([0, 0, 1, 0])]], [0])
+    model = tp.Model([tp.Categorical("x", "abcd")], [layer], ties="first")
+    found = tp.verify(model, tp.col("x").isin([]) | ~tp.col("x").isin(["c"]), increasing="x")
+    assert found.verdict == "proved" and len(tp.check(model, tp.certify(model, found)).claims) == 1

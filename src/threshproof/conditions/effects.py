@@ -116,7 +116,9 @@ class Effect(Property):
         own, twins = self.feature, self.twins
         if not model.is_additive:
             return not any(row[f] for row in model.layers[0].weights for f in twins)
-        box, second = dict(confine(model.axes, self.premise).box), renumbering(twins)
+        # The checker narrows by gates in lowest terms, and must find the same box.
+        premise = Circuit(model.axes, self.premise).output
+        box, second = dict(confine(model.axes, premise).box), renumbering(twins)
         falls = (
             cancelled(model.beats(c, d, surely=False), second(model.beats(d, c, surely=False)))
             for d, c in combinations(range(len(model.classes)), 2)

@@ -180,17 +180,16 @@ class _Bisection:
 
     def _beyond(self, near: Near, epsilon: Number) -> Number | None:
         """A bound on how near an input outside a neighbourhood can be, or None if there is none."""
-        nearest, seen = [], set[object]()
+        nearest = []
         for place, axis in self._movable.items():
-            feature, code = near.model.features[place], near.point[place]
-            (low, _), (_, high) = near.inputs.box[place][0], near.inputs.box[place][-1]
+            feature, domain = near.model.features[place], near.inputs.box[place]
             spans = feature.axis.domain[isinstance(feature, Numeric) and feature.missing :]
-            falls, rises = (feature.inferred or x for x in (low > spans[0][0], high < spans[-1][1]))
+            if not feature.inferred and domain == spans:
+                continue
             if isinstance(feature, Binary) and not feature.inferred:
-                nearest += [distance(feature, 0, 1)] * (falls or rises)
-            elif axis.dtype != "int":  # any larger epsilon might be rounded to the next float
-                nearest += [epsilon] * (falls or rises)
-            elif (key := (axis.dtype, code, low, high, falls, rises)) not in seen:
-                seen.add(key)
-                nearest += [code - axis.below(low)] * falls + [axis.above(high) - code] * rises
+                nearest.append(distance(feature, 0, 1))
+            elif axis.dtype == "int":
+                nearest.append(axis.above(epsilon))
+            else:  # any larger epsilon might be rounded to the next float
+                nearest.append(epsilon)
         return exact(max(epsilon, min(nearest))) if nearest else None
