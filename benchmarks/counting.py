@@ -8,7 +8,6 @@ from common import main, megabytes, reference, row, timed
 
 import threshproof as tp
 from threshproof.experiments import mnist
-from threshproof.experiments.comparison.race import compare
 
 
 def normal(size, deviations=0):
@@ -52,7 +51,7 @@ def exact():
     seconds, result = timed(lambda: tp.bounds(neuron, gap=0)[1])
     with tempfile.TemporaryDirectory() as folder:
         peers = ["exact", "ganak", "approxmc", "cp-sat", "dd"]
-        runs = compare(folder, {"forty": neuron}, methods=peers, gap=0, run_seconds=limit).facts[
+        runs = tp.compare(folder, {"forty": neuron}, methods=peers, gap=0, run_seconds=limit).facts[
             "results"
         ]
     ends = ", ".join(f"{r['method']} {r['end']} at {r['seconds']:.0f} s" for r in runs)

@@ -6,7 +6,7 @@ from functools import partial
 from common import main, reference, row, timed
 
 import threshproof as tp
-from threshproof.model.budget import Stopped
+from threshproof.core.budget import Stopped
 
 
 def diagram_or_limit(model):

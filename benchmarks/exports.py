@@ -13,19 +13,13 @@ import numpy as np
 from common import reference, row
 
 import threshproof as tp
-from threshproof.circuit.regions import Region
-from threshproof.circuit.stages import Stages
-from threshproof.model.budget import Budget
-from threshproof.search.network.propagation import propagate
 
 GREY_LEVELS = {"autograd-function"}
 """These take pixels from 0 to 255, and the others from 0 to 1."""
 
 
 def intervals_settle(verdict):
-    circuit, box, ball = verdict.claim.breaches(surely=False)
-    stages = Stages(circuit, Budget())
-    return propagate(Region.of(stages, box, ball), {stages.output: True}) is None
+    return verdict.claim.lower().possible.bounds is None
 
 
 def main():

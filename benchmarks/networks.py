@@ -8,11 +8,7 @@ import numpy as np
 from common import main, megabytes, reference, row, timed
 
 import threshproof as tp
-from threshproof.circuit.regions import Region
-from threshproof.circuit.stages import Stages
 from threshproof.experiments import mnist
-from threshproof.model.budget import Budget
-from threshproof.search.network.propagation import propagate
 
 WIDE, DEEP = "mnist-784-100-10", "mnist-784-50-50-50-50-10"
 
@@ -138,15 +134,15 @@ def ten_million_weights():
 
 
 def propagation():
+    from threshproof.circuit.lowering import Goal, lower
+
     random, times = np.random.default_rng(0), []
     weights = [random.choice([-1, 1], (784, 100)), random.choice([-1, 1], (100, 10))]
     for domain, low, high in (("binary", 0, 1), ((0.0, 1.0), Fraction(0.1), Fraction(0.7))):
         model = tp.from_arrays(weights, [[0] * 100, [0] * 10], activation="sign", domain=domain)
-        stages = Stages(model.circuit(model.avoids(0, surely=False)), Budget())
+        problem = lower(model, model.scope, Goal(0)).possible
         box = {f: ((low, high if f % 8 == 0 else low),) for f in range(784)}
-        seconds, _ = timed(
-            lambda s=stages, box=box: propagate(Region.of(s, box, None), {s.output: True}), 51
-        )
+        seconds, _ = timed(lambda whole=problem, box=box: whole.within(box).bounds, 51)
         times.append(seconds)
     row(
         "bounds on every unit of 784-100-10 in a box",

@@ -5,12 +5,9 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import reference, row
+from common import main, reference, row
 
 import threshproof as tp
-from threshproof.conditions.boxes import InBox
-from threshproof.conditions.properties import Outcome
-from threshproof.model.matrices import Convolution
 
 
 def seconds(work):
@@ -76,14 +73,18 @@ def retrained():
 
 
 def large_box():
+    from threshproof.model.binding import InBox
+    from threshproof.properties.outcomes import Outcome
+
     random = np.random.default_rng(0)
     features = [tp.Numeric(f"x{i}", 0, 255, "float32") for i in range(3 * 64 * 64)]
-    first = Convolution(random.choice([-1, 1], (32, 3, 5, 5)), (3, 64, 64), stride=2)
+    first = tp.Convolution(random.choice([-1, 1], (32, 3, 5, 5)), (3, 64, 64), stride=2)
     last = random.choice([-1, 1], (1, len(first)))
     model = tp.Model(features, [tp.Layer(w, [0] * len(w)) for w in (first, last)])
     pixels = random.integers(1, 255, len(features)).tolist()
-    box = InBox(model, {f: ((x - 1, x + 1),) for f, x in enumerate(pixels)}, None, "near")
-    taken, _ = seconds(partial(Outcome(model, box, 1, always=True).breaches, surely=False))
+    box = InBox(model.scope, {f: ((x - 1, x + 1),) for f, x in enumerate(pixels)}, None, "near")
+    claim = Outcome(model, model.scope, box, 1, always=True)
+    taken, _ = seconds(lambda: claim.lower().possible)
     row("a box of 12,288 floats on a convolution", "simplified", taken, "", "")
 
 
@@ -98,5 +99,4 @@ def ball_on_a_network():
 if __name__ == "__main__":
     warm = tp.Neuron([1, 2, 3], 3)
     tp.certify(warm, [tp.verify(warm, "x0 + x1 >= 1", then=c) for c in (0, 1)])
-    for cases in (box_on_one_unit, one_rule, effects, retrained, large_box, ball_on_a_network):
-        cases()
+    main(box_on_one_unit, one_rule, effects, retrained, large_box, ball_on_a_network)

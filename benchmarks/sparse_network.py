@@ -10,10 +10,6 @@ from common import main, reference, row
 from ortools.sat.python import cp_model
 
 import threshproof as tp
-from threshproof.conditions.properties import Outcome
-from threshproof.model.budget import Budget
-from threshproof.model.neighbourhood import Neighbourhood
-from threshproof.queries.common.folding import Folding
 
 NAME = "mnist-conv-sparse"
 
@@ -48,17 +44,17 @@ def ours(epsilon, engine="auto"):
     )
 
 
-def plain_cp_sat(question):
+def plain_cp_sat(circuit):
     """One worker, no presolve or relaxation, and each unit as two enforced inequalities."""
     model, flags = cp_model.CpModel(), {}
-    for gate in question.circuit.gates:
+    for gate in circuit.gates:
         flags[gate] = flag = model.new_bool_var("")
         if not gate.features:  # the others are the pixels that may be on either side of 128
             inputs = [flags[link] for link in gate.links]
             total = cp_model.LinearExpr.weighted_sum(inputs, list(gate.links.values()))
             model.add(total >= -gate.constant).only_enforce_if(flag)
             model.add(total < -gate.constant).only_enforce_if(~flag)
-    model.add_bool_or([flags[question.circuit.output]])
+    model.add_bool_or([flags[circuit.output]])
     solver = cp_model.CpSolver()
     solver.parameters.merge_text_format(
         "num_workers: 1 cp_model_presolve: false cp_model_probing_level: 0 symmetry_level: 0 "
@@ -71,13 +67,25 @@ def plain_cp_sat(question):
 
 def theirs(epsilon):
     """CP-SAT is given each question with the fixed inputs and decided units folded away."""
+    from threshproof.circuit.lowering import exact_class
+    from threshproof.core.budget import Budget
+    from threshproof.properties.outcomes import Outcome
+    from threshproof.rows.neighbourhoods import Neighbourhood
+    from threshproof.search.solver import Solver
+    from threshproof.solvers.folded import Folded
+
+    class Recorded(Solver):
+        def search(self, box, budget, ball):
+            answers[-1] = plain_cp_sat(self.problem.circuit)
+
     (model, images), started, used = network(), time.perf_counter(), time.process_time()
     answers = []
     for point in map(tuple, images.tolist()):
-        near = Neighbourhood.of(model, epsilon, None).around(model, point)
-        claim = Outcome(near.model, near.inputs, model.decide(point), always=True)
-        rest = Folding(claim.breaches(surely=False), Budget()).rest(2**20, Budget())
-        answers.append(plain_cp_sat(rest))
+        near = Neighbourhood.of(model, epsilon, None).around(model, model.scope, point)
+        own = exact_class(model, model.scope, point)
+        problem = Outcome(model, near.scope, near.inputs, own, always=True).lower().possible
+        answers.append(("proved", 0))  # this stands if intervals leave nothing for the solver
+        Folded(problem, "plain", Recorded, 2**20).find({}, Budget())
     seconds, used = time.perf_counter() - started, time.process_time() - used
     verdicts, solving = zip(*answers, strict=True)
     row(

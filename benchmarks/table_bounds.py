@@ -3,25 +3,21 @@
 from common import main, reference, row, timed
 
 import threshproof as tp
-from threshproof.circuit.regions import Region
-from threshproof.circuit.stages import Stages
-from threshproof.model.budget import Budget
-from threshproof.search.network.leads import ever_tighter
-from threshproof.search.network.propagation import propagate
-from threshproof.search.network.tables import Tables
+from threshproof.circuit.propagation import propagate
+from threshproof.core.budget import Budget
+from threshproof.network.table_bound import MarginTables, ever_tighter
 
 SWEEPS = 60
 
 
 def best_leads(claim):
-    model, own = claim.model, claim.implied.winner
-    circuit, box, ball = claim.breaches(surely=False)
-    region = Region.of(Stages(circuit, Budget()), box, ball)
+    model, own = claim.compiled, claim.implied.winner
+    region = claim.lower().possible.region
     intervals = propagate(region, {})
     states = region.stages.states(intervals.on, intervals.off)
-    leads = [model.contest(rival, own)._replace(strict=False) for rival in model.rivals(own)]
+    leads = [model.margin(rival, own)._replace(strict=False) for rival in model.rivals(own)]
     for groups, _ in ever_tighter(model, region, states, Budget(600)):
-        tables = Tables(model, states, groups, leads)
+        tables = MarginTables(model, states, groups, leads)
         for _ in range(SWEEPS):
             tables.sweep()
         yield tables.bounds().max() // 1 * tables.block.units[0] / model.layers[-1].scale

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 import pytest
-from manual import run_page
 
 import threshproof as tp
+from tests.support.manual import run_page
 from threshproof.cli import arguments
 
 ROOT = Path(__file__).parents[1]

@@ -5,11 +5,11 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import onnx
+import onnxruntime
 import pytest
-from test_onnx import run
 
 import threshproof as tp
+from threshproof.circuit.lowering import compiled, exact_class
 from threshproof.experiments import mnist
 from threshproof.formats.tables import read_table
 
@@ -83,16 +83,18 @@ def test_networks(reference, expected):
         path = reference / f"networks/{name}.onnx"
         model = tp.from_onnx(path, domain="binary")
         inputs = np.random.default_rng(0).integers(0, 2, (20, len(model.features)))
-        assert [model.possible(row) for row in inputs.tolist()] == run(
-            onnx.load(path), inputs
-        ).argmax(1)[:, None].tolist()
+        network = compiled(model)
+        session = onnxruntime.InferenceSession(path.read_bytes())
+        feed = {session.get_inputs()[0].name: inputs.astype(np.float32)}
+        classes = session.run(None, feed)[0].argmax(axis=1).tolist()
+        assert [network.possible(row) for row in inputs.tolist()] == [[own] for own in classes]
         if "rows" not in known:
             assert [result.count for result in tp.bounds(model)] == [
                 (n, n) for n in known["class_counts"]
             ]
             continue
         rows = np.loadtxt(reference / "networks" / known["rows"], int, delimiter=",", skiprows=1)
-        assert [model.decide(row) for row in rows.tolist()] == known["classes"]
+        assert [exact_class(model, model.scope, row) for row in rows.tolist()] == known["classes"]
         counts = [
             result.count for result in tp.bounds(model, around=rows[:3], flips=known["flips"])
         ]

@@ -19,16 +19,16 @@ if _typing.TYPE_CHECKING:
     from threshproof.model.numeric import Numeric as Numeric
     from threshproof.model.derived import rounded as rounded
     from threshproof.model.derived import hidden_unit as hidden_unit
-    from threshproof.formats.dummies import grouped as grouped
+    from threshproof.importers.dummies import grouped as grouped
 
     # Bring one in, or send it out
     from threshproof.formats.models import load as load
     from threshproof.formats.models import save as save
-    from threshproof.formats.scikit.importer import from_sklearn as from_sklearn
-    from threshproof.formats.regression import from_statsmodels as from_statsmodels
-    from threshproof.formats.scorecard import from_scorecard as from_scorecard
-    from threshproof.formats.onnx_graph.importer import from_onnx as from_onnx
-    from threshproof.formats.arrays import from_arrays as from_arrays
+    from threshproof.importers.scikit.importer import from_sklearn as from_sklearn
+    from threshproof.importers.regression import from_statsmodels as from_statsmodels
+    from threshproof.importers.scorecard import from_scorecard as from_scorecard
+    from threshproof.importers.onnx_graph.importer import from_onnx as from_onnx
+    from threshproof.importers.arrays import from_arrays as from_arrays
     from threshproof.queries.encode import encode as encode
 
     # Why this class, and what would change it?
@@ -62,8 +62,8 @@ if _typing.TYPE_CHECKING:
 
     # Progress and errors
     from threshproof.display.progress import progress as progress
-    from threshproof.model.errors import ThreshproofError as ThreshproofError
-    from threshproof.model.errors import InputError as InputError
+    from threshproof.core.errors import ThreshproofError as ThreshproofError
+    from threshproof.core.errors import InputError as InputError
 else:
     import importlib as _importlib
     import re as _re

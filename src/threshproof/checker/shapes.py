@@ -111,7 +111,7 @@ _WEIGHTS = Either(
 _UNSURE = (str, *[Either(NUMBER, "*", None)] * 2)
 MODEL = {
     "format": "threshproof-model",
-    "version": Either(1, 2),
+    "version": Either(1, 2, 3),
     "name": str,
     "classes": [_LABEL],
     "ties": Either("first", "last"),
@@ -136,6 +136,7 @@ MODEL = {
         "adds_tables?": bool,
         "scores_text?": bool,
         "whole?": (NUMBER, NUMBER),
+        "sparse?": [(int, NUMBER)],
     },
 }
 

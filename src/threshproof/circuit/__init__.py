@@ -1,1 +1,1 @@
-"""What an engine is asked: gates, blocks of them, regions of the inputs, and the Oracle."""
+"""A model lowered to threshold gates: compiling, simplifying, propagating and replaying."""

@@ -12,31 +12,20 @@ from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from threshproof.circuit.gates import Gate
-from threshproof.model.axes import BIT, Axis
-from threshproof.model.budget import paced, tick
-from threshproof.model.matrices import Array, Dense, Matrix, Sparse
-from threshproof.model.numbers import Number
+from threshproof.core.axes import BIT, Axis
+from threshproof.core.budget import paced, tick
+from threshproof.core.numbers import Number
+from threshproof.model.matrices import HUGE, Array, Dense, Matrix, Sparse, floats
 
-_HUGE = 2**400
-"""Weights and codes are clipped here, so that nothing overflows. Past it, the slack is infinite."""
 _ROUNDOFF = 2.0**-49
 """16 roundings for each term, which covers a sum that is built from differences of terms."""
 _UNDERFLOW = 2.0**-600
 _FEW_CELLS = 2**14
-
-
-def floats(codes: Iterable[Number]) -> Array:
-    """Codes as a block takes them."""
-    exact = list(codes)
-    try:
-        return np.array(exact, float).clip(-float(_HUGE), float(_HUGE))
-    except OverflowError:
-        return np.array([min(max(code, -_HUGE), _HUGE) for code in exact], float)
 
 
 class Block:
@@ -61,7 +50,7 @@ class Block:
     ) -> None:
         """`integral` marks the rows whose weights are whole numbers, and were not cut."""
         self.units, self.cuts, self.exact = units, cuts or {}, exact
-        self._cells = [(f, cut) for f, each in self.cuts.items() for cut in (-(_HUGE**30), *each)]
+        self._cells = [(f, cut) for f, each in self.cuts.items() for cut in (-(HUGE**30), *each)]
         self.whole = np.broadcast_to(integral, len(units)).copy()
         self.reach, self.slack = np.zeros((2, len(units)), object if exact else float)
         if slopes is not None and (real := [axis.dtype != "int" for axis in axes]).count(True):
@@ -74,7 +63,7 @@ class Block:
 
     def _cast(self, values: Array) -> Array:
         if values.dtype == np.float64:
-            values = values.clip(-float(_HUGE), float(_HUGE))
+            values = values.clip(-float(HUGE), float(HUGE))
         if not self.exact:
             return values.astype(self.dtype, copy=False)
         return values.astype(object)
@@ -89,14 +78,14 @@ class Block:
             if part is slopes:
                 sizes = floats(1 if axis is BIT else _size(axis) for axis in paced(axes))
             largest = float(np.abs(part.values).max(initial=0))
-            is_held &= max(largest, sizes.max(initial=0)) < _HUGE
+            is_held &= max(largest, sizes.max(initial=0)) < HUGE
             is_short &= sizes.max(initial=0) < 2**100
-            clipped = part.mapped(lambda v: np.minimum(np.abs(v, dtype=float), float(_HUGE)))
+            clipped = part.mapped(lambda v: np.minimum(np.abs(v, dtype=float), float(HUGE)))
             self.reach += clipped.apply(sizes[:, None])[:, 0]
             terms += part.shape[1]
         # A float cannot tell which cell a longer whole number is in.
         is_held &= all(
-            _size(axes[f]) < (2**53 if axes[f].dtype == "int" else _HUGE) for f in self.cuts
+            _size(axes[f]) < (2**53 if axes[f].dtype == "int" else HUGE) for f in self.cuts
         )
         self.whole &= (self.reach < 2**48) & is_held
         slack = terms * (_ROUNDOFF * self.reach + _UNDERFLOW) if is_held else math.inf
@@ -252,3 +241,14 @@ def _stacked(
     )
     is_dense = len(rows) * width <= max(_FEW_CELLS, 8 * len(weights))
     return Dense(matrix.rows(np.arange(len(rows)))) if is_dense else matrix
+
+
+class Thresholds(NamedTuple):
+    """A hidden unit is surely on when its computed sum reaches `sure`, and may be at `maybe`.
+
+    For class scores these are biases instead, which make a lower and an upper bound on the score.
+    """
+
+    block: Block
+    sure: Array
+    maybe: Array

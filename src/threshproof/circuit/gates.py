@@ -3,13 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from operator import mul
 from typing import NamedTuple
 
-from threshproof.model.axes import Axis, Domain, Point, contains, corners
-from threshproof.model.budget import paced, tick
-from threshproof.model.numbers import Number
+from threshproof.core.axes import Axis, Ball, Box, Domain, Point, contains, corners
+from threshproof.core.budget import paced, tick
+from threshproof.core.numbers import Number
 
 _GATE_WORK = 20
 """Making a gate takes about as long as handling so many weights. Rules make thousands."""
@@ -140,3 +140,27 @@ def renumbering(numbers: Mapping[int, int]) -> Callable[[Gate], Gate]:
         return Gate(slopes, tables, links, gate.constant, gate.strict)
 
     return copy
+
+
+ALWAYS, NEVER = Gate(), Gate(constant=-1)
+
+
+class RegionGate(Gate):
+    """The gate "the point is in this box and ball". It is written out only if its sum is read."""
+
+    box: Box
+    ball: Ball | None
+    _build: Callable[[], Gate]
+
+    def __init__(self, box: Box, ball: Ball | None, build: Callable[[], Gate]) -> None:
+        vars(self).update(box=box, ball=ball, _build=build)
+
+    @cached_property
+    def _written(self) -> Gate:
+        return self._build()
+
+    slopes = property(lambda self: self._written.slopes)
+    tables = property(lambda self: self._written.tables)
+    links = property(lambda self: self._written.links)
+    constant = property(lambda self: self._written.constant)
+    strict = property(lambda self: self._written.strict)

@@ -1,25 +1,21 @@
-"""A question as the smallest circuit that asks it, in a box and perhaps a ball.
+"""A problem as the smallest circuit that asks it, in a box and perhaps a ball.
 
 `confine` reads the region off the gates that must pass, and leaves the others as they are, so that
 a certificate's checker can follow it. `simplify` also rewrites those others.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
 
-from threshproof.circuit.circuit import Ball, Circuit, RegionGate
-from threshproof.circuit.gates import Gate, Steps, all_of, combined
-from threshproof.circuit.units import Unit
-from threshproof.model.axes import Axis, Box, Domain, corners
-from threshproof.model.budget import paced
-from threshproof.model.numbers import Number
-
-if TYPE_CHECKING:
-    from threshproof.model.model import Model
-
-ALWAYS, NEVER = Gate(), Gate(constant=-1)
+from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.folding import Output, fold
+from threshproof.circuit.gates import ALWAYS, NEVER, Gate, RegionGate, Steps, all_of, combined
+from threshproof.circuit.layers import Unit
+from threshproof.circuit.network import Network
+from threshproof.circuit.problem import Problem
+from threshproof.core.axes import Axis, Ball, Box, Domain, corners, intersection
+from threshproof.core.budget import paced
+from threshproof.core.numbers import Number
 
 _MOST_ROUNDS = 4
 _FEW_FEATURES = 64
@@ -29,50 +25,41 @@ Fact = tuple[Gate, bool]
 """A gate, and the value that it must have."""
 
 
-class Question(NamedTuple):
-    """Whether the circuit passes anywhere in the box and the ball."""
-
-    circuit: Circuit
-    box: Box
-    ball: Ball | None = None
-
-    @property
-    def is_box(self) -> bool:
-        """Whether every point of the box passes. There then is one."""
-        gate = self.circuit.output
-        return not (self.ball or gate.features or gate.links) and gate.passes(gate.constant)
-
-
-def simplify(axes: Sequence[Axis], output: Gate, model: "Model | None" = None) -> Question:
-    """A question with just the points at which `output` passes. The model's units stay views."""
-    work = _Simplifier(axes, model, takes_ball=True)
+def simplify(axes: Sequence[Axis], output: Gate, network: Network | None = None) -> Problem:
+    """A problem with just the points at which `output` passes. The network's units stay views."""
+    work = _Simplifier(axes, network, takes_ball=True)
     facts = work.narrow(output)
     for _ in range(_MOST_ROUNDS):  # a gate that is decided can leave a test of one feature
         before = dict(work.box)
         facts = work.narrow(work.fold(_conjunction(facts)))
         if work.box == before:
             break
-    return work.question(facts)
+    return work.problem(facts)
 
 
 def confine(
-    axes: Sequence[Axis], output: Gate, model: "Model | None" = None, *, ball: bool = False
-) -> Question:
+    axes: Sequence[Axis], output: Gate, network: Network | None = None, *, ball: bool = False
+) -> Problem:
     """The same, but the gates that are left stay as they are. It has a ball only if asked."""
-    work = _Simplifier(axes, model, takes_ball=ball)
-    return work.question(work.narrow(output))
+    work = _Simplifier(axes, network, takes_ball=ball)
+    return work.problem(work.narrow(output))
 
 
 def required(circuit: Circuit) -> list[Fact]:
     """The gates whose conjunction the circuit is."""
-    return list(_Simplifier(circuit.axes, circuit.model).required(circuit.output))
+    return list(_Simplifier(circuit.axes, circuit.network).required(circuit.output))
 
 
-def tabulated(gate: Gate, model: "Model") -> Gate:
+def tabulated(gate: Gate, network: Network) -> Gate:
     """The same sum over the features alone, where no unit that it links to reads two."""
-    gate = _Simplifier(model.axes, model, solves=True).tabulated(gate)
+    gate = _Simplifier(network.scope.axes, network, solves=True).tabulated(gate)
     on = sum(weight for unit, weight in gate.links.items() if unit.passes(unit.constant))
     return Gate(gate.slopes, gate.tables, {}, gate.constant + on, gate.strict)
+
+
+def inliner(axes: Sequence[Axis]) -> Callable[[Gate], Gate]:
+    """A function that turns a gate's links into tables, where they depend on one feature each."""
+    return _Simplifier(axes, None, solves=True).tabulated
 
 
 def as_step(gate: Gate, axes: Sequence[Axis]) -> Gate | None:
@@ -102,18 +89,6 @@ def can_pass_in_order(gate: Gate, lower: int, upper: int, axis: Axis, domain: Do
     return False
 
 
-def intersection(first: Domain, second: Domain) -> Domain:
-    many = paced(first, len(second)) if len(second) > 1 else first
-    spans = ((max(a, c), min(b, d)) for a, b in many for c, d in second)
-    return tuple((low, high) for low, high in spans if low <= high)
-
-
-def overlap(first: Box, second: Box) -> dict[int, Domain]:
-    """The box that two share. If they share nothing, one of its domains is empty."""
-    both = {f: intersection(first[f], second[f]) for f in first.keys() & second.keys()}
-    return {**first, **second, **both}
-
-
 def span(gate: Gate, axes: Sequence[Axis], box: Box) -> tuple[Number, Number]:
     """Bounds on a gate's sum in a box, whatever the gates that it links to do."""
     low: Number = gate.constant + sum(w for w in gate.links.values() if w < 0)
@@ -123,6 +98,12 @@ def span(gate: Gate, axes: Sequence[Axis], box: Box) -> tuple[Number, Number]:
         terms = gate.terms(feature, codes)
         low, high = low + min(terms), high + max(terms)
     return low, high
+
+
+def decided(gate: Gate, axes: Sequence[Axis], box: Box) -> Gate | None:
+    """ALWAYS or NEVER, if the bounds on a gate's sum in a box decide it."""
+    low, high = span(gate, axes, box)
+    return ALWAYS if gate.passes(low) else None if gate.passes(high) else NEVER
 
 
 def _conjunction(facts: Sequence[Fact]) -> Gate:
@@ -144,13 +125,13 @@ class _Simplifier:
     def __init__(
         self,
         axes: Sequence[Axis],
-        model: "Model | None",
+        network: Network | None,
         *,
         solves: bool = False,
         takes_ball: bool = False,
     ) -> None:
         """With `solves`, a test that has a slope on its one feature counts as a step too."""
-        self.axes, self.model, self.solves = axes, model, solves
+        self.axes, self.network, self.solves = axes, network, solves
         self.takes_ball = takes_ball
         self.box: dict[int, Domain] = {}
         self.ball: Ball | None = None
@@ -159,7 +140,7 @@ class _Simplifier:
     def domain(self, feature: int) -> Domain:
         return self.box.get(feature) or self.axes[feature].domain
 
-    def question(self, facts: list[Fact]) -> Question:
+    def problem(self, facts: list[Fact]) -> Problem:
         if self.takes_ball and (sums := [f for f in facts if self._is_sum(f[0])]):
             domains = enumerate(map(self.domain, range(len(self.axes))))
             free = {feature for feature, domain in domains if domain[0][0] != domain[-1][1]}
@@ -167,10 +148,12 @@ class _Simplifier:
                 if ball := self._as_ball(*fact, free):
                     self.ball, facts = ball, [other for other in facts if other != fact]
                     break
-        return Question(Circuit(self.axes, _conjunction(facts), self.model), self.box, self.ball)
+        return Problem(Circuit(self.axes, _conjunction(facts), self.network), self.box, self.ball)
 
     def _is_view(self, gate: Gate) -> bool:
-        return isinstance(gate, Unit) and gate.model is self.model and not gate.reads_one_feature
+        if not isinstance(gate, Unit) or not (self.network and self.network.owns(gate)):
+            return False
+        return not gate.reads_one_feature
 
     def _is_sum(self, gate: Gate) -> bool:
         """Whether a gate's sum has one term for each feature that it depends on."""
@@ -272,23 +255,15 @@ class _Simplifier:
         if not self.solves:
             self.solves, self._steps = True, {}
 
-        @cache
-        def folded(gate: Gate) -> Gate:
-            if self._is_view(gate):
-                return gate
-            links: dict[Gate, int] = {}
-            for link, weight in paced(gate.links.items()):
-                new = folded(link)
-                links[new] = links.get(new, 0) + weight
-            constant = gate.constant + links.pop(ALWAYS, 0)
-            links = {link: w for link, w in links.items() if w and link is not NEVER}
-            gate = Gate(gate.slopes, gate.tables, links, constant, gate.strict)
+        def known(gate: Gate) -> Output | None:
+            return (0, 1, gate) if self._is_view(gate) else None
+
+        def rewrite(gate: Gate) -> Gate:
             if not (_needs_all(gate, True) or _needs_all(gate, False)):  # engines branch on those
                 gate = self.tabulated(gate)
             gate = self._step(gate) or gate
             if len(gate.slopes) + len(gate.tables) > _FEW_FEATURES:
                 return gate
-            low, high = span(gate, self.axes, self.box)
-            return ALWAYS if gate.passes(low) else gate if gate.passes(high) else NEVER
+            return decided(gate, self.axes, self.box) or gate
 
-        return folded(output)
+        return fold(output, self.axes, self.box, known, rewrite)

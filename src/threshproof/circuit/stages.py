@@ -6,16 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from threshproof.circuit.blocks import Block, floats
-from threshproof.circuit.circuit import Circuit
-from threshproof.circuit.contests import Contest
+from threshproof.circuit.blocks import Block
 from threshproof.circuit.gates import Gate
-from threshproof.model.axes import BIT, Domain, contains, corners
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.matrices import Array
-from threshproof.model.model import Model
-from threshproof.model.network import States, layer_block, layer_offsets, lead_block
-from threshproof.model.numbers import Number
+from threshproof.circuit.layers import MarginGate, Unit
+from threshproof.circuit.network import Network
+from threshproof.circuit.scores import States
+from threshproof.core.axes import BIT, Axis, Domain, contains, corners
+from threshproof.core.budget import Limit, Stopped, tick
+from threshproof.core.numbers import Number
+from threshproof.model.matrices import Array, floats
 
 _MOST_EXACT_WEIGHTS = 2**24
 _MOST_REMEMBERED = 2**16
@@ -78,25 +77,34 @@ class Stages:
     above 0. A computed sum may be off by its `slack`. The output is the last gate.
     """
 
-    def __init__(self, circuit: Circuit, budget: Budget, *, exact: bool = False) -> None:
-        self.circuit, self.is_exact = circuit, exact
+    def __init__(
+        self,
+        axes: Sequence[Axis],
+        gates: Sequence[Gate],
+        units: Sequence[Unit],
+        network: Network | None,
+        *,
+        exact: bool = False,
+    ) -> None:
+        """`gates` and `units` are a circuit's."""
+        self.axes, self.gates, self.units, self.network = axes, gates, units, network
+        self.is_exact = exact
         self.dtype: Any = object if exact else float
         self.stages: list[Stage] = []
         self.loose: dict[int, Gate] = {}
         """The gates that are not a model's hidden units, by number."""
-        self.rails: list[tuple[Array, Array]] = []
+        self.hidden: list[tuple[Array, Array]] = []
         """For each hidden layer, the numbers of the gates "surely on" and "possibly on"."""
         self._parts: list[tuple[Array, ...]] = []
-        numbers = self._add_layers(circuit.model, budget) if circuit.model else {}
+        numbers = self._add_layers(network) if network and units else {}
         depths: dict[Gate, int] = {}
         levels: dict[int, list[Gate]] = {}
-        for gate in circuit.gates:
+        for gate in gates:
             depths[gate] = 1 + max((depths.get(link, 0) for link in gate.links), default=0)
             levels.setdefault(depths[gate], []).append(gate)
-        for _, gates in sorted(levels.items()):
-            budget.check()
-            self._add_gates(gates, numbers)
-        self.gate_numbers, self.output = numbers, numbers[circuit.output]
+        for _, level in sorted(levels.items()):
+            self._add_gates(level, numbers)
+        self.gate_numbers, self.output = numbers, numbers[gates[-1]]
         columns = map(np.concatenate, zip(*self._parts, strict=True))
         self.constants, self.strict, self.whole, self.slack, self.reach = columns
         self.cuts: dict[int, set[Number]] = {}
@@ -109,14 +117,6 @@ class Stages:
         self._choices: dict[tuple[int, Domain, Number | None], Choices] = {}
         self._rows: dict[int, tuple[Array, Array]] = {}
 
-    @staticmethod
-    def of(circuit: Circuit, budget: Budget) -> "Stages":
-        """The same for each question about a circuit, so it is kept with it."""
-        if "stages" not in (kept := vars(circuit)):
-            kept["stages"] = Stages(circuit, budget)
-        stages: Stages = kept["stages"]
-        return stages
-
     def _add(self, stage: tuple[Block, Array, Array, Array], offsets: Array, strict: Any) -> Array:
         block, rows, first = *stage[:2], self.stages[-1].gates.stop if self.stages else 0
         self.stages.append(Stage(slice(first, first + len(rows)), *stage))
@@ -125,27 +125,28 @@ class Stages:
         self._parts.append((offsets, is_strict, whole, block.slack[rows], block.reach[rows]))
         return np.arange(first, first + len(rows))
 
-    def _add_layers(self, model: Model, budget: Budget) -> dict[Gate, int]:
-        units, last = self.circuit.units, len(model.layers) - 1
+    def _add_layers(self, network: Network) -> dict[Gate, int]:
+        units, last = self.units, len(network.layers) - 1
         sure = maybe = np.zeros(0, int)
         for depth in range(min(last, max((unit.depth + 1 for unit in units), default=0))):
-            budget.check()
-            layer = model.layers[depth]
+            sums, layer = network.sums[depth], network.layers[depth]
+            tick(len(layer))
             if self.is_exact and len(layer) * layer.width > _MOST_EXACT_WEIGHTS:
                 raise Stopped(Limit.SIZE)
-            block, inputs = layer_block(model, depth, exact=self.is_exact), (sure, maybe)
-            least, most = layer_offsets(model, depth, exact=self.is_exact)
+            block, inputs = sums.block(exact=self.is_exact), (sure, maybe)
+            least, most = sums.offsets(exact=self.is_exact)
             sure = maybe = self._add((block, np.arange(len(layer)), *inputs), least, layer.strict)
-            if len(rows := np.array(model.doubtful(depth))):
+            if len(rows := np.array(sums.doubtful)):
                 maybe = sure.copy()
                 maybe[rows] = self._add((block, rows, *inputs[::-1]), most[rows], layer.strict)
-            self.rails.append((sure, maybe))
+            self.hidden.append((sure, maybe))
         numbers: dict[Gate, int] = {
-            u: int(self.rails[u.depth][not u.surely][u.place]) for u in units if u.depth < last
+            u: int(self.hidden[u.depth][not u.surely][u.place]) for u in units if u.depth < last
         }
         for surely, inputs in ((True, (sure, maybe)), (False, (maybe, sure))):
-            if gates := [u for u in units if isinstance(u, Contest) and u.surely == surely]:
-                block = lead_block(model, [gate.lead for gate in gates], exact=self.is_exact)
+            if gates := [u for u in units if isinstance(u, MarginGate) and u.surely == surely]:
+                margins = [gate.margin for gate in gates]
+                block = network.sums[-1].margin_block(margins, exact=self.is_exact)
                 numbers.update(self._add_block(gates, block, *inputs))
         return numbers
 
@@ -161,18 +162,20 @@ class Stages:
         inputs = sorted({numbers[link] for gate in gates for link in gate.links})
         places = {number: place for place, number in enumerate(inputs)}
         links = [{places[numbers[link]]: w for link, w in gate.links.items()} for gate in gates]
-        block = Block.of_gates(gates, self.circuit.axes, links, len(inputs), exact=self.is_exact)
+        block = Block.of_gates(gates, self.axes, links, len(inputs), exact=self.is_exact)
         for gate, number in self._add_block(gates, block, (read := np.array(inputs, int)), read):
             numbers[gate], self.loose[number] = number, gate
 
     @cached_property
     def exact(self) -> "Stages":
         """The same gates, by the same numbers, in Python numbers and with no slack."""
-        return self if self.is_exact else Stages(self.circuit, Budget(np.inf), exact=True)
+        if self.is_exact:
+            return self
+        return Stages(self.axes, self.gates, self.units, self.network, exact=True)
 
     def states(self, on: Array, off: Array) -> States:
         """The hidden units' states, from the gates that are surely on and surely off."""
-        return [(on[sure], ~off[maybe]) for sure, maybe in self.rails]
+        return [(on[sure], ~off[maybe]) for sure, maybe in self.hidden]
 
     def stage_of(self, gate: int) -> Stage:
         return next(stage for stage in self.stages if gate < stage.gates.stop)
@@ -231,7 +234,7 @@ class Stages:
 
     def cells(self, feature: int, domain: Domain) -> Domain:
         """The spans of a domain on each of which every gate's term is linear."""
-        axis = self.circuit.axes[feature]
+        axis = self.axes[feature]
         return (
             axis.cells(self.cuts[feature], domain)
             if axis is not BIT and feature in self.cuts

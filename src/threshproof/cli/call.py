@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import Any
 
 import threshproof as tp
+from threshproof.core.budget import Budget
+from threshproof.core.errors import InputError, located, no_such, quoted
+from threshproof.core.wording import joined
 from threshproof.formats.files import parse_json, read_text
 from threshproof.formats.tables import read_array, read_table
-from threshproof.model.budget import Budget
-from threshproof.model.errors import InputError, located, no_such, quoted
-from threshproof.model.marginals import population
 from threshproof.model.model import Model
-from threshproof.model.neighbourhood import is_amount
-from threshproof.results.wording import joined
+from threshproof.queries.measure import population
+from threshproof.rows.neighbourhoods import is_amount
 
 _LINE_SECONDS = 4e-6
 
@@ -56,7 +56,7 @@ class Call:
             if not isinstance(stated := parse_json(read_text(path)), dict):
                 raise InputError('expected {"feature": {"value": probability, ...}, ...}')
             if self.options.command != "diff":  # whose features may be the other model's
-                population(self.model, stated)  # so that an error in it names the file
+                population(self.model, self.model.scope, stated)  # so an error names the file
         return stated
 
     @property

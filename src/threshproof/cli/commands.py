@@ -3,29 +3,26 @@
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import threshproof as tp
 from threshproof.cli.call import Call, pair
-from threshproof.cli.sources import imported
-from threshproof.conditions.claims import CLAIMS
+from threshproof.core.budget import Limit, Stopped
+from threshproof.core.errors import InputError, located
 from threshproof.formats.files import parse_json, read_text, write
 from threshproof.formats.models import READERS
-from threshproof.model.budget import Limit, Stopped
 from threshproof.model.derived import rounded
-from threshproof.model.errors import InputError, located
-from threshproof.results.base import Unanswered, Written
+from threshproof.model.model import Model
+from threshproof.properties.claims import CLAIMS
+from threshproof.results.base import Result, Results, Unanswered, Written
 
 TABULAR = ("explain", "bounds", "robustness", "recourse", "verify", "diff", "coverage")
 """The commands whose -o writes their answers as CSV or JSON."""
 _NEAR = ("around", "epsilon", "flips")
+_FOR_CARDS = ("intercept", "exact_edges")
 
-
-def _written(call: Call, text: str) -> Any:
-    if call.options.output is None:
-        return text
-    write(call.options.output, text)
-    return Written(files=[call.options.output])
+Answer: TypeAlias = Result | Results[Any] | str
+"""What a command returns. Text, such as an encoding, is printed as it is."""
 
 
 def write_certificate(call: Call, result: Any) -> dict[str, Any]:
@@ -170,7 +167,10 @@ def diagram(call: Call) -> Any:
         not call.options.to and call.options.output.endswith(".json")
     )
     text = found.to_dd() if is_dd else found.to_dot()
-    return found if _written(call, text) is not text else text
+    if call.options.output is None:
+        return text
+    write(call.options.output, text)
+    return found
 
 
 def crosscheck(call: Call) -> Any:
@@ -188,11 +188,15 @@ def check(call: Call) -> Any:
 
 def encode(call: Call) -> Any:
     question = call.neighbourhood | call.passing("to", "label", "condition", *CLAIMS)
-    return _written(call, tp.encode(call.model, **question))
+    text = tp.encode(call.model, **question)
+    if call.options.output is None:
+        return text
+    write(call.options.output, text)
+    return Written(files=[call.options.output])
 
 
 def convert(call: Call) -> Any:
-    options, model = call.options, imported(call)
+    options, model = call.options, _imported(call)
     if options.group:
         model = tp.grouped(model, *options.group, data=options.data)
     if options.decimals is not None:
@@ -200,6 +204,58 @@ def convert(call: Call) -> Any:
     model = model.replace(classes=options.classes) if options.classes else model
     tp.save(model.with_rules(*options.rule) if options.rule else model, options.output)
     return Written(files=[options.output], about=repr(model).strip("<>"))
+
+
+def _imported(call: Call) -> Model:
+    """The model that `convert` starts from, by the kind of its file."""
+    options, kind = call.options, Path(call.options.source).suffix.lower()
+    given: dict[str, Any] = {
+        "domain": options.domain,
+        "data": options.data,
+        "cutoff": options.cutoff,
+        "ranges": dict(options.range) or None,
+        "special": _special_codes(options.special) or None,
+    }
+    given = {key: value for key, value in given.items() if value is not None}
+    if len(dict(options.range)) < len(set(options.range)):
+        raise InputError("--range gives one feature two ranges")
+    if options.source.lower().endswith((".onnx", ".onnx.gz")):
+        call.refuse("with an ONNX file", "range", "special", *_FOR_CARDS)
+        return tp.from_onnx(options.source, **given)
+    if kind == ".skops":
+        from threshproof.importers.scikit.skops_file import read_skops
+
+        call.refuse("with a scikit-learn model", *_FOR_CARDS)
+        if "*" in given.get("special", ()):
+            raise InputError("with a scikit-learn model, --special takes NAME=CODE")
+        estimator = read_skops(options.source)
+        with located(options.source):
+            return tp.from_sklearn(estimator, **given)
+    if kind in READERS:
+        call.refuse("with a model file", "domain", "cutoff", "range", "special", *_FOR_CARDS)
+        if not options.group:
+            call.refuse("with a model file, except for --group", "data")
+        return tp.load(options.source)
+    if kind in (".pkl", ".pickle", ".joblib"):
+        raise InputError(
+            f"{options.source}: a pickle can run any code; save the estimator with skops"
+        )
+    if options.cutoff is None:
+        raise InputError(
+            f"{options.source}: a scorecard needs --cutoff, the points that class 1 must reach"
+        )
+    call.refuse("with a scorecard", "domain")
+    given |= {name: getattr(options, name) for name in _FOR_CARDS}
+    return tp.from_scorecard(options.source, **given)
+
+
+def _special_codes(pairs: list[tuple[str, str]]) -> dict[str, list[str]]:
+    """The codes by feature. `--special NAME=` gives one feature none, `--special none` the rest."""
+    codes: dict[str, list[str]] = {name: [] for name, _ in pairs}
+    for name, code in pairs:
+        if code and (name, code) != ("*", "none"):
+            codes[name].append(code)
+    return codes
 
 
 def report(call: Call) -> Any:

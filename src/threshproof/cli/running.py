@@ -18,9 +18,9 @@ from typing import Any
 from threshproof.cli import commands
 from threshproof.cli.call import Call
 from threshproof.cli.printing import complain, show
+from threshproof.core.budget import Budget, Limit, Overdue, Stopped, interrupted
+from threshproof.core.errors import InputError
 from threshproof.display.progress import progress
-from threshproof.model.budget import Budget, Limit, Overdue, Stopped, interrupted
-from threshproof.model.errors import InputError
 from threshproof.results.base import Status
 
 _GRACE_SECONDS = 0.5
@@ -57,7 +57,7 @@ def _answer(options: Namespace) -> Status:
             stack.enter_context(warnings.catch_warnings())
             warnings.showwarning = _notice
             if getattr(options, "cluster", None):
-                from threshproof.queries.common.batches import on_cluster
+                from threshproof.queries.workers import on_cluster
 
                 stack.enter_context(on_cluster(options.cluster))
                 options.jobs = -1 if options.jobs == 1 else options.jobs
@@ -78,7 +78,7 @@ def _notice(message: Warning | str, *_: Any, **__: Any) -> None:
     print(f"threshproof: {message}", file=sys.stderr)
 
 
-def _certified(call: Call, result: Any) -> dict[str, Any]:
+def _certified(call: Call, result: commands.Answer) -> dict[str, Any]:
     """An answer stands even if a limit ends the work on its certificate."""
     try:
         return commands.write_certificate(call, result)

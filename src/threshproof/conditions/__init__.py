@@ -1,1 +1,1 @@
-"""The language of conditions, rules and properties."""
+"""The syntax of conditions and rules."""

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from threshproof.conditions.sums import Linear, col, count
 from threshproof.conditions.trees import MAX_DEPTH, Condition, Junction
-from threshproof.model.errors import InputError, quoted
-from threshproof.model.numbers import exact
+from threshproof.core.errors import InputError, quoted
+from threshproof.core.numbers import exact
 
 MAX_LENGTH = 100_000
 

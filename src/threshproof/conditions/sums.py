@@ -5,8 +5,8 @@ from fractions import Fraction
 from typing import Any
 
 from threshproof.conditions.trees import Among, Compare, Condition, Junction, Operand
-from threshproof.model.errors import InputError, quoted
-from threshproof.model.numbers import Number, exact
+from threshproof.core.errors import InputError, quoted
+from threshproof.core.numbers import Number, exact
 
 
 class Linear:

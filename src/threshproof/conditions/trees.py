@@ -1,4 +1,4 @@
-"""Conditions on features: trees that Python operators or the parser build, and their gates."""
+"""Conditions on features: trees that Python operators or the parser build."""
 
 import json
 import keyword
@@ -8,44 +8,20 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from threshproof.circuit.gates import Gate, Steps, all_of, any_of, within
-from threshproof.model.axes import LARGEST, Dtype
-from threshproof.model.budget import tick
-from threshproof.model.decimals import decimal, typed
-from threshproof.model.errors import InputError, located, quoted
-from threshproof.model.features import Binary, Feature, Numeric
-from threshproof.model.intervals import MOST, as_interval
-from threshproof.model.labels import Value, plain
-from threshproof.model.numbers import Number, exact, to_integers, to_text
+from threshproof.core.axes import LARGEST, Dtype
+from threshproof.core.decimals import decimal, typed
+from threshproof.core.errors import InputError, quoted
+from threshproof.core.numbers import Number, exact, to_text
 
 MAX_DEPTH = 50
-_TEST_WORK = 40
-"""Binding a test takes about as long as handling so many weights."""
-_MISSING_BINS = ("Missing", "missing")
-
-
-class Space(Protocol):
-    """The features that a condition speaks of."""
-
-    @property
-    def features(self) -> tuple[Feature, ...]: ...
-    def index(self, name: str) -> int: ...
 
 
 class Condition(ABC):
     """A statement about features. Combine with `&`, `|`, `~` and `implies`."""
 
     depth = 1
-
-    @abstractmethod
-    def bound(self, space: Space) -> "Condition":
-        """The same statement, checked against the features and put in their own values."""
-
-    @abstractmethod
-    def gate(self, space: Space) -> Gate:
-        """The gate that passes where a bound condition holds."""
 
     @abstractmethod
     def to_json(self) -> list[Any]: ...
@@ -97,13 +73,6 @@ class Junction(Condition):
     def mentions(self) -> Iterable[Condition]:
         return self.parts
 
-    def bound(self, space: Space) -> Condition:
-        parts = tuple(part.bound(space) for part in self.parts)
-        return parts[0] if len(parts) == 1 else Junction(self.word, parts)
-
-    def gate(self, space: Space) -> Gate:
-        return (all_of if self.word == "and" else any_of)(part.gate(space) for part in self.parts)
-
     def to_json(self) -> list[Any]:
         return [self.word, *(part.to_json() for part in self.parts)]
 
@@ -128,19 +97,6 @@ class Not(Condition):
     def mentions(self) -> Iterable[Condition]:
         return [self.part]
 
-    def bound(self, space: Space) -> Condition:
-        part = self.part.bound(space)
-        if isinstance(part, Among) and isinstance(
-            bit := space.features[space.index(part.name)], Binary
-        ):
-            return Among(
-                part.name, tuple(value for value in bit.values if value not in part.values)
-            )
-        return ~part
-
-    def gate(self, space: Space) -> Gate:
-        return ~self.part.gate(space)
-
     def to_json(self) -> list[Any]:
         return ["not", self.part.to_json()]
 
@@ -154,33 +110,6 @@ class Among(Condition):
 
     name: str
     values: tuple[Any, ...]
-
-    def bound(self, space: Space) -> Condition:
-        tick(_TEST_WORK)
-        feature = space.features[space.index(self.name)]
-        # The label of a card's bin names all that it joins.
-        values = [
-            x for v in self.values for x in (v.split("%,%") if _is_label(feature, v) else [v])
-        ]
-        with located(f"feature {quoted(self.name)}"):
-            if not isinstance(feature, Numeric):
-                texts = (to_text(v) if isinstance(v, Fraction) else v for v in values)
-                codes = sorted(set(map(feature.code, texts)))
-                return Among(self.name, tuple(map(feature.value, codes)))
-            present = [v for v in values if plain(v) is not None and v not in _MISSING_BINS]
-            parts = [_holding(feature, value).bound(space) for value in present]
-        if len(present) < len(values):
-            parts.append(Among(self.name, (None,)))
-        return parts[0] if len(parts) == 1 else Junction("or", tuple(parts))
-
-    def gate(self, space: Space) -> Gate:
-        index = space.index(self.name)
-        feature, values = space.features[index], self.values
-        if isinstance(feature, Numeric):
-            values = tuple(
-                v for v in values if (feature.missing if v is None else feature.has(exact(v)))
-            )
-        return within(index, feature.axis, tuple((c, c) for c in map(feature.code, values)))
 
     def to_json(self) -> list[Any]:
         return ["in", self.name, list(self.values)]
@@ -215,53 +144,6 @@ class Compare(Condition):
     @property
     def mentions(self) -> Iterable[Condition]:
         return (operand for operand, _ in self.terms if isinstance(operand, Condition))
-
-    def bound(self, space: Space) -> Condition:
-        tick(_TEST_WORK)
-        terms: dict[Operand, Number] = {}
-        present: list[Condition] = []
-        for operand, factor in self.terms:
-            parts: list[tuple[Operand, Number]] = [(operand, 1)]
-            if isinstance(operand, Condition):
-                parts = [(operand.bound(space), 1)]
-            elif not isinstance(feature := space.features[space.index(operand)], Numeric):
-                parts = [(Among(operand, (v,)), _amount(operand, v)) for v in feature.values if v]
-                present += [~Among(operand, (None,))] * (None in feature.values)
-            for part, size in parts:
-                terms[part] = terms.get(part, 0) + factor * size
-        compare = Compare(tuple(terms.items()), self.limit, self.strict)._as_typed(space)
-        return Junction("and", (*present, compare)) if present else compare
-
-    def _as_typed(self, space: Space) -> "Compare":
-        """Round the limit of a lone float feature as its values are, so that 0.1 <= 0.1."""
-        if len(self.terms) == 1 and isinstance(name := self.terms[0][0], str):
-            axis, factor = space.features[space.index(name)].axis, self.terms[0][1]
-            if axis.dtype != "int" and abs(factor) == 1:
-                return Compare(self.terms, axis.nearest(self.limit), self.strict, axis.dtype)
-        return self
-
-    def gate(self, space: Space) -> Gate:
-        (limit, *factors), _ = to_integers([self.limit, *(factor for _, factor in self.terms)])
-        slopes, links, present = {}, {}, []
-        for (operand, _), factor in zip(self.terms, factors, strict=True):
-            if isinstance(operand, Condition):
-                links[operand.gate(space)] = factor
-                continue
-            index = space.index(operand)
-            feature = space.features[index]
-            if isinstance(feature, Numeric) and feature.missing:
-                present.append(within(index, feature.axis, feature.axis.domain[1:]))
-            if factor:
-                slopes[index] = factor
-        gate = Gate(slopes, links=links, constant=-limit, strict=self.strict)
-        if len(slopes) == 1 and not links:  # a lone feature is a step, which is easier to search
-            [(index, factor)] = slopes.items()
-            axis, edge = space.features[index].axis, Fraction(limit, factor)
-            cut = axis.above(edge) if self.strict == (factor > 0) else axis.ceil(edge)
-            gate = Gate(
-                tables={index: Steps((cut,), (0, 1) if factor > 0 else (1, 0))}, constant=-1
-            )
-        return all_of([*present, gate])
 
     def to_json(self) -> list[Any]:
         terms = [[o if isinstance(o, str) else o.to_json(), to_text(f)] for o, f in self.terms]
@@ -318,28 +200,6 @@ def from_json(tree: Any, depth: int = 0) -> Condition:
         case [(">" | ">=") as relation, list(terms), limit]:
             return Compare(tuple(map(term, terms)), exact(limit), relation == ">")
     raise InputError(f"{quoted(tree)} is not a condition")
-
-
-def _holding(feature: Numeric, value: Any) -> Condition:
-    """That a number is some value, or is in the bin that it names. No interval holds a code."""
-    label = value if isinstance(value, str) else ""
-    span, named = as_interval(label), dict(zip(feature.unlisted, feature.special, strict=False))
-    low, high = map(exact, span or [named.get(label, value)] * 2)
-    ends = [(s, n) for s, n in ((1, low), (-1, high)) if not span or s * n != -MOST] or [(1, low)]
-    tests: list[Condition] = [Compare(((feature.name, s),), s * n, strict=False) for s, n in ends]
-    tests += [~Among(feature.name, (c,)) for c in feature.special if span and low <= c <= high]
-    return tests[0] if len(tests) == 1 else Junction("and", tuple(tests))
-
-
-def _is_label(feature: Feature, value: Any) -> bool:
-    return isinstance(value, str) and value in feature.aliases
-
-
-def _amount(name: str, value: Value) -> Number:
-    """A category's value in a sum. A float counts as the decimal that it prints as."""
-    if isinstance(value, str):
-        raise InputError(f"feature {quoted(name)} holds text; test it with == or in")
-    return exact(repr(value) if isinstance(value, float) else value)
 
 
 def _identifier(name: str) -> str:

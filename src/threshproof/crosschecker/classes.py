@@ -7,24 +7,23 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.errors import InputError
+from threshproof.core.wording import shown, span
 from threshproof.crosschecker.counts import MOST_COUNTED, covered_count
 from threshproof.crosschecker.reasons import MOST_LISTED, ReasonCheck
-from threshproof.crosschecker.record import Answer, Record
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.errors import InputError
-from threshproof.model.marginals import population
+from threshproof.crosschecker.record import Answer, Record, used
+from threshproof.crosschecker.reference.enumerator import Literals, Reasons
+from threshproof.crosschecker.reference.gates import ModelGates
+from threshproof.greedy.counting.narrowing import bound_share, within_gap
+from threshproof.greedy.counting.tally import tally_of
 from threshproof.model.model import Model
+from threshproof.model.rounding import restated
 from threshproof.queries.bounds import bounds
-from threshproof.queries.common.shares import within_gap
 from threshproof.queries.explain import explain
+from threshproof.queries.measure import population
 from threshproof.queries.relevance import relevance
 from threshproof.results.explanations import Relevance
-from threshproof.results.wording import shown, span
-from threshproof.search.neuron.counting.narrowing import bound_share
-from threshproof.search.neuron.counting.tally import tally_of
-from threshproof.solvers.reference.gates import Gates
-from threshproof.solvers.reference.questions import Literals
-from threshproof.solvers.reference.reasons import Reasons
 
 _FEW_LITERALS = 25
 _OVERLAP_GAP = 2e-3
@@ -33,13 +32,13 @@ _OVERLAP_SECONDS = 5
 
 def has_listable_classes(model: Model) -> bool:
     """Whether the solvers can be asked about whole classes, with no row."""
-    literals = sum(model.axes[feature].size or math.inf for feature in model.used)
+    literals = sum(model.scope.axes[feature].size or math.inf for feature in used(model))
     return (model.is_neuron and not model.rules) or literals <= _FEW_LITERALS
 
 
 class ClassChecks:
     def __init__(self, record: Record, model: Model, budget: Budget) -> None:
-        self._record, self._model, self._gates = record, model, Gates(model)
+        self._record, self._model, self._gates = record, model, ModelGates(model)
         self._budget = budget
         record.subject = "The classes"
         seconds = budget.remaining / 5
@@ -58,9 +57,9 @@ class ClassChecks:
         reasons = ReasonCheck(record, self._gates, own, None, default, full)
         reasons.run(budget.share(1.1))
         is_last_of_a_neuron = model.is_neuron and not model.rules and own == 1
-        size = math.prod(model.axes[feature].size or math.inf for feature in model.used[:64])
+        size = math.prod(model.scope.axes[feature].size or math.inf for feature in used(model)[:64])
         record.kind = "counts and probabilities"
-        if reasons.lists and size <= MOST_COUNTED and all(axis.size for axis in model.axes):
+        if reasons.lists and size <= MOST_COUNTED and all(axis.size for axis in model.scope.axes):
             for engine, found in reasons.lists.items():
                 solver = reasons.solvers[engine]
                 record.ask(engine, "the count of inputs", self._count, solver, own, found, budget)
@@ -112,7 +111,7 @@ class ClassChecks:
 def _matter(neuron: Model, reasons: Sequence[Literals], budget: Budget) -> Answer:
     """A neuron's reasons agree on each feature, so one row has them all."""
     codes = {feature: code for reason in reasons for feature, code in reason.items()}
-    row = neuron.values([codes.get(feature, 0) for feature in range(len(neuron.features))])
+    row = neuron.scope.values([codes.get(feature, 0) for feature in range(len(neuron.features))])
     claim: Relevance = relevance(neuron, row, time_limit=budget.remaining)
     if claim.stopped not in (None, Limit.ROUNDING):
         raise Stopped(claim.stopped)
@@ -124,12 +123,13 @@ def _matter(neuron: Model, reasons: Sequence[Literals], budget: Budget) -> Answe
 
 def _overlap(model: Model, budget: Budget) -> Answer:
     """Two of the search's own methods, where the solvers cannot count."""
-    tally = tally_of(
-        model.unrounded.beats(1, 0, surely=True), 0, model.axes, population(model).marginals, budget
-    )
+    exact = restated(model, model.scope.varied(is_exact=True))
+    test = ModelGates(exact).beats(1, 0, surely=True)
+    marginals = population(exact, exact.scope).marginals
+    tally = tally_of(test, 0, exact.scope.axes, marginals, budget)
     grid = bound_share(tally, within_gap(_OVERLAP_GAP), budget.within(_OVERLAP_SECONDS), "grid")
     seconds = min(budget.remaining, _OVERLAP_SECONDS)
-    default = bounds(model.unrounded, gap=_OVERLAP_GAP, time_limit=seconds)[1]
+    default = bounds(exact, gap=_OVERLAP_GAP, time_limit=seconds)[1]
     if limit := grid.stopped or default.stopped:  # wide bounds would overlap whatever was true
         raise Stopped(limit)
     text = f"{span(*grid.interval)}, and {span(*default.probability)}"

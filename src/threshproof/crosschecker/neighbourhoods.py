@@ -3,24 +3,22 @@
 from fractions import Fraction
 from typing import Any
 
-from threshproof.circuit.circuit import Ball
-from threshproof.circuit.oracle import Engine
-from threshproof.crosschecker.record import SOLVERS, Answer, is_small, read_back
-from threshproof.crosschecker.subjects import AskedRow
-from threshproof.model.axes import Box, contains
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.errors import InputError
+from threshproof.core.axes import Ball, Box, contains
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.errors import InputError
+from threshproof.core.numbers import Number, exact
+from threshproof.core.wording import plural, span
+from threshproof.crosschecker.record import SOLVERS, Answer, AskedRow, is_small, read_back
+from threshproof.crosschecker.reference.enumerator import Reasons
+from threshproof.crosschecker.reference.gates import ModelGates
+from threshproof.crosschecker.reference.inputs import is_number, within
+from threshproof.crosschecker.reference.scopes import model_in
 from threshproof.model.features import Numeric
 from threshproof.model.model import Model
-from threshproof.model.numbers import Number, exact
 from threshproof.queries.robustness import robustness
 from threshproof.queries.verify import verify
-from threshproof.results.around import Radius, RowVerdict
-from threshproof.results.changes import Robustness
-from threshproof.results.wording import plural, span
-from threshproof.solvers.reference.gates import Gates
-from threshproof.solvers.reference.neighbourhoods import is_number, within
-from threshproof.solvers.reference.reasons import Reasons
+from threshproof.results.robustness import Radius, Robustness, RowVerdict
+from threshproof.solvers.engines import Engine
 
 _JUST_BELOW = Fraction(255, 256)
 _SPARE_FLOATS = 4
@@ -46,7 +44,7 @@ def check_flips(row: AskedRow, fewest: Robustness | None, budget: Budget) -> Non
 
 def check_epsilons(row: AskedRow, budget: Budget) -> None:
     """Ask on both sides of the least epsilon, and at one that just reaches a special code."""
-    numbers = [feature for feature in row.model.features if is_number(feature)]
+    numbers = [feature for feature in row.scope.features if is_number(feature)]
     if not any(isinstance(feature, Numeric) or feature.inferred for feature in numbers):
         return
     radius = None
@@ -72,7 +70,7 @@ def _verify(model: Model, rows: Any, **options: Any) -> Any:
 
 
 def _telling_epsilons(row: AskedRow, radius: Radius | None) -> list[Number]:
-    numbers = [feature for feature in row.model.features if isinstance(feature, Numeric)]
+    numbers = [feature for feature in row.scope.features if isinstance(feature, Numeric)]
     found = [(radius.lower or 0) * _JUST_BELOW, radius.upper or 0] if radius else []
     if not any(found):  # one step of a whole number, or a small part of a range of floats
         steps = (1 if f.dtype == "int" else Fraction(f.high - f.low, 256) for f in numbers)
@@ -92,7 +90,7 @@ def _by_flips(
     ball = Ball(row.point, flips)
     if claim.counterexample is None:
         return _without_example(solver, claim, {}, ball, budget)
-    codes = dict(enumerate(row.point)) | read_back(row.model, claim.counterexample)
+    codes = dict(enumerate(row.point)) | read_back(row.scope, claim.counterexample)
     return _with_example(solver.sure_escapes.admits(codes, budget, ball))
 
 
@@ -104,15 +102,16 @@ def _by_epsilon(
     radius: Radius | None,
     budget: Budget,
 ) -> Answer:
-    """The search's wider model lends its rounding bounds. The ranges and types are made anew."""
-    model = row.model.varied(layers=claim.model.layers)
+    """The search's wider scope lends its rounding bounds. The ranges and types are made anew."""
+    capped = None if claim.scope.error_cap is None else within(row.model, row.point, epsilon)[1]
+    model = row.model.varied(layers=model_in(claim.model, claim.scope, capped).layers)
     spare = 0 if claim.counterexample is None else _SPARE_FLOATS
     model, box = within(model, row.point, epsilon, spare)
-    solver = Reasons(engine, Gates(model), row.own)
+    solver = Reasons(engine, ModelGates(model), row.own)
     if claim.counterexample is None:
         return _without_example(solver, claim, box, None, budget)
     try:
-        codes = read_back(model, row.model.values(row.point) | claim.counterexample)
+        codes = read_back(model.scope, row.scope.values(row.point) | claim.counterexample)
     except InputError:  # a value is outside the range that the neighbourhood needs
         return _with_example(False)
     is_near = all(contains(box[place], code) for place, code in codes.items())
@@ -124,7 +123,7 @@ def _by_epsilon(
 
 
 def _longest_move(row: AskedRow, claim: RowVerdict) -> Number:
-    before = row.model.values(row.point)
+    before = row.scope.values(row.point)
     moves = [exact(new) - exact(before[name]) for name, new in (claim.counterexample or {}).items()]
     return max((max(move, -move) for move in moves), default=0)
 

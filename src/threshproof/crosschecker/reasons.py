@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from threshproof.circuit.circuit import Ball
-from threshproof.circuit.oracle import Engine
-from threshproof.crosschecker.record import SOLVERS, Answer, Record, read_back
-from threshproof.model.axes import Point
-from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.core.axes import Ball, Domain, Point, contains
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.wording import plural, shown
+from threshproof.crosschecker.record import SOLVERS, Answer, AskedRow, Record, read_back, used
+from threshproof.crosschecker.reference.enumerator import GateSolver, Literals, Reasons
+from threshproof.crosschecker.reference.gates import ModelGates, codes_of
+from threshproof.model.features import Feature, Numeric
 from threshproof.model.model import Model
-from threshproof.results.explanations import Explanation
-from threshproof.results.wording import plural, shown
-from threshproof.solvers.reference.gates import Gates
-from threshproof.solvers.reference.questions import Literals, Question
-from threshproof.solvers.reference.reasons import Reasons
+from threshproof.queries.explain import explain
+from threshproof.results.explanations import Categories, Explanation, Range
+from threshproof.solvers.engines import Engine
 
 MOST_LISTED = 5000
 _CLAIMED = 3
@@ -22,7 +22,7 @@ _FEW_FEATURES = 16
 
 def can_list(model: Model) -> bool:
     """Whether it is worth asking the search for more than one reason."""
-    return model.is_one_test or len(model.used) <= _FEW_FEATURES
+    return model.is_one_test or len(used(model)) <= _FEW_FEATURES
 
 
 class ReasonCheck:
@@ -31,7 +31,7 @@ class ReasonCheck:
     def __init__(
         self,
         record: Record,
-        gates: Gates,
+        gates: ModelGates,
         own: int,
         point: Point | None,
         default: Explanation,
@@ -138,7 +138,7 @@ class ReasonCheck:
                 return f"no: no allowed input meets {self._named(reason)}", False
         return suffice(self._model, solver.escapes, self._claims, budget)
 
-    def _needed(self, escapes: Question, reasons: Sequence[Literals], budget: Budget) -> Answer:
+    def _needed(self, escapes: GateSolver, reasons: Sequence[Literals], budget: Budget) -> Answer:
         for reason in reasons:
             if (feature := escapes.needless(reason, budget)) is not None:
                 name = shown(self._model.names[feature])
@@ -146,24 +146,24 @@ class ReasonCheck:
         return f"yes, all {sum(map(len, reasons)):,}", True
 
     def _named(self, reason: Literals) -> Mapping[str, object]:
-        return self._model.values(reason, sorted(reason))
+        return self._model.scope.values(reason, sorted(reason))
 
 
 def suffice(
     model: Model,
-    escapes: Question,
+    escapes: GateSolver,
     reasons: Sequence[Literals],
     budget: Budget,
     ball: Ball | None = None,
 ) -> Answer:
     for reason in reasons:
         if escapes.admits(reason, budget, ball):
-            return f"no: {model.values(reason, reason)} does not", False
+            return f"no: {model.scope.values(reason, reason)} does not", False
     return "yes", True
 
 
 def _first(answer: Explanation, count: int = _CLAIMED) -> list[Literals]:
-    return [read_back(answer.model, reason) for reason in answer.reasons[:count]]
+    return [read_back(answer.scope, reason) for reason in answer.reasons[:count]]
 
 
 def _fault(default: Explanation, reasons: Sequence[Literals]) -> str:
@@ -184,3 +184,39 @@ def _shortest(solver: Reasons, size: int, budget: Budget) -> Answer:
     if solver.has_shorter(size, budget):
         return f"no: one has fewer than {size} features", False
     return f"yes, none has fewer than {size}", True
+
+
+def check_widened(row: AskedRow, budget: Budget) -> None:
+    asked = "a widened reason forces the class"
+    if claim := row.ask(asked, explain, budget.share(3), widen=True):
+        for engine, solver in row.solvers.items():
+            row.record.ask(engine, asked, _forces, row, solver, claim, budget.share(1.5))
+
+
+def _forces(row: AskedRow, solver: Reasons, claim: Explanation, budget: Budget) -> Answer:
+    if not claim.widened:
+        raise Stopped(claim.stopped or Limit.METHOD)
+    model, box = row.model, {}
+    for name, extent in claim.widened[0].items():
+        place = model.scope.index(name)
+        box[place] = _codes(model.features[place], extent)
+    if not all(contains(domain, row.point[place]) for place, domain in box.items()):
+        return f"no: the row does not meet {claim.sentence()}", False
+    if solver.escapes.find(box, budget) is not None:
+        return f"no: {claim.sentence()} does not", False
+    return "yes", True
+
+
+def _codes(feature: Feature, extent: Range | Categories) -> Domain:
+    """An open end takes in every number of the scope on that side, special codes included."""
+    if not isinstance(extent, Range):
+        codes = [feature.code(value) for value in extent]
+        return tuple((code, code) for code in sorted(codes))
+    assert isinstance(feature, Numeric)
+    missing = codes_of(feature, [None])
+    numbers = feature.axis.without([*missing, *feature.special[: len(feature.unlisted)]])
+    low = numbers[0][0] if extent.low is None else feature.code(extent.low)
+    high = numbers[-1][1] if extent.high is None else feature.code(extent.high)
+    spans = [(code, code) for code in missing if extent.missing]
+    spans += [(max(low, first), min(high, last)) for first, last in numbers]
+    return tuple((first, last) for first, last in spans if first <= last)

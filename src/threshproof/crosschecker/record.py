@@ -2,14 +2,19 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from threshproof.circuit.oracle import Engine
-from threshproof.model.budget import Limit, Stopped
-from threshproof.model.errors import InternalError
+from threshproof.circuit.lowering import compiled
+from threshproof.core.axes import Point
+from threshproof.core.budget import Limit, Stopped
+from threshproof.core.errors import InternalError
+from threshproof.core.numbers import Number
+from threshproof.crosschecker.reference.enumerator import Reasons
+from threshproof.crosschecker.reference.gates import ModelGates
 from threshproof.model.model import Model
-from threshproof.model.numbers import Number
+from threshproof.model.scope import Scope
 from threshproof.results.verdicts import Check
+from threshproof.solvers.engines import Engine
 
 SOLVERS: tuple[Engine, ...] = ("sat", "smt")
 _FEW_FOR_SAT = 30
@@ -21,15 +26,20 @@ Answer = tuple[str, bool]
 """What an engine found, in words, and whether that agrees with the search."""
 
 
+def used(model: Model) -> list[int]:
+    """The features that the search reads. This only sizes the questions; no answer rests on it."""
+    return compiled(model).used
+
+
 def is_small(model: Model) -> bool:
     """Whether a model is worth the questions that are hard for solvers."""
-    return len(model.used) <= _FEW_FOR_SAT and sum(map(len, model.layers)) <= _FEW_UNITS
+    return len(used(model)) <= _FEW_FOR_SAT and sum(map(len, model.layers)) <= _FEW_UNITS
 
 
-def read_back(model: Model, cells: Mapping[str, Any]) -> dict[int, Number]:
+def read_back(scope: Scope, cells: Mapping[str, Any]) -> dict[int, Number]:
     """The codes of the values in an answer, read as the cells of a row are."""
-    features = {name: model.features[model.index(name)] for name in cells}
-    return {model.index(name): f.code(f.read(cells[name])) for name, f in features.items()}
+    features = {name: scope.features[scope.index(name)] for name in cells}
+    return {scope.index(name): f.code(f.read(cells[name])) for name, f in features.items()}
 
 
 class Record:
@@ -77,7 +87,7 @@ class Record:
 
     def counters(self, model: Model, asked: str) -> Sequence[Engine]:
         """The solvers to ask a question about sizes."""
-        if len(model.used) <= _FEW_FOR_SAT:
+        if len(used(model)) <= _FEW_FOR_SAT:
             return SOLVERS
         self.unchecked.append(f"{asked}, by SAT, which is poor at counting")
         return ("smt",)
@@ -91,3 +101,25 @@ class Record:
     def _add(self, engine: str, asked: str, found: str, ok: bool | None, started: float) -> None:
         seconds = time.perf_counter() - started
         self.checks.append(Check(self.subject, engine, asked, found, ok, seconds))
+
+
+class AskedRow(NamedTuple):
+    """`own` is the position of the row's class.
+
+    `ask(asked, function, budget, **options)` is a public function's answer for the row, or None.
+    """
+
+    record: Record
+    gates: ModelGates
+    point: Point
+    own: int
+    solvers: Mapping[Engine, Reasons]
+    ask: Callable[..., Any]
+
+    @property
+    def model(self) -> Model:
+        return self.gates.model
+
+    @property
+    def scope(self) -> Scope:
+        return self.gates.model.scope

@@ -4,18 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from threshproof.circuit.circuit import Ball
-from threshproof.circuit.oracle import Engine
-from threshproof.crosschecker.record import Answer, is_small, read_back
-from threshproof.crosschecker.subjects import AskedRow
-from threshproof.model.axes import contains
-from threshproof.model.budget import Budget, Limit, Stopped
+from threshproof.core.axes import Ball, contains
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.crosschecker.record import Answer, AskedRow, is_small, read_back
+from threshproof.crosschecker.reference.enumerator import Reasons
+from threshproof.crosschecker.reference.gates import every
+from threshproof.crosschecker.reference.inputs import allowed_moves, nearer_than
 from threshproof.model.features import Numeric
 from threshproof.queries.recourse import recourse
 from threshproof.results.recourse import Recourse
-from threshproof.solvers.reference.changes import allowed_moves, nearer_than
-from threshproof.solvers.reference.gates import every
-from threshproof.solvers.reference.reasons import Reasons
+from threshproof.solvers.engines import Engine
 
 
 def check_recourse(row: AskedRow, counters: Sequence[Engine], budget: Budget) -> None:
@@ -37,7 +35,7 @@ def check_recourse(row: AskedRow, counters: Sequence[Engine], budget: Budget) ->
     if len(model.layers) > 1 or not is_small(model):
         record.unchecked.append(f"{asked}, since the model is large or has hidden layers")
         return
-    moved = read_back(model, fewest.changes)
+    moved = read_back(model.scope, fewest.changes)
     ways = {f: -1 if f in moved and moved[f] < row.point[f] else 1 for f in numbers}
     options = {
         "increase_only": [model.names[f] for f in numbers if ways[f] == 1],
@@ -60,7 +58,7 @@ def _judged(
         if claim.stopped != Limit.ROUNDING:
             raise Stopped(claim.stopped or Limit.METHOD)
         return "no claim, since rounding decides", True
-    codes = dict(enumerate(row.point)) | read_back(row.model, claim.changes)
+    codes = dict(enumerate(row.point)) | read_back(row.scope, claim.changes)
     if not all(contains(box[place], code) for place, code in codes.items()):
         return f"{claim.changes} is not allowed", False
     if not solver.sure_escapes.admits(codes, budget):
@@ -79,11 +77,11 @@ def _none_nearer(
     row: AskedRow, solver: Reasons, claim: Recourse, ways: Mapping[int, int], budget: Budget
 ) -> Answer:
     model, lower = row.model, Fraction(claim.lower or 0)
-    moves = read_back(model, claim.changes).items()
+    moves = read_back(model.scope, claim.changes).items()
     distance = sum(ways[f] * (code - row.point[f]) if f in ways else 1 for f, code in moves)
     if distance != claim.distance:
         return f"{claim.changes} is not at the distance that the search gives", False
-    if claim.smallest and lower < distance and all(axis.size for axis in model.axes):
+    if claim.smallest and lower < distance and all(axis.size for axis in model.scope.axes):
         lower = Fraction(distance)
     nearer = nearer_than(model, row.point, ways, lower)
     question = solver.question(every(row.gates.avoids(row.own, surely=False), nearer))

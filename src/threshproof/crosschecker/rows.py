@@ -4,30 +4,40 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from threshproof.circuit.circuit import Ball
-from threshproof.circuit.oracle import Engine
+from threshproof.core.axes import Ball, Box, Point, pinned
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.errors import InternalError
+from threshproof.core.wording import shown
+from threshproof.crosschecker.counts import check_slice
 from threshproof.crosschecker.neighbourhoods import check_epsilons, check_flips
-from threshproof.crosschecker.reasons import MOST_LISTED, ReasonCheck, can_list, suffice
-from threshproof.crosschecker.record import SOLVERS, Answer, Record, is_small, read_back
+from threshproof.crosschecker.reasons import (
+    MOST_LISTED,
+    ReasonCheck,
+    can_list,
+    check_widened,
+    suffice,
+)
+from threshproof.crosschecker.record import (
+    SOLVERS,
+    Answer,
+    AskedRow,
+    Record,
+    is_small,
+    read_back,
+)
 from threshproof.crosschecker.recourse import check_recourse
-from threshproof.crosschecker.slices import check_slice
-from threshproof.crosschecker.subjects import AskedRow
-from threshproof.crosschecker.widened import check_widened
-from threshproof.model.axes import Box, Point, pinned
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.errors import InternalError
+from threshproof.crosschecker.reference.enumerator import GateSolver, Reasons
+from threshproof.crosschecker.reference.gates import ModelGates
+from threshproof.crosschecker.reference.scopes import model_in
 from threshproof.model.model import Model
-from threshproof.model.rows import Rows, Sheet
 from threshproof.queries.explain import explain
 from threshproof.queries.robustness import robustness
-from threshproof.results.around import RowVerdict
 from threshproof.results.base import Result, Results, Unanswered
-from threshproof.results.changes import Robustness
 from threshproof.results.explanations import AboutRow, Explanation
-from threshproof.results.wording import shown
-from threshproof.solvers.reference.gates import Gates
-from threshproof.solvers.reference.questions import Question
-from threshproof.solvers.reference.reasons import Reasons
+from threshproof.results.robustness import Robustness, RowVerdict
+from threshproof.rows.containers import Sheet
+from threshproof.rows.reader import Row, Rows
+from threshproof.solvers.engines import Engine
 
 
 class RowChecks:
@@ -37,7 +47,7 @@ class RowChecks:
         is_stream = hasattr(data, "__next__")
         self._record, self._model, self._data = record, model, list(data) if is_stream else data
         self.rows = Rows(model, self._data)
-        self._gates, self._has_slice = Gates(model), False
+        self._gates, self._has_slice = ModelGates(model), False
         # A table can take another way through the search than its rows do one at a time.
         record.subject = "The rows"
         self._batch = None
@@ -60,20 +70,25 @@ class RowChecks:
         if default.label is None:
             record.unchecked.append(f"{record.subject.lower()}, whose class depends on rounding")
             return
-        gates = self._gates if row.model is self._model else Gates(row.model)
-        own, full = row.model.class_index(default.label), None
-        if can_list(row.model):
+        model = record.search("the row's scope", partial(model_in, self._model, row.scope))
+        if model is None:
+            return
+        gates = self._gates if model is self._model else ModelGates(model)
+        own, full = model.class_index(default.label), None
+        if self._is_near_a_tie(row, gates, own, budget):
+            return
+        if can_list(model):
             full = ask("list the reasons", explain, budget.share(5), k=MOST_LISTED)
         reasons = ReasonCheck(record, gates, own, row.point, default, full)
         reasons.run(budget.share(1.3))
         asked = AskedRow(record, gates, row.point, own, reasons.solvers, ask)
-        fewest, counters = _check_fewest_flips(asked, budget.share(2 + row.model.is_binary))
+        fewest, counters = _check_fewest_flips(asked, budget.share(2 + row.scope.is_binary))
         _check_fewest_active(asked, budget.share(2))
         record.kind = "neighbourhoods"
         _check_local_reason(asked, budget.share(1.5))
         check_flips(asked, fewest if counters == list(SOLVERS) else None, budget.share(2))
         check_epsilons(asked, budget.share(2))
-        if len(row.model.layers) > 1 and not is_small(row.model):
+        if len(model.layers) > 1 and not is_small(model):
             record.unchecked.append(
                 "widened reasons, recourse and probabilities, since the network is large"
             )
@@ -85,6 +100,24 @@ class RowChecks:
         if not self._has_slice:  # one row is enough, since it only says where the slice lies
             self._has_slice, record.kind = True, "probabilities"
             check_slice(asked, budget)
+
+    def _is_near_a_tie(self, row: Row, gates: ModelGates, own: int, budget: Budget) -> bool:
+        """Whether the row has a class only by a smaller bound on rounding that holds for itself.
+
+        Its reasons speak of other inputs too, so then the class is all that can be checked.
+        """
+        source, record = self._model.source, self._record
+        codes = dict(enumerate(row.point))
+        if not (source and (source.whole or source.sparse)):
+            return False
+        if not Reasons("smt", gates, own).escapes.admits(codes, budget):
+            return False
+        model = model_in(self._model, row.scope, pinned(codes, codes))
+        escapes = Reasons("smt", ModelGates(model), own).escapes
+        record.kind = "classes"
+        record.ask("smt", "the row forces the class", suffice, model, escapes, [codes], budget)
+        record.unchecked.append(f"the reasons of {record.subject.lower()}, which is near a tie")
+        return True
 
     def _ask(self, number: int, asked: str, function: Any, budget: Budget, **options: Any) -> Any:
         """A public function's answer for one row, or None if it has none."""
@@ -117,7 +150,7 @@ def _check_fewest_flips(row: AskedRow, budget: Budget) -> tuple[Robustness | Non
 def _check_fewest_active(row: AskedRow, budget: Budget) -> None:
     record, model = row.record, row.model
     record.kind = asked = "the fewest active inputs"
-    if model.is_binary and (active := row.ask(asked, explain, budget.share(3), active=True)):
+    if model.scope.is_binary and (active := row.ask(asked, explain, budget.share(3), active=True)):
         for engine in record.counters(model, asked):
             sure, maybe = (
                 row.solvers[engine].question(row.gates.gives(row.own, surely=surely))
@@ -129,7 +162,7 @@ def _check_fewest_active(row: AskedRow, budget: Budget) -> None:
 def _check_local_reason(row: AskedRow, budget: Budget) -> None:
     asked = "a reason against one flip suffices"
     if local := row.ask(asked, explain, budget.share(3), flips=1):
-        kept, ball = [read_back(row.model, each) for each in local.reasons], Ball(row.point, 1)
+        kept, ball = [read_back(row.scope, each) for each in local.reasons], Ball(row.point, 1)
         for engine, solver in row.solvers.items():
             share = budget.share(1.5)
             row.record.ask(engine, asked, suffice, row.model, solver.escapes, kept, share, ball)
@@ -148,7 +181,7 @@ def _one_row(data: Any, number: int) -> Any:
 
 def _flips(solver: Reasons, row: AskedRow, claim: Robustness, budget: Budget) -> Answer:
     if claim.witness is not None:
-        codes = dict(enumerate(row.point)) | read_back(row.model, claim.witness)
+        codes = dict(enumerate(row.point)) | read_back(row.scope, claim.witness)
         distance = sum(code != codes[feature] for feature, code in enumerate(row.point))
         if distance != claim.upper or not solver.sure_escapes.admits(codes, budget):
             return f"{claim.witness} is not a change of {claim.upper} that alters the class", False
@@ -159,9 +192,9 @@ def _flips(solver: Reasons, row: AskedRow, claim: Robustness, budget: Budget) ->
 
 
 def _active(
-    sure: Question, maybe: Question, row: AskedRow, claim: Explanation, budget: Budget
+    sure: GateSolver, maybe: GateSolver, row: AskedRow, claim: Explanation, budget: Budget
 ) -> Answer:
-    on, off = read_back(row.model, claim.reasons[0]), (0,) * len(row.point)
+    on, off = read_back(row.scope, claim.reasons[0]), (0,) * len(row.point)
     box = pinned(off, [feature for feature, code in enumerate(row.point) if not code])
     if on.keys() & box.keys() or not sure.admits(dict(enumerate(off)) | on, budget):
         return f"{claim.reason} does not keep class {shown(claim.label)}", False
@@ -170,7 +203,7 @@ def _active(
     return _none_nearer(maybe, box, off, len(on), budget)
 
 
-def _none_nearer(goal: Question, box: Box, centre: Point, lower: int, budget: Budget) -> Answer:
+def _none_nearer(goal: GateSolver, box: Box, centre: Point, lower: int, budget: Budget) -> Answer:
     if lower and goal.find(box, budget, Ball(centre, lower - 1)) is not None:
         return f"fewer than {lower}", False
     return f"none below {lower}", True

@@ -5,19 +5,18 @@ from random import Random
 from typing import Any
 
 from threshproof.conditions.trees import Condition
-from threshproof.crosschecker.cases import Case
+from threshproof.core.axes import corners
+from threshproof.core.budget import Budget, Limit, Stopped, watcher
+from threshproof.core.errors import InputError
 from threshproof.crosschecker.classes import ClassChecks, has_listable_classes
-from threshproof.crosschecker.differences import check_differences
-from threshproof.crosschecker.properties import PropertyCheck
 from threshproof.crosschecker.record import Record, is_small
 from threshproof.crosschecker.rows import RowChecks
-from threshproof.model.axes import corners
-from threshproof.model.budget import Budget, Limit, Stopped, watcher
-from threshproof.model.errors import InputError
+from threshproof.crosschecker.shrinking import Case
+from threshproof.crosschecker.verdicts import PropertyCheck, check_differences
 from threshproof.model.model import Model
-from threshproof.model.rows import Rows
-from threshproof.queries.common.limits import limited
+from threshproof.queries.run import limited
 from threshproof.results.verdicts import CrossCheck
+from threshproof.rows.reader import ManyRows, OneRow, Rows
 
 _DEFAULT_SECONDS = 100
 _SAMPLED_ROWS = 3
@@ -27,7 +26,7 @@ _SHRINK_SECONDS = 20
 @limited
 def crosscheck(
     model: Model,
-    rows: Any = None,
+    rows: "OneRow | ManyRows | None" = None,
     *,
     condition: Condition | str | None = None,
     time_limit: float | None = None,
@@ -43,12 +42,12 @@ def crosscheck(
     arguments of `verify`, such as `condition` and `then`, each engine decides that property.
     """
     budget, record = Budget(time_limit, _DEFAULT_SECONDS), Record()
-    scoped, program = model, None
+    scope, program = model.scope, None
     if condition is not None or any(value is not None for value in claim.values()):
         check = PropertyCheck(record, model, condition, claim)
         record.kind = "the verdict"
         check.run(budget)
-        scoped = check.claim.model
+        scope = check.claim.scope
         if record.disagrees:
             stated = {"condition": None if condition is None else str(check.claim.condition)}
             program = Case(model).program(stated | claim)
@@ -58,7 +57,8 @@ def crosscheck(
         program = case.program()
     is_open = any(check.agrees is None for check in record.checks)
     return CrossCheck(
-        model=scoped,
+        model=model,
+        scope=scope,
         checks=record.checks,
         complete=record.complete and not is_open,
         unchecked=list(dict.fromkeys(record.unchecked)),
@@ -122,7 +122,7 @@ def _sampled(model: Model) -> list[dict[str, Any]]:
     options = [corners(f.axis.cells(f.cuts)) for f in model.features]
     for _ in range(100 * _SAMPLED_ROWS):
         with suppress(InputError):  # it breaks a rule
-            row = model.values(tuple(map(random.choice, options)))
+            row = model.scope.values(tuple(map(random.choice, options)))
             Rows(model, row)[0]
             rows.append(row)
         if len(rows) == _SAMPLED_ROWS:

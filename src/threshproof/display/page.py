@@ -3,9 +3,12 @@
 import base64
 from collections.abc import Mapping, Sequence
 from importlib import resources
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
+
+from threshproof.formats.files import write
 
 
 class Picture(NamedTuple):
@@ -34,3 +37,11 @@ def as_html(title: str, lead: str, sections: Sequence[Section]) -> str:
         resources.files(__package__).joinpath("page.html").read_text("utf-8")
     )
     return template.render(title=title, lead=lead, sections=sections)
+
+
+def publish(folder: Path, title: str, lead: str, sections: Sequence[Section]) -> list[str]:
+    files: dict[Path, str | bytes] = {folder / "report.html": as_html(title, lead, sections)}
+    files |= {folder / f"{p.name}.png": p.png for section in sections for p in section.pictures}
+    for path, content in files.items():
+        write(path, content)
+    return list(map(str, files))

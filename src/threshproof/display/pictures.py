@@ -9,10 +9,10 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from threshproof.model.images import Image
+from threshproof.core.wording import shown
 from threshproof.model.model import Model
 from threshproof.model.neuron import Neuron
-from threshproof.results.wording import shown
+from threshproof.rows.images import Image
 
 ON, OFF, INK, PAPER = "#d95f02", "#1f78b4", "#c4c4c4", "#f7f7f7"
 COLOURS = (ON, OFF, "#1b9e77", "#7570b3", "#e7298a", "#66a61e", "#a6761d", "#444444")
@@ -39,7 +39,7 @@ class Tile(NamedTuple):
 
     @staticmethod
     def of(title: str, model: Model, pixels: Sequence[Any], values: Mapping[str, Any]) -> "Tile":
-        return Tile(title, pixels, model.codes(values))
+        return Tile(title, pixels, model.scope.codes(values))
 
 
 @rc_context(_STYLE)
@@ -71,7 +71,7 @@ def tiles(
     return _png(figure)
 
 
-class Change(NamedTuple):
+class ChangedImage(NamedTuple):
     """An input's numbers under a title, and those of a counterexample if there is one."""
 
     label: str
@@ -82,7 +82,7 @@ class Change(NamedTuple):
 
 
 @rc_context(_STYLE)
-def changes(rows: Sequence[Change], image: Image, black: float, white: float) -> bytes:
+def changes(rows: Sequence[ChangedImage], image: Image, black: float, white: float) -> bytes:
     """Each row, its counterexample, and their difference, stretched so that it can be seen."""
 
     def picture(numbers: Any) -> Any:

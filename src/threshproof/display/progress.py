@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from threshproof.model.budget import watcher
+from threshproof.core.budget import watcher
 
 
 @contextmanager

@@ -3,18 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from threshproof.core.labels import Value
+from threshproof.core.wording import joined, limit_note, plural, shown, span
 from threshproof.display import pictures
 from threshproof.display.page import Picture, Section
-from threshproof.model.features import Numeric, ordinary
-from threshproof.model.labels import Value
+from threshproof.model.features import Numeric
 from threshproof.model.model import Model
 from threshproof.results.base import Scoped
-from threshproof.results.measures import measure_words
-from threshproof.results.scope import Scope
 from threshproof.results.shares import Bounds
 from threshproof.results.surveys import FeatureFacts, Inspection
 from threshproof.results.verdicts import CrossCheck, Verdict
-from threshproof.results.wording import joined, limit_note, plural, shown, span
 
 _TOP_FEATURES = 15
 _MOST_WORDS = 25
@@ -45,14 +43,14 @@ def about_bounds(
         add(
             "Probability if features were independent",
             (span(*result.probability) for result in fitted),
-            f"this takes {measure_words(measure)}. Real features depend on each other, "
+            f"this takes {measure.words}. Real features depend on each other, "
             "so it can be far from the share of the rows.",
         )
     if results and (measure := results[0].measure):
         add(
             "Share of all inputs",
             (span(*result.probability) for result in results),
-            f"this takes {measure_words(measure)}, however unusual an input is, so it is not the "
+            f"this takes {measure.words}, however unusual an input is, so it is not the "
             "share in real data. Each true share certainly lies within its bounds.",
         )
         add("Number of inputs", (span(*x.count) if x.count else "not countable" for x in results))
@@ -115,7 +113,7 @@ def _influence(facts: FeatureFacts) -> str:
 
 
 def _effect(model: Model, facts: FeatureFacts) -> str:
-    feature = model.features[model.index(facts.name)]
+    feature = model.features[model.scope.index(facts.name)]
     if facts.direction == "vacuous":
         return "the rules never let it change alone"
     if facts.direction not in ("up", "down"):
@@ -124,13 +122,13 @@ def _effect(model: Model, facts: FeatureFacts) -> str:
     goal = favoured if len(model.classes) == 2 else f"the classes towards {favoured}"
     if isinstance(feature, Numeric):
         return f"more favours {goal}"
-    last = feature.value(ordinary(feature)[-1][1])
+    last = feature.value(feature.ordinary[-1][1])
     return f"{'moving towards ' * (len(feature.values) > 2)}{shown(last)} favours {goal}"
 
 
 def own_scope(result: Scoped, model: Model) -> str:
     """What an answer assumes, where that is not what the page has said of the model."""
-    sentence = result.scope.sentence.removeprefix(Scope.of(model).sentence).strip()
+    sentence = result.scope.sentence.removeprefix(model.scope.sentence).strip()
     return sentence and f". {sentence}"
 
 

@@ -1,1 +1,10 @@
-"""Models as pseudo-Boolean constraints, and those as OPB, DIMACS and SMT-LIB text."""
+"""A circuit as constraints, for the solver libraries and for files.
+
+pseudo_boolean  the pseudo-Boolean encoding of a circuit: start here
+constraints     the normal form of a pseudo-Boolean constraint
+clauses         constraints as CNF, by a decision diagram or by adders
+smtlib          a circuit as SMT-LIB text
+coefficients    the same problem with smaller weights
+files           OPB, DIMACS and SMT-LIB files
+terms           the encodings' own reading of a gate, kept apart from the search's
+"""

@@ -1,10 +1,11 @@
-"""Pseudo-Boolean constraints as clauses, by adding the weights in binary at any width."""
+"""Pseudo-Boolean constraints as CNF, at any width of weight: by adders or by a diagram."""
 
 from collections import defaultdict, deque
 from itertools import combinations, product
 
+from threshproof.circuit.diagram import reduced_diagram
+from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.encoding.constraints import Constraint, System
-from threshproof.model.budget import Budget, Limit, Stopped
 
 MAX_CLAUSES = 10_000_000
 
@@ -64,3 +65,33 @@ class Clauses:
                 self.clauses.append((*here, *above))
             else:
                 above += here
+
+
+_FALSE, _TRUE, _FIRST_NODE = 0, 1, 2
+
+
+def diagram_clauses(
+    constraint: Constraint, first: int, most: int, budget: Budget
+) -> tuple[list[tuple[int, ...]], int] | None:
+    """The clauses and how many variables they add from `first` on, or None if over `most`.
+
+    They are those of the reduced decision diagram, on which unit propagation finds every literal
+    that the constraint forces (Abío et al. 2012). The constraint must be able both to hold and to
+    fail. A node's variable implies that the literals from its depth on make up its need.
+    """
+    terms = sorted(constraint.weights.items(), key=lambda term: -term[1])
+    scores = [(weight, 0) for _, weight in terms]
+    try:
+        nodes, root = reduced_diagram(scores, constraint.degree, most, budget)
+    except Stopped as stop:
+        if stop.limit == Limit.SIZE:
+            return None
+        raise
+    shift, clauses = first - _FIRST_NODE, list[tuple[int, ...]]()
+    for own, (depth, (on, off)) in enumerate(nodes, first):
+        literal = terms[depth][0]
+        # Weights are positive, so what is enough without the literal is enough with it.
+        if on != _TRUE:
+            clauses.append((-own, on + shift))
+        clauses.append((-own, literal) if off == _FALSE else (-own, literal, off + shift))
+    return [*clauses, (root + shift,)], len(nodes)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from threshproof.model.numbers import Number
+from threshproof.core.numbers import Number
 
 Terms = Iterable[tuple[int, Number]]
 """Literals with weights. A literal is a variable's number, negated for its complement."""

@@ -7,19 +7,20 @@ from typing import Literal, TypeAlias
 
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import renumbering
+from threshproof.circuit.lowering import without_rounding
 from threshproof.circuit.simplify import confine
-from threshproof.conditions.effects import Effect
-from threshproof.conditions.properties import ALWAYS, Outcome, Property
-from threshproof.encoding.boolean import Encoding
+from threshproof.core.axes import Axis, Domain
+from threshproof.core.budget import Budget
+from threshproof.core.errors import InputError, listed
+from threshproof.core.numbers import to_text
 from threshproof.encoding.clauses import Clauses
+from threshproof.encoding.coefficients import written_out
 from threshproof.encoding.constraints import Constraint
-from threshproof.encoding.folding import folded
+from threshproof.encoding.pseudo_boolean import Encoding
 from threshproof.encoding.smtlib import Script
-from threshproof.model.axes import Axis, Domain
-from threshproof.model.budget import Budget
-from threshproof.model.errors import InputError, listed
 from threshproof.model.features import Categorical, Feature, Numeric
-from threshproof.model.numbers import to_text
+from threshproof.properties.effects import Effect
+from threshproof.properties.outcomes import NO_CONDITION, Outcome, Property
 
 Format: TypeAlias = Literal["opb", "cnf", "smt2"]
 FORMATS: tuple[Format, ...] = ("opb", "cnf", "smt2")
@@ -33,11 +34,11 @@ def write_encoding(claim: Property, to: Format, budget: Budget) -> str:
 
     Names and values appear only in comments, as JSON strings, so they cannot end a line.
     """
-    exact = replace(claim, model=claim.model.unrounded)
+    exact = replace(claim, scope=without_rounding(claim.model, claim.scope))
     notes, features = list(_claim_notes(claim)), _named(claim)
     # A test with a slope stays a constraint, so a neuron's file has a variable for each input.
-    question = confine(claim.axes, exact.breach(surely=True), exact.model, ball=True)
-    circuit, box = folded(question, exact.model, budget), question.box
+    problem = confine(claim.axes, exact.breach(surely=True), exact.compiled, ball=True)
+    circuit, box = written_out(problem, budget), problem.box
     if to == "smt2":
         script = Script(circuit, budget)
         sorts = {script.sort(feature) for feature in range(len(features))}
@@ -77,7 +78,7 @@ def _claim_notes(claim: Property) -> Iterator[str]:
         kind = "any class but" if claim.always else "class"
         label = json.dumps(claim.model.classes[claim.winner])
         yield f"The solutions are the inputs of {kind} {label}."
-        if claim.condition != ALWAYS:
+        if claim.condition != NO_CONDITION:
             yield f"They meet the condition {json.dumps(str(claim.condition))}."
     else:
         yield f"The solutions are the pairs of inputs that refute {json.dumps(str(claim))}."
@@ -87,7 +88,7 @@ def _claim_notes(claim: Property) -> Iterator[str]:
 
 
 def _named(claim: Property) -> list[Named]:
-    named = [(json.dumps(feature.name), feature) for feature in claim.model.features]
+    named = [(json.dumps(feature.name), feature) for feature in claim.scope.features]
     for place in claim.twins if isinstance(claim, Effect) else ():
         name, feature = named[place]
         named.append((f"{name} in the second input", feature))

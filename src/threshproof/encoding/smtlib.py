@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from threshproof.circuit.circuit import Ball, Circuit
+from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import Gate
+from threshproof.core.axes import BIT, Ball, Domain
+from threshproof.core.budget import Budget
+from threshproof.core.numbers import Number, to_text
 from threshproof.encoding.terms import score_at, term_at
-from threshproof.model.axes import BIT, Domain
-from threshproof.model.budget import Budget
-from threshproof.model.numbers import Number, to_text
 
 
 class Script:
@@ -21,6 +21,7 @@ class Script:
         self.circuit, self._relaxed = circuit, relaxed
         self.lines: list[str] = []
         self._cells: dict[int, Domain] = {}
+        self._places = {gate: place for place, gate in enumerate(circuit.gates)}
         cuts = circuit.cuts()
         for feature, axis in enumerate(circuit.axes):
             budget.check()
@@ -94,7 +95,7 @@ class Script:
             elif table:
                 constant += score_at(table, self.circuit.axes[feature].domain[0][0])
         for link, weight in gate.links.items():
-            terms.append(f"(ite g{self.circuit.index[link]} {_numeral(weight, sort)} {zero})")
+            terms.append(f"(ite g{self._places[link]} {_numeral(weight, sort)} {zero})")
         total, limit = _sum(terms, sort), _numeral(-constant, sort)
         if whole:
             least = gate.strict - constant

@@ -7,7 +7,7 @@ either shows as a disagreement between the engines.
 from bisect import bisect_right
 
 from threshproof.circuit.gates import Gate, Steps
-from threshproof.model.numbers import Number
+from threshproof.core.numbers import Number
 
 
 def score_at(table: Steps, code: Number) -> int:

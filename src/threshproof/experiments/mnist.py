@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from threshproof.formats.arrays import from_arrays
-from threshproof.model.errors import InputError
+from threshproof.core.errors import InputError
+from threshproof.importers.arrays import from_arrays
 from threshproof.model.model import Model
+from threshproof.model.rounding import restated
 
 SPARSE_C = 0.002
 CREDIT = "The digits are from MNIST, by Yann LeCun, Corinna Cortes and Christopher Burges."
@@ -54,11 +55,16 @@ def fit(digits: Sequence[int], *, sparse: bool) -> Any:
 
 def neuron(digits: Sequence[int], *, sparse: bool) -> tuple[Model, float]:
     """That regression as a neuron, and its accuracy on the test images."""
-    from threshproof.formats.scikit.importer import from_sklearn
+    from threshproof.importers.scikit.importer import from_sklearn
 
     estimator, (pixels, labels) = fit(digits, sparse=sparse), load("test").only(digits)
     name = f"{'sparse' if sparse else 'dense'} neuron, {min(digits)} against {max(digits)}"
     return from_sklearn(estimator, data=pixels).replace(name=name), estimator.score(pixels, labels)
+
+
+def unrounded(model: Model) -> Model:
+    """The model under exact arithmetic."""
+    return restated(model, model.scope.varied(is_exact=True)).varied(drift=0)
 
 
 @threadpool_limits.wrap(1)  # type: ignore[untyped-decorator]

@@ -2,20 +2,21 @@
 
 from statistics import median
 
+from threshproof.circuit.lowering import exact_class
+from threshproof.core.axes import moved
+from threshproof.core.budget import Budget, Limit, watcher
+from threshproof.core.wording import plural, span
 from threshproof.display import pictures
-from threshproof.display.page import Picture, Section
+from threshproof.display.page import Picture, Section, publish
 from threshproof.display.pictures import Tile
 from threshproof.display.tables import as_text
 from threshproof.experiments import mnist
-from threshproof.experiments.folder import publish
 from threshproof.formats.files import PathLike, make_folder
 from threshproof.formats.models import save
-from threshproof.model.budget import Budget, Limit, watcher
 from threshproof.queries.bounds import bounds
 from threshproof.queries.explain import explain
 from threshproof.queries.robustness import robustness
 from threshproof.results.base import Written
-from threshproof.results.wording import plural, span
 
 _DIGITS = (0, 2, 3, 4, 5, 7)
 _REASON_SECONDS = 10
@@ -48,7 +49,7 @@ def study(path: PathLike, *, time_limit: float | None = None) -> Written:
             )
         )
         witness = flips.witness or {}
-        after = model.decide(tuple((dict(enumerate(row.tolist())) | model.codes(witness)).values()))
+        after = exact_class(model, model.scope, moved(row.tolist(), model.scope.codes(witness)))
         changes.append(Tile.of(f"{plural(len(witness), 'flip')}: now {after}", model, row, witness))
         spans.append((float(near.probability.lower), float(near.probability.upper)))
         facts.append(

@@ -3,18 +3,19 @@
 from itertools import accumulate, combinations, islice
 from typing import Any
 
+from threshproof.circuit.lowering import compiled
+from threshproof.core.budget import Budget, Limit, Overdue, Stopped, watcher
 from threshproof.display import pictures
-from threshproof.display.page import Picture, Section
+from threshproof.display.page import Picture, Section, publish
 from threshproof.display.pictures import Panel
 from threshproof.display.tables import as_csv, as_text
 from threshproof.experiments import mnist
-from threshproof.experiments.folder import publish
+from threshproof.experiments.mnist import unrounded
 from threshproof.formats.files import PathLike, make_folder, write
-from threshproof.model.budget import Budget, Limit, Overdue, Stopped, watcher
-from threshproof.queries.common.batches import fan_out
+from threshproof.greedy.tree import ORDERS
 from threshproof.queries.tighten import tree
+from threshproof.queries.workers import fan_out
 from threshproof.results.base import Written
-from threshproof.search.neuron.tree import ORDERS
 
 _MOST = 300_000
 _ABOUT = "The explanations that each order needs to decide half of all images, for a sparse neuron."
@@ -23,10 +24,13 @@ _ABOUT = "The explanations that each order needs to decide half of all images, f
 def _measure(digits: tuple[int, int]) -> dict[str, Any]:
     """An order that needs more than the most that are tried gets None."""
     model, accuracy = mnist.neuron(digits, sparse=True)
-    record: dict[str, Any] = {"digits": f"{digits[0]} and {digits[1]}", "weights": len(model.used)}
+    record: dict[str, Any] = {
+        "digits": f"{digits[0]} and {digits[1]}",
+        "weights": len(compiled(model).used),
+    }
     record["accuracy"] = round(accuracy, 4)
     for order in ORDERS:
-        leaves = islice(tree(model.unrounded, order)[1], _MOST)
+        leaves = islice(tree(unrounded(model), order)[1], _MOST)
         shares = accumulate(0.5**leaf.depth for leaf in leaves)
         record[order] = next((n for n, share in enumerate(shares, 1) if share >= 0.5), None)
     return record

@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from threshproof.circuit.lowering import compiled
+from threshproof.core.budget import Budget, Overdue, Stopped, watcher
+from threshproof.core.wording import joined, plural, span, stated
 from threshproof.crosschecker.run import crosscheck
 from threshproof.display import pictures
-from threshproof.display.page import Picture, Section
+from threshproof.display.page import Picture, Section, publish
 from threshproof.display.pictures import Panel, Tile
 from threshproof.display.sections import about_crosscheck
 from threshproof.experiments import mnist
-from threshproof.experiments.folder import publish
+from threshproof.experiments.mnist import unrounded
 from threshproof.formats.files import PathLike, make_folder
 from threshproof.formats.models import save
-from threshproof.model.budget import Budget, Overdue, Stopped, watcher
+from threshproof.greedy.tree import ORDERS, Order
 from threshproof.model.model import Model
 from threshproof.model.neuron import Neuron
 from threshproof.queries.bounds import bounds
@@ -27,8 +30,6 @@ from threshproof.results.base import Status, Written
 from threshproof.results.explanations import Explanation
 from threshproof.results.shares import Bounds
 from threshproof.results.verdicts import CrossCheck
-from threshproof.results.wording import joined, plural, span, stated
-from threshproof.search.neuron.tree import ORDERS
 
 _REASONS = 3
 _LEAVES = 5000
@@ -48,7 +49,7 @@ class _Findings:
     def to_json(self) -> dict[str, Any]:
         return {
             "accuracy": self.accuracy,
-            "weights": len(self.model.used),
+            "weights": len(compiled(self.model).used),
             "reasons": [result.to_json() for result in self.reasons],
             "bounds": [result.to_json() for result in self.shares],
             "crosscheck": self.checked.to_json(),
@@ -56,7 +57,7 @@ class _Findings:
 
     @property
     def headline(self) -> str:
-        weights = plural(len(self.model.used), "non-zero weight")
+        weights = plural(len(compiled(self.model).used), "non-zero weight")
         return f"The {self.model.name}, has {weights} and a test accuracy of {self.accuracy:.2%}."
 
     def table(self) -> list[dict[str, Any]]:
@@ -175,7 +176,7 @@ def _class_tiles(found: _Findings, test: mnist.Digits) -> tuple[str, list[Tile]]
     for result in found.reasons:
         own = test.pixels[test.labels == result.label]
         for place, reason in enumerate(result.reasons):
-            codes = found.model.codes(reason)
+            codes = found.model.scope.codes(reason)
             covered = own[(own[:, list(codes)] == list(codes.values())).all(axis=1)]
             title = f"{plural(len(reason), 'pixel')} force {result.label}\n"
             title += f"covers {len(covered) / len(own):.0%} of the {result.label}s"
@@ -244,9 +245,9 @@ def _shorter_reasons(model: Model, test: mnist.Digits) -> tuple[dict[str, float]
     )
 
 
-def _decided_shares(model: Model, order: Any, most: int) -> Any:
+def _decided_shares(model: Model, order: Order, most: int) -> Any:
     """The shares of the inputs that are known to pass, and to fail, after each leaf."""
-    walk = tree(model.unrounded, order)[1]
+    walk = tree(unrounded(model), order)[1]
     shares = [
         (0.5**leaf.depth * leaf.passes, 0.5**leaf.depth * (not leaf.passes))
         for leaf in islice(walk, most)

@@ -1,39 +1,39 @@
 """`report`: everything worth knowing about a model, on one page."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from threshproof.checker.claims import digest
-from threshproof.conditions.properties import NamedProperty
+from threshproof.circuit.bins import EndlessBinError
+from threshproof.circuit.decisions import predict
+from threshproof.core.budget import Budget, watcher
+from threshproof.core.errors import InputError
+from threshproof.core.wording import plural, row_name
 from threshproof.crosschecker.run import crosscheck
 from threshproof.display import sections
+from threshproof.display.model_section import about_model
 from threshproof.display.page import as_html
-from threshproof.display.points import about_model
-from threshproof.display.robustness import about_robustness
-from threshproof.display.rows import Census, about_rows
+from threshproof.display.row_sections import Census, about_robustness, about_rows
 from threshproof.formats.files import PathLike, write
-from threshproof.model.bins import EndlessBinError
-from threshproof.model.budget import Budget, watcher
 from threshproof.model.document import to_document
-from threshproof.model.errors import InputError
-from threshproof.model.ids import row_name
-from threshproof.model.images import Image
 from threshproof.model.model import Model
-from threshproof.model.neighbourhood import Neighbourhood
-from threshproof.model.rows import LenientRows, Row
+from threshproof.properties.outcomes import NamedProperty
 from threshproof.queries.bounds import bounds
-from threshproof.queries.common.limits import limited
 from threshproof.queries.explain import explain
 from threshproof.queries.inspect import inspect
+from threshproof.queries.options import Epsilon
 from threshproof.queries.recourse import recourse
 from threshproof.queries.robustness import robustness
+from threshproof.queries.run import limited
 from threshproof.queries.verify import verify
 from threshproof.queries.verify_all import verify_all
 from threshproof.results.base import BadRow, Result, Status, Written
 from threshproof.results.shares import Bounds
 from threshproof.results.verdicts import Verdict
-from threshproof.results.wording import plural
+from threshproof.rows.images import Image
+from threshproof.rows.neighbourhoods import Neighbourhood
+from threshproof.rows.reader import ManyRows, OneRow, Row, Rows
 
 _MOST_ROWS, _MOST_FOR_A_NETWORK, _MOST_IMAGES = 1000, 200, 12
 _MOST_FITTED_CELLS = 10**6
@@ -47,13 +47,13 @@ _DEFAULT_SECONDS = 60
 @limited
 def report(
     model: Model,
-    rows: Any = None,
+    rows: "OneRow | ManyRows | None" = None,
     *,
     path: PathLike,
     suite: Sequence[NamedProperty] = (),
     frozen: Iterable[str] = (),
     image: tuple[int, int] | None = None,
-    epsilon: Any = None,
+    epsilon: "Epsilon | None" = None,
     flips: int | None = None,
     top: int | None = None,
     id: str | None = None,
@@ -74,17 +74,19 @@ def report(
     if is_near:
         Neighbourhood.of(model, epsilon, flips)  # so that a bad one stops the work at once
     # A reason for a grey image would be nearly all of it, and a network's shares stay wide open.
-    is_shaded = picture is not None and not (model.is_binary and picture.channels == 1)
+    is_shaded = picture is not None and not (model.scope.is_binary and picture.channels == 1)
     is_surveyed = model.is_additive or not is_shaded
     if rows is None and (id is not None or top is not None):
         raise InputError("id and top are about rows, and there are none")
     if top is not None and len(model.classes) > 2:
         raise InputError("a report has factors for two classes only; ask explain for them")
-    batch, frozen = LenientRows(model, [] if rows is None else rows, id), list(frozen)
+    batch, frozen = Rows(model, [] if rows is None else rows, id), list(frozen)
     most = _MOST_IMAGES if picture else _MOST_ROWS if model.is_additive else _MOST_FOR_A_NETWORK
-    shown = [_row(batch, number) for number in range(min(len(batch), most))]
+    faults: dict[int, str] = {}
+    classes = predict(batch, faults).tolist() if len(batch) else []
+    shown = [_row(batch, number, faults) for number in range(min(len(batch), most))]
     names = [row_name(n, batch.ids[n] if batch.ids else None) for n in range(len(shown))]
-    census = Census(names, batch.classes().tolist() if shown else [], batch.errors)
+    census = Census(names, classes, faults)
     drawing = 0.5 + bool(picture) * len(shown) / 8
     budget = budget.within(max(budget.remaining - drawing, budget.remaining / 2))
     watcher.get()(0, 4, "rows")
@@ -92,7 +94,7 @@ def report(
     if shown and not is_shaded:
         size = picture and (picture.width, picture.height)
         top = _CARD_FACTORS if top is None and model.cutoff is not None else top
-        asked = {"top": top, "widen": not picture and not model.is_binary}
+        asked = {"top": top, "widen": not picture and not model.scope.is_binary}
         pairs = _reasons(model, shown, frozen, asked, budget.share(2 + is_near))
         of_rows.append(about_rows(model, pairs, census, frozen, size))
     if shown and (is_near or is_shaded):
@@ -108,14 +110,14 @@ def report(
     unfinished = None
     if is_surveyed:
         shares, refusal = _of_all_inputs(model, budget)
-        fitted = _under_the_frequencies(model, batch, budget)
+        fitted = _under_the_frequencies(model, batch, faults, budget)
         watcher.get()(2, 4, "features")
         inspection = inspect(model, time_limit=budget.remaining / 3)
         watcher.get()(3, 4, "cross-check")
-        good = [row.model.values(row.point) for row in shown if isinstance(row, Row)]
+        good = [row.scope.values(row.point) for row in shown if isinstance(row, Row)]
         checked = crosscheck(model, good[:_CHECKED_ROWS] or None, time_limit=budget.remaining)
         checked = replace(checked, total=len(batch)) if good else checked
-        labels = [label for n, label in enumerate(census.labels) if n not in batch.errors]
+        labels = [label for n, label in enumerate(census.labels) if n not in faults]
         page = [
             sections.about_bounds(shares, fitted, labels, refusal),
             sections.about_features(inspection),
@@ -130,7 +132,7 @@ def report(
     lead = "What this model decides, why, and what has been proved about it."
     page.insert(0, about_model(model, digest(to_document(model))))
     write(path, as_html(model.name or "Model report", lead, page))
-    errors = [batch.errors[number] for number in sorted(batch.errors)]
+    errors = [faults[number] for number in sorted(faults)]
     if len(errors) > _FEW_ERRORS:
         errors[_FEW_ERRORS:] = [f"... and {len(errors) - _FEW_ERRORS:,} more bad rows"]
     status = Status.BAD_INPUT if errors else Status.REFUTED if is_refuted else Status.ANSWERED
@@ -140,9 +142,10 @@ def report(
     return Written(files=[str(path)], about=about, parts=status, stopped=stopped)
 
 
-def _row(batch: LenientRows, number: int) -> Row | BadRow:
-    row = replace(batch[number], number=None)
-    return BadRow(row=number, error=batch.errors[number]) if number in batch.errors else row
+def _row(batch: Rows, number: int, faults: Mapping[int, str]) -> Row | BadRow:
+    if number in faults:
+        return BadRow(row=number, error=faults[number])
+    return replace(batch[number], number=None)
 
 
 def _of_all_inputs(model: Model, budget: Budget) -> tuple[Sequence[Bounds], str]:
@@ -153,16 +156,18 @@ def _of_all_inputs(model: Model, budget: Budget) -> tuple[Sequence[Bounds], str]
         return [], str(error)
 
 
-def _under_the_frequencies(model: Model, batch: LenientRows, budget: Budget) -> Sequence[Bounds]:
+def _under_the_frequencies(
+    model: Model, batch: Rows, faults: Mapping[int, str], budget: Budget
+) -> Sequence[Bounds]:
     """The classes' probabilities if each feature by itself followed its frequencies in the rows."""
-    good = [number for number in range(len(batch)) if number not in batch.errors]
+    good = [number for number in range(len(batch)) if number not in faults]
     used = good[: _MOST_FITTED_CELLS // (len(model.features) + 1) + 1]
     if not used:
         return []
-    rows = [row.model.values(row.point) for row in map(batch.__getitem__, used)]
+    rows = [row.scope.values(row.point) for row in map(batch.__getitem__, used)]
     shares = bounds(model, distribution=rows, time_limit=min(budget.remaining / 4, 5))
     words = f"the {'first ' * (len(used) < len(good))}{plural(len(used), 'row')}"
-    words += " that could be read" * bool(batch.errors)
+    words += " that could be read" * bool(faults)
     return [replace(x, measure=x.measure and replace(x.measure, fitted=words)) for x in shares]
 
 
@@ -182,7 +187,11 @@ def _reasons(
 
 
 def _nearby(
-    model: Model, rows: Sequence[Row | BadRow], epsilon: Any, flips: int | None, budget: Budget
+    model: Model,
+    rows: Sequence[Row | BadRow],
+    epsilon: "Epsilon | None",
+    flips: int | None,
+    budget: Budget,
 ) -> list[Result]:
     answers: list[Any] = []
     for row in rows:

@@ -1,1 +1,1 @@
-"""Files in and out, and models imported from other libraries."""
+"""The files that threshproof reads and writes."""

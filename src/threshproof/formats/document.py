@@ -7,14 +7,14 @@ from functools import partial
 from typing import Any, TypeVar
 
 from threshproof.conditions import trees
+from threshproof.core.errors import InputError, located, no_such, quoted
+from threshproof.core.numbers import exact
 from threshproof.formats.files import parse_json
-from threshproof.model.alike import renamed
 from threshproof.model.document import FORMAT, VERSION, to_document
-from threshproof.model.errors import InputError, located, no_such, quoted
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
 from threshproof.model.layers import Layer, Table
 from threshproof.model.model import MAX_LAYERS, Model
-from threshproof.model.numbers import exact
+from threshproof.model.numeric import renamed
 from threshproof.model.source import Source
 
 T = TypeVar("T")
@@ -78,7 +78,7 @@ def _source(item: Any) -> Source:
         {"dtype": str, "reach": object},
         {"columns": list, "unsure": list, "digest": str, "shape": list, "outputs": str}
         | {"dense_only": bool, "whole": list, "two_valued": bool, "adds_tables": bool}
-        | {"scores_text": bool},
+        | {"scores_text": bool, "sparse": list},
     )
     spans = fields.get("unsure", [])
     if not all(isinstance(span, list) and len(span) == 3 for span in spans):

@@ -8,7 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from threshproof.model.errors import InputError, quoted
+from threshproof.core.errors import InputError, quoted
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

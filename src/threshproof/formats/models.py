@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from threshproof.core.errors import InputError, located
 from threshproof.formats.document import read_json, write_json
 from threshproof.formats.files import PathLike, read_text, write
 from threshproof.formats.neuron_file import read_neuron, write_neuron
 from threshproof.formats.opb import read_opb
 from threshproof.formats.xlc import read_xlc
-from threshproof.model.errors import InputError, located
 from threshproof.model.model import Model
 from threshproof.model.neuron import as_neuron
 

@@ -2,10 +2,10 @@
 
 from fractions import Fraction
 
-from threshproof.model.errors import InputError, located, no_such, quoted
+from threshproof.core.errors import InputError, located, no_such, quoted
+from threshproof.core.numbers import Number, exact, to_text
 from threshproof.model.model import MAX_FEATURES, Model
 from threshproof.model.neuron import Neuron, as_neuron
-from threshproof.model.numbers import Number, exact, to_text
 
 _KEYS = ("name", "size", "weights", "threshold")
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from threshproof.model.budget import paced
-from threshproof.model.errors import InputError, located, quoted
+from threshproof.core.budget import paced
+from threshproof.core.errors import InputError, located, quoted
+from threshproof.core.numbers import Number, exact
 from threshproof.model.features import Binary
 from threshproof.model.layers import Layer
 from threshproof.model.model import MAX_FEATURES, Model
 from threshproof.model.neuron import Neuron
-from threshproof.model.numbers import Number, exact
 
 _DECLARED = re.compile(r"\*\s*#variable=\s*([0-9]{1,12})\b(?:\s*#constraint=\s*([0-9]{1,12})\b)?")
 _NAMED = re.compile(r'\* x([0-9]{1,12}) is ("(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*")$')

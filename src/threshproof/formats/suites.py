@@ -3,11 +3,11 @@
 import tomllib
 from typing import Any
 
-from threshproof.conditions.claims import CLAIMS, stated_property
-from threshproof.conditions.properties import NamedProperty
+from threshproof.core.errors import InputError, located, no_such, quoted
 from threshproof.formats.files import PathLike, read_text
-from threshproof.model.errors import InputError, located, no_such, quoted
 from threshproof.model.model import Model
+from threshproof.properties.claims import CLAIMS, stated_property
+from threshproof.properties.outcomes import NamedProperty
 
 _KEYS = ("name", "if", *CLAIMS, "time-limit")
 _MOST_BYTES = 2**22

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 from threshproof.conditions.sums import Linear, count
 from threshproof.conditions.trees import MAX_DEPTH, Compare, Condition, Junction, atoms
+from threshproof.core.budget import tick
+from threshproof.core.errors import InputError, located, quoted
+from threshproof.core.numbers import Number, exact
 from threshproof.formats.files import PathLike, read_text
-from threshproof.model.budget import tick
-from threshproof.model.errors import InputError, located, quoted
-from threshproof.model.numbers import Number, exact
 
 Term: TypeAlias = "str | list[Term]"
 Edge: TypeAlias = tuple[Number, bool]

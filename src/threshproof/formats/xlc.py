@@ -1,10 +1,10 @@
 """The `.xlc` format: a naive Bayes classifier as a score for each value of each feature."""
 
-from threshproof.model.errors import InputError, located
+from threshproof.core.errors import InputError, located
+from threshproof.core.numbers import Number, exact
 from threshproof.model.features import Binary, Categorical, Feature
 from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
-from threshproof.model.numbers import Number, exact
 
 _HEADER = (
     "number of features",

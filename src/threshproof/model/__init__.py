@@ -1,1 +1,1 @@
-"""What a model is: features, layers and exact numbers."""
+"""A model as data, its scope, and the bound on its rounding."""

@@ -7,14 +7,13 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any, TypeVar
 
+from threshproof.core.errors import InputError
+from threshproof.core.numbers import to_text
 from threshproof.model.document import feature_document
-from threshproof.model.errors import InputError
 from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
-from threshproof.model.numbers import to_text
 from threshproof.model.source import Source
-from threshproof.model.steps import has_steps
 
 M = TypeVar("M", bound=Model)
 
@@ -31,7 +30,7 @@ def rebuilt(layer: Layer, rows: Sequence[Sequence[Any]], biases: Sequence[Any]) 
 
 def with_value(model: M, name: str, value: Any) -> M:
     """The model over the other features, once one has a value."""
-    [(index, code)] = model.codes({name: value}).items()
+    [(index, code)] = model.scope.codes({name: value}).items()
     first = model.layers[0]
     rows = [row[:index] + row[index + 1 :] for row in first.weights]
     biases = [
@@ -81,7 +80,7 @@ def rounded(model: M, decimals: int, *, truncate: bool = False) -> M:
     """
     if abs(decimals) > 300:
         raise InputError(f"{decimals} decimals is beyond the limit of 300")
-    if has_steps(model):
+    if model.has_steps:
         raise InputError(
             "this card has points in doubt; to round them, import it with exact_edges=True "
             "(--exact-edges), or from the fitted Scorecard"

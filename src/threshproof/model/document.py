@@ -5,14 +5,14 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
+from threshproof.core.numbers import to_text
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
 from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
-from threshproof.model.numbers import to_text
 from threshproof.model.source import Source
 
 FORMAT = "threshproof-model"
-VERSION = 2
+VERSION = 3
 _MOST_SPELLED_OUT = 400
 """A dense array with so few weights is written as rows that a person can read."""
 
@@ -47,6 +47,7 @@ def _source_document(source: Source) -> dict[str, Any]:
     known |= {"dense_only": source.dense_only, "whole": _texts(source.whole)}
     known |= {"two_valued": source.two_valued, "adds_tables": source.adds_tables}
     known |= {"scores_text": source.scores_text}
+    known |= {"sparse": [[count, to_text(bound)] for count, bound in source.sparse]}
     return {
         "dtype": source.dtype,
         "reach": to_text(source.reach),

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from threshproof.model.errors import InputError, listed, quoted
+from threshproof.core.errors import InputError, listed, quoted
+from threshproof.core.labels import Value
 from threshproof.model.features import Categorical, Feature
-from threshproof.model.labels import Value
 
 
 class Dummy(NamedTuple):

@@ -15,13 +15,21 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from threshproof.model.axes import BIT, LARGEST, Axis
-from threshproof.model.errors import InputError, located, no_such, quoted
-from threshproof.model.intervals import as_interval
-from threshproof.model.labels import TRUTH_TEXT, Labels, Value, is_blank, loose, plain, squeezed
-from threshproof.model.numbers import Number, Numberlike, exact
+from threshproof.core.axes import BIT, LARGEST, Axis
+from threshproof.core.errors import InputError, located, no_such, quoted
+from threshproof.core.labels import (
+    TRUTH_TEXT,
+    Labels,
+    Value,
+    as_interval,
+    is_blank,
+    loose,
+    plain,
+    squeezed,
+)
+from threshproof.core.numbers import Number, Numberlike, exact
 from threshproof.model.numeric import ENDLESS, Floats, Numeric
-from threshproof.model.special import by_spelling, check_absent, counted, ordinary
+from threshproof.model.special import HasSpecialValues
 
 __all__ = [
     "ENDLESS",
@@ -30,8 +38,6 @@ __all__ = [
     "Feature",
     "Floats",
     "Numeric",
-    "counted",
-    "ordinary",
     "unnamed",
 ]
 
@@ -39,7 +45,7 @@ _ZERO_ONE = Labels((0, 1))
 _BLANKS = ("None", "NaN", "NA")
 
 
-class Categorical:
+class Categorical(HasSpecialValues):
     """A feature that takes exactly one of `values`. Its code is the value's position.
 
     `unseen` is the value that stands for all those that are not listed. `blanks` gives the values
@@ -82,7 +88,7 @@ class Categorical:
             for kind in self.blanks.keys() - _BLANKS:
                 raise no_such("kind of blank", kind, _BLANKS)
             self.aliases = {text: self.value(self.code(v)) for text, v in (aliases or {}).items()}
-            check_absent(self)
+            self._check_absent()
 
     @property
     def values(self) -> tuple[Value, ...]:
@@ -121,7 +127,7 @@ class Categorical:
     def _meant(self, value: Any) -> Any:
         """What a value stands for if it is an alias, or else itself."""
         if self.unseen is None:
-            return by_spelling(self).get(squeezed(str(value)), value)
+            return self.by_spelling.get(squeezed(str(value)), value)
         is_number = isinstance(value, float | bool)  # 1.0 and True are spelt as 1 is
         return self.aliases.get(
             repr(value + 0.0).removesuffix(".0") if is_number else str(value), value

@@ -9,14 +9,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from threshproof.conditions.trees import Among, Compare, Condition, Junction, Not
+from threshproof.core.labels import Value
 from threshproof.model.derived import rebuilt, score_of
 from threshproof.model.dummies import Dummy, source_columns
 from threshproof.model.features import Categorical, Feature
-from threshproof.model.labels import Value
 from threshproof.model.layers import Table
 from threshproof.model.model import Model
+from threshproof.model.rounding import restated
 from threshproof.model.source import Source
-from threshproof.model.widening import given_values
 
 
 class Group(NamedTuple):
@@ -29,7 +29,7 @@ class Group(NamedTuple):
 def with_groups(model: Model, groups: Sequence[Group]) -> Model:
     """The model with each group's feature in the place of its first column."""
     owners = {column: group for group in groups for column in group.columns}
-    model, _ = given_values(model, dict.fromkeys(owners, (0, 1)))
+    model = restated(model, model.scope.admit_named(dict.fromkeys(owners, (0, 1)))[0])
     parts: dict[str, tuple[Feature, list[int]]] = {}
     for index, feature in enumerate(model.features):
         new = owners[feature.name].feature if feature.name in owners else feature
@@ -81,7 +81,7 @@ def _source(model: Model, source: Source, owners: Mapping[str, Group], kept: lis
         if source.is_unsure(column, 0) or source.is_unsure(column, 1):
             unsure.append((group.feature.name, "*", "*"))
     spans = tuple(dict.fromkeys(unsure))
-    source = replace(source, shape=(), whole=(), adds_tables=False)
+    source = replace(source, shape=(), whole=(), sparse=(), adds_tables=False)
     return replace(source, columns=tuple(columns), unsure=spans)
 
 

@@ -6,8 +6,10 @@ from fractions import Fraction
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from threshproof.model.errors import InputError, quoted
-from threshproof.model.numbers import to_integers
+from threshproof.core.errors import InputError, quoted
+from threshproof.core.numbers import to_integers
+from threshproof.model.features import Binary, Feature
+from threshproof.model.numeric import Numeric
 
 if TYPE_CHECKING:
     from threshproof.model.matrices import Matrix
@@ -151,3 +153,16 @@ def _entries(row: Any) -> list[Any]:
     if isinstance(row, str) or not isinstance(row, Iterable):
         raise InputError(f"expected a list of weights, not {quoted(row)}")
     return list(row.tolist() if hasattr(row, "tolist") else row)
+
+
+def check_weight(feature: Feature, weight: int | Table) -> None:
+    numeric = isinstance(feature, Numeric) or feature.wider
+    if isinstance(weight, Table):
+        if len(weight.scores) == len(feature.cuts) + 1 and (numeric or not weight.slope):
+            return
+    elif numeric or isinstance(feature, Binary) or not weight:
+        return
+    slope = "" if numeric else " and no slope"
+    raise InputError(
+        f"feature {quoted(feature.name)} needs a table of {len(feature.cuts) + 1} scores{slope}"
+    )

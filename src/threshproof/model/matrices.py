@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from fractions import Fraction
 from functools import cached_property
@@ -11,15 +11,27 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from threshproof.model.budget import tick
-from threshproof.model.errors import InputError, quoted
-from threshproof.model.numbers import Number, exact
+from threshproof.core.budget import tick
+from threshproof.core.errors import InputError, quoted
+from threshproof.core.numbers import Number, exact
 
 Array: TypeAlias = NDArray[Any]
 
 _CHUNK = 2**20
 MOST_UNITS = 2**22
 _MOST_TAPS = 2**25
+
+HUGE = 2**400
+"""Weights and codes are clipped here, so that nothing overflows. Past it, the slack is infinite."""
+
+
+def floats(codes: Iterable[Number]) -> Array:
+    """Codes as the arrays of sums take them."""
+    exact = list(codes)
+    try:
+        return np.array(exact, float).clip(-float(HUGE), float(HUGE))
+    except OverflowError:
+        return np.array([min(max(code, -HUGE), HUGE) for code in exact], float)
 
 
 class Matrix(Sequence[tuple[int, ...]]):

@@ -5,12 +5,12 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from threshproof.model.derived import with_value
-from threshproof.model.errors import InputError, located
+from threshproof.core.errors import InputError, located
+from threshproof.core.numbers import Number, exact
+from threshproof.model.derived import score_of, with_value
 from threshproof.model.features import Binary, unnamed
-from threshproof.model.layers import Layer
+from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
-from threshproof.model.numbers import exact
 
 
 class Neuron(Model):
@@ -36,13 +36,23 @@ class Neuron(Model):
         super().__init__(features, [layer], classes=classes, ties=ties, name=name)  # type: ignore[arg-type]
 
     @cached_property
+    def _terms(self) -> list[tuple[Number, Number]]:
+        """What each input adds when it is off, and when it is on, in the layer's scale."""
+        return [
+            (score_of(f, weight, f.value(0)), score_of(f, weight, f.value(1)))
+            if isinstance(weight, Table)
+            else (0, weight)
+            for f, weight in zip(self.features, self.layers[0].weights[0], strict=True)
+        ]
+
+    @cached_property
     def weights(self) -> tuple[Fraction, ...]:
-        term, scale = self.sums[0].term, self.layers[0].scale
-        return tuple(Fraction(term(i, 1) - term(i, 0), scale) for i in range(len(self.features)))
+        return tuple(Fraction(on - off, self.layers[0].scale) for off, on in self._terms)
 
     @property
     def threshold(self) -> Fraction:
-        return Fraction(-self.sums[0].total((0,) * len(self.features)), self.layers[0].scale)
+        layer = self.layers[0]
+        return Fraction(-layer.biases[0] - sum(off for off, _ in self._terms), layer.scale)
 
     @property
     def strict(self) -> bool:
@@ -70,8 +80,9 @@ class Neuron(Model):
 
     def _always(self, outcome: int, lead: Fraction) -> bool:
         layer = self.layers[0]
-        gate = self.beats(outcome, 1 - outcome, surely=True)
-        return gate.passes(lead * layer.scale - layer.rounding[0])
+        margin = lead * layer.scale - layer.rounding[0]
+        wins_a_tie = self.strict == (outcome == 0)
+        return margin >= 0 if wins_a_tie else margin > 0
 
     def set(self, feature: str | int, value: Any) -> "Neuron":
         """The smaller test that is left once an input, given by name or position, has a value."""
@@ -84,7 +95,7 @@ class Neuron(Model):
 
 def as_neuron(model: Model) -> Model:
     """`model` as a Neuron if it is one, so that it has a neuron's attributes."""
-    if not (model.is_additive and len(model.layers[0]) == 1 and model.is_binary):
+    if not (model.is_additive and len(model.layers[0]) == 1 and model.scope.is_binary):
         return model
     neuron = object.__new__(Neuron)
     vars(neuron).update(vars(model))

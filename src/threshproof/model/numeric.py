@@ -7,12 +7,12 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
-from threshproof.model.axes import LARGEST, Axis, Dtype
-from threshproof.model.decimals import between, decimal, typed
-from threshproof.model.errors import InputError, located, quoted
-from threshproof.model.labels import TRUTH_TEXT, Value, is_blank, plain, squeezed
-from threshproof.model.numbers import Number, Numberlike, exact
-from threshproof.model.special import by_spelling, check_absent
+from threshproof.core.axes import LARGEST, Axis, Dtype
+from threshproof.core.decimals import between, decimal, typed
+from threshproof.core.errors import InputError, located, quoted
+from threshproof.core.labels import TRUTH_TEXT, Value, is_blank, plain, squeezed
+from threshproof.core.numbers import Number, Numberlike, exact
+from threshproof.model.special import HasSpecialValues
 
 Floats: TypeAlias = Literal["float32", "float64"]
 
@@ -21,7 +21,7 @@ ENDLESS = 10**308
 
 
 @dataclass(frozen=True, init=False)
-class Numeric:
+class Numeric(HasSpecialValues):
     """A feature that holds a number of type `dtype` from `low` to `high`. That is also its code.
 
     Each of `bins` is the first value of a bin after the lowest. With `missing` the value may be
@@ -96,7 +96,10 @@ class Numeric:
                 raise InputError("unlisted must have a name for each of its lowest special codes")
             for end in ends if self.limits else ():
                 self._check_limits(end)
-            check_absent(self)
+            self._check_absent()
+
+    def _spellings(self) -> Mapping[str, Any]:
+        return {**dict(zip(self.unlisted, self.special, strict=False)), **self.aliases}
 
     def clipped(self, number: Number) -> Number:
         """The nearest number within the limits."""
@@ -124,7 +127,7 @@ class Numeric:
         return max(1, -self.low, self.high)
 
     @cached_property
-    def axis(self) -> Axis:
+    def axis(self) -> Axis:  # type: ignore[override]  # it is never assigned
         apart = ((code, code) for code in self.special_codes if not self.low <= code <= self.high)
         return Axis(tuple(sorted([*apart, (self.low, self.high)])), self.dtype)
 
@@ -146,7 +149,7 @@ class Numeric:
         """A cell as the source holds it, in or out of the range and type, or None if missing."""
         value = plain(cell)
         if isinstance(value, str) and (self.aliases or self.unlisted):
-            value = by_spelling(self).get(squeezed(value), value)
+            value = self.by_spelling.get(squeezed(value), value)
         if is_blank(value):
             if not self.missing:
                 raise InputError("the value is missing, and the model has no rule for that")
@@ -206,3 +209,10 @@ def _typed(value: Any, dtype: Dtype) -> Number:
     if max(number, -number) > LARGEST[dtype]:
         raise InputError(f"{quoted(value)} is too large for {dtype}")
     return Axis((), dtype).nearest(number)
+
+
+def renamed(feature: Numeric, name: str) -> Numeric:
+    """A copy under another name. It shares the other's axis, which is costly to work out."""
+    copy = object.__new__(Numeric)
+    vars(copy).update(vars(feature), name=name, axis=feature.axis)
+    return copy

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from threshproof.model.errors import InputError, no_such, quoted
+from threshproof.core.errors import InputError, no_such, quoted
+from threshproof.core.numbers import exact, float_above, to_text
 from threshproof.model.matrices import MOST_UNITS, Array, Convolution, Dense, Matrix, Sparse
-from threshproof.model.numbers import exact, float_above, to_text
 
 MOST_NUMBERS = 2**27
 _CODES = (1, 2, 4, 8)

@@ -2,16 +2,16 @@
 
 import hashlib
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from threshproof.model.axes import LARGEST
-from threshproof.model.errors import InputError, no_such, quoted
+from threshproof.core.axes import LARGEST
+from threshproof.core.errors import InputError, no_such, quoted
+from threshproof.core.labels import is_blank, plain
+from threshproof.core.numbers import Number, exact
 from threshproof.model.features import Floats
-from threshproof.model.labels import is_blank, plain
-from threshproof.model.numbers import Number, exact
 
 Unsure: TypeAlias = tuple[str, Any, Any]
 """A feature's name with two numbers and all between, None twice for missing, or "*" for any."""
@@ -51,6 +51,8 @@ class Source:
 
     `whole` is a size and a bound on the first layer's rounding that holds where all the inputs are
     whole numbers up to that size. It is there only if that is less than for floats.
+    `sparse` lists pairs of a count and the bound that holds where no more inputs than that differ
+    from 0, since adding 0 never rounds.
 
     `two_valued` promises that a hidden unit in doubt is still either on or off. Without it, the
     unit may stand for a value between, as one unit for both steps of Sign does for Sign(0).
@@ -70,6 +72,7 @@ class Source:
     outputs: str
     dense_only: bool
     whole: tuple[Number, ...]
+    sparse: tuple[tuple[int, Number], ...]
     two_valued: bool
     adds_tables: bool
     scores_text: bool
@@ -88,6 +91,7 @@ class Source:
         two_valued: bool = False,
         adds_tables: bool = False,
         scores_text: bool = False,
+        sparse: Iterable[Sequence[Any]] = (),
     ) -> None:
         if dtype not in LARGEST:
             raise InputError(f"a source computes in float32 or float64, not {quoted(dtype)}")
@@ -96,6 +100,9 @@ class Source:
         shape, whole = tuple(shape), tuple(map(exact, whole))
         if len(whole) not in (0, 2) or min(whole, default=0) < 0:
             raise InputError("whole is a size and a rounding bound, which are not negative")
+        pairs = [tuple(pair) if isinstance(pair, list | tuple) else () for pair in sparse]
+        if not all(len(p) == 2 and type(p[0]) is int and min(map(exact, p)) > 0 for p in pairs):
+            raise InputError("sparse lists pairs of a count and a rounding bound, both above 0")
         if not all(type(size) is int and size > 0 for size in shape):
             raise InputError(f"a shape lists whole numbers above 0, not {quoted(shape)}")
         spans = tuple(
@@ -108,6 +115,7 @@ class Source:
         )
         vars(self).update(shape=shape, outputs=outputs, dense_only=dense_only, whole=whole)
         vars(self).update(two_valued=two_valued, adds_tables=adds_tables, scores_text=scores_text)
+        vars(self).update(sparse=tuple((count, exact(bound)) for count, bound in pairs))
 
     @property
     def overflows(self) -> bool:

@@ -1,43 +1,50 @@
 """What features of every kind share: their special values, and the aliases of their values."""
 
-from __future__ import annotations
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-from threshproof.model.axes import Domain
-from threshproof.model.errors import InputError, listed
-from threshproof.model.labels import squeezed
-
-if TYPE_CHECKING:
-    from threshproof.model.features import Feature
-
-
-def ordinary(feature: Feature) -> Domain:
-    """The codes that are not special."""
-    return feature.axis.without(feature.special_codes)
+from threshproof.core.axes import Axis, Domain
+from threshproof.core.errors import InputError, listed
+from threshproof.core.labels import Value, squeezed
+from threshproof.core.numbers import Number
 
 
-def counted(feature: Feature) -> Domain:
-    """The codes that have weight in counts."""
-    if not feature.absent:
-        return feature.axis.domain
-    return feature.axis.without(map(feature.code, feature.absent))
+class HasSpecialValues(ABC):
+    absent: tuple[Any, ...]
+    aliases: Mapping[str, Value]
+    axis: Axis
 
+    @property
+    @abstractmethod
+    def special_codes(self) -> tuple[Number, ...]: ...
 
-def by_spelling(feature: Feature) -> dict[str, Any]:
-    """A feature's aliases under their forgiven spellings. It is kept with the feature."""
-    if "_spelt" not in vars(feature):
-        named = zip(map(str, feature.unlisted), feature.special, strict=False)
-        pairs = (*(named if hasattr(feature, "low") else ()), *feature.aliases.items())
-        vars(feature)["_spelt"] = {squeezed(text): value for text, value in pairs}
-    spelt: dict[str, Any] = vars(feature)["_spelt"]
-    return spelt
+    @abstractmethod
+    def code(self, value: Any) -> Number: ...
 
+    @cached_property
+    def ordinary(self) -> Domain:
+        """The codes that are not special."""
+        return self.axis.without(self.special_codes)
 
-def check_absent(feature: Feature) -> None:
-    if not feature.absent:
-        return
-    if odd := [v for v in feature.absent if feature.code(v) not in feature.special_codes]:
-        raise InputError(f"only special values can be absent, not {listed(odd)}")
-    if not counted(feature):
-        raise InputError("all of its values are absent")
+    @property
+    def counted(self) -> Domain:
+        """The codes that have weight in counts."""
+        return self.axis.without(map(self.code, self.absent))
+
+    @cached_property
+    def by_spelling(self) -> dict[str, Any]:
+        """The aliases under their forgiven spellings."""
+        return {squeezed(text): value for text, value in self._spellings().items()}
+
+    def _spellings(self) -> Mapping[str, Any]:
+        return self.aliases
+
+    def _check_absent(self) -> None:
+        if not self.absent:
+            return
+        if odd := [value for value in self.absent if self.code(value) not in self.special_codes]:
+            raise InputError(f"only special values can be absent, not {listed(odd)}")
+        if not self.counted:
+            raise InputError("all of its values are absent")

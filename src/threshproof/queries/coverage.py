@@ -1,27 +1,30 @@
 """`coverage`: how much of a data set some reasons account for."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from threshproof.model.axes import Box, Domain, pinned
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.errors import InputError
-from threshproof.model.labels import Value
+from threshproof.circuit.decisions import Decision
+from threshproof.circuit.lowering import Goal, compiled
+from threshproof.core.axes import Box, Domain, pinned
+from threshproof.core.budget import Budget, Stopped
+from threshproof.core.errors import InputError
+from threshproof.core.labels import Value
+from threshproof.model.matrices import Array
 from threshproof.model.model import Model
-from threshproof.model.rows import Rows
-from threshproof.model.widening import given_values
-from threshproof.queries.common.changes import Changes, Goal
-from threshproof.queries.common.engines import Replayed
-from threshproof.queries.common.limits import limited
-from threshproof.queries.common.listings import Literals, check_count
-from threshproof.queries.explain.inflation import in_values, widened
-from threshproof.queries.explain.of_row import row_reasons, single_tests
-from threshproof.queries.explain.weights import Weights
+from threshproof.model.scope import Scope
+from threshproof.queries.choose import choose, solve
+from threshproof.queries.explain.inflation import in_values, inflated
+from threshproof.queries.explain.reasons import row_reasons
+from threshproof.queries.options import Label, check_count
+from threshproof.queries.run import limited
 from threshproof.results.explanations import Coverage
-from threshproof.results.scope import Scope
+from threshproof.rows.reader import ManyRows, Rows
+from threshproof.search.listing import Literals, Wanted
 
 
 class _Candidate(NamedTuple):
@@ -33,9 +36,9 @@ class _Candidate(NamedTuple):
 @limited
 def coverage(
     model: Model,
-    data: Any,
+    data: ManyRows,
     *,
-    reason: Mapping[str, Any] | None = None,
+    reason: Mapping[str, Label] | None = None,
     k: int = 10,
     time_limit: float | None = None,
 ) -> Coverage:
@@ -47,20 +50,20 @@ def coverage(
     """
     check_count("k", k, 1)
     budget = Budget(time_limit)
-    model, given = given_values(model, {name: [value] for name, value in (reason or {}).items()})
     rows = Rows(model, data)
     if not len(rows):
         raise InputError("there are no rows to cover")
-    model, vacuous, stopped = rows.model, False, None
-    matches, widen = _Matches(rows, budget), reason is None and bool(Scope.of(model).ranges)
+    scope, named = rows.scope.admit_named({name: [value] for name, value in (reason or {}).items()})
+    vacuous, stopped = False, None
+    matches, widen = _Matches(rows, scope, budget), reason is None and bool(scope.ranges)
     if reason is None:
         candidates = list(_candidates(rows, widen, budget))
     else:
-        codes = {feature: code for feature, [code] in given.items()}
+        codes = {feature: code for feature, [code] in named.items()}
         box, label = pinned(codes, codes), None
         try:
-            vacuous = Replayed("greedy", model.ruled, budget).find(box, budget) is None
-            label = None if vacuous else _forced_label(model, box, budget)
+            vacuous = choose(compiled(model, scope).allowed, "greedy").find(box, budget) is None
+            label = None if vacuous else _forced_label(model, scope, box, budget)
         except Stopped as stop:
             stopped = stop.limit
         candidates = [_Candidate(label, codes, box)]
@@ -75,59 +78,64 @@ def coverage(
         covered.append(covers.pop(best).bit_count())
         together.append(union.bit_count())
     return Coverage(
-        reasons=[model.values(each.codes, each.codes) for each in chosen],
-        widened=[in_values(model, each.box, each.codes) for each in chosen if widen],
+        reasons=[scope.values(each.codes, each.codes) for each in chosen],
+        widened=[in_values(scope, each.box, each.codes) for each in chosen if widen],
         labels=[each.label for each in chosen],
         covered=covered,
         together=together,
         rows=len(rows),
         model=model,
+        scope=scope,
         vacuous=vacuous,
         stopped=stopped or budget.spent,
     )
 
 
 def _candidates(rows: Rows, widen: bool, budget: Budget) -> Iterator[_Candidate]:
-    model, seen = rows.model, set[object]()
+    model, scope, seen = rows.model, rows.scope, set[object]()
     for number in Random(0).sample(range(len(rows)), min(len(rows), 100 if widen else 400)):
-        row = rows[number]
-        if row.winner is None or row.model is not model or budget.spent:
+        row = Decision.of(model, rows[number])
+        if row.winner is None or row.scope is not scope or budget.spent:
             continue
-        escapes = Changes(model, row.point, Goal(row.winner))
-        k = 3 if single_tests(escapes) and not widen else 1
-        for codes in row_reasons(escapes, k, None, budget.share(4)).sets:
+        sides = solve(model, scope, Goal(row.winner))
+        wanted = Wanted(3 if sides.one_test and not widen else 1)
+        for codes in row_reasons(row, sides, wanted, budget.share(4)).sets:
             if (key := tuple(codes.items())) not in seen:
                 seen.add(key)
-                box = widened(escapes, codes, budget.share(4)) if widen else pinned(codes, codes)
-                ordered = {f: codes[f] for f in Weights.of(model, row.winner).sorted(codes)}
-                yield _Candidate(model.classes[row.winner], ordered, box)
+                box = pinned(codes, codes)
+                if widen:
+                    box = inflated(sides, scope, codes, budget.share(4))
+                order = row.compiled.weights(row.winner).largest_first(codes, codes)
+                yield _Candidate(model.classes[row.winner], {f: codes[f] for f in order}, box)
 
 
-def _forced_label(model: Model, box: Box, budget: Budget) -> Value:
+def _forced_label(model: Model, scope: Scope, box: Box, budget: Budget) -> Value:
     """The class of every input in a box, or None if two inputs surely differ."""
-    for surely in model.sides[::-1]:
-        for winner, label in enumerate(model.classes):
-            escapes = model.circuit(model.avoids(winner, surely=surely and model.rounds))
-            if Replayed("greedy", escapes, budget).find(box, budget) is None:
-                if surely and model.rounds:
-                    raise Stopped(Limit.ROUNDING)
+    doubt = None
+    for winner, label in enumerate(model.classes):
+        try:
+            if solve(model, scope, Goal(winner)).decide(box, budget) is None:
                 return label
+        except Stopped as stop:
+            doubt = stop
+    if doubt:
+        raise doubt
     return None
 
 
 class _Matches:
-    """The rows inside a box, as the bits of an integer. A row out of range has none."""
+    """The rows inside a box, as the bits of an integer. A row outside the scope has none."""
 
-    def __init__(self, rows: Rows, budget: Budget) -> None:
+    def __init__(self, rows: Rows, scope: Scope, budget: Budget) -> None:
         self._known: dict[tuple[int, Domain], int] = {}
         if rows.bits is not None:
             self._cells, inside = rows.dense_bits(0, len(rows)), np.ones(len(rows), bool)
         else:
             points, flags = [], []
-            for row in rows:
+            for row in rows.within(scope):
                 budget.check()
                 points.append(row.point)
-                flags.append(row.model is rows.model and not row.is_unsure)
+                flags.append(row.scope is scope and not row.is_unsure)
             self._cells, inside = np.array(points, object), np.array(flags)
         self._inside = _packed(inside)
 
@@ -144,5 +152,5 @@ class _Matches:
         return rows
 
 
-def _packed(flags: Any) -> int:
+def _packed(flags: Array) -> int:
     return int.from_bytes(np.packbits(flags).tobytes())

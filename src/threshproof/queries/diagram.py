@@ -7,17 +7,21 @@ from functools import partial
 from itertools import compress
 from typing import Literal, NamedTuple
 
-from threshproof.model.budget import Budget, Limit, Stopped, cut_off_after
+from threshproof.circuit.diagram import Node, reduced_diagram
+from threshproof.circuit.gains import Gains
+from threshproof.circuit.lowering import Goal, compiled
+from threshproof.circuit.problem import Bracket
+from threshproof.core.budget import Budget, Limit, Stopped, cut_off_after
+from threshproof.core.errors import InputError, no_such
 from threshproof.model.derived import rounded
-from threshproof.model.errors import InputError, no_such
-from threshproof.model.marginals import Interval, population
 from threshproof.model.model import Model
 from threshproof.queries.bounds import bounds
+from threshproof.queries.choose import solve
 from threshproof.queries.diff import diff
-from threshproof.results.scope import Scope
+from threshproof.queries.measure import population
 from threshproof.results.shares import Count, Share
 from threshproof.results.surveys import Diagram
-from threshproof.search.neuron.diagram import Node, reduced_diagram
+from threshproof.rows.distributions import Interval
 
 MAX_NODES = 1_000_000
 _FEW_BITS = 18
@@ -43,7 +47,7 @@ def diagram(
     """
     if order not in ("weight", "input"):
         raise no_such("order", order, ("weight", "input"))
-    ranges = Scope.of(model).ranges.values()
+    ranges = model.scope.ranges.values()
     if any(ends != (0, 1) or type(ends[0]) is float for ends in ranges):
         raise InputError("a diagram needs binary or categorical features, with no numeric one")
     with cut_off_after(time_limit):
@@ -61,67 +65,85 @@ def _diagram(
     source: Model, order: str, decimals: int | None, truncate: bool, max_nodes: int, budget: Budget
 ) -> Diagram:
     model = source if decimals is None else rounded(source, decimals, truncate=truncate)
-    features = list(range(len(model.axes)))
+    features, test = list(range(len(model.features))), _one_test(model)
     try:
         if order == "weight":
             features.sort(key=_spreads(model, budget).__getitem__, reverse=True)
-        build = partial(_of_a_test if model.is_one_test else _composed, model, features, max_nodes)
-        if model.is_one_test or sum(math.log2(axis.size or 1) for axis in model.axes) <= _FEW_BITS:
+        build = partial(
+            partial(_of_a_test, test) if test else _composed, model, features, max_nodes
+        )
+        if test or sum(math.log2(axis.size or 1) for axis in model.scope.axes) <= _FEW_BITS:
             built = build(budget)
         else:
-            from threshproof.queries.common.apart import apart
+            from threshproof.queries.workers import in_a_process
 
-            built = apart(build, budget)
+            built = in_a_process(build, budget)
     except Stopped as stop:
         size = f"not finished ({stop.limit})"
         if stop.limit == Limit.SIZE:
-            size = f"more than {max_nodes:,} nodes" + " with its parts" * (not model.is_one_test)
+            size = f"more than {max_nodes:,} nodes" + " with its parts" * (not test)
         advice = "round the weights to fewer decimals" if model.is_additive else _SMALLER
         raise Stopped(stop.limit, f"the diagram is {size}; {advice}") from None
     changed = None
     if decimals is not None:
         same = diff(source, model, time_limit=budget.remaining)
         most = Fraction(same.verdict != "proved")
-        inputs = population(model)
+        inputs = population(model, model.scope)
         unknown = replace(Share.of(Interval(upper=most), inputs.size), measure=inputs.measure)
         changed = same.violations or unknown
-    return Diagram(model=model, order=features, changed=changed, **built._asdict())
+    return Diagram(
+        model=model, scope=model.scope, order=features, changed=changed, **built._asdict()
+    )
+
+
+def _one_test(model: Model) -> Bracket[Gains] | None:
+    """The test that gives the second of two classes, if it is one sum."""
+    if len(model.classes) > 2:
+        return None
+    return solve(model, model.scope, Goal(0, 1), is_ruled=False).one_test
 
 
 def _spreads(model: Model, budget: Budget) -> list[int]:
     """How far each feature can move the one test, or all the sums of the first layer."""
-    spreads = [0] * len(model.axes)
-    sums = map(model.first_sum, range(len(model.layers[0])))
-    for gate in [model.beats(1, 0, surely=True)] if model.is_one_test else sums:
+    axes, test = model.scope.axes, _one_test(model)
+    spreads, sums = [0] * len(axes), map(compiled(model).sums[0].gate, range(len(model.layers[0])))
+    for gate in [test.sure.gate] if test else sums:
         budget.check()
         for feature in gate.features:
-            terms = [int(gate.term(feature, code)) for code in model.axes[feature].codes()]
+            terms = [int(gate.term(feature, code)) for code in axes[feature].codes()]
             spreads[feature] += max(terms) - min(terms)
     return spreads
 
 
-def _of_a_test(model: Model, order: list[int], most: int, budget: Budget) -> _Built:
-    gates = [model.beats(1, 0, surely=surely) for surely in model.sides]
-    scores = [[int(gates[0].term(f, code)) for code in model.axes[f].codes()] for f in order]
-    sides = [reduced_diagram(scores, g.strict - g.constant, most, budget) for g in gates]
-    size, stopped = population(model).size or 0, None
+def _of_a_test(
+    test: Bracket[Gains], model: Model, order: list[int], most: int, budget: Budget
+) -> _Built:
+    def build(gains: Gains) -> tuple[list[Node], int]:
+        gate = gains.gate
+        scores = [[int(gate.term(f, code)) for code in gains.axes[f].codes()] for f in order]
+        return reduced_diagram(scores, gate.strict - gate.constant, most, budget)
+
+    diagrams, size, stopped = test.map(build), population(model, model.scope).size or 0, None
+    lower, upper = (_count(model, order, *diagrams.side(surely)) for surely in (True, False))
+    counts = [Count(size - upper, size - lower), Count(lower, upper)]
     if model.rules:
         shares = bounds(model, gap=0, time_limit=budget.remaining / 2)
         counts, stopped = [share.count or Count(0, size) for share in shares], shares[1].stopped
-    else:
-        lower, upper = (_count(model, order, *sides[end]) for end in (0, -1))
-        counts = [Count(size - upper, size - lower), Count(lower, upper)]
-    return _Built(*sides[0], counts, stopped if sides[0] == sides[-1] else Limit.ROUNDING)
+    return _Built(*diagrams.sure, counts, stopped if diagrams.agrees() else Limit.ROUNDING)
 
 
 def _composed(model: Model, order: list[int], most: int, budget: Budget) -> _Built:
-    from threshproof.search.network.diagram import Composer
+    from threshproof.network.diagram import Composer
 
-    classes, marginals = range(len(model.classes)), population(model).marginals
-    sure, possible = ([model.gives(c, surely=surely) for c in classes] for surely in (True, False))
-    counted = [set(filter(m.has, a.codes())) for m, a in zip(marginals, model.axes, strict=True)]
+    classes, marginals = range(len(model.classes)), population(model, model.scope).marginals
+    sure, possible = (
+        [compiled(model).gives(c, surely=surely) for c in classes] for surely in (True, False)
+    )
+    counted = [
+        set(filter(m.has, a.codes())) for m, a in zip(marginals, model.scope.axes, strict=True)
+    ]
     try:
-        composer = Composer(model, order, most, budget)
+        composer = Composer(compiled(model), order, most, budget)
         is_sure = composer.covers(sure)
         leaves = [None, *sure[1:]] if is_sure or len(classes) == 2 else [*sure, None]
         nodes, root = composer.diagram(leaves)
@@ -134,8 +156,8 @@ def _composed(model: Model, order: list[int], most: int, budget: Budget) -> _Bui
 
 
 def _count(model: Model, order: list[int], nodes: list[Node], root: int) -> int:
-    inputs, shares = population(model), [Fraction(0), Fraction(1)]
-    weighed = [list(map(inputs.marginals[f].has, model.axes[f].codes())) for f in order]
+    inputs, shares = population(model, model.scope), [Fraction(0), Fraction(1)]
+    weighed = [list(map(inputs.marginals[f].has, model.scope.axes[f].codes())) for f in order]
     for depth, children in nodes:
         below = [shares[child] for child in compress(children, weighed[depth])]
         shares.append(sum(below, Fraction()) / len(below))

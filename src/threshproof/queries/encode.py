@@ -1,17 +1,20 @@
 """`encode`: a question as a file for other solvers."""
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
 
-from threshproof.conditions.claims import stated_property
-from threshproof.conditions.properties import Outcome
+from collections.abc import Sequence
+
+from threshproof.circuit.lowering import exact_class
 from threshproof.conditions.trees import Condition
+from threshproof.core.budget import Budget
+from threshproof.core.errors import InputError, no_such
 from threshproof.encoding.files import FORMATS, Format, write_encoding
-from threshproof.model.budget import Budget
-from threshproof.model.errors import InputError, no_such
 from threshproof.model.model import Model
-from threshproof.model.neighbourhood import Neighbourhood
-from threshproof.model.rows import Rows
+from threshproof.properties.claims import stated_property
+from threshproof.properties.outcomes import Outcome
+from threshproof.queries.options import Epsilon, Label, given, refuse
+from threshproof.rows.neighbourhoods import Neighbourhood
+from threshproof.rows.reader import ManyRows, OneRow, Rows
 
 
 def encode(
@@ -19,24 +22,28 @@ def encode(
     condition: Condition | str | None = None,
     *,
     to: Format,
-    label: Any = None,
-    then: Any = None,
-    never: Any = None,
+    label: Label = None,
+    then: Label = None,
+    never: Label = None,
     ignores: str | Sequence[str] | None = None,
     increasing: str | None = None,
     decreasing: str | None = None,
-    around: Any = None,
-    epsilon: Any = None,
+    around: OneRow | ManyRows | None = None,
+    epsilon: Epsilon | None = None,
     flips: int | None = None,
     time_limit: float | None = None,
 ) -> str:
-    """OPB, DIMACS or SMT-LIB text whose solutions are one class's inputs that meet `condition`.
+    """A question as OPB, DIMACS or SMT-LIB text, for another solver.
 
-    That is `label`, or by default the second of two. With a property, stated as for `verify`, the
-    solutions are its counterexamples. A format that cannot be exact is refused.
+    `to` names the format. One that cannot state the question exactly is refused. By default, the
+    file's solutions are the inputs that meet `condition` and have one class.
 
-    With `around`, one row, they are the inputs within `epsilon` or `flips` of it, as in `verify`.
-    The class is then by default any but the row's, so the solutions are the counterexamples.
+    - `label`: that class. By default it is the second of two.
+    - `then`, `never`, `ignores`, `increasing`, `decreasing`: a claim, as in `verify`. The solutions
+      are then its counterexamples.
+    - `around`: one row. The solutions are then within `epsilon` or `flips` of it, as in `verify`,
+      and by default have any class but the row's.
+    - `time_limit`: seconds for the whole call.
     """
     if to not in FORMATS:
         raise no_such("format", to, FORMATS)
@@ -49,17 +56,18 @@ def encode(
         "decreasing": decreasing,
     }
     stated = [kind for kind, value in claims.items() if value is not None]
-    if stated and label is not None:
-        raise InputError(f"a class to encode cannot be combined with {stated[0]}")
+    if label is not None:
+        refuse("a class to encode", stated)
     if around is not None:
-        if stated or condition is not None:
-            raise InputError(f"around cannot be combined with {[*stated, 'condition'][0]}")
+        refuse("around", stated + given(condition=condition))
         neighbourhood, rows = Neighbourhood.of(model, epsilon, flips), Rows(model, around)
         if len(rows) != 1:
             raise InputError(f"a file encodes the inputs around one row, not {len(rows):,}")
-        model, point, inputs = neighbourhood.around(rows[0].model, rows[0].point)
-        winner = model.decide(point) if label is None else model.class_index(label)
-        return write_encoding(Outcome(model, inputs, winner, always=label is None), to, budget)
+        scope, point, inputs = neighbourhood.around(model, rows[0].scope, rows[0].point)
+        winner = exact_class(model, scope, point) if label is None else model.class_index(label)
+        return write_encoding(
+            Outcome(model, scope, inputs, winner, always=label is None), to, budget
+        )
     if epsilon is not None or flips is not None:
         raise InputError("epsilon and flips need a row to look around")
     if not stated:

@@ -8,35 +8,36 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from itertools import permutations
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from threshproof.circuit.bins import EndlessBinError, is_in_doubt
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import Gate, all_of
+from threshproof.circuit.lowering import Compiled, Goal, compiled
+from threshproof.circuit.problem import Bracket, Problem
 from threshproof.circuit.simplify import span
-from threshproof.conditions.effects import Effect
-from threshproof.conditions.properties import ALWAYS
-from threshproof.model.bins import EndlessBinError, is_in_doubt
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.errors import InputError
-from threshproof.model.marginals import Interval, Marginal, Piece, Population, population
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.errors import InputError
+from threshproof.core.numbers import Number
+from threshproof.greedy.counting.graph import count_minimal_sets
+from threshproof.greedy.counting.narrowing import within_gap
+from threshproof.greedy.prime_implicants import can_sum_to, relevant_span
+from threshproof.greedy.threshold import Threshold
 from threshproof.model.model import Model
-from threshproof.model.numbers import Number
-from threshproof.model.steps import has_steps
-from threshproof.queries.common.engines import Replayed
-from threshproof.queries.common.grids import Grid, class_grid
-from threshproof.queries.common.limits import limited
-from threshproof.queries.common.methods import contest, is_separable, neuron, rules
-from threshproof.queries.common.shares import class_share, restricted, within_gap
-from threshproof.queries.common.verdicts import decide
-from threshproof.queries.explain.of_class import class_reasons
+from threshproof.properties.effects import Effect
+from threshproof.properties.examples import readable
+from threshproof.properties.outcomes import NO_CONDITION
+from threshproof.queries.choose import choose, neuron_tests, solve
+from threshproof.queries.class_table import ClassTable, class_table
+from threshproof.queries.explain.reasons import class_reasons
+from threshproof.queries.measure import Population, class_share, population, restricted_to
+from threshproof.queries.run import limited
+from threshproof.queries.verdicts import decide
 from threshproof.results.surveys import FeatureFacts, Inspection
-from threshproof.results.witnesses import readable
-from threshproof.search.neuron.counting.graph import count_minimal_sets
-from threshproof.search.neuron.counting.narrowing import Bounded
-from threshproof.search.neuron.reasons import can_sum_to, relevant_span
-from threshproof.search.neuron.threshold import Additive
+from threshproof.rows.distributions import Bounded, Interval, Marginal, Piece
+from threshproof.search.listing import Wanted
 
 _MOST_VALUES = 64
 _SLICES = 32
@@ -61,20 +62,20 @@ def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
     Probabilities are as in `bounds` with no distribution. A feature whose figures a limit left
     unfinished has that limit as its own `stopped`, and is not ranked.
     """
-    budget, grid = Budget(time_limit), None
+    budget, table = Budget(time_limit), None
     with suppress(Stopped):
-        if model.rules and Replayed("greedy", model.ruled, budget).find({}, budget) is None:
+        if model.rules and choose(compiled(model).allowed, "greedy").find({}, budget) is None:
             raise InputError("no input meets the model's rules, so there is nothing to inspect")
     reasons = [
         _count_reasons(model, c, budget.share(4 * len(model.classes)))
         for c in range(len(model.classes))
     ]
-    constant = list(_constant_units(model, budget.share(4)))
+    constant = list(_constant_units(compiled(model), budget.share(4)))
     with suppress(Stopped):
-        grid = class_grid(model, budget.share(2))
+        table = class_table(model, budget.share(2))
     inputs = _weighed(model)
-    if inputs and grid is not None and (grid.classes >= 0)[grid.allowed].all():
-        facts = [_from_grid(inputs, grid, index) for index in range(len(model.features))]
+    if inputs and table is not None and (table.classes >= 0)[table.allowed].all():
+        facts = [_from_table(inputs, table, index) for index in range(len(model.features))]
     else:
         facts = _from_search(model, inputs, budget)
     is_settled = all(
@@ -82,10 +83,11 @@ def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
         for each in facts
     )
     stopped = budget.spent or (
-        None if is_settled else Limit.ROUNDING if grid is not None else Limit.TIME
+        None if is_settled else Limit.ROUNDING if table is not None else Limit.TIME
     )
     return Inspection(
         model=model,
+        scope=model.scope,
         scores=_scores(model),
         features=[_with_readable_bins(model, each) for each in facts],
         reasons=reasons,
@@ -98,7 +100,7 @@ def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
 def _weighed(model: Model) -> Population | None:
     """The inputs within the rules on one feature, or None if they have no probabilities."""
     try:
-        mass, inputs = restricted(population(model, rules=rules(model)), rules(model).box)
+        mass, inputs = restricted_to(population(model, model.scope), compiled(model).allowed.box)
     except EndlessBinError:
         return None
     return inputs if mass else None
@@ -107,14 +109,14 @@ def _weighed(model: Model) -> Population | None:
 def _with_readable_bins(model: Model, facts: FeatureFacts) -> FeatureFacts:
     name, pairs = facts.name, facts.marginals
     return facts._replace(
-        marginals=pairs and [(readable(model, {name: v})[name], p) for v, p in pairs]
+        marginals=pairs and [(readable(compiled(model), {name: v})[name], p) for v, p in pairs]
     )
 
 
 def _scores(model: Model) -> list[Interval]:
     last: Any = model.layers[-1]
     if model.is_additive:
-        spans = [span(unit, model.axes, {}) for unit in model.sums]
+        spans = [span(unit, model.scope.axes, {}) for unit in compiled(model).sums[0].gates]
     else:
         pairs = zip(last.weights, last.biases, strict=True)
         spans = [
@@ -127,51 +129,48 @@ def _scores(model: Model) -> list[Interval]:
 
 
 def _count_reasons(model: Model, winner: int, budget: Budget) -> int | None:
-    if sides := neuron(model, winner):
+    used = compiled(model).used
+    if tests := neuron_tests(model, winner):
         with suppress(Stopped):
-            sure, maybe = sides[0].whole, sides[-1].whole
-            if not can_sum_to(sure.weights, maybe.need, sure.need, budget):  # rounding never counts
-                return count_minimal_sets(sure, _GRAPH_STEPS, budget)
-    elif len(model.used) <= 12 and all(model.axes[f].size for f in model.used):
-        listing = class_reasons(model, winner, "greedy", _MOST_LISTED, None, budget)
+            test, least = tests.possible, tests.sure.need
+            if not can_sum_to(test.weights, least, test.need, budget):  # rounding never counts
+                return count_minimal_sets(test, _GRAPH_STEPS, budget)
+    elif len(used) <= 12 and all(model.scope.axes[f].size for f in used):
+        listing = class_reasons(model, winner, "greedy", Wanted(_MOST_LISTED), budget)
         return len(listing.sets) if listing.complete else None
     return None
 
 
-def _constant_units(model: Model, budget: Budget) -> Iterator[tuple[int, int, int]]:
+def _constant_units(model: Compiled, budget: Budget) -> Iterator[tuple[int, int, int]]:
     left = sum(map(len, model.layers[:-1]))
-    for depth in range(len(model.layers) - 1):
-        for unit, (surely, maybe) in enumerate(model.hidden(depth)):
+    for depth, sums in enumerate(model.sums[:-1]):
+        for unit, (surely, maybe) in enumerate(sums.units):
             share, left = budget.share(max(1, left / 4)), left - 1
             for output, other in ((0, maybe), (1, ~surely)):
                 with suppress(Stopped):
                     share.check()
-                    if (
-                        Replayed(
-                            "greedy", Circuit(model.axes, all_of([other, model.allowed])), share
-                        ).find({}, share)
-                        is None
-                    ):
+                    problem = Problem(Circuit(model.scope.axes, all_of([other, model.rules])))
+                    if choose(problem, "greedy").find({}, share) is None:
                         yield depth, unit, output
 
 
-def _from_grid(inputs: Population, grid: Grid, index: int) -> FeatureFacts:
+def _from_table(inputs: Population, table: ClassTable, index: int) -> FeatureFacts:
     model = inputs.model
     feature, last = model.features[index], len(model.classes) - 1
-    if index not in model.used:
-        given = grid.classes[grid.counted]
+    if index not in compiled(model).used:
+        given = table.classes[table.counted]
         share = Fraction(int((given == last).sum()), given.size or 1)
         even = inputs.marginals[index]
         codes = even.atoms() if even.size(feature.axis) <= _MOST_VALUES and given.size else {}
         same = [(feature.value(code), Interval(share, share)) for code in codes]
         return FeatureFacts(feature.name, False, "none", same or None, _NEVER)
-    axis = model.used.index(index)
+    axis = compiled(model).used.index(index)
     classes, allowed, weighed = (
-        np.moveaxis(x, axis, 0) for x in (grid.classes, grid.allowed, grid.counted)
+        np.moveaxis(x, axis, 0) for x in (table.classes, table.allowed, table.counted)
     )
     if model.rules and allowed.sum(axis=0).max() < 2:
         return FeatureFacts(feature.name, None, "vacuous")
-    ordered = ~np.isin(np.array(grid.codes[axis], object), np.array(feature.special_codes, object))
+    ordered = ~np.isin(np.array(table.codes[axis], object), np.array(feature.special_codes, object))
     highs, lows = np.where(allowed, classes, -1), np.where(allowed, classes, last + 1)
     rises = (highs[ordered] > np.minimum.accumulate(lows[ordered])).any()
     falls = (lows[ordered] < np.maximum.accumulate(highs[ordered])).any()
@@ -182,7 +181,7 @@ def _from_grid(inputs: Population, grid: Grid, index: int) -> FeatureFacts:
     marginals = [
         (feature.value(code), Interval(*[Fraction(int((own[mask] == last).sum()), size)] * 2))
         for code, own, mask in zip(
-            grid.codes[axis][: _MOST_VALUES + 1], classes, weighed, strict=False
+            table.codes[axis][: _MOST_VALUES + 1], classes, weighed, strict=False
         )
         if (size := int(mask.sum()))
     ]
@@ -196,14 +195,15 @@ def _from_grid(inputs: Population, grid: Grid, index: int) -> FeatureFacts:
 
 
 def _from_search(model: Model, inputs: Population | None, budget: Budget) -> list[FeatureFacts]:
-    known = _neuron_effects(sides, budget.share(4)) if (sides := neuron(model, 1)) else {}
+    tests = neuron_tests(model, 1)
+    known = _neuron_effects(model, tests, budget.share(4)) if tests else {}
     facts = [FeatureFacts(name, False, "none", None, _NEVER) for name in model.names]
-    has_one_score = len(model.classes) == 2 and is_separable(model)
+    has_one_score = len(model.classes) == 2 and bool(solve(model, model.scope, Goal(1)).one_test)
     searches = budget.share(2 if has_one_score else 1)
-    for done, index in enumerate(model.used):
-        effect = known.get(index) or _effect(
-            model, index, searches.share(max(1, (len(model.used) - done) / 4))
-        )
+    used = compiled(model).used
+    for done, index in enumerate(used):
+        parts = max(1, (len(used) - done) / 4)
+        effect = known.get(index) or _effect(model, index, searches.share(parts))
         facts[index] = FeatureFacts(model.names[index], *effect)
     return _with_shares(inputs, facts, budget) if inputs and has_one_score else facts
 
@@ -212,12 +212,12 @@ def _with_shares(
     inputs: Population, facts: list[FeatureFacts], budget: Budget
 ) -> list[FeatureFacts]:
     """With one score, the better value passes wherever the worse does, so shares just subtract."""
-    model, lead = inputs.model, contest(inputs.model, 1, 0)[0]
-    gap = 1e-3 if not model.is_binary else _FINE if len(model.used) > 36 else 0
+    model, lead = inputs.model, inputs.compiled.lead(1, 0, surely=True)
+    gap = 1e-3 if not model.scope.is_binary else _FINE if len(compiled(model).used) > 36 else 0
     excess = within_gap(gap)
-    overall = class_share(model, 1, inputs.marginals, excess, budget.share(4))
+    overall = class_share(inputs, 1, excess, budget.share(4))
     for index in sorted(range(len(facts)), key=lambda feature: -abs(lead.slopes.get(feature, 0))):
-        feature, size = model.features[index], inputs.marginals[index].size(model.axes[index])
+        feature, size = model.features[index], inputs.marginals[index].size(model.scope.axes[index])
         if facts[index].direction == "vacuous":
             continue
         if budget.spent:
@@ -235,7 +235,9 @@ def _with_shares(
             else:
                 marginals = list(inputs.marginals)
                 marginals[index] = Marginal(tuple((low, high, m / mass) for low, high, m in band))
-                found.append(class_share(model, 1, marginals, excess, budget.share(8)))
+                found.append(
+                    class_share(inputs._replace(marginals=marginals), 1, excess, budget.share(8))
+                )
         shares = [each.interval for each in found]
         pairs = list(permutations(zip(masses, shares, strict=True), 2))
         least = sum(
@@ -251,7 +253,7 @@ def _with_shares(
         elif index in lead.slopes:  # both draws may fall in the one band that the threshold cuts
             most += max(masses) ** 2
         for (low, high, mass), *_ in bands:  # or on both sides of an edge that is in doubt
-            most += mass**2 if low < high and is_in_doubt(model, index, low) else 0
+            most += mass**2 if low < high and is_in_doubt(inputs.compiled, index, low) else 0
         again = 1 / (1 - _repeats(inputs.marginals[index])) if 1 < size < math.inf else Fraction(1)
         influence = facts[index].influence or Interval(least * again, most * again) & Interval()
         facts[index] = facts[index]._replace(
@@ -282,11 +284,11 @@ def _bands(marginal: Marginal, model: Model, lead: Gate, index: int) -> list[lis
     feature = model.features[index]
     axis, size, term = feature.axis, marginal.size(feature.axis), partial(lead.term, index)
     cuts = [
-        *(feature if has_steps(model) else lead.tables.get(index, feature)).cuts,
+        *(feature if compiled(model).steps else lead.tables.get(index, feature)).cuts,
         *(marginal.atoms() if size <= _MOST_VALUES else ()),
     ]
     cells = list(marginal.split(axis, cuts))
-    if len(cells) == size or has_steps(model):
+    if len(cells) == size or compiled(model).steps:
         return [[cell] for cell in cells]
     spans = [sorted((term(low), term(high))) for low, high, _ in cells]
     levels = _levels(spans)
@@ -313,34 +315,23 @@ def _levels(spans: list[list[Number]]) -> list[Number]:
 
 
 def _neuron_effects(
-    sides: list[Additive], budget: Budget
+    model: Model, tests: Bracket[Threshold], budget: Budget
 ) -> dict[int, tuple[bool | None, str | None]]:
     """An input matters if it can carry the sum from a sure failure to a sure pass."""
-    lead, doubt = sides[0], sides[-1].gate.constant - sides[0].gate.constant
-    low, high = relevant_span(lead.whole, budget, doubt)
-    return {
-        feature: (True, "up" if lead.best[feature] else "down")
-        if place < low
-        else (False, "none")
-        if place >= high
-        else (None, None)
-        for place, feature in enumerate(lead.whole.items)
-    }
+    test, against = tests.possible, compiled(model).weights(1).best
+    low, high = relevant_span(test, budget, tests.gap(lambda each: each.need))
+    effects: dict[int, tuple[bool | None, str | None]] = dict.fromkeys(test.items, (False, "none"))
+    effects |= dict.fromkeys(test.items[:high], (None, None))
+    return effects | {f: (True, "down" if against[f] else "up") for f in test.items[:low]}
 
 
 def _effect(model: Model, index: int, budget: Budget) -> tuple[bool | None, str | None]:
     verdicts = []
-    kinds: tuple[Literal["decreasing", "increasing", "ignores"], ...] = (
-        "decreasing",
-        "increasing",
-        "ignores",
-    )
-    for kind in kinds:
+    for kind in ("decreasing", "increasing", "ignores"):
         if budget.spent or (kind == "ignores" and "refuted" in verdicts):
             break
-        verdicts.append(
-            decide(Effect(model, ALWAYS, index, kind), "greedy", budget.share(2)).verdict
-        )
+        claim = Effect(model, model.scope, NO_CONDITION, index, kind)
+        verdicts.append(decide(claim, "greedy", budget.share(2)).verdict)
     if model.rules and verdicts[2:] == ["vacuous"]:
         return None, "vacuous"
     is_idle = verdicts[2:] in (["proved"], ["vacuous"])

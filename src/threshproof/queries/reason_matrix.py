@@ -1,25 +1,26 @@
 """`reason_matrix`: very many of a row's reasons, as an array."""
 
-from typing import Any
+from __future__ import annotations
 
 import numpy as np
 from numpy.typing import NDArray
 
-from threshproof.model.budget import Budget, Limit, Stopped, cut_off_after
-from threshproof.model.errors import InputError
+from threshproof.circuit.decisions import Decision
+from threshproof.circuit.lowering import Goal
+from threshproof.core.budget import Budget, Limit, Stopped, cut_off_after
+from threshproof.core.errors import InputError
+from threshproof.greedy.bit_batches import minimal_set_blocks
+from threshproof.greedy.threshold import Threshold
 from threshproof.model.model import Model
-from threshproof.model.rows import Row, Rows
-from threshproof.queries.common.changes import Changes, Goal
-from threshproof.queries.common.listings import check_count
-from threshproof.queries.explain.of_row import single_tests
-from threshproof.search.neuron.bulk import minimal_set_blocks
-from threshproof.search.neuron.threshold import Threshold
+from threshproof.queries.choose import solve
+from threshproof.queries.options import check_count
+from threshproof.rows.reader import ManyRows, OneRow, Rows
 
 MAX_MATRIX_CELLS = 2**30
 
 
 def reason_matrix(
-    model: Model, row: Any, *, k: int | None = None, time_limit: float | None = None
+    model: Model, row: OneRow | ManyRows, *, k: int | None = None, time_limit: float | None = None
 ) -> tuple[NDArray[np.bool_], bool]:
     """A row's `k` shortest reasons, or all, as a boolean array of reasons by features.
 
@@ -33,29 +34,30 @@ def reason_matrix(
         raise InputError(f"reason_matrix takes one row, not {len(rows)}")
     try:
         with cut_off_after(time_limit):
-            return _of_row(rows[0], k, budget)
+            return _of_row(Decision.of(model, rows[0]), k, budget)
     except Stopped:
         return np.zeros((0, len(model.features)), bool), False
 
 
-def _of_row(row: Row, k: int | None, budget: Budget) -> tuple[NDArray[np.bool_], bool]:
+def _of_row(row: Decision, k: int | None, budget: Budget) -> tuple[NDArray[np.bool_], bool]:
     model = row.model
     if row.winner is None:
         raise InputError("the row's class depends on how the deployed model rounds")
-    tests = single_tests(Changes(model, row.point, Goal(row.winner)))
-    if not tests:
+    gains = solve(model, row.scope, Goal(row.winner)).one_test
+    if not gains:
         raise InputError(
             "reason_matrix needs two classes, and no hidden layer or rule on two features"
         )
-    most = min(k or MAX_MATRIX_CELLS, MAX_MATRIX_CELLS // max(len(model.features), 1))
-    matrix, complete = _matrix(tests[0], len(model.features), most, budget)
-    for kinder in tests[1:] if complete else ():
-        other, complete = _matrix(kinder, len(model.features), most, budget)
-        complete &= np.array_equal(matrix, other)
-    return matrix, complete
+    width = len(model.features)
+    most = min(k or MAX_MATRIX_CELLS, MAX_MATRIX_CELLS // max(width, 1))
+    found = gains.map(lambda each: _matrix(Threshold.keeping(each, row.point), width, most, budget))
+    matrix, complete = found.possible
+    return matrix, complete and found.agrees(lambda a, b: a[1] and np.array_equal(a[0], b[0]))
 
 
-def _matrix(test: Threshold, width: int, most: int, budget: Budget) -> tuple[Any, bool]:
+def _matrix(
+    test: Threshold, width: int, most: int, budget: Budget
+) -> tuple[NDArray[np.bool_], bool]:
     columns = np.full(width, len(test.items))
     columns[list(test.items)] = np.arange(len(test.items))
     blocks, total = [np.zeros((0, width), bool)], 0

@@ -1,56 +1,72 @@
 """`relevance`: which features are in every reason of a row, in some, or in none."""
 
-from functools import partial
-from typing import Any, Unpack, overload
+from __future__ import annotations
 
-from threshproof.circuit.oracle import Engine
-from threshproof.model.budget import Budget, Limit
+from functools import partial
+from typing import Unpack, overload
+
+from threshproof.circuit.decisions import Decision
+from threshproof.circuit.lowering import Goal
+from threshproof.core.budget import Budget, Limit
+from threshproof.greedy.prime_implicants import relevant_span
+from threshproof.greedy.threshold import Threshold
 from threshproof.model.model import Model
-from threshproof.model.rows import ManyRows, OneRow, Row, Rows
-from threshproof.queries.common.batches import RowOptions, each_row
-from threshproof.queries.common.changes import Changes, Goal
-from threshproof.queries.common.engines import check_engine
-from threshproof.queries.common.limits import limited
-from threshproof.queries.explain.of_row import single_tests
+from threshproof.queries.batches import each_row
+from threshproof.queries.choose import solve
+from threshproof.queries.options import BatchOptions, check_engine
+from threshproof.queries.run import limited
 from threshproof.results.base import Results
 from threshproof.results.explanations import Relevance
-from threshproof.search.neuron.reasons import relevant_span
+from threshproof.rows.reader import ManyRows, OneRow, Rows
+from threshproof.search.listing import Wanted
+from threshproof.solvers.engines import Engine
+
+
+class _Options(BatchOptions, total=False):
+    engine: Engine
 
 
 @overload
 def relevance(  # type: ignore[overload-overlap]
-    model: Model, rows: OneRow, **options: Unpack[RowOptions]
+    model: Model, rows: OneRow, **options: Unpack[_Options]
 ) -> Relevance: ...
 @overload
-def relevance(
-    model: Model, rows: ManyRows, **options: Unpack[RowOptions]
-) -> Results[Relevance]: ...
+def relevance(model: Model, rows: ManyRows, **options: Unpack[_Options]) -> Results[Relevance]: ...
 @overload
 def relevance(
-    model: Model, rows: object, **options: Unpack[RowOptions]
+    model: Model, rows: object, **options: Unpack[_Options]
 ) -> Relevance | Results[Relevance]: ...
 @limited
 def relevance(
     model: Model,
-    rows: Any,
+    rows: object,
     *,
     engine: Engine = "greedy",
     time_limit: float | None = None,
     jobs: int = 1,
     id: str | None = None,
-) -> Any:
-    """For each row, the features that are in every one of its reasons, in some, and in none."""
+) -> Relevance | Results[Relevance]:
+    """For each row, the features that are in every one of its reasons, in some, and in none.
+
+    One row gives a Relevance, and a table gives Results. If a limit is reached, the features that
+    could not be placed are listed as unknown.
+
+    - `engine`: the solver that answers. `time_limit`: seconds for the whole call.
+    - `jobs`: the number of worker processes, or -1 for every core.
+    - `id`: the column that names each answer's row. By default a DataFrame's index does.
+    """
     check_engine(engine)
     return each_row(Rows(model, rows, id), partial(_relevance, engine), time_limit, jobs)
 
 
-def _relevance(engine: Engine, row: Row, budget: Budget) -> Relevance:
+def _relevance(engine: Engine, row: Decision, budget: Budget) -> Relevance:
     model = row.model
     if row.winner is None:
         return row.answer(Relevance, unknown=list(model.names))
-    escapes, stopped = Changes(model, row.point, Goal(row.winner), engine), None
-    if tests := single_tests(escapes):
-        test, doubt = tests[0], tests[0].need - tests[-1].need
+    sides, stopped = solve(model, row.scope, Goal(row.winner), engine), None
+    if (gains := sides.one_test) and sides.doubts is not None:
+        tests = gains.map(lambda each: Threshold.keeping(each, row.point))
+        test, doubt = tests.possible, tests.gap(lambda each: each.need)
         weights = dict(zip(test.items, test.weights, strict=True))
         every = {f for f, weight in weights.items() if test.total - weight < test.need - doubt}
         spare = {f for f, weight in weights.items() if test.total - weight >= test.need}
@@ -58,11 +74,12 @@ def _relevance(engine: Engine, row: Row, budget: Budget) -> Relevance:
         some, maybe = spare.intersection(test.items[:low]), set(test.items[:high])
         stopped = budget.spent or (Limit.ROUNDING if doubt else Limit.SIZE)
     else:  # a feature is in every reason if it is a why-not alone, and in some if it is in any
-        listing = escapes.listing(None, None, budget)
+        listing = sides.changes(row.point, Wanted(None), budget)
         sets = listing.sets if listing.minimal else []
         every = {feature for each in sets if len(each) == 1 for feature in each}
         some = {feature for each in sets if len(each) > 1 for feature in each}
-        maybe, stopped = every | some if listing.complete else set(model.used), listing.stopped
+        maybe = every | some if listing.complete else set(row.compiled.used)
+        stopped = listing.stopped
     groups = {"every": every, "some": some, "unknown": maybe - every - some}
     groups["none"] = set(range(len(model.names))) - maybe - every
     names = {

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
-from threshproof.model.errors import InputError, no_such
+from threshproof.circuit.gains import Gains
+from threshproof.circuit.lowering import Goal, lower, without_rounding
+from threshproof.core.errors import InputError, no_such
+from threshproof.greedy.threshold import Threshold
+from threshproof.greedy.tree import ORDERS, Leaf, Order, search
 from threshproof.model.model import Model
 from threshproof.results.shares import Step
-from threshproof.search.neuron.threshold import Additive
-from threshproof.search.neuron.tree import ORDERS, Leaf, Order, search
 
 
 def tighten(neuron: Model, *, order: Order = "best-first") -> Iterator[Step]:
@@ -22,26 +24,33 @@ def tighten(neuron: Model, *, order: Order = "best-first") -> Iterator[Step]:
     return _steps(neuron, order)
 
 
+def neuron_gains(neuron: Model, winner: int = 1) -> Gains:
+    """The table of gains of a neuron against one of its classes, under exact arithmetic."""
+    [gains] = lower(neuron, without_rounding(neuron, neuron.scope), Goal(winner)).possible.gains
+    return gains
+
+
 def tree(neuron: Model, order: Order) -> tuple[list[int], Iterator[Leaf]]:
     """The search of a neuron's test, in which a feature is on when it favours the second class."""
-    test = Additive.lead(neuron.unrounded, 1, 0, surely=True).whole
+    test = Threshold.of_class(neuron_gains(neuron))
     weights, doubt = dict(zip(test.items, test.weights, strict=True)), neuron.layers[0].rounding
     return search(weights, test.need, len(neuron.features), order, sum(doubt))
 
 
 def _steps(neuron: Model, order: Order) -> Iterator[Step]:
-    lead = Additive.lead(neuron.unrounded, 1, 0, surely=True)
+    against = neuron_gains(neuron)
     items, leaves = tree(neuron, order)
-    for depth, taken, passes, lower, upper in leaves:
+    for depth, taken, passes, least, most in leaves:
         bits = [taken >> place & 1 for place in range(depth)]
         codes = {
-            f: (lead.best if bit else lead.worst)[f] for f, bit in zip(items, bits, strict=False)
+            f: against.worst[f] if bit else against.best[f]
+            for f, bit in zip(items, bits, strict=False)
         }
         helpful = [feature for feature, bit in zip(items, bits, strict=False) if bit == passes]
         yield Step(
-            lower,
-            upper,
+            least,
+            most,
             neuron.classes[passes],
-            neuron.values(codes, codes),
-            neuron.values(codes, helpful),
+            neuron.scope.values(codes, codes),
+            neuron.scope.values(codes, helpful),
         )

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from threshproof.conditions.properties import NamedProperty
+from threshproof.core.budget import DEFAULT_ROW_SECONDS, Budget, Limit, watcher
 from threshproof.formats.files import PathLike, write
-from threshproof.model.budget import DEFAULT_ROW_SECONDS, Budget, watcher
-from threshproof.queries.common.batches import fan_out
-from threshproof.queries.common.limits import limited
-from threshproof.queries.common.verdicts import Choice, decide
+from threshproof.properties.outcomes import NamedProperty
+from threshproof.queries.choose import Choice
+from threshproof.queries.options import check_engine
+from threshproof.queries.run import Timing, limited, run
+from threshproof.queries.verdicts import decide
 from threshproof.results.base import Results
 from threshproof.results.verdicts import Verdict
 
@@ -26,11 +27,12 @@ def verify_all(
 ) -> Results[Verdict]:
     """A verdict for each property of a suite from `load_suite`. A time-out spares the others.
 
-    Each has its own limit, or 10 seconds, and at most an even share of `time_limit`.
-    `junit` is a file for the verdicts as JUnit XML, in which only a proof passes.
+    - `junit`: a file for the verdicts as JUnit XML, in which only a proof passes.
+    - `time_limit`: seconds for the whole call. Each property has its own limit, or 10 seconds, and
+      at most an even share of this.
+    - `engine`: the solver that answers.
+    - `jobs`: the number of worker processes, or -1 for every core.
     """
-    deadline = time.time() + Budget(time_limit, float("inf")).remaining
-    turns = [(entry, len(suite) - done) for done, entry in enumerate(suite)]
     timed: list[tuple[Verdict, float]] = []
 
     def record() -> None:
@@ -39,22 +41,27 @@ def verify_all(
 
             write(junit, as_junit(suite, timed))
 
+    def note(outcome: tuple[Verdict, float] | Limit) -> None:
+        if isinstance(outcome, Limit):
+            name, claim, _ = suite[len(timed)]
+            outcome = Verdict(verdict="unknown", claim=claim, stopped=outcome, name=name), 0
+        timed.append(outcome)
+        watcher.get()(len(timed), len(suite))
+
     record()  # if the run is killed, an earlier run's passes must not be left in the file
     try:
-        for each in fan_out(partial(_decide, engine, deadline, max(jobs, 1)), turns, jobs):
-            timed.append(each)
-            watcher.get()(len(timed), len(suite))
+        check_engine(engine, takes_auto=True)
+        tasks = [partial(_decide, engine, entry) for entry in suite]
+        _, limit = run(tasks, Timing(time_limit), jobs, lambda done: note(done[-1]))
+        while len(timed) < len(suite):
+            note(limit)
     finally:
         record()
     return Results([verdict for verdict, _ in timed])
 
 
-def _decide(
-    engine: Choice, deadline: float, workers: int, turn: tuple[NamedProperty, int]
-) -> tuple[Verdict, float]:
+def _decide(engine: Choice, entry: NamedProperty, budget: Budget) -> tuple[Verdict, float]:
     """A verdict, and the seconds that it took."""
-    (name, claim, seconds), left = turn
-    whole, start = Budget(max(0.0, deadline - time.time())), time.monotonic()
-    share = whole.within(max(whole.remaining * workers / left, 0.05))
-    verdict = decide(claim, engine, share.within(seconds or DEFAULT_ROW_SECONDS))
+    (name, claim, seconds), start = entry, time.monotonic()
+    verdict = decide(claim, engine, budget.within(seconds or DEFAULT_ROW_SECONDS))
     return replace(verdict, name=name), time.monotonic() - start

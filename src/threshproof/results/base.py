@@ -5,16 +5,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, overload
 
-from threshproof.model.budget import Limit
-from threshproof.model.errors import UnknownVerdictError
-from threshproof.model.ids import Id
-from threshproof.model.marginals import Measure
+from threshproof.core.budget import Limit
+from threshproof.core.errors import UnknownVerdictError
+from threshproof.core.wording import Id, id_json, limit_note, opening
 from threshproof.model.model import Model
-from threshproof.results.measures import measure_json, measure_sentence
-from threshproof.results.scope import Scope
-from threshproof.results.wording import id_json, limit_note, opening
+from threshproof.model.scope import Scope
+from threshproof.results.fields import (
+    Field,
+    Fields,
+    Record,
+    Spread,
+)
+from threshproof.rows.distributions import Measure
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Status(IntEnum):
@@ -38,6 +45,11 @@ def worst(statuses: Iterable[Status]) -> Status:
 class Result(ABC):
     """An answer. It prints as sentences, and `to_json` is what `--json` prints."""
 
+    _json: ClassVar[Fields]
+    """What `to_json` gives, apart from the row's id."""
+    _columns: ClassVar[Fields | None] = None
+    """What `records` gives, if that is not the same."""
+
     stopped: Limit | None = None
     """The limit that kept the answer from being whole. What it does say is still true."""
     id: Id = None
@@ -48,14 +60,17 @@ class Result(ABC):
         return Status.STOPPED if self.stopped else Status.ANSWERED
 
     @abstractmethod
-    def to_json(self) -> dict[str, Any]: ...
-
-    @abstractmethod
     def __str__(self) -> str: ...
+
+    def to_json(self) -> dict[str, Any]:
+        return self._identified(self._json.record(self))
 
     def records(self) -> list[dict[str, Any]]:
         """The answer as lines of a table."""
-        return [self.to_json() | self._identified({}, as_json=False)]
+        return [self._identified(line, as_json=False) for line in self._table()]
+
+    def _table(self) -> list[Record]:
+        return (self._columns or self._json).records(self)
 
     def with_id(self, id: Id) -> Self:
         """The same answer, about a row that has this id."""
@@ -63,7 +78,7 @@ class Result(ABC):
         vars(copy).update(vars(self), id=id)
         return copy
 
-    def _identified(self, facts: dict[str, Any], *, as_json: bool = True) -> dict[str, Any]:
+    def _identified(self, facts: Record, *, as_json: bool = True) -> Record:
         """`facts` with the row's id, if it has one, next to its position."""
         if self.id is None:
             return facts
@@ -82,37 +97,28 @@ class Scoped(Result):
     """An answer about a model. Its sentences, its JSON and its table all end with its `scope`."""
 
     model: Model = field(compare=False)
+    scope: Scope = field(compare=False)
+    """The inputs that the answer is about."""
     measure: Measure | None = None
     """What the answer's probabilities are taken over, if it has any."""
 
     @property
-    def scope(self) -> Scope:
-        """The inputs that the answer is about."""
-        return Scope.of(self.model)
-
-    @property
     def about_measure(self) -> str:
         """The sentence that names the measure. Empty if the answer needs none."""
-        return measure_sentence(self.measure) if self.measure else ""
-
-    @abstractmethod
-    def _facts(self) -> dict[str, Any]: ...
-
-    def _records(self) -> list[dict[str, Any]]:
-        return [self._facts()]
+        return self.measure.sentence if self.measure else ""
 
     def _notes(self) -> list[str]:
         sentences = [self.about_measure, self.scope.sentence]
         return [*filter(None, sentences), *limit_note(self.stopped)]
 
     def to_json(self) -> dict[str, Any]:
-        measure = {"measure": measure_json(self.measure)} if self.measure else {}
-        return self._identified(self._facts()) | measure | {"scope": self.scope.to_json()}
+        measure = {"measure": self.measure.to_json()} if self.measure else {}
+        return super().to_json() | measure | {"scope": self.scope.to_json()}
 
     def records(self) -> list[dict[str, Any]]:
         sentences = {"measure": self.about_measure, "scope": self.scope.sentence}
         notes = {column: sentence for column, sentence in sentences.items() if sentence}
-        return [self._identified(line, as_json=False) | notes for line in self._records()]
+        return [line | notes for line in super().records()]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -122,12 +128,11 @@ class BadRow(Result):
     row: int
     error: str
 
+    _json = Fields("row", "error")
+
     @property
     def status(self) -> Status:
         return Status.BAD_INPUT
-
-    def to_json(self) -> dict[str, Any]:
-        return self._identified({"row": self.row, "error": self.error})
 
     def __str__(self) -> str:
         return self.error
@@ -139,11 +144,11 @@ class Unanswered(Result):
 
     row: int | None = None
 
+    _complete = False
+    _json = Fields("row", Field("complete", "_complete"), "stopped")
+
     def __bool__(self) -> bool:
         raise UnknownVerdictError(f"there is no answer: {self.stopped}")
-
-    def to_json(self) -> dict[str, Any]:
-        return self._identified({"row": self.row, "complete": False, "stopped": self.stopped})
 
     def __str__(self) -> str:
         return opening(self.row, f"not answered ({self.stopped}).", self.id)
@@ -159,12 +164,11 @@ class Written(Result):
     parts: Status = Status.ANSWERED
     """The worst status among the answers in the files."""
 
+    _json = Fields(Spread("facts"), "files", "stopped")
+
     @property
     def status(self) -> Status:
         return worst([super().status, self.parts])
-
-    def to_json(self) -> dict[str, Any]:
-        return self.facts | {"files": self.files, "stopped": self.stopped}
 
     def __str__(self) -> str:
         lines = [self.about, f"Wrote {', '.join(self.files)}" * bool(self.files)]
@@ -243,7 +247,7 @@ class Results(Sequence[R], Generic[R]):
     def records(self) -> list[dict[str, Any]]:
         return [record for item in self for record in item.records()]
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> "pd.DataFrame":
         """The answers as a pandas DataFrame."""
         import pandas as pd
 

@@ -4,15 +4,24 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from threshproof.model.budget import Limit
-from threshproof.model.ids import Id, row_name
-from threshproof.model.labels import Value
+from threshproof.core.budget import Limit
+from threshproof.core.labels import Value
+from threshproof.core.wording import Id, id_json, joined, plural, row_name, shown
+from threshproof.model.scope import Scope
 from threshproof.results.base import Status, worst
-from threshproof.results.scope import Scope
+from threshproof.results.fields import (
+    Field,
+    Fields,
+    Record,
+    is_empty,
+    is_none,
+)
 from threshproof.results.verdicts import Verdict
-from threshproof.results.wording import id_json, joined, plural, shown
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FEW = 10
 _FEW_ERRORS = 3
@@ -77,14 +86,19 @@ class Difference(Verdict):
     distribution: str = ""
     """In words, where it is not the uniform one."""
 
+    _json = Fields(
+        *Verdict._json,
+        Field("distribution", unless=is_empty),
+        Field("rows", "_rows_json", unless=is_none),
+    )
+
     @staticmethod
     def of(verdict: Verdict, **more: Any) -> "Difference":
         known = {f.name: getattr(verdict, f.name) for f in fields(Verdict) if f.init}
         return Difference(**known | more)
 
-    @property
-    def scope(self) -> SharedScope:
-        return self.scope_of_both
+    def __post_init__(self) -> None:
+        vars(self).update(model=self.claim.model, scope=self.scope_of_both)
 
     @property
     def changed(self) -> list[ComparedRow]:
@@ -105,23 +119,21 @@ class Difference(Verdict):
         faults = {"bad": Status.BAD_INPUT, "undecided": Status.STOPPED}
         return worst([super().status, *(faults[kind] for kind in faults if self._with(kind))])
 
-    def _facts(self) -> dict[str, Any]:
-        facts = super()._facts() | (
-            {"distribution": self.distribution} if self.distribution else {}
-        )
+    @property
+    def _rows_json(self) -> Record | None:
         if self.rows is None:
-            return facts
+            return None
         swaps = [{"from": a, "to": b, "rows": count} for (a, b), count in self.swaps.items()]
         named = {
             outcome: [row.record(as_json=True) for row in self._with(outcome)]
             for outcome in ("changed", "undecided", "bad")
         }
-        return facts | {"rows": {"total": len(self.rows), "swaps": swaps, **named}}
+        return {"total": len(self.rows), "swaps": swaps, **named}
 
-    def _records(self) -> list[dict[str, Any]]:
-        return super()._records() if self.rows is None else [row.record() for row in self.rows]
+    def _table(self) -> list[Record]:
+        return super()._table() if self.rows is None else [row.record() for row in self.rows]
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> "pd.DataFrame":
         """A pandas DataFrame with a line for each row."""
         import pandas as pd
 

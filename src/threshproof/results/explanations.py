@@ -1,26 +1,87 @@
 """Answers about why a row has its class."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from threshproof.model.axes import Point
-from threshproof.model.labels import Value
-from threshproof.model.marginals import Interval
-from threshproof.model.neighbourhood import Neighbourhood
+from threshproof.core.axes import Point
+from threshproof.core.decimals import between
+from threshproof.core.labels import Value
+from threshproof.core.wording import as_json, joined, opening, outward, plural, shown, stated
 from threshproof.results.base import Scoped, Status
-from threshproof.results.extents import Widened, extents_json, in_words
-from threshproof.results.shares import interval_json
-from threshproof.results.wording import (
-    as_json,
-    joined,
-    opening,
-    outward,
-    plural,
-    shown,
-    stated,
+from threshproof.results.fields import (
+    CLASS,
+    RANGES_IF_ANY,
+    ROW_IF_ANY,
+    Field,
+    Fields,
+    Lines,
+    Record,
+    Spread,
+    each,
+    is_empty,
+    is_none,
 )
+from threshproof.results.shares import interval_json
+from threshproof.rows.distributions import Interval
+from threshproof.rows.neighbourhoods import Neighbourhood
+
+
+class Range(NamedTuple):
+    """Numbers from `low` to `high`. None means that the scope has no number beyond that end."""
+
+    low: float | None
+    high: float | None
+    missing: bool = False
+
+    def __str__(self) -> str:
+        return between(self.low, self.high) + " (or missing)" * self.missing
+
+
+class Categories(list[Value]):
+    """Some of a feature's categories. It prints as the `others` where they are far fewer."""
+
+    def __init__(self, values: Iterable[Value], every: Iterable[Value] = ()) -> None:
+        super().__init__(values)
+        self.others = [value for value in every if value not in self]
+
+    def __str__(self) -> str:
+        if 0 < 2 * len(self.others) < len(self):
+            return f"anything but {joined(map(shown, self.others), 'or')}"
+        return joined(map(shown, self), "or")
+
+
+Widened = dict[str, Range | Categories]
+
+
+def in_words(extents: Widened) -> str:
+    if len(extents) > 2:  # commas and "and" would be lost among the values' own
+        return "; ".join(f"{shown(name)} is {text}" for name, text in extents.items())
+    return stated(extents)
+
+
+def extents_json(extents: Widened) -> dict[str, Any]:
+    return {name: x._asdict() if isinstance(x, Range) else x for name, x in extents.items()}
+
 
 Values = dict[str, Value]
+
+REASON_COLUMNS = Fields(Lines("_reason_lines"), "minimal", "shortest", "complete")
+
+
+def row_fields(*own: str | Field) -> Fields:
+    """The JSON of an answer about a row, around the fields that are its own."""
+    return Fields(ROW_IF_ANY, CLASS, *own, "stopped", RANGES_IF_ANY)
+
+
+def row_columns(*own: str | Field | Lines) -> Fields:
+    """The same for its table."""
+    return Fields("row", CLASS, *own, "stopped")
+
+
+def moves_text(moves: Values | None) -> str:
+    """Some features' new values, as a table's cell."""
+    return stated(moves, "becomes") if moves else ""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -38,11 +99,6 @@ class AboutRow(Scoped):
     def ranges(self) -> dict[str, tuple[Value, Value]]:
         """The ranges within which numeric features were allowed to vary."""
         return self.scope.ranges
-
-    def _json(self, **fields: Any) -> dict[str, Any]:
-        row = {} if self.row is None else {"row": self.row}
-        ranges = {"ranges": self.ranges} if self.ranges else {}
-        return {**row, "class": self.label, **fields, "stopped": self.stopped, **ranges}
 
     def _text(self, head: str, lines: list[str]) -> str:
         if self.label is None:
@@ -79,25 +135,26 @@ class Explanation(AboutRow):
     precision: Interval | None = None
     costs: list[float] = field(default_factory=list)
 
+    _json = row_fields(
+        "kind",
+        Field("reasons", form=each(as_json)),
+        "minimal",
+        "shortest",
+        "complete",
+        Field("witnesses", form=each(as_json), unless=is_empty),
+        Field("widened", form=each(extents_json), unless=is_empty),
+        Field("rather_than", unless=is_none),
+        Field("flips", unless=is_none),
+        Spread("neighbourhood", form=Neighbourhood.to_json),
+        Field("precision", form=interval_json, unless=is_none),
+        Field("costs", unless=is_empty),
+    )
+    _columns = row_columns(*REASON_COLUMNS)
+
     @property
     def reason(self) -> Values | None:
         """The first reason, if there is one."""
         return self.reasons[0] if self.reasons else None
-
-    def _facts(self) -> dict[str, Any]:
-        optional = {
-            "witnesses": list(map(as_json, self.witnesses)) or None,
-            "widened": list(map(extents_json, self.widened)) or None,
-            "rather_than": self.rather_than,
-            "flips": self.flips,
-            **(self.neighbourhood.to_json() if self.neighbourhood else {}),
-            "precision": self.precision and interval_json(self.precision),
-            "costs": self.costs or None,
-        }
-        flags = {"minimal": self.minimal, "shortest": self.shortest, "complete": self.complete}
-        given = {key: value for key, value in optional.items() if value is not None}
-        reasons = list(map(as_json, self.reasons))
-        return self._json(kind=self.kind, reasons=reasons, **flags, **given)
 
     def sentence(self, place: int = 0) -> str:
         """One of the reasons in words."""
@@ -110,20 +167,12 @@ class Explanation(AboutRow):
             return "no input" if self.kind == "active" else "no feature needs a particular value"
         return in_words(self.widened[place]) if self.widened else stated(reason)
 
-    def _records(self) -> list[dict[str, Any]]:
-        flags = {"minimal": self.minimal, "shortest": self.shortest, "complete": self.complete}
-        texts = [(self.sentence(place), len(reason)) for place, reason in enumerate(self.reasons)]
-        return [
-            {
-                "row": self.row,
-                "class": self.label,
-                "reason": text,
-                "size": size,
-                **flags,
-                "stopped": self.stopped,
-            }
-            for text, size in texts or [("", 0)]
-        ]
+    @property
+    def _reason_lines(self) -> list[Record]:
+        if not self.reasons:
+            return [{"reason": "", "size": 0}]
+        places = enumerate(self.reasons)
+        return [{"reason": self.sentence(place), "size": len(reason)} for place, reason in places]
 
     def __str__(self) -> str:
         return self._text(*self._sentences())
@@ -169,8 +218,7 @@ class Relevance(AboutRow):
     none: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
 
-    def _facts(self) -> dict[str, Any]:
-        return self._json(every=self.every, some=self.some, none=self.none, unknown=self.unknown)
+    _json = row_fields("every", "some", "none", "unknown")
 
     def __str__(self) -> str:
         groups = {
@@ -199,6 +247,9 @@ class Coverage(Scoped):
     vacuous: bool = False
     """Whether the reason that was given is met by no input that the rules allow."""
 
+    _json = Fields("rows", "share", Field("results", "_results"), "vacuous", "stopped")
+    _columns = Fields(Lines("_results"))
+
     @property
     def status(self) -> Status:
         return Status.BAD_INPUT if self.vacuous else super().status
@@ -208,20 +259,12 @@ class Coverage(Scoped):
         """The share of the rows that some reason covers."""
         return self.together[-1] / self.rows if self.together else 0.0
 
-    def _records(self) -> list[dict[str, Any]]:
+    @property
+    def _results(self) -> list[Record]:
         keys = ("class", "reason", "covered", "together", "widened")
         columns: list[Any] = [self.labels, map(as_json, self.reasons), self.covered, self.together]
         columns += [list(map(extents_json, self.widened))] if self.widened else []
         return [dict(zip(keys, line, strict=False)) for line in zip(*columns, strict=True)]
-
-    def _facts(self) -> dict[str, Any]:
-        return {
-            "rows": self.rows,
-            "share": self.share,
-            "results": self._records(),
-            "vacuous": self.vacuous,
-            "stopped": self.stopped,
-        }
 
     def __str__(self) -> str:
         lines = [

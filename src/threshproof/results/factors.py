@@ -5,16 +5,23 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from threshproof.model.axes import LARGEST
-from threshproof.model.budget import Limit
-from threshproof.model.decimals import decimal
-from threshproof.model.evaluation import Evaluation
-from threshproof.model.labels import Value
-from threshproof.model.numbers import Number, to_text
-from threshproof.results.explanations import Explanation
-from threshproof.results.wording import plural, shown, stated
+from threshproof.circuit.lowering import compiled
+from threshproof.core.axes import LARGEST
+from threshproof.core.budget import Limit
+from threshproof.core.decimals import decimal
+from threshproof.core.labels import Value
+from threshproof.core.numbers import Number, to_text
+from threshproof.core.wording import plural, shown, stated
+from threshproof.results.explanations import REASON_COLUMNS, Explanation, row_columns
+from threshproof.results.fields import (
+    Field,
+    Fields,
+    Record,
+    Spread,
+    each,
+)
 
 
 class Factor(NamedTuple):
@@ -38,13 +45,22 @@ class Ranked(Explanation):
     factors: list[Factor]
     sufficient: bool | None
 
+    _json = Fields(
+        *Explanation._json,
+        Spread("_card"),
+        "wanted",
+        Field("factors", form=each(Factor._asdict)),
+        "sufficient",
+    )
+    _columns = row_columns(Spread("_card"), Spread("_factor_cells"), "sufficient", *REASON_COLUMNS)
+
     @cached_property
     def total(self) -> Number | None:
         """The row's exact points, if the model is a scorecard and none of them is in doubt."""
         model = self.model
         if model.cutoff is None or self.point is None or self.label is None:
             return None
-        scores = Evaluation(model, self.point).scores
+        scores = compiled(model, self.scope).at(self.point).scores
         return None if scores is None else scores[0] + model.cutoff
 
     @property
@@ -54,17 +70,13 @@ class Ranked(Explanation):
         total = None if self.total is None else as_float(self.total)
         return {"total": total, "cutoff": as_float(self.model.cutoff)}
 
-    def _facts(self) -> dict[str, Any]:
-        factors = [factor._asdict() for factor in self.factors]
-        ranking = {"wanted": self.wanted, "factors": factors, "sufficient": self.sufficient}
-        return super()._facts() | self._card | ranking
-
-    def _records(self) -> list[dict[str, Any]]:
-        columns: dict[str, Any] = {"row": self.row, "class": self.label, **self._card}
-        for place in range(min(self.top, len(self.model.features))):
+    @property
+    def _factor_cells(self) -> Record:
+        columns: Record = {}
+        for place in range(min(self.top, len(self.scope.features))):
             name, lost = self.factors[place] if place < len(self.factors) else (None, None)
             columns |= {f"factor {place + 1}": name, f"points lost {place + 1}": lost}
-        return [columns | {"sufficient": self.sufficient} | line for line in super()._records()]
+        return columns
 
     def _sentences(self) -> tuple[str, list[str]]:
         head, label, cutoff = ".", f"class {shown(self.label)}", self.model.cutoff
@@ -83,7 +95,7 @@ class Ranked(Explanation):
             return head, [f"No feature loses points against its {best}.", *reasons]
         lines = [f"Points lost against each feature's {best}:"]
         for place, (name, lost) in enumerate(self.factors, 1):
-            value = self.model.values(self.point or (), [self.model.index(name)])
+            value = self.scope.values(self.point or (), [self.scope.index(name)])
             lines.append(f"  {place}. {stated(value)}: {points(lost)}")
         if is_wanted:  # nobody asks whether what a row lost is why it won
             return head, [*lines, *reasons]

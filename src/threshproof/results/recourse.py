@@ -3,16 +3,39 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from threshproof.model.axes import Box
-from threshproof.model.labels import Value
-from threshproof.model.numbers import Number, float_below
-from threshproof.results.explanations import AboutRow, Values
-from threshproof.results.wording import joined, outward, shown, span
+from threshproof.core.axes import Box
+from threshproof.core.labels import Value
+from threshproof.core.numbers import Number, float_below
+from threshproof.core.wording import joined, outward, shown, span
+from threshproof.results.explanations import AboutRow, Values, row_columns, row_fields
+from threshproof.results.fields import (
+    Field,
+    Lines,
+    Record,
+    Spread,
+    is_empty,
+    is_none,
+)
 
 _DIGITS = 4
 _FEW_UNITS = 10
+
+
+def _plain(number: Number) -> int | float:
+    is_whole = number.denominator == 1 and number < 2**53
+    return int(number) if is_whole else float(min(number, int(sys.float_info.max)))
+
+
+def _plain_each(sizes: Mapping[str, Number]) -> dict[str, int | float]:
+    return {name: _plain(size) for name, size in sizes.items()}
+
+
+def _sizes(sizes: Mapping[str, Number], form: str) -> str:
+    parts = [form.format(name=shown(name), size=_plain(size)) for name, size in sizes.items()]
+    return joined(parts) if parts else ""
 
 
 class Change(NamedTuple):
@@ -49,6 +72,21 @@ class Recourse(AboutRow):
     box: Box = field(default_factory=dict)
     """Where no change was found, the values that the features were allowed."""
 
+    _json = row_fields(
+        Field("status", "outcome"),
+        Spread("_best"),
+        "target",
+        "smallest",
+        Spread("_bound"),
+        Field("alternatives", "_listed", unless=is_none),
+        Field("steps", form=_plain_each, unless=is_empty),
+    )
+    _columns = row_columns(
+        Field("status", "outcome"),
+        Lines("_change_lines"),
+        Field("steps", form=partial(_sizes, form="{name} by {size}"), unless=is_empty),
+    )
+
     @property
     def distance(self) -> Number | None:
         return self.alternatives[0].distance if self.alternatives else None
@@ -58,19 +96,23 @@ class Recourse(AboutRow):
         """The unit of each number that an alternative moves. Any other change is one unit."""
         return {name: unit for each in self.alternatives for name, unit in each.units.items()}
 
-    def _facts(self) -> dict[str, Any]:
-        first = self._entry(self.alternatives[0]) if self.alternatives else {"changes": {}}
-        facts = {"status": self.outcome, **first, "target": self.target, "smallest": self.smallest}
-        if self.lower is not None:
-            facts |= {"lower": float_below(self.lower), "units": _plain_each(self.units)}
-        if self.k > 1:
-            facts["alternatives"] = list(map(self._entry, self.alternatives))
-        if self.steps:
-            facts["steps"] = _plain_each(self.steps)
-        return self._json(**facts)
+    @property
+    def _best(self) -> Record:
+        return self._entry(self.alternatives[0]) if self.alternatives else {"changes": {}}
 
-    def _entry(self, change: Change) -> dict[str, Any]:
-        entry: dict[str, Any] = {"changes": change.changes}
+    @property
+    def _bound(self) -> Record | None:
+        if self.lower is None:
+            return None
+        return {"lower": float_below(self.lower), "units": _plain_each(self.units)}
+
+    @property
+    def _listed(self) -> list[Record] | None:
+        """The alternatives, if several were asked for."""
+        return list(map(self._entry, self.alternatives)) if self.k > 1 else None
+
+    def _entry(self, change: Change) -> Record:
+        entry: Record = {"changes": change.changes}
         entry |= {"open_ends": change.open_ends} if change.open_ends else {}
         return entry | ({"distance": _plain(change.distance)} if self.by == "distance" else {})
 
@@ -78,23 +120,22 @@ class Recourse(AboutRow):
         return joined(self._move(*move, change.open_ends) for move in change.changes.items())
 
     def _move(self, name: str, value: Any, open_ends: Values) -> str:
-        feature = self.model.features[index := self.model.index(name)]
+        feature = self.scope.features[index := self.scope.index(name)]
         old, new = shown(feature.cell((self.point or ())[index])), shown(open_ends.get(name, value))
         if name in open_ends:
             new = f"just {'above' if value > open_ends[name] else 'below'} {new}"
         return f"{shown(name)} from {old} to {new}"
 
-    def _records(self) -> list[dict[str, Any]]:
+    @property
+    def _change_lines(self) -> list[Record]:
         lines = []
         for place, change in enumerate(self.alternatives or [None], 1):
-            line = {"row": self.row, "class": self.label, "status": self.outcome}
-            line |= {"alternative": change and place} if self.k > 1 else {}
+            line: Record = {"alternative": change and place} if self.k > 1 else {}
             line["changes"] = self._moves(change) if change else ""
             if self.by == "distance":
                 line["distance"] = change and _plain(change.distance)
                 line["units"] = _sizes(change.units, "{size} of {name}") if change else ""
-            line |= {"steps": _sizes(self.steps, "{name} by {size}")} if self.steps else {}
-            lines.append(line | {"stopped": self.stopped})
+            lines.append(line)
         return lines
 
     def _advice(self, change: Change) -> str:
@@ -130,17 +171,3 @@ class Recourse(AboutRow):
         if self.outcome == "impossible":
             return self._text(f". No {change} (proved).", [])
         return self._text(f". It is not known whether any {change}.", [])
-
-
-def _plain(number: Number) -> int | float:
-    is_whole = number.denominator == 1 and number < 2**53
-    return int(number) if is_whole else float(min(number, int(sys.float_info.max)))
-
-
-def _plain_each(sizes: Mapping[str, Number]) -> dict[str, int | float]:
-    return {name: _plain(size) for name, size in sizes.items()}
-
-
-def _sizes(sizes: Mapping[str, Number], form: str) -> str:
-    parts = [form.format(name=shown(name), size=_plain(size)) for name, size in sizes.items()]
-    return joined(parts) if parts else ""

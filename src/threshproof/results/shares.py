@@ -5,18 +5,23 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from threshproof.model.axes import Point
-from threshproof.model.labels import Value
-from threshproof.model.marginals import Interval, Measure
-from threshproof.model.neighbourhood import Neighbourhood
-from threshproof.model.numbers import float_above, float_below, to_text
+from threshproof.core.axes import Point
+from threshproof.core.labels import Value
+from threshproof.core.numbers import float_above, float_below, to_text
+from threshproof.core.wording import opening, shown, span
 from threshproof.results.base import Scoped
-from threshproof.results.measures import measure_json, measure_words
-from threshproof.results.wording import (
-    opening,
-    shown,
-    span,
+from threshproof.results.fields import (
+    CLASS,
+    RANGES_IF_ANY,
+    ROW_IF_ANY,
+    Field,
+    Fields,
+    Spread,
+    is_none,
+    or_none,
 )
+from threshproof.rows.distributions import Interval, Measure
+from threshproof.rows.neighbourhoods import Neighbourhood
 
 
 class Count(NamedTuple):
@@ -43,19 +48,20 @@ class Share:
         return Share(Interval(Fraction(count.lower, size), Fraction(count.upper, size)), count)
 
     def to_json(self) -> dict[str, Any]:
-        count = self.count and {
-            "lower": to_text(self.count.lower),
-            "upper": to_text(self.count.upper),
-        }
-        measure = {"measure": measure_json(self.measure)} if self.measure else {}
+        count = self.count and count_json(self.count)
+        measure = {"measure": self.measure.to_json()} if self.measure else {}
         return {"count": count, "probability": interval_json(self.probability), **measure}
 
     def __str__(self) -> str:
         counted = f"{span(*self.count)} input{'s' * (self.count != (1, 1))}, " if self.count else ""
         text = f"{counted}probability {span(*self.probability)}"
         if self.measure and not self.measure.is_plain:
-            return f"{text}, taking {measure_words(self.measure)}"
+            return f"{text}, taking {self.measure.words}"
         return text
+
+
+def count_json(count: Count) -> dict[str, str]:
+    return {"lower": to_text(count.lower), "upper": to_text(count.upper)}
 
 
 def interval_json(interval: Interval) -> dict[str, float]:
@@ -98,41 +104,33 @@ class Bounds(Counted):
     steps: int | None = None
     """The leaves behind the bounds, if they come from the search tree alone."""
 
+    _json = Fields(
+        CLASS,
+        Field("count", form=or_none(count_json)),
+        Field("probability", form=interval_json),
+        "exact",
+        "method",
+        "stopped",
+        ROW_IF_ANY,
+        Field("flips", unless=is_none),
+        Spread("neighbourhood", form=Neighbourhood.to_json),
+        Field("steps", unless=is_none),
+        Field("sampled_estimate", "estimate", form=Estimate._asdict, unless=is_none),
+        RANGES_IF_ANY,
+    )
+    _columns = Fields(
+        "row",
+        CLASS,
+        Spread("count", form=count_json, prefix="count"),
+        Spread("probability", form=interval_json, prefix="probability"),
+        Spread("estimate", form=Estimate._asdict, prefix="sampled estimate"),
+        "exact",
+        "stopped",
+    )
+
     @property
     def exact(self) -> bool:
         return self.probability.gap == 0
-
-    def _facts(self) -> dict[str, Any]:
-        optional = {
-            "row": self.row,
-            "flips": self.flips,
-            **(self.neighbourhood.to_json() if self.neighbourhood else {}),
-            "steps": self.steps,
-            "sampled_estimate": self.estimate and self.estimate._asdict(),
-            "ranges": self.scope.ranges or None,
-        }
-        return (
-            {"class": self.label, **Share(self.probability, self.count).to_json()}
-            | {"exact": self.exact, "method": self.method, "stopped": self.stopped}
-            | {key: value for key, value in optional.items() if value is not None}
-        )
-
-    def _records(self) -> list[dict[str, Any]]:
-        entry = self._facts()
-        ends = {
-            f"{k} {end}": x for k in ("count", "probability") for end, x in (entry[k] or {}).items()
-        }
-        estimate = entry.get("sampled_estimate", {})
-        return [
-            {
-                "row": self.row,
-                "class": self.label,
-                **ends,
-                **{f"sampled estimate {key}": value for key, value in estimate.items()},
-                "exact": self.exact,
-                "stopped": self.stopped,
-            }
-        ]
 
     def __str__(self) -> str:
         near = "" if self.flips is None else f" within {self.flips} flips"

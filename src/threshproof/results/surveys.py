@@ -5,26 +5,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from threshproof.model.axes import contains
-from threshproof.model.bins import bins_of
-from threshproof.model.budget import Limit
-from threshproof.model.decimals import between, typed
-from threshproof.model.errors import InputError
+from threshproof.circuit.bins import bins_of
+from threshproof.circuit.lowering import compiled
+from threshproof.core.axes import contains
+from threshproof.core.budget import Limit
+from threshproof.core.decimals import between, typed
+from threshproof.core.errors import InputError
+from threshproof.core.labels import Value
+from threshproof.core.numbers import exact, to_text
+from threshproof.core.wording import in_columns, joined, outward, plural, shown, span
 from threshproof.model.features import Numeric
-from threshproof.model.labels import Value
-from threshproof.model.marginals import Interval
 from threshproof.model.model import Model
-from threshproof.model.numbers import exact, to_text
 from threshproof.results.base import Scoped
-from threshproof.results.shares import Count, Share, interval_json
-from threshproof.results.wording import (
-    in_columns,
-    joined,
-    outward,
-    plural,
-    shown,
-    span,
+from threshproof.results.fields import (
+    Field,
+    Fields,
+    Lines,
+    Record,
+    Spread,
+    each,
+    or_none,
 )
+from threshproof.results.shares import Count, Share, interval_json
+from threshproof.rows.distributions import Interval
 
 _SHOWN = 25
 
@@ -53,6 +56,10 @@ class FeatureFacts(NamedTuple):
         return self._asdict() | {"marginals": marginals, "influence": influence}
 
 
+def _unit_json(unit: tuple[int, int, int]) -> Record:
+    return dict(zip(("layer", "unit", "output"), unit, strict=True))
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Inspection(Scoped):
     """`scores` bounds each score, bias included. `reasons` counts the reasons of each class.
@@ -64,6 +71,17 @@ class Inspection(Scoped):
     features: list[FeatureFacts]
     reasons: list[int | None]
     constant_units: list[tuple[int, int, int]]
+
+    _json = Fields(
+        Field("scores", form=each(interval_json)),
+        "never_matter",
+        Field("features", "_feature_lines"),
+        Field("reasons", "_reason_counts"),
+        Field("constant_units", form=each(_unit_json)),
+        Field("ranges", "scope.ranges"),
+        "stopped",
+    )
+    _columns = Fields(Lines("_feature_lines"))
 
     @property
     def never_matter(self) -> list[str]:
@@ -97,24 +115,14 @@ class Inspection(Scoped):
         has_figures = any(facts.influence or facts.marginals for facts in self.ranked)
         return super().about_measure if has_figures else ""
 
-    def _records(self) -> list[dict[str, Any]]:
+    @property
+    def _feature_lines(self) -> list[Record]:
         return [facts.to_json() for facts in self.features]
 
-    def _facts(self) -> dict[str, Any]:
+    @property
+    def _reason_counts(self) -> list[Record]:
         counts = zip(self.model.classes, self.reasons, strict=True)
-        return {
-            "scores": list(map(interval_json, self.scores)),
-            "never_matter": self.never_matter,
-            "features": self._records(),
-            "reasons": [
-                {"class": c, "count": None if n is None else to_text(n)} for c, n in counts
-            ],
-            "constant_units": [
-                dict(zip(("layer", "unit", "output"), u, strict=True)) for u in self.constant_units
-            ],
-            "ranges": self.scope.ranges,
-            "stopped": self.stopped,
-        }
+        return [{"class": c, "count": None if n is None else to_text(n)} for c, n in counts]
 
     def __str__(self) -> str:
         model, ranked = self.model, self.ranked
@@ -141,7 +149,7 @@ class Inspection(Scoped):
             ("feature", "direction", "influence", f"P(class {shown(model.classes[-1])}) by value")
         ]
         for facts in ranked[:_SHOWN]:
-            index = model.index(facts.name)
+            index = model.scope.index(facts.name)
             marginals = ", ".join(
                 f"{_bin(model, index, v)}: {_rough(p)}" for v, p in (facts.marginals or ())[:4]
             )
@@ -159,7 +167,7 @@ def _bin(model: Model, index: int, value: Value) -> str:
     feature = model.features[index]
     if not isinstance(feature, Numeric) or not isinstance(value, float):
         return shown(value)
-    spans = next(each for each in bins_of([model], index) if contains(each, exact(value)))
+    spans = next(each for each in bins_of([compiled(model)], index) if contains(each, exact(value)))
     return between(*(typed(end, feature.dtype) for end in (spans[0][0], spans[-1][1])))
 
 
@@ -190,12 +198,21 @@ class Diagram(Scoped):
     changed: Share | None = None
     """If the weights were rounded, the Share of the inputs whose class that changed."""
 
+    _json = Fields(
+        Field("nodes", form=len),
+        Spread("_second_of_two"),
+        Field("classes", "_counts_by_class"),
+        Field("changed", form=or_none(Share.to_json)),
+        "stopped",
+    )
+
     @property
     def leaves(self) -> list[Value]:
         """The class of each leaf.
 
-        With `stopped` "rounding", the inputs whose class depends on that end at a last leaf, None.
-        With just two classes they end at the first one's.
+        If `stopped` is "rounding", the class of some inputs depends on rounding. With more than two
+        classes, those inputs end at an extra leaf, whose class is None. With two classes, they end
+        at the leaf of the first class.
         """
         classes = self.model.classes
         return [*classes, *[None] * (self.stopped == Limit.ROUNDING and len(classes) > 2)]
@@ -225,7 +242,7 @@ class Diagram(Scoped):
         lines = [f"label={text(self.scope.sentence)};"] * bool(self.scope.sentence)
         lines += [f"{node} [shape=box, label={text(labels[node])}];" for node in ends]
         for node, (depth, children) in enumerate(self.nodes, len(labels)):
-            feature = self.model.features[self.order[depth]]
+            feature = self.scope.features[self.order[depth]]
             lines.append(f"{node} [label={text(feature.name)}];")
             for child in dict.fromkeys(children):
                 edges = zip(feature.axis.codes(), children, strict=True)
@@ -235,7 +252,7 @@ class Diagram(Scoped):
 
     def to_dd(self) -> str:
         """The JSON that `dd.autoref.BDD.load` reads: a node a line, and no negated high edge."""
-        if not self.model.is_binary or len(self.model.classes) > 2:
+        if not self.model.scope.is_binary or len(self.model.classes) > 2:
             raise InputError("dd holds diagrams of two classes over binary features only")
         signed = [-1, 1]
 
@@ -255,13 +272,14 @@ class Diagram(Scoped):
         head = [f'"level_of_var": {levels}', f'"roots": [{signed[self.root]}]']
         return "{\n" + ",\n".join(head + lines) + "\n}\n"
 
-    def _facts(self) -> dict[str, Any]:
-        changed = self.changed and self.changed.to_json()
-        counts = [{"count": to_text(a), "count_upper": to_text(b)} for a, b in self.class_counts]
-        classes = [{"class": c} | n for c, n in zip(self.model.classes, counts, strict=True)]
-        second = counts[1] if len(counts) == 2 else {}
-        facts = {"classes": classes, "changed": changed, "stopped": self.stopped}
-        return {"nodes": len(self.nodes), **second, **facts}
+    @property
+    def _second_of_two(self) -> Record | None:
+        return _counts_json(self.counts) if len(self.class_counts) == 2 else None
+
+    @property
+    def _counts_by_class(self) -> list[Record]:
+        pairs = zip(self.model.classes, self.class_counts, strict=True)
+        return [{"class": label, **_counts_json(count)} for label, count in pairs]
 
     def __str__(self) -> str:
         pairs = zip(self.class_counts, self.model.classes, strict=True)
@@ -270,3 +288,7 @@ class Diagram(Scoped):
         lines = [f"{size}; {counts[1]}"] if len(counts) == 2 else [f"{size}.", *counts]
         changed = [f"Rounding changed the class of {self.changed}."] * bool(self.changed)
         return "\n  ".join([*lines, *changed, *self._notes()])
+
+
+def _counts_json(count: Count) -> Record:
+    return {"count": to_text(count.lower), "count_upper": to_text(count.upper)}

@@ -3,18 +3,39 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from threshproof.conditions.effects import Effect
-from threshproof.conditions.properties import Property
-from threshproof.model.errors import UnknownVerdictError
-from threshproof.model.labels import Value
+from threshproof.core.errors import UnknownVerdictError
+from threshproof.core.labels import Value
+from threshproof.core.wording import as_json, joined, limit_note, plural, shown, stated
 from threshproof.model.model import Model
+from threshproof.model.scope import Scope
+from threshproof.properties.effects import Effect
+from threshproof.properties.outcomes import Property
 from threshproof.results.base import Result, Scoped, Status
 from threshproof.results.explanations import Values
-from threshproof.results.scope import Scope
+from threshproof.results.fields import (
+    RANGES_IF_ANY,
+    Field,
+    Fields,
+    Lines,
+    Record,
+    is_empty,
+    is_none,
+)
 from threshproof.results.shares import Share
-from threshproof.results.wording import as_json, joined, limit_note, plural, shown, stated
+
+VERDICT_FIELDS = Fields(
+    "verdict",
+    Field("counterexample", form=as_json),
+    Field("property", "claim", form=str),
+    "engine",
+    "stopped",
+    Field("name", unless=is_empty),
+    Field("other", form=as_json, unless=is_empty),
+    Field("classes", "labels", form=list, unless=is_empty),
+    Field("violations", form=Share.to_json, unless=is_none),
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -28,6 +49,7 @@ class Verdict(Scoped):
     verdict: Literal["proved", "refuted", "unknown", "vacuous"]
     claim: Property = field(compare=False)
     model: Model = field(init=False, compare=False)
+    scope: Scope = field(init=False, compare=False)
     counterexample: Values | None = None
     other: Values | None = None
     labels: Sequence[Value] = ()
@@ -36,12 +58,13 @@ class Verdict(Scoped):
     engine: str | None = None
     name: str = ""
 
-    def __post_init__(self) -> None:
-        vars(self)["model"] = self.claim.model
+    _json = Fields(*VERDICT_FIELDS, RANGES_IF_ANY)
+    _columns = Fields(
+        "name", "verdict", Field("property", "claim", form=str), Field("example", "_example_text")
+    )
 
-    @property
-    def scope(self) -> Scope:
-        return self.claim.scope
+    def __post_init__(self) -> None:
+        vars(self).update(model=self.claim.model, scope=self.claim.assumed)
 
     @cached_property
     def violations(self) -> Share | None:
@@ -67,31 +90,9 @@ class Verdict(Scoped):
         }
         return statuses.get(self.verdict, Status.STOPPED)
 
-    def _facts(self) -> dict[str, Any]:
-        optional = {
-            "name": self.name,
-            "other": as_json(self.other),
-            "classes": list(self.labels),
-            "violations": self.violations and self.violations.to_json(),
-            "ranges": self.scope.ranges,
-        }
-        return {
-            "verdict": self.verdict,
-            "counterexample": as_json(self.counterexample),
-            "property": str(self.claim),
-            "engine": self.engine,
-            "stopped": self.stopped,
-        } | {key: value for key, value in optional.items() if value}
-
-    def _records(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "name": self.name,
-                "verdict": self.verdict,
-                "property": str(self.claim),
-                "example": " ".join(self._example()),
-            }
-        ]
+    @property
+    def _example_text(self) -> str:
+        return " ".join(self._example())
 
     def _example(self) -> list[str]:
         if self.counterexample is None:
@@ -158,6 +159,20 @@ class CrossCheck(Scoped):
     total: int = 0
     compared: list[str] = field(default_factory=list)
 
+    _json = Fields(
+        "agree",
+        "complete",
+        "stopped",
+        "subjects",
+        "covered",
+        "total",
+        "compared",
+        Field("checks", "_untimed_checks"),
+        "unchecked",
+        "case",
+    )
+    _columns = Fields(Lines("_untimed_checks"))
+
     @property
     def agree(self) -> bool:
         """Whether no answer contradicts another. See `status` for whether all were given."""
@@ -167,14 +182,10 @@ class CrossCheck(Scoped):
     def status(self) -> Status:
         return super().status if self.agree else Status.REFUTED
 
-    def _records(self) -> list[dict[str, Any]]:
+    @property
+    def _untimed_checks(self) -> list[Record]:
         """Without the times, so that the same call prints the same."""
         return [dict(zip(Check._fields[:-1], check, strict=False)) for check in self.checks]
-
-    def _facts(self) -> dict[str, Any]:
-        summary = {"agree": self.agree, "complete": self.complete, "stopped": self.stopped}
-        summary |= {key: getattr(self, key) for key in ("subjects", "covered", "total", "compared")}
-        return summary | {"checks": self._records(), "unchecked": self.unchecked, "case": self.case}
 
     @property
     def summary(self) -> str:
@@ -222,6 +233,8 @@ class Checked(Result):
     scope: str = ""
     """The inputs that the claims are about, in the checker's own words."""
 
+    _json = Fields("accepted", "claims", "objection", "uncertified", "scope", "stopped")
+
     def __bool__(self) -> bool:
         if self.stopped:
             raise UnknownVerdictError(f"the check did not finish: {self.stopped}")
@@ -230,16 +243,6 @@ class Checked(Result):
     @property
     def status(self) -> Status:
         return super().status if self.accepted or self.stopped else Status.REFUTED
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "accepted": self.accepted,
-            "claims": self.claims,
-            "objection": self.objection,
-            "uncertified": self.uncertified,
-            "scope": self.scope,
-            "stopped": self.stopped,
-        }
 
     def __str__(self) -> str:
         ending = [f"Rejected: {self.objection}."] if self.objection else limit_note(self.stopped)

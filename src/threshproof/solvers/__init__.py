@@ -1,1 +1,11 @@
-"""The SAT, CP-SAT and SMT engines, which answer from the encoded constraints alone."""
+"""The SAT, CP-SAT and SMT engines, which answer from the encoded constraints alone.
+
+engines          an engine by its name: start here
+sat, cpsat, smt  MiniCard, OR-Tools and Z3
+enumerator       the enumerator, which lists prime implicants by blocking clauses
+blocking         the solvers that it needs, which can rule out a box for good
+encoded          what SAT and CP-SAT share
+presolve         what SAT tries before it makes any clause
+folded           a network without the units that its region decides
+waiting          a long call that can be interrupted
+"""

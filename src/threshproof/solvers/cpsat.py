@@ -10,10 +10,10 @@ from typing import Any
 
 from ortools.sat.python import cp_model
 
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.errors import InternalError
 from threshproof.encoding.constraints import Constraint, System
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.errors import InternalError
-from threshproof.solvers.encoded import Backend, EncodedOracle
+from threshproof.solvers.encoded import Backend, EncodedSolver
 from threshproof.solvers.waiting import watched
 
 _DIGIT_BITS = 30
@@ -27,7 +27,9 @@ _PARAMETERS = {
 }
 
 
-class CpSatOracle(EncodedOracle):
+class CpSatSolver(EncodedSolver):
+    name = "cp-sat"
+
     def backend(self, system: System, budget: Budget) -> Backend:
         return _CpSat(system, budget)
 

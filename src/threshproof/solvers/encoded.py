@@ -1,16 +1,17 @@
 """What the SAT and CP-SAT engines share: a circuit's questions as pseudo-Boolean constraints."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Protocol
 
-from threshproof.circuit.circuit import Ball, Circuit
-from threshproof.encoding.boolean import Encoding, box_cuts
+from threshproof.circuit.problem import Problem
+from threshproof.core.axes import Ball, Box, Point, pinned
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.numbers import Number
 from threshproof.encoding.constraints import System
-from threshproof.model.axes import Box, Point, pinned
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.numbers import Number
+from threshproof.encoding.pseudo_boolean import Encoding, box_cuts
+from threshproof.solvers.blocking import BlockingSolver
 
 
 class Backend(Protocol):
@@ -22,14 +23,12 @@ class Backend(Protocol):
         """A solution's true variables, perhaps among others' negations. None if there is none."""
 
 
-class EncodedOracle(ABC):
-    """An Oracle that can also be told to `block` boxes for good.
+class EncodedSolver(BlockingSolver):
+    """The circuit is encoded again only for another ball, or for a box that cuts a cell in two."""
 
-    The circuit is encoded again only for another ball, or for a box that cuts a cell in two.
-    """
-
-    def __init__(self, circuit: Circuit, budget: Budget) -> None:
-        self._circuit = circuit
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._circuit = problem.circuit
         self._cuts: dict[int, set[Number]] = defaultdict(set)
         self._blocked: list[Box] = []
         self._built: tuple[Encoding, Backend] | None = None
@@ -38,14 +37,14 @@ class EncodedOracle(ABC):
     @abstractmethod
     def backend(self, system: System, budget: Budget) -> Backend: ...
 
-    def block(self, box: Box) -> None:
+    def block(self, box: Box, budget: Budget) -> None:
         self._split(box)
         self._blocked.append(box)
         if self._built:
             encoding, backend = self._built
             backend.add_clause(encoding.outside(box))
 
-    def find(self, box: Box, budget: Budget, ball: Ball | None = None) -> Point | None:
+    def search(self, box: Box, budget: Budget, ball: Ball | None) -> Point | None:
         budget.check()
         self._split(box)
         if ball != self._ball:

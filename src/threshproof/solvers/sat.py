@@ -10,11 +10,10 @@ from typing import Any
 
 from pysat.solvers import Minicard
 
-from threshproof.encoding.clauses import MAX_CLAUSES, Clauses
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.encoding.clauses import MAX_CLAUSES, Clauses, diagram_clauses
 from threshproof.encoding.constraints import Constraint, System
-from threshproof.encoding.diagrams import diagram_clauses
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.solvers.encoded import Backend, EncodedOracle
+from threshproof.solvers.encoded import Backend, EncodedSolver
 from threshproof.solvers.presolve import Presolve
 from threshproof.solvers.waiting import watched
 
@@ -26,7 +25,9 @@ _FEW_TERMS = 24
 _BRIEF_PROPAGATIONS = 200_000
 
 
-class SatOracle(EncodedOracle):
+class SatSolver(EncodedSolver):
+    name = "sat"
+
     def backend(self, system: System, budget: Budget) -> Backend:
         return _Sat(system)
 

@@ -13,12 +13,13 @@ from typing import Any
 
 import z3
 
-from threshproof.circuit.circuit import Ball, Circuit
+from threshproof.circuit.problem import Problem
+from threshproof.core.axes import Ball, Box, Domain, Point, contains
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.errors import InternalError
+from threshproof.core.numbers import Number
 from threshproof.encoding.smtlib import Script
-from threshproof.model.axes import Box, Domain, Point, contains
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.errors import InternalError
-from threshproof.model.numbers import Number
+from threshproof.solvers.blocking import BlockingSolver
 from threshproof.solvers.waiting import watched
 
 _SLICE_SECONDS = 60
@@ -28,29 +29,38 @@ _WIDE = 40
 _DEFINITION = re.compile(r"\(define-fun x(\d+) \(\) \w+\s+(true|false|[-(/ \n0-9.]+)")
 
 
-class SmtOracle:
-    """An Oracle that can also be told to `block` boxes for good.
+class SmtSolver(BlockingSolver):
+    """A wide sum is first solved over the reals.
 
-    A wide sum is first solved over the reals. That refutes most empty regions at once, and its
-    solutions are corners that seldom need more than rounding.
+    That refutes most empty regions at once, and its solutions are corners that seldom need more
+    than rounding.
     """
 
-    def __init__(self, circuit: Circuit, budget: Budget) -> None:
-        self._circuit = circuit
-        is_wide = any(len(gate.slopes) + 3 * len(gate.tables) > _WIDE for gate in circuit.gates)
-        is_shallow = not any(link.links for gate in circuit.gates for link in gate.links)
-        relaxations = [True, False] if is_wide and is_shallow else [False]
-        self._sessions = [_Session(Script(circuit, budget, relaxed=r), r) for r in relaxations]
+    name = "smt"
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._circuit = problem.circuit
+        self._sessions: list[_Session] = []
         self._blocked: list[Box] = []
 
-    def block(self, box: Box) -> None:
+    def _started(self, budget: Budget) -> list["_Session"]:
+        if not self._sessions:
+            circuit = self._circuit
+            is_wide = any(len(g.slopes) + 3 * len(g.tables) > _WIDE for g in circuit.gates)
+            is_shallow = not any(link.links for gate in circuit.gates for link in gate.links)
+            relaxations = [True, False] if is_wide and is_shallow else [False]
+            self._sessions = [_Session(Script(circuit, budget, relaxed=r), r) for r in relaxations]
+        return self._sessions
+
+    def block(self, box: Box, budget: Budget) -> None:
         self._blocked.append(box)
-        session = self._sessions[-1]
+        session = self._started(budget)[-1]
         inside = " ".join(session.script.within(*item) for item in box.items())
         session.add(f"(assert (not (and true {inside})))")
 
-    def find(self, box: Box, budget: Budget, ball: Ball | None = None) -> Point | None:
-        for session in self._sessions:
+    def search(self, box: Box, budget: Budget, ball: Ball | None) -> Point | None:
+        for session in self._started(budget):
             while (codes := session.solve(box, ball, budget)) is not None:
                 for point in self._roundings(codes):
                     if self._circuit.holds(point, box, ball) and not self._is_blocked(point):

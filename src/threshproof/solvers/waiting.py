@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeAlias, TypeVar
 
-from threshproof.model.budget import Budget
+from threshproof.core.budget import Budget
 
 _POLL_SECONDS = 0.02
 _POLLS_ALONE = 25

@@ -1,29 +1,39 @@
-"""Runs every method on every neuron, checks that the answers fit together, and writes them up."""
+"""Runs every method on every subject, checks that the answers fit together, and writes them up."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from threshproof.circuit.lowering import compiled
+from threshproof.core.budget import Budget
+from threshproof.core.errors import InputError
+from threshproof.core.numbers import float_above, float_below
 from threshproof.display import pictures
-from threshproof.display.page import Picture, Section
+from threshproof.display.page import Picture, Section, publish
 from threshproof.display.pictures import Panel
 from threshproof.display.tables import as_text
-from threshproof.experiments.comparison import runs, subjects
-from threshproof.experiments.comparison.methods import METHODS
-from threshproof.experiments.comparison.store import Race, Run, entrants
-from threshproof.experiments.comparison.subjects import Subject
-from threshproof.experiments.comparison.verdicts import race_verifiers
-from threshproof.experiments.comparison.verifiers import from_instances, from_rows
-from threshproof.experiments.folder import publish
+from threshproof.experiments.comparison import neurons
+from threshproof.experiments.comparison.counters import COUNTERS
+from threshproof.experiments.comparison.neurons import Subject
+from threshproof.experiments.comparison.runs import Log, Race, Task, entrants
+from threshproof.experiments.comparison.verifiers import (
+    VERIFIERS,
+    Challenge,
+    from_instances,
+    from_rows,
+)
 from threshproof.formats.document import write_json
 from threshproof.formats.files import PathLike
-from threshproof.model.budget import Budget
-from threshproof.model.errors import InputError
 from threshproof.model.model import Model
-from threshproof.model.numbers import float_above, float_below
-from threshproof.results.base import Written
+from threshproof.queries.options import Epsilon
+from threshproof.results.base import Status, Written
+from threshproof.rows.reader import ManyRows, OneRow
+
+_HOLDS = {"proved": True, "vacuous": True, "refuted": False}
+_TIMING = "Each run had a process of its own. Imports and the reading of files are not timed."
 
 
 def compare(
@@ -35,8 +45,8 @@ def compare(
     sizes: Sequence[int] = (16, 32),
     seed: int = 0,
     instances: PathLike | None = None,
-    around: Any = None,
-    epsilon: Any = None,
+    around: "OneRow | ManyRows | None" = None,
+    epsilon: "Epsilon | None" = None,
     flips: int | None = None,
     methods: Sequence[str] = (),
     gap: float = 1e-6,
@@ -59,26 +69,26 @@ def compare(
         if digits or families:
             raise InputError("digits and families are for counting, not for a race of verifiers")
         if instances is not None and around is None and not models:
-            problems = list(from_instances(instances))
+            challenges = list(from_instances(instances))
         elif instances is None and models and len(models) == 1:
             [model] = models.values()
-            problems = list(from_rows(model, around, epsilon, flips))
+            challenges = list(from_rows(model, around, epsilon, flips))
         else:
             raise InputError("give one model with rows to look around, or instances with no model")
-        return race_verifiers(
-            Path(path), problems, methods, run_seconds, run_megabytes, jobs, budget
+        return _race_verifiers(
+            Path(path), challenges, methods, run_seconds, run_megabytes, jobs, budget
         )
-    names, run_seconds = entrants(methods, METHODS), run_seconds or 2
-    chosen = [subjects.from_file(*item) for item in (models or {}).items()]
-    chosen += subjects.from_digits(digits) if digits else []
-    families = families or (() if chosen else subjects.FAMILIES)
+    names, run_seconds = entrants(methods, COUNTERS), run_seconds or 2
+    chosen = [neurons.from_file(*item) for item in (models or {}).items()]
+    chosen += neurons.from_digits(digits) if digits else []
+    families = families or (() if chosen else neurons.FAMILIES)
     chosen += [
-        subjects.from_family(family, size, seed)
+        neurons.from_family(family, size, seed)
         for family in families
         for size in sorted(set(sizes))
     ]
     tasks = [
-        (subject, runs.Task(text, name, gap, run_seconds, run_megabytes, versions))
+        (subject, Task(text, name, gap, run_seconds, run_megabytes, versions))
         for subject, text in ((each, write_json(each.neuron)) for each in chosen)
         for name, versions in names.items()
     ]
@@ -91,7 +101,7 @@ def compare(
         {"method": name} | {s.name: _cell(r, s, t) for s, t, r in finished if t.method == name}
         for name in names
     ]
-    quality = [subjects.quality(subject, seed) for subject in chosen]
+    quality = [neurons.quality(subject, seed) for subject in chosen]
     timing = (
         f"Time to a probability gap of {gap:g}, or the gap that was left after {run_seconds:g} s."
     )
@@ -111,35 +121,35 @@ def compare(
     return replace(table, files=[*table.files, *files], about=about, facts=facts)
 
 
-def _shares(subject: Subject, run: Run) -> list[tuple[float, Fraction, Fraction]]:
+def _shares(subject: Subject, run: Log) -> list[tuple[float, Fraction, Fraction]]:
     total = 2 ** len(subject.neuron.features)
     return [
         (t, Fraction(int(a, 16), total), Fraction(int(b, 16), total)) for t, a, b in run["trace"]
     ]
 
 
-def _last(subject: Subject, run: Run) -> tuple[Fraction, Fraction]:
+def _last(subject: Subject, run: Log) -> tuple[Fraction, Fraction]:
     return ([(0.0, Fraction(0), Fraction(1)), *_shares(subject, run)])[-1][1:]
 
 
-def _record(subject: Subject, task: runs.Task, run: Run) -> dict[str, Any]:
+def _record(subject: Subject, task: Task, run: Log) -> dict[str, Any]:
     lower, upper = _last(subject, run)
     about = {"model": subject.name, "inputs": len(subject.neuron.features), "seed": subject.seed}
     costs = {key: run[key] for key in ("end", "seconds", "megabytes")}
     answer = {
         "lower": float_below(lower),
         "upper": float_above(upper),
-        "certain": METHODS[task.method].is_certain,
+        "certain": COUNTERS[task.method].is_certain,
     }
     limits = {"gap": task.gap, "run seconds": task.seconds, "run megabytes": task.megabytes}
     return about | {"method": task.method} | costs | answer | limits | {"versions": task.versions}
 
 
-def _inconsistent(finished: Sequence[tuple[Subject, runs.Task, Run]]) -> list[str]:
+def _inconsistent(finished: Sequence[tuple[Subject, Task, Log]]) -> list[str]:
     """The models on which two certain methods' bounds do not meet."""
     known: dict[str, tuple[Fraction, Fraction]] = {}
     for subject, task, run in finished:
-        if METHODS[task.method].is_certain:
+        if COUNTERS[task.method].is_certain:
             (lower, upper), (low, high) = (
                 _last(subject, run),
                 known.get(subject.name, (Fraction(0), Fraction(1))),
@@ -148,23 +158,23 @@ def _inconsistent(finished: Sequence[tuple[Subject, runs.Task, Run]]) -> list[st
     return [name for name, (lower, upper) in known.items() if lower > upper]
 
 
-def _cell(run: Run, subject: Subject, task: runs.Task) -> str:
+def _cell(run: Log, subject: Subject, task: Task) -> str:
     lower, upper = _last(subject, run)
     if run["end"] == "done":
-        return f"{run['seconds']:.3f} s" + " (estimate)" * (not METHODS[task.method].is_certain)
+        return f"{run['seconds']:.3f} s" + " (estimate)" * (not COUNTERS[task.method].is_certain)
     return f"gap {float(upper - lower):.1e}" if upper - lower < 0.99 else str(run["end"])
 
 
-def _pictures(finished: Sequence[tuple[Subject, runs.Task, Run]], gap: float) -> list[Picture]:
+def _pictures(finished: Sequence[tuple[Subject, Task, Log]], gap: float) -> list[Picture]:
     floor = max(gap, 1e-15) / 10
     gaps: dict[str, list[Any]] = {}
     costs: dict[str, dict[str, list[tuple[int, float]]]] = {}
     for subject, task, run in finished:
-        trace = _shares(subject, run) if METHODS[task.method].is_certain else []
+        trace = _shares(subject, run) if COUNTERS[task.method].is_certain else []
         widths = [max(float(upper - lower), floor) for _, lower, upper in trace]
         gaps.setdefault(subject.name, []).append((task.method, [t for t, *_ in trace], [widths]))
         points = costs.setdefault(subject.family or "other models", {}).setdefault(task.method, [])
-        points += [(len(subject.neuron.used), run["seconds"])] * (run["end"] == "done")
+        points += [(len(compiled(subject.neuron).used), run["seconds"])] * (run["end"] == "done")
     by_time = [
         Panel(name, "seconds", "gap", series, log_y=True)
         for name, series in gaps.items()
@@ -192,3 +202,80 @@ def _pictures(finished: Sequence[tuple[Subject, runs.Task, Run]], gap: float) ->
         for name, (caption, panels) in charts.items()
         if panels
     ]
+
+
+def _race_verifiers(
+    path: Path,
+    challenges: Sequence[Challenge],
+    methods: Sequence[str],
+    seconds: float | None,
+    megabytes: int,
+    jobs: int,
+    budget: Budget,
+) -> Written:
+    names = entrants(methods, VERIFIERS)
+    if not challenges:
+        raise InputError("there is no row to compare on")
+    tasks = [
+        (x.name, Task(x.model, name, 0, seconds or x.seconds, megabytes, used, x.question))
+        for x in challenges
+        for name, used in names.items()
+    ]
+    race = Race.run(path, (task for _, task in tasks), jobs, budget)
+    records: list[dict[str, Any]] = [
+        {"question": name, "method": task.method}
+        | {key: race.done[task][key] for key in ("end", "seconds", "megabytes")}
+        | {"run seconds": task.seconds, "run megabytes": megabytes, "versions": task.versions}
+        for name, task in tasks
+        if task in race.done
+    ]
+    answers = dict.fromkeys((x["question"], _HOLDS.get(x["end"])) for x in records)
+    table = race.tabled(records, [q for q, holds in answers if holds and (q, False) in answers])
+    if race.stopped:
+        return table
+    own = {name: [x for x in records if x["method"] == name] for name in names}
+    summary = [{"method": name} | _totals(each) for name, each in own.items()]
+    errors = list(dict.fromkeys(x["end"] for x in records if x["end"].startswith("error")))
+    ends = [
+        {"question": each[0]["question"]} | {x["method"]: _verdict_cell(x) for x in each}
+        for each in zip(*own.values(), strict=True)
+    ]
+    sections = [
+        Section("Verifying", [table.about, *errors], _cactus(own), summary),
+        Section("Each question", [], table=ends),
+    ]
+    return replace(
+        table,
+        files=[*table.files, *publish(path, "Comparison of verifiers", _TIMING, sections)],
+        about="\n".join([as_text(summary), *errors, table.about]),
+        facts=table.facts | {"summary": summary},
+        parts=Status.BAD_INPUT if errors and table.facts["consistent"] else table.parts,
+    )
+
+
+def _totals(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The seconds include those of the runs that decided nothing."""
+    ends = Counter(_HOLDS.get(record["end"]) for record in records)
+    failed = sum(record["end"].startswith(("failed", "error")) for record in records)
+    counts = {"proved": ends[True], "refuted": ends[False], "unknown": ends[None] - failed}
+    return counts | {"failed": failed, "seconds": round(sum(x["seconds"] for x in records), 3)}
+
+
+def _verdict_cell(record: dict[str, Any]) -> str:
+    end = record["end"].partition(":")[0]
+    return f"{end}, {record['seconds']:.3f} s" if end in _HOLDS else str(end)
+
+
+def _cactus(own: dict[str, list[dict[str, Any]]]) -> list[Picture]:
+    times = {
+        name: sorted(record["seconds"] for record in records if record["end"] in _HOLDS)
+        for name, records in own.items()
+    }
+    if not any(times.values()):
+        return []
+    series = [(name, range(1, len(each) + 1), [each]) for name, each in times.items()]
+    panel = pictures.Panel(
+        "", "questions decided", "seconds for each", series, False, True, "lines"
+    )
+    caption = "How many questions each verifier decides within a time. Lower and longer is better."
+    return [Picture("cactus", caption, pictures.charts([panel]))]

@@ -10,20 +10,20 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from threshproof.experiments.comparison.methods import METHODS
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.errors import InputError
+from threshproof.core.numbers import exact
+from threshproof.experiments.comparison.counters import COUNTERS
 from threshproof.experiments.comparison.runs import Task
 from threshproof.formats.document import read_json
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.errors import InputError
-from threshproof.model.numbers import exact
-from threshproof.queries.common.workers import end_with
+from threshproof.queries.workers import end_with
 
 Work = Callable[[Budget], str]
 """The part of a run that is timed. It says how it ended."""
 
 
 def _counting(task: Task, tell: Callable[..., None]) -> Work:
-    method, neuron = METHODS[task.method], read_json(task.model).unrounded
+    method, neuron = COUNTERS[task.method], read_json(task.model)
     import_module(method.module)
     allowed = int(exact(task.gap) * 2 ** len(neuron.features))
 

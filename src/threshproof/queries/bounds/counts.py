@@ -7,15 +7,17 @@ from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
 
-from threshproof.circuit.circuit import Ball
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.errors import InputError
-from threshproof.model.marginals import Interval, Marginal, Population
-from threshproof.queries.common.methods import has_terms
-from threshproof.queries.common.shares import NOTHING_TO_COUNT, class_share, within_gap
+from threshproof.circuit.circuit import Circuit
+from threshproof.core.axes import Ball
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.errors import InputError
+from threshproof.greedy.counting.narrowing import within_gap
+from threshproof.network.exhaustive import QUICK_INPUTS, Sweep
+from threshproof.network.splitting import split_boxes
+from threshproof.queries.choose import choose_counter
+from threshproof.queries.measure import NOTHING_TO_COUNT, Population, class_share, class_sides
 from threshproof.results.shares import Share
-from threshproof.search.network.enumeration import QUICK_INPUTS, Sweep
-from threshproof.search.network.splitting import decided_boxes
+from threshproof.rows.distributions import Interval, Marginal
 
 DEFAULT_GAP = 1e-3
 DEFAULT_RATIO = 1.01
@@ -41,9 +43,14 @@ class Counts(NamedTuple):
     stopped: Limit | None
 
 
-def class_counts(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> Counts:
-    """The counts with no regard to rules."""
-    if has_terms(inputs.model) and len(inputs.model.classes) == 2 and ball is None:
+def class_counts(
+    inputs: Population, ball: Ball | None, aim: Aim, budget: Budget, *, is_ruled: bool = True
+) -> Counts:
+    """The counts among the inputs. Unless it `is_ruled`, they all meet the rules already."""
+    counter = choose_counter(inputs.model, inputs.scope, ball, is_ruled=is_ruled)
+    if counter == "boxes":
+        return _box_by_box(inputs, ball, aim, budget)
+    if counter == "test":
         return _of_two(inputs, DEFAULT_GAP if aim.gap is None else aim.gap, aim.ratio, budget)
     return _swept(inputs, ball, aim.gap, budget)
 
@@ -56,14 +63,14 @@ def _of_two(inputs: Population, gap: float, ratio: float | None, budget: Budget)
         found = Share.of(found, inputs.size).probability
         return (required if patience.spent else wished)(found)
 
-    found, method, stopped = class_share(inputs.model, 1, inputs.marginals, excess, budget)
+    found, method, stopped = class_share(inputs, 1, excess, budget)
     shares = [Share.of(side, inputs.size) for side in (found.complement(), found)]
     return Counts(shares, inputs.size, method, stopped if required(shares[1].probability) else None)
 
 
 def _swept(inputs: Population, ball: Ball | None, gap: float | None, budget: Budget) -> Counts:
     """Bounds for any model. A space that can be swept in seconds is, unless a gap is asked for."""
-    model, places = inputs.model, range(len(inputs.model.classes))
+    model, places = inputs.compiled, range(len(inputs.model.classes))
     known, sweep, stopped = [Interval()] * len(places), None, None
     try:
         sweep = Sweep(model, inputs.marginals, ball, budget)
@@ -72,10 +79,10 @@ def _swept(inputs: Population, ball: Ball | None, gap: float | None, budget: Bud
     size = inputs.size if ball is None else sweep.total if sweep else None
     is_small = sweep is not None and sweep.size <= QUICK_INPUTS
     wanted = (0 if is_small else DEFAULT_GAP) if gap is None else gap
-    if has_terms(model) and not ball and not is_small:
+    if not ball and not is_small and class_sides(inputs.model, inputs.scope, 0).tests:
         turns = (budget.share(2 * (len(places) - place)) for place in places)
         known = [
-            class_share(model, c, inputs.marginals, within_gap(wanted), turn).interval
+            class_share(inputs, c, within_gap(wanted), turn).interval
             for c, turn in enumerate(turns)
         ]
 
@@ -99,7 +106,7 @@ def _adding_to_one(found: list[Interval]) -> list[Interval]:
     return [each & Interval(1 - high + each.upper, 1 - low + each.lower) for each in found]
 
 
-def box_by_box(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> Counts:
+def _box_by_box(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> Counts:
     """Split the inputs into boxes that the rules decide, and count those that they allow."""
     model, gap = inputs.model, DEFAULT_GAP if aim.gap is None else aim.gap
     whole = Fraction(1 if ball is None else _ball_size(inputs, ball))
@@ -115,8 +122,9 @@ def box_by_box(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) 
         for done, (mass, box, near, passes) in enumerate(_boxes(inputs, ball, budget)):
             if passes:
                 turn = budget.share(max(1.0, float(min(left / mass, Fraction(50)))))
-                part = Population(model, box, size and int(mass * size))
-                counts = class_counts(part, near, aim._replace(gap=aim.gap and gap / 2), turn)
+                part = inputs._replace(marginals=box, size=size and int(mass * size))
+                finer = aim._replace(gap=aim.gap and gap / 2)
+                counts = class_counts(part, near, finer, turn, is_ruled=False)
                 found = (share.probability for share in counts.shares)
                 masses = [
                     Interval(a + mass * low, b + mass * high)
@@ -144,7 +152,11 @@ def _boxes(
     inputs: Population, ball: Ball | None, budget: Budget
 ) -> Iterator[tuple[Fraction, list[Marginal], Ball | None, bool]]:
     """Boxes with their masses. In a ball, each holds its own centre, and its mass is its size."""
-    for mass, box, passes in decided_boxes(inputs.model.ruled, inputs.marginals, ball, budget):
+    rules = Circuit(inputs.scope.axes, inputs.compiled.rules)
+    for mass, box, share in split_boxes(rules, inputs.marginals, ball, budget):
+        if share.gap:
+            raise Stopped(Limit.METHOD)
+        passes = bool(share.lower)
         if ball is None:
             yield mass, box, None, passes
             continue
@@ -159,7 +171,7 @@ def _boxes(
 
 
 def _ball_size(inputs: Population, ball: Ball) -> int:
-    others = (int(m.size(a)) - 1 for m, a in zip(inputs.marginals, inputs.model.axes, strict=True))
+    others = (int(m.size(a)) - 1 for m, a in zip(inputs.marginals, inputs.scope.axes, strict=True))
     ways = [1]  # for each number of changes
     for choices, times in Counter(others).items():
         own = [math.comb(times, k) * choices**k for k in range(min(times, ball.radius) + 1)]

@@ -9,14 +9,13 @@ from random import Random
 
 import numpy as np
 
-from threshproof.circuit.blocks import floats
-from threshproof.circuit.circuit import Ball
-from threshproof.model.axes import Axis, Point
-from threshproof.model.budget import Budget, Stopped
-from threshproof.model.marginals import Marginal, Population
-from threshproof.model.numbers import Number, to_integers
-from threshproof.queries.common.methods import rules
+from threshproof.core.axes import Axis, Ball, Point
+from threshproof.core.budget import Budget, Stopped
+from threshproof.core.numbers import Number, to_integers
+from threshproof.model.matrices import floats
+from threshproof.queries.measure import Population
 from threshproof.results.shares import Estimate
+from threshproof.rows.distributions import Marginal
 
 _CONFIDENCE = 0.99
 _BATCH_CELLS, _BATCH = 2**15, 200
@@ -49,8 +48,8 @@ def estimates(
 def _sampled_classes(
     inputs: Population, ball: Ball | None, samples: int, budget: Budget
 ) -> list[int]:
-    model, random, classes = inputs.model, Random(0), list[int]()
-    batch = min(_BATCH, _BATCH_CELLS // (len(model.axes) + 1) + 1)
+    model, random, classes = inputs.compiled, Random(0), list[int]()
+    batch = min(_BATCH, _BATCH_CELLS // (len(inputs.scope.axes) + 1) + 1)
     tries, turn = max(_TRIES * samples, _LEAST_TRIES), Budget()  # one batch, however late it is
     with suppress(Stopped):
         draw = _anywhere(inputs) if ball is None else _in_ball(inputs, ball)
@@ -58,17 +57,17 @@ def _sampled_classes(
             turn.check()
             points = [draw(random) for _ in range(min(batch, samples - len(classes)))]
             tries -= len(points)
-            if not rules(model).is_box:
-                points = list(filter(model.ruled.holds, points))
+            if not model.allowed.is_box:
+                points = list(filter(model.allowed.holds, points))
             if points:
                 codes = np.array(list(map(floats, points))).T
-                classes += model.network.classify(codes, points.__getitem__, turn).tolist()
+                classes += model.classify(codes, points.__getitem__, turn).tolist()
             turn = budget
     return classes
 
 
 def _anywhere(inputs: Population) -> Callable[[Random], Point]:
-    draws = list(map(_one_feature, inputs.marginals, inputs.model.axes))
+    draws = list(map(_one_feature, inputs.marginals, inputs.scope.axes))
     return lambda random: tuple(draw(random) for draw in draws)
 
 
@@ -89,7 +88,7 @@ def _one_feature(marginal: Marginal, axis: Axis) -> Callable[[Random], Number]:
 
 def _in_ball(inputs: Population, ball: Ball) -> Callable[[Random], Point]:
     """The inputs of the ball are equally likely, so number them and draw a number."""
-    draws = list(map(_one_feature, inputs.marginals, inputs.model.axes))
+    draws = list(map(_one_feature, inputs.marginals, inputs.scope.axes))
     others = [sum(int(high - low) + 1 for low, high, _ in m.pieces) - 1 for m in inputs.marginals]
     radius = min(ball.radius, len(others))
     ways = [[1] * (radius + 1)]  # ways[f][r]: to change at most r of the first f features

@@ -2,22 +2,22 @@
 
 import json
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import Any
 
 from threshproof.checker.claims import VERSION, Checker, digest
 from threshproof.checker.context import TooLarge
 from threshproof.checker.gates import Rejected
 from threshproof.checker.shapes import Malformed
-from threshproof.conditions.properties import Equality
-from threshproof.model.budget import Budget, Stopped
+from threshproof.core.budget import Budget, Stopped
+from threshproof.core.errors import InputError, InternalError, quoted
+from threshproof.core.numbers import to_text
 from threshproof.model.document import to_document
-from threshproof.model.errors import InputError, InternalError, quoted
 from threshproof.model.features import Categorical, Numeric
 from threshproof.model.model import Model
-from threshproof.model.numbers import to_text
-from threshproof.model.widening import is_widening
-from threshproof.results.base import Result
+from threshproof.model.rounding import error_bounds
+from threshproof.model.scope import Scope
+from threshproof.properties.outcomes import Equality, Property
+from threshproof.results.base import Result, Scoped
 from threshproof.results.verdicts import Checked, Verdict
 
 _CHECK_SECONDS = 300
@@ -64,47 +64,54 @@ def _confirmed(checker: Checker, claim: dict[str, Any]) -> Any:
 
 
 def _scopes(model: Model, results: Sequence[Result]) -> list[dict[str, Any]]:
-    """For each result, how the model was widened for it. Rows of a table often share a model."""
-    known: dict[int, dict[str, Any]] = {}
-    scopes = []
+    """For each result, how the scope was widened for it. Rows of a table often share a scope."""
+    known: dict[Scope, dict[str, Any]] = {}
+    scopes: list[dict[str, Any]] = []
+    same = {id(model)}
     for place, result in enumerate(results):
         if not isinstance(result, Result):
             raise InputError(f"result {place} is not an answer to a question: {quoted(result)}")
         about = result.claim if isinstance(result, Verdict) else result
         # A comparison of two models has no claim, and is about both with their features aligned.
-        own = model if isinstance(about, Equality) else getattr(about, "model", model)
-        if id(own) not in known:
-            if not is_widening(own, model) or _mixes_truths(own, model):
-                raise InputError(f"result {place} is about another model")
-            known[id(own)] = _scope(model, own)
-        scopes.append(known[id(own)])
+        if isinstance(about, Equality) or not isinstance(about, Property | Scoped):
+            scopes.append({})
+            continue
+        if id(about.model) not in same and not _is_same(about.model, model):
+            raise InputError(f"result {place} is about another model")
+        same.add(id(about.model))
+        if about.scope not in known:
+            known[about.scope] = _widening(model, about.scope)
+        scopes.append(known[about.scope])
     return scopes
 
 
-def _mixes_truths(own: Model, model: Model) -> bool:
-    """Whether one has True where the other has 1. Python finds them equal; the checker does not."""
+def _is_same(own: Model, model: Model) -> bool:
+    """Python finds True equal to 1, and the checker does not."""
+    if own.varied(name="") != model.varied(name=""):
+        return False
     lists = ([m.classes, *(getattr(f, "values", ()) for f in m.features)] for m in (own, model))
     pairs = (pair for both in zip(*lists, strict=True) for pair in zip(*both, strict=False))
-    return own is not model and any((type(a) is bool) != (type(b) is bool) for a, b in pairs)
+    return all((type(a) is bool) == (type(b) is bool) for a, b in pairs)
 
 
-def _scope(model: Model, own: Model) -> dict[str, Any]:
+def _widening(model: Model, scope: Scope) -> dict[str, Any]:
     """What was widened for one answer, and the rounding bound that goes with it."""
     parts: dict[str, Any] = {"ranges": {}, "types": {}, "added": {}, "closed": []}
-    for old, new in zip(model.features, own.features, strict=True):
-        if isinstance(new, Numeric) and new != old:
+    for index in scope.widened:
+        old, new = model.features[index], scope.features[index]
+        if isinstance(new, Numeric):
             parts["ranges"][new.name] = [to_text(new.low), to_text(new.high)]
             if new.dtype != old.axis.dtype:
                 parts["types"][new.name] = new.dtype
-        elif isinstance(new, Categorical) and isinstance(old, Categorical):
+        elif isinstance(old, Categorical):
             if added := list(new.values[len(old.values) :]):
                 parts["added"][new.name] = added
             if new.unseen != old.unseen:
                 parts["closed"].append(new.name)
-    first, parts = own.layers[0], {key: part for key, part in parts.items() if part}
-    if not parts and first.rounding == model.layers[0].rounding:
+    parts = {key: part for key, part in parts.items() if part}
+    if not (parts or scope.in_float32):
         return {}
-    rounding = [to_text(Fraction(bound, first.scale)) for bound in first.rounding]
+    rounding = list(map(to_text, error_bounds(model, scope.varied(error_cap=None))))
     return {"scope": {"ranges": {}, "rounding": rounding} | parts}
 
 

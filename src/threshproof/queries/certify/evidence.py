@@ -1,42 +1,43 @@
 """The claims of a certificate, with the proofs and witnesses that the checker will want."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
-from threshproof.circuit.circuit import Ball, Circuit
-from threshproof.circuit.gates import all_of
-from threshproof.circuit.simplify import Question
-from threshproof.conditions.effects import Effect
-from threshproof.conditions.properties import Outcome
-from threshproof.model.axes import Box, Point, pinned
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.errors import InternalError
+from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.lowering import Compiled, Goal, compiled, lower
+from threshproof.circuit.problem import Problem
+from threshproof.core.axes import Ball, Box, Point, changed, pinned
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.errors import InternalError
+from threshproof.core.numbers import Number, to_text
 from threshproof.model.features import Feature, Numeric
-from threshproof.model.model import Model
-from threshproof.model.numbers import Number, to_text
-from threshproof.queries.certify.leads import proof_by_tables
+from threshproof.model.scope import Scope
+from threshproof.network.several_tests import selection
+from threshproof.properties.effects import Effect
+from threshproof.properties.outcomes import Outcome, Property
 from threshproof.queries.certify.proofs import Prover
-from threshproof.queries.common.changes import Changes, Goal, changed
-from threshproof.queries.common.methods import has_terms, rules
-from threshproof.queries.common.verdicts import find
-from threshproof.queries.explain.deletion import FEW_LITERALS
-from threshproof.queries.explain.of_row import selection
+from threshproof.queries.certify.tables import proof_by_tables
+from threshproof.queries.choose import choose, solve
 from threshproof.queries.tighten import tighten
 from threshproof.results.base import Result
-from threshproof.results.changes import Robustness
-from threshproof.results.explanations import AboutRow, Explanation
-from threshproof.results.extents import Range, Widened
+from threshproof.results.explanations import AboutRow, Explanation, Range, Widened
 from threshproof.results.factors import Ranked
 from threshproof.results.recourse import Recourse
+from threshproof.results.robustness import Robustness
 from threshproof.results.shares import Bounds
-from threshproof.results.specs import SpecVerdict
 from threshproof.results.verdicts import Verdict
-from threshproof.search.network.hitting_sets import minimal_hitting_sets
+from threshproof.results.vnnlib import SpecVerdict
+from threshproof.search.hitting_sets import minimal_hitting_sets
+from threshproof.search.sides import Sides
+from threshproof.search.solver import FEW_LITERALS
 
 Claim = dict[str, Any]
 
 _MOST_VALUES = 4096
+_OWN_ROUNDING = "it rests on the smaller rounding of the inputs asked about, which is not checked"
 
 
 class NoCertificate(Exception):
@@ -47,6 +48,10 @@ def claim_of(result: Result, budget: Budget) -> Claim:
     """The claim, about the result's own model, whose scope may have been widened."""
     if isinstance(result, AboutRow) and result.label is None:
         raise NoCertificate("the class depends on rounding")
+    if isinstance(result, AboutRow) and result.point is not None:
+        possible = compiled(result.model, result.scope).possible(result.point)
+        if len(possible) > 1:
+            raise NoCertificate(_OWN_ROUNDING)
     if isinstance(result, Explanation | Bounds) and result.neighbourhood:
         raise NoCertificate("of the answers within an epsilon, only verdicts have one")
     if isinstance(result, Explanation):
@@ -95,112 +100,117 @@ def _value(feature: Feature, code: Number) -> Any:
     return to_text(code) if isinstance(feature, Numeric) and value is not None else value
 
 
-def _written(model: Model, codes: Mapping[int, Number]) -> dict[str, Any]:
-    return {model.names[f]: _value(model.features[f], code) for f, code in codes.items()}
+def _written(scope: Scope, codes: Mapping[int, Number]) -> dict[str, Any]:
+    return {scope.names[f]: _value(scope.features[f], code) for f, code in codes.items()}
 
 
-def _spans(model: Model, box: Box) -> dict[str, Any]:
+def _spans(scope: Scope, box: Box) -> dict[str, Any]:
     return {
-        model.names[f]: [[_value(model.features[f], end) for end in span] for span in domain]
+        scope.names[f]: [[_value(scope.features[f], end) for end in span] for span in domain]
         for f, domain in box.items()
     }
 
 
-def _example(cases: Question, budget: Budget) -> Point:
+def _example(cases: Problem, budget: Budget) -> Point:
     """A point that shows a claim not to be vacuous."""
-    if (point := find(cases, "greedy", budget)[0]) is None:
+    if (point := choose(cases, "greedy").find({}, budget)) is None:
         raise InternalError("a claim that was made is about no input")
     return point
 
 
-def _codes(model: Model, cells: Mapping[str, Any]) -> dict[int, Number]:
+def _codes(scope: Scope, cells: Mapping[str, Any]) -> dict[int, Number]:
     """The codes of a result's values, which are spelt as the model's source takes them."""
-    features = {name: model.features[model.index(name)] for name in cells}
-    return model.codes({name: features[name].read(cell) for name, cell in cells.items()})
+    features = {name: scope.features[scope.index(name)] for name in cells}
+    return scope.codes({name: features[name].read(cell) for name, cell in cells.items()})
 
 
-def _rewritten(model: Model, values: Mapping[str, Any]) -> dict[str, Any]:
-    return _written(model, _codes(model, values))
+def _rewritten(scope: Scope, values: Mapping[str, Any]) -> dict[str, Any]:
+    return _written(scope, _codes(scope, values))
+
+
+def _prover(model: Compiled, goal: Goal, budget: Budget) -> Prover:
+    """Proofs that no input may meet a goal, over the gates that the checker builds."""
+    return Prover(model.circuit(goal.gate(model, partial(model.beats, surely=False))), budget)
 
 
 def _about(kind: str, result: AboutRow) -> Claim:
     row = (
         {}
         if result.point is None
-        else {"row": _written(result.model, dict(enumerate(result.point)))}
+        else {"row": _written(result.scope, dict(enumerate(result.point)))}
     )
     return {"kind": kind, "class": result.label, **row}
 
 
 def _reasons(result: Explanation, budget: Budget) -> Claim:
-    model, point = result.model, result.point
+    model, scope, point = result.model, result.scope, result.point
+    network = compiled(model, scope)
     if result.kind != "reason" or not result.reasons:
         raise NoCertificate(
             "only plain reasons have one" if result.reasons else "there is no reason"
         )
     own = model.class_index(result.label)
     rival = None if result.rather_than is None else model.class_index(result.rather_than)
-    reasons = [_codes(model, reason) for reason in result.reasons]
-    sizes = [axis.size or _MOST_VALUES for axis in model.axes]
+    reasons = [_codes(scope, reason) for reason in result.reasons]
+    sizes = [axis.size or _MOST_VALUES for axis in scope.axes]
     can_list = point is not None or (not model.rules and max(sizes, default=0) < _MOST_VALUES)
     shortest, complete = (
         result.shortest and can_list and not result.costs,
         result.complete and can_list,
     )
-    claim = _about("reasons", result) | {"reasons": [_written(model, reason) for reason in reasons]}
+    claim = _about("reasons", result) | {"reasons": [_written(scope, reason) for reason in reasons]}
     claim |= {"minimal": result.minimal, "shortest": shortest, "complete": complete}
     claim |= {} if rival is None else {"rather_than": result.rather_than}
     claim |= {} if result.flips is None or not point else {"flips": result.flips}
-    escapes = Changes(model, point or (), Goal(own, rival, outright=False), flips=result.flips)
-    rivals, longest = escapes.rivals, max(map(len, reasons))
-    if model.is_additive and rules(model).is_box and "flips" not in claim:
-        if len(rivals) == 1 or not (shortest or complete):
+    goal, longest = Goal(own, rival, outright=False), max(map(len, reasons))
+    ball = Ball(point, result.flips) if point and result.flips is not None else None
+    if model.is_additive and network.allowed.is_box and "flips" not in claim:
+        if rival is not None or len(model.classes) == 2 or not (shortest or complete):
             return claim
-        if point and len(reasons) == 1 and len(model.used) > FEW_LITERALS:
-            prover = Prover(selection(model, point, own, rivals, surely=False), budget)
+        if point and len(reasons) == 1 and len(network.used) > FEW_LITERALS:
+            prover = Prover(selection(lower(model, scope, goal).sure.gains, point), budget)
             proof = prover.proof({}, Ball((0,) * len(point), longest - 1))
             return claim | {"complete": False, "selection": proof}
-    prover = Prover(model.circuit(escapes.goal.gate(model, surely=False)), budget)
-    ball = Ball(point, result.flips) if point and result.flips is not None else None
+    prover = _prover(network, goal, budget)
     claim["proofs"] = [prover.proof(pinned(reason, reason), ball) for reason in reasons]
-    is_unsearched = has_terms(model) and not model.is_additive  # to the checker it is a network
-    if (result.flips is not None or is_unsearched) and len(model.used) > FEW_LITERALS:
+    is_unsearched = network.has_terms and not model.is_additive  # to the checker it is a network
+    if (result.flips is not None or is_unsearched) and len(network.used) > FEW_LITERALS:
         claim["shortest"] = claim["complete"] = shortest = complete = False
-    witnesses = _witnesses(
-        escapes, reasons * result.minimal, None if complete else longest * shortest, budget
-    )
+    sides, limit = solve(model, scope, goal, ball=ball), None if complete else longest * shortest
+    witnesses = _witnesses(sides, point or (), reasons if result.minimal else [], limit, budget)
     moves = ({f: w[f] for f in (changed(point, w) if point else range(len(w)))} for w in witnesses)
-    return claim | {"witnesses": [_written(model, each) for each in moves]}
+    return claim | {"witnesses": [_written(scope, each) for each in moves]}
 
 
 def _examples(result: Explanation, budget: Budget) -> Claim:
     """For each of a class's reasons, an input that meets it and the rules."""
-    model = result.model
-    if result.point is not None or not model.rules:
+    scope = result.scope
+    if result.point is not None or not scope.conditions:
         return {}
-    allowed, reasons = model.circuit(all_of([])), (_codes(model, r) for r in result.reasons)
-    points = dict.fromkeys(
-        _example(Question(allowed, pinned(each, each)), budget) for each in reasons
+    allowed, reasons = (
+        compiled(result.model, scope).allowed,
+        (_codes(scope, r) for r in result.reasons),
     )
-    return {"examples": [_written(model, dict(enumerate(point))) for point in points]}
+    points = dict.fromkeys(_example(allowed.within(pinned(each, each)), budget) for each in reasons)
+    return {"examples": [_written(scope, dict(enumerate(point))) for point in points]}
 
 
 def _widened(result: Explanation, budget: Budget) -> Claim:
     """For each widened reason, its box with a proof that no input in it escapes the class."""
     if not result.widened:
         return {}
-    model, own = result.model, result.model.class_index(result.label)
+    model, scope, own = result.model, result.scope, result.model.class_index(result.label)
     rival = None if result.rather_than is None else model.class_index(result.rather_than)
-    escape = Goal(own, rival, outright=False).gate(model, surely=False)
-    prover, boxes = Prover(model.circuit(escape), budget), (_box(model, x) for x in result.widened)
-    return {"widened": [{"box": _spans(model, box), "proof": prover.proof(box)} for box in boxes]}
+    prover = _prover(compiled(model, scope), Goal(own, rival, outright=False), budget)
+    boxes = (_box(scope, x) for x in result.widened)
+    return {"widened": [{"box": _spans(scope, box), "proof": prover.proof(box)} for box in boxes]}
 
 
-def _box(model: Model, extents: Widened) -> Box:
+def _box(scope: Scope, extents: Widened) -> Box:
     """The codes that a widened reason names. They are read back from what the user is shown."""
     box = {}
     for name, extent in extents.items():
-        feature = model.features[index := model.index(name)]
+        feature = scope.features[index := scope.index(name)]
         spans, values = [], list[Any](extent)
         if isinstance(extent, Range) and isinstance(feature, Numeric):
             low = feature.low if extent.low is None else feature.code(extent.low)
@@ -211,13 +221,17 @@ def _box(model: Model, extents: Widened) -> Box:
 
 
 def _witnesses(
-    escapes: Changes, reasons: Sequence[Mapping[int, Number]], limit: int | None, budget: Budget
+    sides: Sides,
+    point: Point,
+    reasons: Sequence[Mapping[int, Number]],
+    limit: int | None,
+    budget: Budget,
 ) -> list[Point]:
     """Escapes that show each literal to be needed, and rule out other reasons below `limit`."""
-    model, found = escapes.model, dict[Point, None]()
+    axes, found = sides.solvers.possible.problem.circuit.axes, dict[Point, None]()
 
     def escape(codes: Mapping[int, Number]) -> Point | None:
-        return escapes.find(pinned(codes, codes), budget, surely=True)
+        return sides.find_sure(pinned(codes, codes), budget)
 
     for reason in reasons:
         for feature in reason:
@@ -226,9 +240,7 @@ def _witnesses(
             found[witness] = None
     if limit == 0:
         return list(found)
-    literals = list(enumerate(escapes.point)) or [
-        (f, c) for f, a in enumerate(model.axes) for c in a.codes()
-    ]
+    literals = list(enumerate(point)) or [(f, c) for f, a in enumerate(axes) for c in a.codes()]
 
     def conflict(chosen: list[int]) -> list[int] | None:
         if limit is not None and len(chosen) >= limit:
@@ -236,7 +248,7 @@ def _witnesses(
         codes = dict(literals[place] for place in chosen)
         if (witness := escape(codes)) is None:
             return None
-        for feature in changed(escapes.point, witness) if escapes.point else ():
+        for feature in changed(point, witness) if point else ():
             kept = {f: code for f, code in literals if witness[f] == code or f == feature}
             witness = escape(kept) or witness
         found[witness] = None
@@ -254,31 +266,31 @@ def _witnesses(
 
 
 def _flips(result: Robustness, budget: Budget) -> Claim:
-    model, point = result.model, result.point or ()
-    prover = Prover(
-        model.circuit(model.avoids(model.class_index(result.label), surely=False)), budget
-    )
+    model, scope, point = result.model, result.scope, result.point or ()
+    prover = _prover(compiled(model, scope), Goal(model.class_index(result.label)), budget)
     proof = prover.proof({}, None if result.lower is None else Ball(point, result.lower - 1))
-    witness = result.witness and _rewritten(model, result.witness)
+    witness = result.witness and _rewritten(scope, result.witness)
     return _about("flips", result) | {"lower": result.lower, "proof": proof, "witness": witness}
 
 
 def _recourse(result: Recourse, budget: Budget) -> Claim:
-    model, claim = result.model, _about("recourse", result) | {"target": result.target}
+    model, scope = result.model, result.scope
+    claim = _about("recourse", result) | {"target": result.target}
     if result.outcome == "found":
-        return claim | {"changes": _rewritten(model, result.changes)}
+        return claim | {"changes": _rewritten(scope, result.changes)}
     if result.outcome != "impossible":
         raise NoCertificate(f"the recourse is {result.outcome}")
     target = None if result.target is None else model.class_index(result.target)
-    goal = Goal(model.class_index(result.label), target).gate(model, surely=False)
-    proof = Prover(model.circuit(goal), budget).proof(result.box)
-    return claim | {"allowed": _spans(model, result.box), "proof": proof}
+    goal = Goal(model.class_index(result.label), target)
+    proof = _prover(compiled(model, scope), goal, budget).proof(result.box)
+    return claim | {"allowed": _spans(scope, result.box), "proof": proof}
 
 
 def _property(result: Verdict, budget: Budget, *, untied: bool = False) -> Claim:
-    stated, model = result.claim, result.claim.model
     if result.verdict not in ("proved", "refuted"):
         raise NoCertificate(f"the verdict is {result.verdict}")
+    stated = _as_checked(result, budget)
+    model, scope = stated.model, stated.scope
     claim: Claim = {"kind": "property", "condition": stated.condition.to_json()}
     if isinstance(stated, Outcome):
         claim |= {
@@ -286,17 +298,17 @@ def _property(result: Verdict, budget: Budget, *, untied: bool = False) -> Claim
             "class": model.classes[stated.winner],
         }
     elif isinstance(stated, Effect):
-        is_exact = result.verdict == "proved" and model.rounds and stated.is_immune
+        is_exact = result.verdict == "proved" and stated.rounds and stated.is_immune
         claim |= {"claim": stated.kind, "exact": is_exact}
-        claim |= _second_row(stated, _codes(model, result.other)) if result.other else {}
+        claim |= _second_row(stated, _codes(scope, result.other)) if result.other else {}
     else:
         raise NoCertificate("a certificate speaks of one model")
     if result.example is not None:
-        return claim | {"counterexample": _rewritten(model, result.example)}
+        return claim | {"counterexample": _rewritten(scope, result.example)}
     example = dict(enumerate(_example(stated.cases, budget)))
     if isinstance(stated, Effect):
         claim |= _second_row(stated, {f: example.pop(twin) for f, twin in stated.twins.items()})
-    claim["example"] = _written(model, example)
+    claim["example"] = _written(scope, example)
     if isinstance(stated, Outcome) and (tables := proof_by_tables(stated, untied, budget)):
         return claim | tables
     proof: list[Any] = [["cancel"]]
@@ -306,8 +318,22 @@ def _property(result: Verdict, budget: Budget, *, untied: bool = False) -> Claim
     return claim | {"proof": proof}
 
 
+def _as_checked(result: Verdict, budget: Budget) -> Property:
+    """The claim under the bound on rounding for all inputs, which is the one that is checked."""
+    if result.claim.scope.error_cap is None:
+        return result.claim
+    claim = replace(result.claim, scope=result.claim.scope.varied(error_cap=None))
+    if result.example is not None:
+        stands = claim.is_broken_at(tuple(_codes(claim.scope, result.example).values()))
+    else:
+        stands = choose(claim.lower().possible, "greedy").find({}, budget) is None
+    if not stands:
+        raise NoCertificate(_OWN_ROUNDING)
+    return claim
+
+
 def _second_row(stated: Effect, codes: Mapping[int, Number]) -> Claim:
-    values = _written(stated.model, {feature: codes[feature] for feature in stated.twins})
+    values = _written(stated.scope, {feature: codes[feature] for feature in stated.twins})
     if stated.others:
         return {"features": list(values), "other": list(values.values())}
     [(name, value)] = values.items()
@@ -315,17 +341,17 @@ def _second_row(stated: Effect, codes: Mapping[int, Number]) -> Claim:
 
 
 def _count(result: Bounds) -> Claim:
-    model = result.model
-    claim = {"kind": "count", "class": result.label, "given": _rewritten(model, result.given)}
-    if result.count is None or not all(axis.size for axis in model.axes):
+    model, scope = result.model, result.scope
+    claim = {"kind": "count", "class": result.label, "given": _rewritten(scope, result.given)}
+    if result.count is None or not all(axis.size for axis in scope.axes):
         raise NoCertificate("only counts over finitely many values have one")
-    if not rules(model).is_box:
+    if not compiled(model, scope).allowed.is_box:
         raise NoCertificate("a count under a rule on two features has none")
     claim |= {"lower": to_text(result.count.lower), "upper": to_text(result.count.upper)}
     if result.steps is not None:
         order: Any = result.method
         leaves = [step.explanation for step in islice(tighten(model, order=order), result.steps)]
-        bits = ["".join(map(str, model.codes(leaf).values())) for leaf in leaves]
+        bits = ["".join(map(str, scope.codes(leaf).values())) for leaf in leaves]
         return claim | {"order": max(map(list, leaves), key=len, default=[]), "leaves": bits}
     if (
         not (result.exact or result.method == "graph")

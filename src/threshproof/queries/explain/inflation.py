@@ -1,87 +1,82 @@
 """A reason inflated: the ranges and categories around its values that still force the class."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from fractions import Fraction
+from functools import partial
 
-from threshproof.circuit.simplify import intersection
-from threshproof.model.axes import Box, Domain, pinned
-from threshproof.model.budget import Budget, Stopped
-from threshproof.model.decimals import typed
+from threshproof.core.axes import Box, Domain, pinned
+from threshproof.core.budget import Budget, Stopped
+from threshproof.core.decimals import place_of, typed
+from threshproof.core.numbers import Number
 from threshproof.model.features import Feature, Numeric
-from threshproof.model.model import Model
-from threshproof.model.numbers import Number
-from threshproof.queries.common.bisection import last_good
-from threshproof.queries.common.changes import Changes
-from threshproof.queries.common.listings import Literals
-from threshproof.queries.common.methods import leads
-from threshproof.results.extents import Categories, Range, Widened
-from threshproof.search.neuron.threshold import Additive
+from threshproof.model.scope import Scope
+from threshproof.results.explanations import Categories, Range, Widened
+from threshproof.search.bisection import last_good
+from threshproof.search.listing import Literals
+from threshproof.search.sides import Sides
+
+_FLOAT_DIGITS = 5
 
 
-class _Sum:
-    """The most that a rival's lead can be in a box, where each feature adds a term of its own."""
-
-    def __init__(self, lead: Additive, box: Box) -> None:
-        self._lead, self._most, self._losses = lead, lead.upper, dict[int, Number]()
-        for feature, domain in box.items():
-            self.narrow(feature, domain)
-
-    def _with(self, feature: int, domain: Domain) -> Number:
-        """The same, if one feature had another domain. That must hold a code that exists."""
-        lead = self._lead
-        if feature not in lead.best:
-            return self._most
-        axis, term = lead.axes[feature], lead.gate.term
-        _, best = lead.gate.extremes(feature, axis, intersection(domain, axis.domain))
-        loss = term(feature, lead.best[feature]) - term(feature, best)
-        return self._most + self._losses.get(feature, 0) - loss
-
-    def narrow(self, feature: int, domain: Domain) -> None:
-        most = self._with(feature, domain)
-        self._losses[feature] = self._losses.get(feature, 0) + self._most - most
-        self._most = most
-
-    def passes_with(self, feature: int, domain: Domain) -> bool:
-        exists = intersection(domain, self._lead.axes[feature].domain)
-        return bool(exists) and self._lead.gate.passes(self._with(feature, domain))
-
-
-def widened(escapes: Changes, reason: Literals, budget: Budget) -> dict[int, Domain]:
+def inflated(sides: Sides, scope: Scope, reason: Literals, budget: Budget) -> dict[int, Domain]:
     """Values around a reason's that together still force the class. Earlier features go first."""
-    box, features = pinned(reason, reason), escapes.model.features
+    box, solver = pinned(reason, reason), sides.solvers.possible
+    tests = solver.tests
+    # The most that each test's sum can be in the box.
+    rooms = [test.upper - sum(map(test.gain, reason, reason.values())) for test in tests]
 
-    rivals = escapes.rivals if escapes.engine == "greedy" else []
-    contests = (leads(escapes.model, rival, escapes.goal.own) for rival in rivals)
-    sums = [_Sum(sides[-1], box) for sides in contests if sides]
+    def rooms_with(index: int, domain: Domain) -> list[Number]:
+        """The same if a feature of the reason had another domain. Empty if that holds no input."""
+        codes = [test.best_in(index, domain) for test in tests]
+        return [
+            room + test.gain(index, reason[index]) - test.gain(index, code)
+            for test, room, code in zip(tests, rooms, codes, strict=True)
+            if code is not None
+        ]
 
     def is_safe(index: int, low: Number, high: Number) -> bool:
-        if sums:
-            budget.check()
-            return not any(each.passes_with(index, ((low, high),)) for each in sums)
-        oracle = escapes.oracle(budget, surely=False)
-        return oracle.find(box | {index: ((low, high),)}, budget) is None
-
-    def widen(index: int, feature: Feature, code: Number) -> Domain:
-        if not isinstance(feature, Numeric):
-            return tuple((c, c) for c in feature.axis.codes() if c == code or is_safe(index, c, c))
-        if not feature.low <= code <= feature.high:  # a special value stands alone
-            return box[index]
-        low = last_good(feature, code, feature.low, lambda end: is_safe(index, end, code))
-        high = last_good(feature, code, feature.high, lambda end: is_safe(index, code, end))
-        gap = feature.axis.domain[: feature.missing]
-        return (*(span for span in gap if is_safe(index, *span)), (low, high))
+        budget.check()
+        if not tests:
+            return solver.find(box | {index: ((low, high),)}, budget) is None
+        totals = rooms_with(index, ((low, high),))
+        return not any(test.gate.passes(total) for test, total in zip(tests, totals, strict=False))
 
     with suppress(Stopped):  # what has been widened so far is sound
         for index, code in reason.items():
-            box[index] = widen(index, features[index], code)
-            for each in sums:
-                each.narrow(index, box[index])
+            box[index] = _widest(scope.features[index], code, partial(is_safe, index))
+            rooms = rooms_with(index, box[index]) or rooms
     return box
 
 
-def in_values(model: Model, box: Box, order: Iterable[int]) -> Widened:
+def _widest(feature: Feature, code: Number, is_safe: Callable[[Number, Number], bool]) -> Domain:
+    if not isinstance(feature, Numeric):
+        return tuple((c, c) for c in feature.axis.codes() if c == code or is_safe(c, c))
+    if not feature.low <= code <= feature.high:  # a special value stands alone
+        return ((code, code),)
+    low = _furthest(feature, code, feature.low, lambda end: is_safe(end, code))
+    high = _furthest(feature, code, feature.high, lambda end: is_safe(code, end))
+    gap = feature.axis.domain[: feature.missing]
+    return (*(span for span in gap if is_safe(*span)), (low, high))
+
+
+def _furthest(
+    feature: Numeric, code: Number, end: Number, holds: Callable[[Number], bool]
+) -> Number:
+    """For floats, a bin's edge or a round decimal about 1e-5 of the range from the truth."""
+    axis = feature.axis
+    if code == end or holds(end):
+        return end
+    if axis.dtype == "int":
+        return last_good(axis, code, end, holds, lambda good: 1)
+    step = place_of(Fraction(feature.high - feature.low, 2), _FLOAT_DIGITS)
+    edges = [edge for cut in feature.cuts for edge in (cut, axis.below(cut))]
+    return last_good(axis, code, end, holds, lambda good: step, edges)
+
+
+def in_values(scope: Scope, box: Box, order: Iterable[int]) -> Widened:
     """A box in the user's names and values."""
-    return {model.names[f]: _extent(model.features[f], box[f]) for f in order}
+    return {scope.names[f]: _extent(scope.features[f], box[f]) for f in order}
 
 
 def _extent(feature: Feature, domain: Domain) -> Range | Categories:

@@ -3,19 +3,74 @@
 import heapq
 from collections.abc import Iterator
 from itertools import count
+from typing import Any
 
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.numbers import Number
-from threshproof.queries.common.listings import Literals
-from threshproof.queries.common.methods import contest, has_sums, has_terms, rules
-from threshproof.queries.recourse.problem import Found, Problem
-from threshproof.queries.recourse.searched import searched
-from threshproof.queries.recourse.sums import Sum
+from threshproof.circuit.decisions import Decision
+from threshproof.circuit.lowering import Goal
+from threshproof.circuit.problem import Bracket
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.numbers import Number
+from threshproof.queries.choose import solve
+from threshproof.queries.recourse.by_knapsack import Sum
+from threshproof.queries.recourse.by_solver import by_solver
+from threshproof.queries.recourse.decimals import in_decimals
+from threshproof.queries.recourse.distance import is_graded
+from threshproof.queries.recourse.problem import By, Found, Request, RowProblem
+from threshproof.results.recourse import Change, Recourse
+from threshproof.search.listing import Literals
 
-_MOST_KEPT = 256
+
+def recourse_of(request: Request, row: Decision, budget: Budget) -> Recourse:
+    model, own, target = row.model, row.winner, request.target
+    fields: dict[str, Any] = {
+        "target": None if target is None else model.classes[target],
+        "by": request.by,
+        "k": request.k,
+        "steps": {model.names[f]: step for f, step in request.steps.items()},
+    }
+    if own is None or own == target:
+        return row.answer(Recourse, outcome="unknown" if own is None else "unneeded", **fields)
+    problem = RowProblem(request, row, row.compiled, Goal(own, target))
+    found = best(problem, budget)
+    stopped = problem.doubt(found)
+    if found.moves is None:
+        outcome = "unknown" if stopped else "impossible"
+        return row.answer(Recourse, outcome=outcome, box=problem.box(), stopped=stopped, **fields)
+    changes, smallest = [_change(problem, found.moves)], not stopped
+    for moves, doubt in alternatives(problem, found.moves, budget) if request.k > 1 else ():
+        stopped = stopped or doubt
+        if moves is not None:
+            changes = _with(changes, _change(problem, moves), request.by)
+        if len(changes) == request.k:
+            break
+    fields |= {"changes": changes[0].changes, "alternatives": changes}
+    fields["lower"] = found.lower if request.by == "distance" else None
+    return row.answer(Recourse, outcome="found", smallest=smallest, stopped=stopped, **fields)
 
 
-def best(problem: Problem, budget: Budget) -> Found:
+def _with(changes: list[Change], new: Change, by: By) -> list[Change]:
+    """The list with its next change, which rounding may have put ahead of some that were level."""
+    place = sum(by == "count" or each.distance <= new.distance for each in changes)
+    later = (each for each in changes[place:] if not new.changes.keys() <= each.changes.keys())
+    return [*changes[:place], new, *later]
+
+
+def _change(problem: RowProblem, moves: Literals) -> Change:
+    scope, point, units = problem.scope, problem.point, problem.request.metric.units
+    moves, ends = in_decimals(problem, dict(sorted(moves.items())))
+    return Change(
+        scope.values(moves, moves),
+        problem.distance(moves),
+        {
+            scope.names[f]: units.get(f, 1)
+            for f in moves
+            if is_graded(scope.features[f], point[f]) or (f in units and scope.axes[f].size == 2)
+        },
+        scope.values(ends, ends),
+    )
+
+
+def best(problem: RowProblem, budget: Budget) -> Found:
     """The best moves.
 
     To reach a class, a row must pass one sum against each rival, and keep to the rules. The best
@@ -24,9 +79,9 @@ def best(problem: Problem, budget: Budget) -> Found:
     """
     model, (own, target, _) = problem.model, problem.goal
     lower: Number = 0
-    if problem.request.engine == "greedy" and model.memo("has terms", lambda: has_terms(model)):
-        is_whole = (target is None or len(model.classes) == 2) and rules(model).is_box
-        winners = model.rivals(own) if target is None else [target]
+    winners = model.rivals(own) if target is None else [target]
+    if _sums(problem, winners[0], own):
+        is_whole = (target is None or len(model.classes) == 2) and model.allowed.is_box
         for loser in [own] if target is None else model.rivals(target):
             found = _best_of(problem, list(_against(problem, winners, loser, budget)))
             if is_whole or found.lower is None:
@@ -36,34 +91,42 @@ def best(problem: Problem, budget: Budget) -> Found:
                 return found._replace(lower=lower)
             if limit := budget.spent:
                 return Found(None, lower, limit)
-    return searched(problem, lower, budget)
+    return by_solver(problem, lower, budget)
 
 
-def _against(problem: Problem, winners: list[int], loser: int, budget: Budget) -> Iterator[Found]:
+def _against(
+    problem: RowProblem, winners: list[int], loser: int, budget: Budget
+) -> Iterator[Found]:
     """The best moves for each winner. Those that a limit leaves out might need next to nothing."""
     for place, winner in enumerate(winners):
         if place and (limit := budget.spent):
             yield Found(None, 0, limit)
             return
-        sure, *maybe = (each.best(problem, budget) for each in _sums(problem, winner, loser))
-        yield Found(sure.moves, maybe[0].lower, sure.stopped or maybe[0].stopped) if maybe else sure
+        [sums] = _sums(problem, winner, loser)
+        found = sums.map(lambda each: each.best(problem, budget))
+        sure, possible = found.sure, found.possible
+        yield Found(sure.moves, possible.lower, sure.stopped or possible.stopped)
 
 
-def _sums(problem: Problem, winner: int, loser: int) -> list[Sum]:
-    """One sum; or where the terms depend on rounding, one that surely passes and one that may."""
-    model = problem.model
-    kept: dict[object, list[Sum]] = model.memo("recourse sums", dict)
-    key = problem.request, winner, loser
-    if (found := kept.get(key)) is None:  # another thread may clear it at any moment
-        if len(kept) >= min(2 * len(problem.model.classes) ** 2, _MOST_KEPT):
-            kept.clear()
-        gates = contest(model, winner, loser)
-        alike = [gates] if has_sums(model) else [[gate] for gate in gates]
-        found = kept[key] = [Sum(model, problem.request, each) for each in alike]
-    return found
+def _sums(problem: RowProblem, winner: int, loser: int) -> list[Bracket[Sum]]:
+    """The sum that one class must pass to beat another, if the engine reads that as one test."""
+    request, row, model = problem.request, problem.row, problem.model
+
+    def build() -> list[Bracket[Sum]]:
+        goal = Goal(loser, winner, outright=False)
+        sides = solve(row.model, row.scope, goal, request.engine, is_ruled=False)
+        if not (tests := sides.one_test):
+            return []
+        if sides.doubts is None:  # the terms themselves depend on rounding
+            return [tests.map(lambda test: Sum(model, request, test.gate, test.gate))]
+        both = Sum(model, request, tests.sure.gate, tests.possible.gate)
+        return [Bracket(lambda _: both, rounds=False)]
+
+    sums: list[Bracket[Sum]] = request.kept.get((model, winner, loser), build)
+    return sums
 
 
-def _best_of(problem: Problem, founds: list[Found]) -> Found:
+def _best_of(problem: RowProblem, founds: list[Found]) -> Found:
     if len(founds) == 1:
         return founds[0]
     return Found(
@@ -74,7 +137,7 @@ def _best_of(problem: Problem, founds: list[Found]) -> Found:
 
 
 def alternatives(
-    problem: Problem, first: Literals, budget: Budget
+    problem: RowProblem, first: Literals, budget: Budget
 ) -> Iterator[tuple[Literals | None, Limit | None]]:
     """After `first`, each best change that does not move all the features of an earlier one.
 

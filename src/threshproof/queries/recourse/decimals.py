@@ -3,23 +3,24 @@
 from fractions import Fraction
 from functools import lru_cache, partial
 
-from threshproof.model.errors import InternalError
+from threshproof.circuit.lowering import Compiled
+from threshproof.core.decimals import at_place, next_short, place_of
+from threshproof.core.errors import InternalError
+from threshproof.core.numbers import Number
 from threshproof.model.features import Feature
-from threshproof.model.model import Model
-from threshproof.model.numbers import Number
-from threshproof.queries.common.listings import Literals
-from threshproof.queries.recourse.distance import FLOAT_DIGITS, origin, place_of
-from threshproof.queries.recourse.problem import Problem
+from threshproof.queries.recourse.distance import FLOAT_DIGITS, origin
+from threshproof.queries.recourse.problem import RowProblem
+from threshproof.search.listing import Literals
 
 _MOST_KEPT = 2**12
 
 
-def in_decimals(problem: Problem, moves: Literals) -> tuple[Literals, dict[int, Number]]:
+def in_decimals(problem: RowProblem, moves: Literals) -> tuple[Literals, dict[int, Number]]:
     """The moves with short decimals where those will do, replayed; and their open ends."""
     model, ends = problem.model, {}
-    write = model.memo("written", lambda: lru_cache(_MOST_KEPT)(partial(_written, model)))
-    for index in [index for index in moves if model.axes[index].dtype != "int"]:
-        way = 1 if moves[index] > origin(model.features[index], problem.point[index]) else -1
+    write = problem.request.kept.get(model, lambda: lru_cache(_MOST_KEPT)(partial(_written, model)))
+    for index in [index for index in moves if model.scope.axes[index].dtype != "int"]:
+        way = 1 if moves[index] > origin(model.scope.features[index], problem.point[index]) else -1
         coarsest = problem.request.metric.coarsest_place(index)
         place = problem.last_place(index, moves[index])
         code, end, is_level = write(index, moves[index], way, coarsest, place)
@@ -34,23 +35,25 @@ def in_decimals(problem: Problem, moves: Literals) -> tuple[Literals, dict[int, 
     return moves, ends
 
 
-def _is_tight(problem: Problem, moves: Literals) -> bool:
+def _is_tight(problem: RowProblem, moves: Literals) -> bool:
     """Whether the moves meet the goal, and have no feature to spare."""
     fewer = ({f: code for f, code in moves.items() if f != other} for other in moves)
     return problem.meets(moves) and (len(moves) == 1 or not any(map(problem.meets, fewer)))
 
 
 def _written(
-    model: Model, index: int, code: Number, way: int, coarsest: Number, place: Number
+    model: Compiled, index: int, code: Number, way: int, coarsest: Number, place: Number
 ) -> tuple[Number | None, Number | None, bool]:
     """Any new code, any open end, and whether the two codes are plainly alike to the model."""
-    new, end = _next_short(model.features[index], code, way, coarsest, place)
-    is_plain = model.is_additive and not model.rules
-    is_level = is_plain and all(g.term(index, new) == g.term(index, code) for g in model.sums)
+    new, end = _short_code(model.scope.features[index], code, way, coarsest, place)
+    is_plain = not (model.has_hidden_layers or model.scope.conditions)
+    is_level = is_plain and all(
+        g.term(index, new) == g.term(index, code) for g in model.sums[0].gates
+    )
     return None if new == code else new, end, is_level
 
 
-def _next_short(
+def _short_code(
     feature: Feature, code: Number, way: int, coarsest: Number, place: Number
 ) -> tuple[Number, Number | None]:
     """The first float from `code`, going up or down, that is a decimal ending at `place`.
@@ -65,12 +68,10 @@ def _next_short(
         usual = min(coarsest, place_of(size, FLOAT_DIGITS + 1))
 
     def is_short(number: Number, last: Number) -> bool:
-        return axis.nearest(round(Fraction(number, last)) * last) == number
+        return axis.nearest(at_place(number, last)) == number
 
     # At a very fine place every float is short, so the usual one is tried first.
     short = (x for last in (usual, place) for x in (code, *beside) if is_short(x, last))
     if (end := next(short, None)) == code:
         return code, None
-    places = round(Fraction(code, place))
-    places += way * ((axis.nearest(places * place) - code) * way < 0)
-    return axis.nearest(places * place), end
+    return next_short(axis, code, way, place), end

@@ -4,12 +4,14 @@ import math
 from collections.abc import Mapping
 from fractions import Fraction
 
-from threshproof.model.axes import Point
-from threshproof.model.budget import paced
+from threshproof.core.axes import Point
+from threshproof.core.budget import paced
+from threshproof.core.decimals import at_place, place_of
+from threshproof.core.numbers import Number
 from threshproof.model.features import Feature, Numeric
 from threshproof.model.model import Model
-from threshproof.model.numbers import Number
-from threshproof.queries.common.listings import Literals
+from threshproof.model.scope import Scope
+from threshproof.search.listing import Literals
 
 _UNIT_DIGITS = 3
 FLOAT_DIGITS = 5
@@ -41,10 +43,10 @@ class Metric:
             return self.costs.get(index, 1)
         return self._rates[index]
 
-    def distance(self, model: Model, point: Point, moves: Literals) -> Number:
+    def distance(self, scope: Scope, point: Point, moves: Literals) -> Number:
         top, bottom = 0, 1  # a Fraction would find its lowest terms at every step
         for index, new in moves.items():
-            feature, old = model.features[index], point[index]
+            feature, old = scope.features[index], point[index]
             size, parts = self.rate(index, feature, old).as_integer_ratio()
             if is_graded(feature, old):
                 (a, b), (c, d) = old.as_integer_ratio(), new.as_integer_ratio()
@@ -100,12 +102,4 @@ def _unit(feature: Numeric, model: Model) -> Number:
     low, high = _usual_span(feature)
     size = model.spreads.get(feature.name) or high - low or max(low, -low) or 1
     place = place_of(size, _UNIT_DIGITS)
-    return round(Fraction(size, place)) * place
-
-
-def place_of(size: Number, digits: int) -> Number:
-    """The power of ten of the last of so many leading digits."""
-    power = (
-        math.floor(math.log10(size.numerator) - math.log10(size.denominator) + 1e-9) + 1 - digits
-    )
-    return int(10**power) if power >= 0 else Fraction(1, 10**-power)
+    return at_place(size, place)

@@ -1,24 +1,32 @@
 """What is asked of recourse: the moves that are allowed, what they cost, and the goal."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from fractions import Fraction
-from typing import Literal, NamedTuple
+from __future__ import annotations
 
-from threshproof.circuit.oracle import Engine
-from threshproof.circuit.simplify import intersection
-from threshproof.model.axes import LARGEST, Domain, Dtype, Point, Span, contains
-from threshproof.model.budget import Limit, paced
-from threshproof.model.decimals import typed
-from threshproof.model.features import Feature, ordinary
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, Literal, NamedTuple
+
+from threshproof.circuit.decisions import Decision
+from threshproof.circuit.lowering import Compiled, Goal, reaches
+from threshproof.core.axes import Domain, Point, Span, contains, intersection, moved
+from threshproof.core.budget import Limit, paced
+from threshproof.core.caches import Recent, per_object
+from threshproof.core.decimals import as_written
+from threshproof.core.errors import InputError, located, quoted
+from threshproof.core.numbers import Number, exact
+from threshproof.model.features import Categorical, Feature
 from threshproof.model.model import Model
-from threshproof.model.numbers import Number
-from threshproof.queries.common.changes import Changes, Goal
-from threshproof.queries.common.listings import Literals
+from threshproof.model.scope import Scope
+from threshproof.queries.options import Amounts
 from threshproof.queries.recourse.distance import MOVE_DIGITS, Metric, is_graded
+from threshproof.search.listing import Literals
+from threshproof.solvers.engines import Engine
 
 By = Literal["count", "distance"]
 
+_MOST_KEPT = 256
+_MOST_REQUESTS = 4
 _DIGIT = 8
 """A change is the nearest if no other betters it by more than so many times its `allowance`.
 
@@ -39,6 +47,8 @@ class Request:
     prices: Sequence[int] | None
     metric: Metric
     engine: Engine
+    kept: Recent[Hashable, Any] = field(default_factory=lambda: Recent(_MOST_KEPT))
+    """What has been worked out for one row and serves for the next."""
 
     def reach(self, index: int, feature: Feature, code: Number) -> Span | None:
         """The least and the greatest code that a feature may take, if it is limited."""
@@ -52,18 +62,32 @@ class Request:
         if (step := self.steps.get(index)) is not None:
             ends = [axis.ceil(max(low, code - step)), axis.floor(min(high, code + step))]
             if axis.dtype != "int":  # 0.7 and 0.1 make 0.8, though their floats fall short of it
-                start, step = _written(code, axis.dtype), _written(step, "float64")
+                start, step = as_written(code, axis.dtype), as_written(step, "float64")
                 for end in (start - step, start + step):
                     near = axis.nearest(min(max(low, end), high))
-                    ends += [near] * (_written(near, axis.dtype) == end)
+                    ends += [near] * (as_written(near, axis.dtype) == end)
             low, high = min(ends), max(ends)
         return code if no_fall else low, code if no_rise else high
 
 
-def _written(number: Number, dtype: Dtype) -> Number:
-    """The shortest decimal that reads as a float. Any other number is itself."""
-    is_float = max(number, -number) <= LARGEST[dtype] and typed(number, dtype) == number
-    return Fraction(str(typed(number, dtype))) if is_float else number
+@per_object
+def recent_requests(model: Model) -> Recent[Hashable, Request]:
+    """Rows that come one by one share what their request keeps."""
+    return Recent(_MOST_REQUESTS)
+
+
+def sizes_by_index(model: Model, given: Amounts | None, noun: str) -> dict[int, Number]:
+    """The steps or scales of some numbers, by feature index."""
+    sizes = {}
+    for name, value in ({} if given is None else given).items():
+        with located(f"the {noun} of {quoted(name)}"):
+            feature = model.features[index := model.scope.index(name)]
+            if isinstance(feature, Categorical) and feature.values != (0, 1):
+                raise InputError("a category has none; freeze it, or give it a cost")
+            sizes[index] = exact(value)
+            if sizes[index] < 0 or (noun == "scale" and not sizes[index]):
+                raise InputError("it is negative" if sizes[index] else "it is 0")
+    return sizes
 
 
 class Found(NamedTuple):
@@ -77,20 +101,28 @@ class Found(NamedTuple):
     stopped: Limit | None = None
 
 
-class Problem(NamedTuple):
+class RowProblem(NamedTuple):
     """One row's question, in which the features `held` are frozen too."""
 
     request: Request
-    model: Model
-    point: Point
+    row: Decision
+    model: Compiled
     goal: Goal
     held: frozenset[int] = frozenset()
 
+    @property
+    def point(self) -> Point:
+        return self.row.point
+
+    @property
+    def scope(self) -> Scope:
+        return self.row.scope
+
     def allowed(self, index: int) -> Domain:
         """The codes that a feature may take. The only special one is that which it has."""
-        feature, code = self.model.features[index], self.point[index]
+        feature, code = self.scope.features[index], self.point[index]
         reach = (code, code) if index in self.held else self.request.reach(index, feature, code)
-        domain = self.model.memo(("ordinary", index), lambda: ordinary(feature))
+        domain = feature.ordinary
         if code in feature.special_codes:
             domain = tuple(sorted([(code, code), *domain]))
         return intersection(domain, (reach,)) if reach else domain
@@ -101,24 +133,24 @@ class Problem(NamedTuple):
 
     def box(self) -> dict[int, Domain]:
         allowed = enumerate(map(self.allowed, paced(range(len(self.point)))))
-        return {f: domain for f, domain in allowed if domain != self.model.axes[f].domain}
+        return {f: domain for f, domain in allowed if domain != self.scope.axes[f].domain}
 
     def meets(self, moves: Literals) -> bool:
         """Whether the moves are allowed, and the model itself surely meets the goal after them."""
         is_allowed = all(map(self.allows, moves, moves.values()))
-        return is_allowed and Changes(self.model, self.point, self.goal).reaches(moves)
+        return is_allowed and reaches(self.model, self.goal, moved(self.point, moves))
 
     def distance(self, moves: Literals) -> Number:
-        return self.request.metric.distance(self.model, self.point, moves)
+        return self.request.metric.distance(self.scope, self.point, moves)
 
     def last_place(self, index: int, code: Number) -> Number:
         """The power of ten to which a float is written if it moves to a code."""
-        feature = self.model.features[index]
+        feature = self.scope.features[index]
         return self.request.metric.last_place(index, feature, self.point[index], code)
 
     def allowance(self, moves: Literals) -> Number:
         """The distance of a last digit of each float that moves: a thousandth of all at most."""
-        metric, features, point = self.request.metric, self.model.features, self.point
+        metric, features, point = self.request.metric, self.scope.features, self.point
         coarsest = sum(
             metric.rate(f, features[f], point[f]) * metric.coarsest_place(f)
             for f in moves

@@ -1,96 +1,95 @@
 """`robustness`: the fewest changes that alter a class."""
 
-from functools import partial
-from typing import Any, Literal, Unpack, overload
+from __future__ import annotations
 
-from threshproof.model.budget import Budget
-from threshproof.model.errors import InputError
+import math
+from functools import partial
+from typing import Literal, Unpack, overload
+
+from threshproof.core.budget import Budget
+from threshproof.core.errors import InputError, no_such
 from threshproof.model.model import Model
-from threshproof.model.rows import ManyRows, OneRow, Row, Rows
-from threshproof.queries.common.batches import RowOptions, each_row, suits_gains
-from threshproof.queries.common.changes import Changes, Goal, changed
-from threshproof.queries.common.engines import check_engine
-from threshproof.queries.common.limits import limited
-from threshproof.queries.common.portfolio import Choice
-from threshproof.results.around import Radius
+from threshproof.queries.batches import each_row
+from threshproof.queries.choose import Choice, choose_kernel
+from threshproof.queries.options import BatchOptions, check_engine, check_id
+from threshproof.queries.robustness.nearest import fewest_flips, least_epsilon
+from threshproof.queries.run import limited
 from threshproof.results.base import Results
-from threshproof.results.changes import Robustness, RobustnessProfile
+from threshproof.results.robustness import Radius, Robustness, RobustnessProfile
+from threshproof.rows.neighbourhoods import Neighbourhood
+from threshproof.rows.reader import ManyRows, OneRow, Rows
+
+
+class _Options(BatchOptions, total=False):
+    engine: Choice
 
 
 @overload
 def robustness(
-    model: Model, rows: None = None, *, norm: Literal["flips"] = ..., **options: Unpack[RowOptions]
+    model: Model, rows: None = None, *, norm: Literal["flips"] = ..., **options: Unpack[_Options]
 ) -> RobustnessProfile: ...
 @overload
 def robustness(  # type: ignore[overload-overlap]
-    model: Model, rows: OneRow, *, norm: Literal["flips"] = ..., **options: Unpack[RowOptions]
+    model: Model, rows: OneRow, *, norm: Literal["flips"] = ..., **options: Unpack[_Options]
 ) -> Robustness: ...
 @overload
 def robustness(
-    model: Model, rows: ManyRows, *, norm: Literal["flips"] = ..., **options: Unpack[RowOptions]
+    model: Model, rows: ManyRows, *, norm: Literal["flips"] = ..., **options: Unpack[_Options]
 ) -> Results[Robustness]: ...
 @overload
 def robustness(
-    model: Model, rows: object, *, norm: Literal["flips"] = ..., **options: Unpack[RowOptions]
+    model: Model, rows: object, *, norm: Literal["flips"] = ..., **options: Unpack[_Options]
 ) -> Robustness | Results[Robustness]: ...
 @overload
 def robustness(  # type: ignore[overload-overlap]
-    model: Model, rows: OneRow, *, norm: Literal["inf"], **options: Unpack[RowOptions]
+    model: Model, rows: OneRow, *, norm: Literal["inf"], **options: Unpack[_Options]
 ) -> Radius: ...
 @overload
 def robustness(
-    model: Model, rows: ManyRows, *, norm: Literal["inf"], **options: Unpack[RowOptions]
+    model: Model, rows: ManyRows, *, norm: Literal["inf"], **options: Unpack[_Options]
 ) -> Results[Radius]: ...
 @overload
 def robustness(
-    model: Model, rows: object, *, norm: Literal["inf"], **options: Unpack[RowOptions]
+    model: Model, rows: object, *, norm: Literal["inf"], **options: Unpack[_Options]
 ) -> Radius | Results[Radius]: ...
 @limited
 def robustness(
     model: Model,
-    rows: Any = None,
+    rows: object = None,
     *,
     norm: Literal["flips", "inf"] = "flips",
     engine: Choice = "auto",
     time_limit: float | None = None,
     jobs: int = 1,
     id: str | None = None,
-) -> Any:
-    """The fewest feature changes that alter each row's class, with a witness.
+) -> RobustnessProfile | Robustness | Radius | Results[Robustness] | Results[Radius]:
+    """The fewest feature changes that alter each row's class, with a change that does so.
 
-    With no rows: the distribution of that number over all inputs, with its mean and maximum.
-    With `norm="inf"`: bounds on the least epsilon within which each row's class can be altered.
+    One row gives one answer, and a table gives Results. With no rows, the answer is the
+    distribution of that number over all inputs, with its mean and maximum.
+
+    - `norm`: "flips" counts changed features. "inf" bounds instead the least epsilon such that
+      moving every number by at most epsilon can alter the class.
+    - `engine`: the solver that answers. `time_limit`: seconds for the whole call.
+    - `jobs`: the number of worker processes, or -1 for every core.
+    - `id`: the column that names each answer's row. By default a DataFrame's index does.
     """
-    if engine != "auto":
-        check_engine(engine)
-    if id is not None and rows is None:
-        raise InputError("id names a column of the rows, and there are none")
+    check_engine(engine, takes_auto=True)
+    check_id(id, rows)
     if norm != "flips":
-        from threshproof.queries.robustness.radius import radius_question
-
-        answer = radius_question(model, rows, norm, engine)
-        return each_row(Rows(model, rows, id), answer, time_limit, jobs)
+        if norm not in ("inf", math.inf):
+            raise no_such("norm", norm, ("flips", "inf"))
+        if rows is None:
+            raise InputError("the least epsilon is a question about rows, and there are none")
+        Neighbourhood.of(model, 0, None)  # refuses a model that has no numbers
+        return each_row(Rows(model, rows, id), partial(least_epsilon, engine), time_limit, jobs)
     if rows is None:
         from threshproof.queries.robustness.distribution import flip_distribution
 
         return flip_distribution(model, Budget(time_limit))
-    batch, one = Rows(model, rows, id), partial(_fewest_flips, engine)
-    if engine in ("auto", "greedy") and suits_gains(batch):
-        from threshproof.queries.robustness.arrays import flips_in_bulk
+    batch, one = Rows(model, rows, id), partial(fewest_flips, engine)
+    if choose_kernel(batch, engine):
+        from threshproof.queries.kernels import flips_in_bulk
 
         return each_row(batch, one, time_limit, jobs, flips_in_bulk)
     return each_row(batch, one, time_limit, jobs)
-
-
-def _fewest_flips(engine: Choice, row: Row, budget: Budget) -> Robustness:
-    if row.winner is None:
-        return row.answer(Robustness, lower=0)
-    first = "greedy" if engine == "auto" else engine
-    changes = Changes(row.model, row.point, Goal(row.winner), first, helped=engine == "auto")
-    lower, witness, stopped = changes.fewest(budget)
-    if witness is None:
-        return row.answer(Robustness, lower=max(lower, 1) if stopped else None, stopped=stopped)
-    moves = row.model.values(witness, changed(row.point, witness))
-    return row.answer(
-        Robustness, lower=max(lower, 1), upper=len(moves), witness=moves, stopped=stopped
-    )

@@ -5,45 +5,45 @@ from itertools import pairwise
 
 import numpy as np
 
-from threshproof.model.budget import Budget, Limit, Stopped
-from threshproof.model.errors import InputError
-from threshproof.model.marginals import Interval
+from threshproof.circuit.lowering import compiled
+from threshproof.circuit.problem import Bracket
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.errors import InputError
+from threshproof.greedy.counting.narrowing import bound_share, within_gap
+from threshproof.greedy.counting.tally import Run, Tally, Term
+from threshproof.greedy.threshold import Threshold
 from threshproof.model.model import Model
-from threshproof.queries.common.grids import MAX_GRID, Grid, class_grid
-from threshproof.queries.common.methods import neuron, rules
-from threshproof.queries.common.shares import allowed_inputs, within_gap
-from threshproof.results.changes import RobustnessProfile
+from threshproof.queries.choose import neuron_tests
+from threshproof.queries.class_table import MAX_INPUTS, ClassTable, class_table
+from threshproof.queries.measure import population, within_rules
+from threshproof.results.robustness import RobustnessProfile
 from threshproof.results.shares import Count, Share
-from threshproof.search.neuron.counting.narrowing import bound_share
-from threshproof.search.neuron.counting.tally import Run, Tally, Term
-from threshproof.search.neuron.threshold import Threshold
+from threshproof.rows.distributions import Interval
 
 _GAP = 1e-5
 
 
 def flip_distribution(model: Model, budget: Budget) -> RobustnessProfile:
     """Both methods bound, for each k, the share of inputs that withstand any k changes."""
-    if not rules(model).is_box:
+    if not compiled(model).allowed.is_box:
         raise InputError("the distribution is for a model with no rule on two features; give rows")
-    inputs = allowed_inputs(model)
-    if neuron(model, 1):
-        safe, maximum, stopped = _of_neuron(model, budget)
+    inputs = within_rules(population(model, model.scope))
+    used, tests = compiled(model).used, [neuron_tests(model, c) for c in range(len(model.classes))]
+    if tests[0] and tests[1]:
+        safe, maximum, stopped = _of_neuron([tests[0], tests[1]], len(used), budget)
     else:
         try:
-            grid = class_grid(model, budget)
-            if grid is None:
+            table = class_table(model, budget)
+            if table is None:
                 raise InputError(
-                    f"the distribution needs a neuron, or at most {MAX_GRID:,} inputs; give rows"
+                    f"the distribution needs a neuron, or at most {MAX_INPUTS:,} inputs; give rows"
                 )
-            safe, maximum, stopped = _of_grid(grid, len(model.classes), budget)
+            safe, maximum, stopped = _of_table(table, len(model.classes), budget)
         except Stopped as stop:
-            safe, maximum, stopped = (
-                [Interval()] * (len(model.used) + 1),
-                Count(0, len(model.used)),
-                stop.limit,
-            )
+            safe, maximum = [Interval()] * (len(used) + 1), Count(0, len(used))
+            stopped = stop.limit
     if maximum is None:
-        return RobustnessProfile(model=model, shares=[], mean=None, maximum=None)
+        return RobustnessProfile(model=model, scope=model.scope, shares=[], mean=None, maximum=None)
     safe = [*safe[: maximum.upper], Interval(Fraction(0), Fraction(0))]
     shares = [
         Share.of(
@@ -57,6 +57,7 @@ def flip_distribution(model: Model, budget: Budget) -> RobustnessProfile:
     )
     return RobustnessProfile(
         model=model,
+        scope=model.scope,
         shares=shares,
         mean=mean,
         maximum=maximum,
@@ -68,18 +69,18 @@ def flip_distribution(model: Model, budget: Budget) -> RobustnessProfile:
 _Profile = tuple[list[Interval], Count | None, Limit | None]
 
 
-def _of_grid(inputs: Grid, classes: int, budget: Budget) -> _Profile:
+def _of_table(inputs: ClassTable, classes: int, budget: Budget) -> _Profile:
     """The distance to another class is found one axis at a time, as Hamming distance allows."""
-    grid = inputs.classes
-    far = grid.ndim + 1
-    least, most = np.zeros(grid.shape, np.int8), np.full(grid.shape, far, np.int8)
+    table = inputs.classes
+    far = table.ndim + 1
+    least, most = np.zeros(table.shape, np.int8), np.full(table.shape, far, np.int8)
     for winner in range(classes):
-        for bound, others in ((least, grid != winner), (most, (grid != winner) & (grid >= 0))):
+        for bound, others in ((least, table != winner), (most, (table != winner) & (table >= 0))):
             distance = np.where(others & inputs.allowed, 0, far).astype(np.int8)
-            for axis in range(grid.ndim):
+            for axis in range(table.ndim):
                 budget.check()
                 distance = np.minimum(distance, distance.min(axis=axis, keepdims=True) + 1)
-            np.copyto(bound, distance, where=grid == winner)
+            np.copyto(bound, distance, where=table == winner)
     if least[inputs.allowed].min() == far:
         return [], None, None
     least, most = least[inputs.counted], most[inputs.counted]
@@ -87,16 +88,15 @@ def _of_grid(inputs: Grid, classes: int, budget: Budget) -> _Profile:
         Interval(*(Fraction(int((x > k).sum()), x.size) for x in (least, most))) for k in range(far)
     ]
     maximum = Count(int(least.max()), int(most.max()))
-    return safe, maximum, Limit.ROUNDING if (grid[inputs.allowed] < 0).any() else None
+    return safe, maximum, Limit.ROUNDING if (table[inputs.allowed] < 0).any() else None
 
 
-def _of_neuron(model: Model, budget: Budget) -> _Profile:
+def _of_neuron(classes: list[Bracket[Threshold]], size: int, budget: Budget) -> _Profile:
     """An adversary flips the k heaviest helpful inputs. If the last of them is at position p, the
     input is safe exactly when the inputs after p pass alone, and C(p, k - 1) patterns lead there.
     """
-    size = len(model.used)
     lower, upper, stopped = [0] * (size + 1), [0] * (size + 1), None
-    sides = [[neuron(model, winner)[end].whole for end in (0, -1)] for winner in (0, 1)]
+    sides = [(tests.possible, tests.sure) for tests in classes]
     if any(sure.need <= 0 for sure, _ in sides):
         return [], None, None
     depths = [
@@ -112,7 +112,7 @@ def _of_neuron(model: Model, budget: Budget) -> _Profile:
         Interval(Fraction(a, 2**size), Fraction(b, 2**size)) & Interval()
         for a, b in zip(lower[: depths[1] + 1], upper, strict=False)
     ]
-    if not model.rounds:
+    if not classes[0].rounds:
         safe[0] = Interval(Fraction(1), Fraction(1))
     return safe, Count(*depths), stopped
 

@@ -1,0 +1,1 @@
+"""Exact numbers, axes, errors, wording and limits. It knows nothing of models."""

@@ -1,0 +1,1 @@
+"""Other libraries' models, brought in with a bound on their rounding."""

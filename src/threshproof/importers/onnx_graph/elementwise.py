@@ -1,0 +1,129 @@
+"""Monotone functions of one entry. Each gives a value, and how far a runtime's can be from it.
+
+The first argument is in float64, and the second names the type that the runtime computes in.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from threshproof.importers.onnx_graph.bounds import adds_exactly, are_shifts
+from threshproof.importers.onnx_graph.support import FLOATS, ROUNDINGS
+from threshproof.importers.rounding import FLOAT_TYPES
+from threshproof.model.matrices import Array
+
+Result = tuple[Array, Any]
+
+
+def _slop(size: Array, dtype: str, roundings: int) -> Array:
+    unit, tiny, _ = FLOAT_TYPES[dtype]
+    return size * (roundings * unit) + tiny
+
+
+def _arithmetic(value: Array, is_exact: Any, dtype: str) -> Result:
+    """An inexact result may be rounded, fused with the next, or got through a reciprocal."""
+    if dtype not in FLOATS:
+        return value, 0
+    is_exact = is_exact & (value.astype(dtype) == value)
+    return value, np.where(is_exact, 0, _slop(abs(value), dtype, 4))
+
+
+def _is_short(values: Array) -> Array:
+    return np.asarray(values.astype(np.float32) == values)
+
+
+def _sum(x: Array, dtype: str, shift: Array) -> Result:
+    return _arithmetic(x + shift, adds_exactly(x, shift), dtype)
+
+
+def add(x: Array, dtype: str, shift: Array) -> Result:
+    """A sum has one right result, unless it is in float16, which runtimes compute in float32."""
+    if dtype in ("float32", "float64"):
+        return (x + shift).astype(dtype).astype(float), 0
+    return _sum(x, dtype, shift)
+
+
+def take_from(x: Array, dtype: str, value: Array) -> Result:
+    return add(-x, dtype, value)
+
+
+def multiply(x: Array, dtype: str, factor: Array) -> Result:
+    value = x * factor
+    is_exact = are_shifts(x) | are_shifts(factor) | (_is_short(x) & _is_short(factor))
+    is_normal = (abs(value) >= FLOAT_TYPES["float64"].tiny) | (x == 0) | (factor == 0)
+    return _arithmetic(value, is_exact & is_normal, dtype)
+
+
+def divide(x: Array, dtype: str, divisor: Array) -> Result:
+    value = x / divisor
+    is_normal = abs(value) >= FLOAT_TYPES["float64"].tiny
+    return _arithmetic(value, (x == 0) | (are_shifts(divisor) & is_normal), dtype)
+
+
+def cast(x: Array, dtype: str) -> Result:
+    if dtype in FLOATS:
+        slop = _arithmetic(x, True, dtype)[1]  # a runtime rounds to the nearest, or drops the cast
+        return x, np.minimum(slop, abs(x - x.astype(dtype))) if dtype == "float32" else slop
+    return np.ceil(x) if dtype == "bool" else np.trunc(x), 0
+
+
+def normalise(x: Array, dtype: str, *constants: Array) -> Result:
+    scale, shift, mean, variance = constants
+    roots = np.sqrt(variance)
+    factor = scale / roots
+    moved, first = _sum(x, dtype, -mean)
+    scaled, second = multiply(moved, dtype, factor)
+    value, third = _sum(scaled, dtype, shift)
+    # A runtime may also work out one factor and one constant, and apply those.
+    (near, fourth), (far, fifth) = multiply(x, dtype, factor), multiply(mean, dtype, factor)
+    slips = first + second + third + fourth + fifth + _sum(shift, dtype, -far)[1]
+    is_exact = (scale == 0) | (are_shifts(roots) & are_shifts(variance) & (slips == 0))
+    underflow = (abs(x) + abs(mean) + 1 / roots) * FLOAT_TYPES[dtype].tiny
+    slop = _slop(abs(near) + abs(far) + abs(shift), dtype, 12) + underflow
+    return value, np.where(is_exact, 0, slop)
+
+
+def blur(x: Array, dtype: str, share: Array, amount: Array) -> Result:
+    return x, abs(x) * share + amount
+
+
+def clip(x: Array, dtype: str, low: Array, high: Array) -> Result:
+    return np.minimum(np.maximum(x, low), high), 0
+
+
+def leak(x: Array, dtype: str, slope: Array) -> Result:
+    value, slop = multiply(np.minimum(x, 0), dtype, slope)
+    return value + np.maximum(x, 0), slop
+
+
+def compare(x: Array, dtype: str, limit: Array, way: Array, strict: Array) -> Result:
+    return np.where(strict, x * way > limit * way, x * way >= limit * way).astype(float), 0
+
+
+def select(x: Array, dtype: str, on: Array, off: Array) -> Result:
+    return np.where(x > 0.5, on, off), 0
+
+
+def sigmoid(x: Array, dtype: str) -> Result:
+    """Runtimes use approximations, which are taken to be good to 16 roundings of 1."""
+    return 1 / (1 + np.exp(-x)), 16 * FLOAT_TYPES[dtype].unit
+
+
+def tanh(x: Array, dtype: str) -> Result:
+    return (value := np.tanh(x)), np.where(x, _slop(abs(value), dtype, 32), 0)
+
+
+def quantised(operator: str, attributes: dict[str, Any], x: Array, *constants: Array) -> Array:
+    """QONNX's Quant and BipolarQuant as they are published, in the type of the arguments."""
+    one = x.dtype.type(1)
+    if operator == "BipolarQuant":
+        (scale,) = constants
+        return np.asarray(np.where(x >= 0, one, -one) * scale)
+    scale, zero, bits = constants
+    signed, narrow = attributes["signed"], attributes["narrow"]
+    count = 2 ** (bits - signed)
+    low, high = (narrow - count, count - 1) if signed else (0, count - 1 - narrow)
+    moved = x / scale + zero
+    whole = ROUNDINGS[attributes["rounding_mode"]](np.clip(moved, low, high))
+    whole = np.where((bits == 1) & bool(signed), np.where(moved >= 0, one, -one), whole)
+    return np.asarray((whole - zero) * scale, x.dtype)

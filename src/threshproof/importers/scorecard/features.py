@@ -1,0 +1,189 @@
+"""The feature of each of a card's variables, with its table of points."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from threshproof.core.axes import LARGEST, Axis, Dtype
+from threshproof.core.errors import InputError, located, quoted
+from threshproof.core.labels import MOST, IntervalLabel, Labels, Value, is_blank, loose
+from threshproof.core.numbers import Number, exact
+from threshproof.importers.features import unseen_value
+from threshproof.importers.scorecard.bins import Bin, Code, Group, Line, Member, Variable
+from threshproof.model.features import Categorical, Numeric
+
+
+class Column(NamedTuple):
+    """What the data holds of a number: its distinct values, and whether its dtype is whole."""
+
+    values: Collection[Any]
+    is_whole: bool
+
+
+def numeric(
+    name: str, line: Line, ends: tuple[float, float] | None, column: Column | None
+) -> tuple[Numeric, list[Number]]:
+    """The feature and its table of points.
+
+    Its numbers are float64 whatever the data's floats, since the tools compare them as such.
+    """
+    starts = [start for edge in line.edges for start in edge]
+    is_whole = bool(column and column.is_whole) and all(abs(start) < 2**53 for start in starts)
+    is_whole &= all(x.is_integer() or math.isinf(x) for x in (*line.codes, *(ends or ())))
+    dtype: Dtype = "int" if line.gaps or is_whole else "float64"
+    axis, typed = Axis((), "int" if line.gaps else "float64"), Axis((), dtype)
+    blank = line.others[None].points if None in line.others else line.variable.blank
+    # The lowest floats are the codes of the missing value, and of bins that do not list theirs.
+    lowest: Number = -LARGEST["float64"]
+    lowest = lowest if blank is None else axis.above(lowest)
+    groups = {group.name: bin for group, bin in line.others.items() if group}
+    stand_ins = {}
+    for bin in groups.values():
+        stand_ins[lowest], lowest = bin.points, axis.above(lowest)
+    first, last = line.spans[0][0].first, line.spans[-1][0].last
+    limits = [
+        None if first == -MOST else axis.ceil(exact(first)),
+        None if last == MOST else axis.floor(exact(last)),
+    ]
+    held = [v for v in (column.values if column else ()) if v is not None and v not in line.codes]
+    with located("data"):
+        low, high = ends or (
+            (exact(min(held)), exact(max(held))) if held else (-math.inf, math.inf)
+        )
+    low = typed.ceil(max(lowest, exact(first if low == -math.inf else low)))
+    high = typed.floor(exact(last if high == math.inf else high))
+    special = [*stand_ins, *map(exact, line.codes)]
+    cuts = sorted({*(axis.ceil(exact(s)) for s in starts), *special, *map(axis.above, special)})
+    absent: list[Any] = [None] * (None not in line.others and blank is not None)
+    if column:
+        absent = [v for v in [*special, *[None] * (blank is not None)] if v not in column.values]
+    feature = Numeric(
+        name,
+        low,
+        high,
+        dtype,
+        cuts,
+        blank is not None,
+        special=special,
+        absent=absent,
+        inferred=bool(held) and not ends,
+        wider="float64" if dtype == "int" and not line.gaps else None,
+        limits=limits if limits != [None, None] else (),
+        unlisted=groups,
+        aliases=dict(_aliases(line, IntervalLabel(float(low), float(high)), dtype == "int")),
+    )
+    scores = [stand_ins[cut] if cut in stand_ins else line.points(cut) for cut in cuts]
+    return feature, [*([] if blank is None else [blank]), line.spans[0][1].points, *scores]
+
+
+def _aliases(line: Line, within: IntervalLabel, is_whole: bool) -> Iterable[tuple[str, Value]]:
+    """A value for each label, for rows that name their bins."""
+    for bin in line.variable.bins:
+        member: Member = next(
+            (m for m in bin.members if isinstance(m, IntervalLabel)), bin.members[0]
+        )
+        if isinstance(member, IntervalLabel):
+            member = _example(_sure_part(member, line), within, line.codes, is_whole)
+        elif isinstance(member, Code | Group):
+            member = member[0]
+        is_plain = len(bin.members) == 1 and isinstance(bin.members[0], Group | float)
+        if bin.label is not None and not is_plain:
+            yield bin.label, member
+
+
+def _sure_part(span: IntervalLabel, line: Line) -> IntervalLabel:
+    """What a bin holds wherever its edges lie, or the bin as printed if that is nothing."""
+    first, last = span
+    for (after, _), edge in zip(line.spans[1:], line.edges, strict=True):
+        if after.first <= span.first:
+            first = max(first, edge.most)
+        else:
+            last = min(last, math.nextafter(edge.least, -math.inf))
+    return IntervalLabel(first, last) if first <= last else span
+
+
+def _example(
+    span: IntervalLabel, within: IntervalLabel, codes: Collection[float], is_whole: bool
+) -> float:
+    """A short ordinary number in an interval, and if possible in the feature's range."""
+    low, high = max(span.first, within.first), min(span.last, within.last)
+    low, high = (low, high) if low <= high else span
+    middle = low / 2 + high / 2
+    tried = [low, math.ceil(low), math.floor(high), high, math.ceil(low) + 1, math.floor(high) - 1]
+    tried += [0, round(middle, 3), middle, span.first, span.last]
+    return min(
+        (float(number) for number in tried if span.has(number)),
+        key=lambda x: (x in codes, is_whole and x % 1 != 0, not low <= x <= high, len(str(x)) > 12),
+    )
+
+
+def categorical(
+    name: str, variable: Variable, held: Collection[Any] | None, ranks: Mapping[Any, int]
+) -> tuple[Categorical, list[Number]]:
+    """The feature and its table of points. The data `held` some values, and `ranks` orders some."""
+    is_open = variable.unseen is not None
+    bins = _bins_by_value(name, variable)
+    members = [member for bin in variable.bins for member in bin.members]
+    special = [member[0] for member in members if isinstance(member, Code | Group)]
+    values: list[Any] = [value for value in bins if value is not None and value not in special]
+    Labels(values)  # refuses dates and the like
+    is_numbers = not any(isinstance(value, str) for value in values)
+    if ranks.keys() >= set(values):
+        values.sort(key=ranks.__getitem__)
+    elif is_numbers:  # a tool lists them by their rates of events
+        values.sort()
+    points = {value: bins[value].points for value in (*values, *bins)}
+    absent: list[Value] = []
+    unseen = None
+    if variable.blank is not None and None not in points:
+        points[None], absent = variable.blank, [None]
+    if variable.unseen is not None:
+        unseen = unseen_value(points, is_number=is_numbers)
+        points[unseen], absent = variable.unseen, [*absent, unseen]
+    aliases: dict[str, Value] = {}
+    for value, bin in bins.items():
+        if bin.label is not None and bin.label not in points and aliases.get(bin.label) is None:
+            aliases[bin.label] = value
+    if variable.by_text:
+        aliases |= {value: value for value in values if _is_printed(value)}
+        aliases |= dict.fromkeys(("", "missing") if None in points else ())
+    if held is not None:
+        held = {None if is_blank(value) and value not in points else value for value in held}
+        absent = [v for v in points if (v is None or v in (*special, unseen)) and v not in held]
+        absent += [unseen] * (is_open and unseen not in absent)
+    feature = Categorical(
+        name,
+        points,
+        special=special,
+        absent=absent,
+        unseen=unseen,
+        aliases=aliases,
+    )
+    return feature, list(points.values())
+
+
+def _bins_by_value(name: str, variable: Variable) -> dict[Value, Bin]:
+    """Names that differ only in case or spacing are a slip, unless a tool tells them apart."""
+    bins: dict[Value, Bin] = {}
+    spellings: dict[Any, Bin] = {}
+    for bin in variable.bins:
+        for member in bin.members:
+            value: Any = member[0] if isinstance(member, Code | Group) else member
+            is_forgiven = isinstance(value, str) and variable.unseen is None
+            if not isinstance(value, Value):
+                raise InputError(f"{quoted(name)} has the category {quoted(value)}; make it text")
+            if (key := loose(str(value)) if is_forgiven else value) in spellings:
+                shown = "a missing value" if value is None else quoted(value)
+                if len(bin.members) == len(spellings[key].members) == 1:
+                    raise InputError(f"line {bin.line}: {quoted(name)} has the bin {shown} twice")
+                raise InputError(
+                    f"feature {quoted(name)}: the bins {spellings[key].place} and {bin.place} "
+                    f"overlap: both hold {shown}"
+                )
+            bins[value] = spellings[key] = bin
+    return bins
+
+
+def _is_printed(text: str) -> bool:
+    """Whether a cell that is not text may print as this."""
+    return text in ("True", "False") or text.lstrip("-")[:1].isdigit()

@@ -1,0 +1,312 @@
+"""A card as a table: optbinning's, scorecardpy's, or one that was written by hand.
+
+A tool rounds what it prints, so the real edges and points may differ a little from the table's.
+"""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from os import PathLike
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from threshproof.core.axes import Axis
+from threshproof.core.errors import InputError, listed, located, quoted
+from threshproof.core.labels import MOST, IntervalLabel, Value, is_blank, loose, plain
+from threshproof.core.numbers import Number, exact, float_above
+from threshproof.formats.tables import marks_in, read_table
+from threshproof.importers.features import is_list
+from threshproof.importers.scorecard.bins import Bin, Card, Group, Member, Stretch, Variable
+from threshproof.importers.scorecard.labels import amounts, as_list, lower_end, to_float
+from threshproof.rows.containers import Sheet, match_columns
+
+_Tool: TypeAlias = Literal["optbinning", "scorecardpy", None]
+
+_JOIN = "%,%"
+_COLUMNS = ("feature", "variable", "bin", "points")
+
+_FULL_DIGITS = 16
+"""Among floats that are printed in full, some have at least so many digits."""
+
+
+class _Line(NamedTuple):
+    label: str
+    items: list[Value] | None
+    """The categories, if the bin is a list of them."""
+    points: Number
+    number: int
+
+
+def sheet_of(table: Any) -> Sheet:
+    """The cells of a file, of a DataFrame, or of a dict of DataFrames as scorecardpy returns."""
+    if isinstance(table, str | PathLike):
+        return _read(table)
+    frames = list(table.values()) if isinstance(table, Mapping) else [table]
+    if not frames or not all(hasattr(frame, "notna") and frame.ndim == 2 for frame in frames):
+        raise InputError(
+            "a scorecard is a file, a DataFrame, a dict of DataFrames or optbinning's Scorecard, "
+            f"not {type(table).__name__}"
+        )
+    import pandas as pd
+
+    frame = pd.concat(frames, ignore_index=True)
+    cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
+    return Sheet(list(frame.columns), cells, "the scorecard", range(2, len(cells) + 2))
+
+
+def _read(path: str | PathLike[str]) -> Sheet:
+    """A label keeps the spaces around it, unless the file pads its header or its points too."""
+    sheet = read_table(path, _COLUMNS, ["points"], verbatim=lambda cell: True)
+    places = [place for place, name in enumerate(sheet.columns) if loose(name) == "points"]
+    points = (cell for row in sheet.cells for place in places for cell in row[place : place + 1])
+    if any(cell != cell.strip() for cell in (*sheet.columns, *points)):
+        return read_table(path, _COLUMNS, ["points"])
+    return sheet
+
+
+def read_card(
+    sheet: Sheet, groups: Mapping[str, Collection[str]], intercept: Number | None, is_exact: bool
+) -> Card:
+    """`groups` has the labels, by feature, that the user has called special bins.
+
+    With `is_exact` the table is what is deployed. Otherwise its tool is, and may depart from it.
+    """
+    header = set(map(loose, map(str, sheet.columns)))
+    first = "variable" if "variable" in header and "feature" not in header else "feature"
+    places = match_columns((first, "bin", "points"), sheet.columns)
+    lines = _lines(sheet, places)
+    bases = {n: own[0].points for n, own in lines.items() if not own[1:] and is_blank(own[0].label)}
+    for name in bases:
+        if loose(name) in ("total", "sum"):
+            raise InputError(f"the row {quoted(name)} is not a feature; remove it")
+        del lines[name]
+    if not lines:
+        raise InputError("it has no bins")
+    tool = _tool(lines.values(), bases) if first == "variable" else None
+    _refuse_slips(lines if tool is None else {})
+    if intercept is not None and bases:
+        raise InputError(f"it has base points in {listed(bases)}; leave out the intercept")
+    if tool == "optbinning" and intercept is None and not bases:
+        _ask_for_intercept(lines.values())
+    marks = marks_in(cell for row in sheet.cells if isinstance(cell := row[places[2]], str))
+    variables = {}
+    for name, own in lines.items():
+        with located(f"feature {quoted(name)}"):
+            variables[name] = _variable(own, tool, marks, groups.get(name, ()))
+        first_bin, *rest = variables[name].bins
+        if not (rest or first_bin.members[1:] or first_bin.members == [IntervalLabel(-MOST, MOST)]):
+            raise InputError(
+                f"{quoted(name)} has one bin; check its spelling, "
+                "or for base points leave the bin empty"
+            )
+    card = Card(variables, sum(bases.values()) + (intercept or 0), tool == "optbinning")
+    if is_exact or tool is None:
+        return card
+    return _as_optbinning(card) if tool == "optbinning" else _as_scorecardpy(card)
+
+
+def _lines(sheet: Sheet, places: list[int]) -> dict[str, list[_Line]]:
+    """Each feature's rows. An empty feature cell continues the one above, as merged cells do."""
+    lines: dict[str, list[_Line]] = {}
+    name = ""
+    for row, (number, cells) in enumerate(zip(sheet.lines, sheet.cells, strict=True)):
+        with located(f"line {number}"):
+            if row in sheet.faults:
+                raise InputError(sheet.faults[row])
+            feature, cell, points = (cells[place] for place in places)
+            name = str(feature) if str(feature).strip() else name
+            if not name:
+                raise InputError("the feature has no name")
+            own, label = lines.setdefault(name, []), str(cell)
+            if own and "" in (label, own[0].label):
+                raise InputError(f"a bin of {quoted(name)} has no name")
+            with located(f"a bin of {quoted(name)}"):
+                items = list(map(plain, cell)) if is_list(cell) else as_list(label.strip())
+            with located("points"):
+                own.append(_Line(label, items, exact(points), number))
+    return lines
+
+
+def _tool(features: Iterable[list[_Line]], bases: Collection[str]) -> _Tool:
+    """The tool whose layout a card has, which says how to score the cells that no bin holds."""
+    if all(
+        any(line.label.strip() == "Missing" for line in own)
+        and any(line.items is not None or line.label.strip().startswith("(-inf,") for line in own)
+        for own in features
+    ):
+        return "optbinning"
+    return "scorecardpy" if "basepoints" in map(loose, bases) else None
+
+
+def _refuse_slips(names: Iterable[str]) -> None:
+    """To a tool, "Age" and "age" are two columns. In a card by hand they may be one or two."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        if (other := spellings.setdefault(loose(name), name)) != name:
+            raise InputError(
+                f"the features {quoted(other)} and {quoted(name)} differ only in case or spacing; "
+                "spell one feature in one way, or give two features names that differ more"
+            )
+
+
+def _ask_for_intercept(features: Iterable[list[_Line]]) -> None:
+    if all(min(line.points for line in own) == 0 for own in features):
+        raise InputError(
+            "each feature's lowest points are 0, so it may be intercept_based, and such a table "
+            "leaves out the intercept; pass intercept=scorecard.intercept_ (--intercept POINTS), "
+            "or 0 if there is none"
+        )
+
+
+def _as_optbinning(card: Card) -> Card:
+    """It rounds the edges that it prints, and `cat_unknown` may send unseen values to any bin."""
+    variables, tables, has_ties = {}, [], False
+    for name, variable in card.variables.items():
+        tables.append([bin.points for bin in variable.bins])
+        others = () if variable.unseen is None else tuple(tables[-1])
+        bins = list(map(_with_start, variable.bins))
+        variables[name] = variable._replace(bins=bins, unseen_others=others)
+        ordinary = [b.points for b in bins if not all(map(_is_special, b.members))]
+        has_ties |= len(set(ordinary)) < len(ordinary)
+    error, is_rounded = misprint_of(tables)
+    error += misprint_of([[card.base]]).error  # it may have been given with other digits
+    return card._replace(
+        variables=variables, is_float_sum=True, misprint=error, hides_falls=is_rounded and has_ties
+    )
+
+
+def _is_special(member: Member) -> bool:
+    return member is None or isinstance(member, Group)
+
+
+def _with_start(bin: Bin) -> Bin:
+    span = next((member for member in bin.members if isinstance(member, IntervalLabel)), None)
+    if span is None or span.first == -MOST:
+        return bin
+    return bin._replace(start=stretch_around(span.first, lower_end(str(bin.label).strip())))
+
+
+def _as_scorecardpy(card: Card) -> Card:
+    """`scorecard_ply` overlooks special codes in a column of floats, or beside a missing bin."""
+    variables = {n: own._replace(overlooks_codes=True) for n, own in card.variables.items()}
+    return card._replace(variables=variables)
+
+
+def _variable(
+    lines: list[_Line], tool: _Tool, marks: set[str], groups: Collection[str]
+) -> Variable:
+    blank: Number | None = 0 if tool == "scorecardpy" else None  # its sum skips what has no points
+    texts = [text for line in lines for text in _parts(line)]
+    lists = [line for line in lines if line.items is not None]
+    # "[1, 2]" is a list beside other lists, and an interval beside other intervals.
+    unlisted = [text for line in lines if line.items is None for text in _parts(line)]
+    are_pairs = all(len(line.items or ()) == 2 and "," in line.label for line in lists)
+    is_listed = lists and not amounts(unlisted, marks) and (tool == "optbinning" or not are_pairs)
+    read = {} if is_listed else amounts(texts, marks)
+    if read and (bins := _numeric_bins(lines, read, tool, groups)):
+        return Variable(bins, blank=blank)
+    bins = [_listed_bin(line, tool, groups, "Missing" in texts) for line in lines]
+    if tool == "scorecardpy":
+        # To it, "Missing" is a category. A card that imitates it may mean the missing value.
+        return Variable(bins, 0, None if "missing" in map(loose, texts) else 0, by_text=True)
+    # optbinning gives an unknown category the last bin, Missing. But if the lists could all be
+    # closed intervals, only their ends score the same either way, and nothing else is taken.
+    could_be_intervals = all(_is_rising_pair(line.label, line.items) for line in lists)
+    if tool == "optbinning" and not could_be_intervals:
+        return Variable(
+            bins, next(line.points for line in lines if line.label.strip() == "Missing")
+        )
+    return Variable(bins)
+
+
+def _parts(line: _Line) -> list[str]:
+    return [line.label] if line.items is not None else [p.strip() for p in line.label.split(_JOIN)]
+
+
+def _is_rising_pair(label: str, items: Any) -> bool:
+    is_pair = len(items) == 2 and {*map(type, items)} <= {int, float}
+    return is_pair and label == str(sorted(items))
+
+
+def _numeric_bins(
+    lines: list[_Line],
+    read: Mapping[str, IntervalLabel | float],
+    tool: _Tool,
+    groups: Collection[str],
+) -> list[Bin] | None:
+    """The bins as numbers, or None if some are names, such as "40+", for the rest of the line."""
+    spans = [span for span in read.values() if isinstance(span, IntervalLabel)]
+    is_endless = min(spans).first == -MOST and max(spans).last == MOST
+    bins = []
+    for line in lines:
+        members: list[Member] = []
+        for text in _parts(line):
+            if text in read:
+                members.append(read[text])
+            elif line.items and {*map(type, line.items)} <= {int, float}:
+                members += line.items
+            elif loose(text) == "missing":
+                members.append(None)
+            elif is_endless or text in groups or not any(map(str.isdigit, text)):
+                members.append(Group(text))
+            elif tool == "optbinning":
+                raise InputError(f"line {line.number}: cannot read {quoted(text)} as an interval")
+            else:
+                return None
+        bins.append(Bin(members, line.points, line.label, line.number))
+    return bins
+
+
+def _listed_bin(line: _Line, tool: _Tool, groups: Collection[str], has_missing: bool) -> Bin:
+    def member(text: str) -> Member:
+        if tool == "scorecardpy":
+            return None if text == "missing" else text
+        text = " ".join(text.split())
+        if text == "Missing" if tool else loose(text) == "missing":
+            return None
+        if tool == "optbinning" and text.startswith("["):
+            raise InputError(f"line {line.number}: cannot read {quoted(text)} as a list")
+        is_group = tool == "optbinning" or text in groups or (text == "Special" and has_missing)
+        return Group(text) if is_group else text
+
+    members = map(member, line.label.split(_JOIN)) if line.items is None else line.items
+    return Bin(list(members), line.points, line.label, line.number)
+
+
+def stretch_around(edge: float, printed: str) -> Stretch:
+    """The real edge is a float within half a unit of the last digit that is `printed`."""
+    decimals = re.search(r"[.,](\d*)$", printed)
+    places = len(decimals[1]) if decimals else 0
+    half, axis = Fraction(1, 2 * 10**places), Axis((), "float64")
+    middle = round(Fraction(edge), places)
+    # In a very large number the digits are finer than the floats, and the edge is what it reads as.
+    least, most = float(axis.ceil(middle - half)), float(axis.floor(middle + half))
+    return Stretch(min(least, edge), max(most, edge))
+
+
+class Misprint(NamedTuple):
+    """The most that a total of printed points is off, and whether they were cut short."""
+
+    error: Number = 0
+    is_rounded: bool = False
+
+
+def misprint_of(tables: Collection[Sequence[Number]]) -> Misprint:
+    """optbinning's points are whole, or have all a float's digits, until someone rounds them.
+
+    Zeros at the end may have been dropped, so the longest of them show how many digits were kept,
+    whether that was a number of decimals or of significant digits.
+    """
+    if all(points.denominator == 1 for table in tables for points in table):
+        return Misprint()
+    shown = {p: Decimal(repr(to_float(p))).normalize() for table in tables for p in table}
+    digits = max(len(number.as_tuple().digits) for number in shown.values())
+    finest = min(int(number.as_tuple().exponent) for number in shown.values())
+
+    def error(points: Number) -> Number:
+        place = max(finest, shown[points].adjusted() + 1 - digits)
+        return Fraction(10) ** place / 2 + exact(math.ulp(points))
+
+    total = sum(max(map(error, table)) for table in tables)
+    return Misprint(exact(float_above(total)), digits < _FULL_DIGITS)

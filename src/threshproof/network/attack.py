@@ -1,0 +1,78 @@
+"""What the greedy engine tries on a large network before it branches: gradients, then tables."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.problem import Problem
+from threshproof.circuit.propagation import Region
+from threshproof.core.axes import Ball, Box, Point
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.network import gradient, table_bound
+from threshproof.search.solver import Solver
+
+_FEW_UNITS = 64
+"""Branching soon decides a network with no more units in a layer, so tables are not tried."""
+_FEW_SLIDES = 32
+"""A box with more numbers to vary gets the gradient search."""
+_STEPS_BEFORE_TABLES = 20
+_STEPS_BEFORE_A_SOLVER = 10
+
+
+class Root:
+    """The work on a whole region. It settles that if it finds a `point` or shows it `is_empty`.
+
+    Otherwise `climb` takes the gradient search further, if the region suits one.
+    """
+
+    def __init__(self, problem: Problem, budget: Budget) -> None:
+        self.problem, self.region, self.is_empty = problem, problem.region, False
+        self.point: Point | None = None
+        self.steps: Iterator[Point | None] | None = None
+        region, stages = self.region, self.region.stages
+        if not stages.hidden:
+            return
+        slides = sum(stages.axes[f].size != 2 for f in region.owners[region.firsts].tolist())
+        is_deep = len(stages.hidden) > 1 and len(stages.hidden[-2][0]) > _FEW_UNITS
+        if slides <= _FEW_SLIDES and not is_deep:
+            return
+        if (bounds := problem.bounds) is None:
+            self.is_empty = True
+            return
+        if slides > _FEW_SLIDES and gradient.applies(stages):
+            self.steps = gradient.climb(region, bounds)
+        if self.climb(_STEPS_BEFORE_TABLES, budget) is None:
+            self.is_empty = is_deep and table_bound.refute(region, bounds, budget) is not None
+            self.climb(0 if self.is_empty else gradient.FIRST_ROUND, budget)
+
+    def climb(self, steps: int | None, budget: Budget) -> Point | None:
+        """A point that passes its replay, after so many more steps or at any time."""
+        proposed = islice(self.steps or (), steps)
+        self.point = self.point or _first_real(proposed, self.problem.circuit, self.region, budget)
+        return self.point
+
+
+class BriefAttack(Solver):
+    """Intervals and a few steps of gradient search, which settle what is easy before a solver."""
+
+    name = "greedy"
+
+    def search(self, box: Box, budget: Budget, ball: Ball | None) -> Point | None:
+        part = self.problem.part(box, ball)
+        if part.bounds is None:
+            return None
+        if not ball and gradient.applies(part.region.stages):
+            proposed = islice(gradient.climb(part.region, part.bounds), _STEPS_BEFORE_A_SOLVER)
+            if point := _first_real(proposed, part.circuit, part.region, budget):
+                return point
+        raise Stopped(Limit.METHOD)
+
+
+def _first_real(
+    proposed: Iterator[Point | None], circuit: Circuit, region: Region, budget: Budget
+) -> Point | None:
+    for point in proposed:
+        if point is not None and circuit.holds(point, region.box, region.ball):
+            return point
+        budget.check()
+    return None

@@ -1,0 +1,79 @@
+"""The greedy engine on an "or" of threshold tests, such as that any rival outranks a class."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.gains import Gains
+from threshproof.circuit.gates import Gate, all_of
+from threshproof.circuit.problem import Problem
+from threshproof.core.axes import BIT, Point, changed
+from threshproof.core.budget import Budget, Stopped
+from threshproof.core.numbers import to_integers
+from threshproof.greedy.counting.narrowing import gate_share, within_gap
+from threshproof.network.branch_and_bound import BranchAndBound
+from threshproof.rows.distributions import Bounded, Excess, Interval, Marginal
+from threshproof.search.bisection import Nearest
+from threshproof.search.listing import Listing, Wanted
+from threshproof.search.solver import Finder
+
+_GAP_OF_EACH = 1e-4
+
+
+class SeveralTests(BranchAndBound):
+    @property
+    def tests(self) -> Sequence[Gains]:
+        return self.problem.gains
+
+    def reasons(self, point: Point, wanted: Wanted, finder: Finder, budget: Budget) -> Listing:
+        """A shortest reason is the passing `selection` that is nearest to the empty one."""
+        if wanted != Wanted() or self.problem.ball:
+            return super().reasons(point, wanted, finder, budget)
+        try:
+            kept = self._freed_in_turn(point, budget)
+        except Stopped as stop:
+            return Listing().unproved(stop.limit)
+        nothing = (0,) * len(point)
+        start = Nearest(0, tuple(int(feature in kept) for feature in range(len(point))))
+        chooser = BranchAndBound(Problem(selection(self.tests, point)))
+        _, best, stopped = chooser.nearest(nothing, budget, start)
+        fewest = changed(nothing, best or nothing)
+        is_minimal = not stopped or len(fewest) == len(kept)
+        reason = {feature: point[feature] for feature in fewest}
+        return Listing([reason], is_minimal, not stopped, not reason, stopped)
+
+    def _freed_in_turn(self, point: Point, budget: Budget) -> set[int]:
+        """A minimal reason: each feature is freed if every test still fails without it."""
+        totals, kept = [test.gate.total(point) for test in self.tests], set()
+        for feature in self.least_important_first(point, budget):
+            budget.check()
+            gains = (test.gain(feature, point[feature]) for test in self.tests)
+            freed = [total + gain for total, gain in zip(totals, gains, strict=True)]
+            if any(test.gate.passes(total) for test, total in zip(self.tests, freed, strict=True)):
+                kept.add(feature)
+            else:
+                totals = freed
+        return kept
+
+    def mass(
+        self, marginals: Sequence[Marginal], doubts: Sequence[int], excess: Excess, budget: Budget
+    ) -> Bounded:
+        """Only what follows from the probability of each test on its own."""
+        axes, shares = self.problem.circuit.axes, []
+        for done, (test, doubt) in enumerate(zip(self.problem.tests, doubts, strict=True)):
+            turn = budget.share(len(doubts) - done)
+            found = gate_share(test, doubt, axes, marginals, within_gap(_GAP_OF_EACH), turn)
+            shares.append(found.interval)
+        upper = min(Fraction(1), sum((share.upper for share in shares), Fraction()))
+        return Bounded(Interval(max(share.lower for share in shares), upper), "contests")
+
+
+def selection(tests: Sequence[Gains], point: Point) -> Circuit:
+    """The sets of a point's features that keep every test from passing, with a bit for each."""
+    gates = []
+    for test in tests:
+        gains = {feature: gain for feature, gain in test.at(point).items() if gain}
+        (upper, *whole), _ = to_integers([test.upper, *gains.values()], limited=False)
+        slopes = dict(zip(gains, whole, strict=True))
+        gates.append(Gate(slopes, constant=-upper, strict=not test.gate.strict))
+    return Circuit([BIT] * len(point), all_of(gates))

@@ -1,0 +1,1 @@
+"""What `verify` and `diff` claim, each as the gate whose points would break it."""

@@ -1,0 +1,163 @@
+"""`verify`: prove a property for every input, or refute it with one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Unpack, overload
+
+from threshproof.conditions.trees import Condition
+from threshproof.core.budget import Budget
+from threshproof.core.errors import InputError, quoted
+from threshproof.formats.files import PathLike
+from threshproof.model.model import Model
+from threshproof.properties.claims import stated_property
+from threshproof.properties.effects import Effect
+from threshproof.queries.choose import Choice
+from threshproof.queries.options import BatchOptions, Epsilon, Label, check_engine, given, refuse
+from threshproof.queries.run import limited
+from threshproof.queries.verdicts import decide
+from threshproof.results.base import Results
+from threshproof.results.robustness import RowVerdict
+from threshproof.results.verdicts import Verdict
+from threshproof.results.vnnlib import InstanceVerdict, SpecVerdict
+from threshproof.rows.neighbourhoods import Neighbourhood
+from threshproof.rows.reader import ManyRows, OneRow, Rows
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+
+class _AroundOptions(BatchOptions, total=False):
+    epsilon: Epsilon | None
+    flips: int | None
+    engine: Choice
+
+
+@overload
+def verify(
+    model: Model,
+    condition: Condition | str | None = None,
+    *,
+    then: Label = None,
+    never: Label = None,
+    ignores: str | Sequence[str] | None = None,
+    increasing: str | None = None,
+    decreasing: str | None = None,
+    count: bool = True,
+    engine: Choice = "auto",
+    time_limit: float | None = None,
+) -> Verdict: ...
+@overload
+def verify(  # type: ignore[overload-overlap]
+    model: Model, *, around: OneRow, **options: Unpack[_AroundOptions]
+) -> RowVerdict: ...
+@overload
+def verify(
+    model: Model, *, around: ManyRows, **options: Unpack[_AroundOptions]
+) -> Results[RowVerdict]: ...
+@overload
+def verify(
+    model: Model, *, around: object, **options: Unpack[_AroundOptions]
+) -> RowVerdict | Results[RowVerdict]: ...
+@overload
+def verify(
+    model: Model | PathLike | ModelProto,
+    *,
+    vnnlib: PathLike,
+    engine: Choice = "auto",
+    time_limit: float | None = None,
+) -> SpecVerdict: ...
+@overload
+def verify(
+    *,
+    instances: PathLike,
+    output: PathLike | None = None,
+    engine: Choice = "auto",
+    time_limit: float | None = None,
+    jobs: int = 1,
+) -> Results[InstanceVerdict]: ...
+@limited
+def verify(
+    model: Model | PathLike | ModelProto | None = None,
+    condition: Condition | str | None = None,
+    *,
+    then: Label = None,
+    never: Label = None,
+    ignores: str | Sequence[str] | None = None,
+    increasing: str | None = None,
+    decreasing: str | None = None,
+    count: bool = True,
+    around: object = None,
+    epsilon: Epsilon | None = None,
+    flips: int | None = None,
+    id: str | None = None,
+    vnnlib: PathLike | None = None,
+    instances: PathLike | None = None,
+    output: PathLike | None = None,
+    engine: Choice = "auto",
+    time_limit: float | None = None,
+    jobs: int = 1,
+) -> Verdict | Results[RowVerdict] | Results[InstanceVerdict]:
+    """Prove a claim for every input that meets `condition`, or refute it with a counterexample.
+
+    State exactly one claim:
+
+    - `then`: the class is this one. `never`: it is not.
+    - `ignores`: no change to this feature, or to any of a list of them, alters the class.
+    - `increasing`, `decreasing`: more of this feature never lowers, or never raises, the class.
+
+    With `count`, a refuted claim about the class comes with bounds on how many inputs break it.
+    They are counted when they are first read or printed.
+
+    Or ask one of these instead:
+
+    - `around`: whether each of these rows keeps its class for all inputs within `epsilon` of it
+      (one number, or a dict by feature), within `flips` changed features, or both. The rows share
+      the time, and what one leaves goes to the others. `id` is the column that names each row.
+    - `vnnlib`: whether no input meets this VNN-LIB file. `model` is then an ONNX file, or a model
+      that was imported from one.
+    - `instances`: run this VNN-COMP list of networks, specs and seconds, with no `model`. The table
+      of verdicts is kept in the file `output`, and a later run resumes from it.
+
+    `engine` is the solver that answers, and `time_limit` is the seconds for the whole call. `jobs`
+    is the number of worker processes for rows or instances, or -1 for every core.
+    """
+    claims = {
+        "then": then,
+        "never": never,
+        "ignores": ignores,
+        "increasing": increasing,
+        "decreasing": decreasing,
+    }
+    check_engine(engine, takes_auto=True)
+    stated = given(condition=condition) + [kind for kind in claims if claims[kind] is not None]
+    near = given(around=around, epsilon=epsilon, flips=flips)
+    if instances is not None:
+        from threshproof.queries.verify.instances import verify_instances
+
+        refuse("instances", given(model=model, vnnlib=vnnlib) + stated + near)
+        return verify_instances(instances, output, engine, time_limit, jobs)
+    if output is not None:
+        raise InputError("output is for the table of a list of instances")
+    if vnnlib is not None and model is not None:
+        from threshproof.queries.verify.vnnlib import verify_spec
+
+        refuse("vnnlib", stated + near)
+        return verify_spec(model, vnnlib, engine, Budget(time_limit))
+    if not isinstance(model, Model):
+        raise InputError(f"verify needs a model, not {quoted(model)}")
+    if around is not None:
+        from threshproof.queries.verify.around import AroundRequest
+
+        refuse("around", stated)
+        request = AroundRequest(Neighbourhood.of(model, epsilon, flips), engine)
+        return request.of_rows(Rows(model, around, id), time_limit, jobs)
+    if near or id is not None:
+        raise InputError("epsilon, flips and id need the rows to look around")
+    budget = Budget(time_limit)
+    verdict = decide(stated_property(model, condition, claims), engine, budget)
+    if not count or verdict.verdict != "refuted" or isinstance(verdict.claim, Effect):
+        return verdict
+    from threshproof.queries.violations import counted_later
+
+    return counted_later(verdict, budget)

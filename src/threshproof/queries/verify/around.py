@@ -1,0 +1,120 @@
+"""Whether each of some rows keeps its class throughout a neighbourhood."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from threshproof.circuit.decisions import Decision
+from threshproof.circuit.lowering import exact_class
+from threshproof.core.budget import Budget, Limit, Overdue, Stopped, paced
+from threshproof.model.binding import broken_rule
+from threshproof.properties.outcomes import Outcome
+from threshproof.queries.batches import each_row
+from threshproof.queries.choose import Choice
+from threshproof.queries.run import Timing, run
+from threshproof.queries.verdicts import decide
+from threshproof.results.base import OnDemand, Result, Results, Unanswered
+from threshproof.results.explanations import Values
+from threshproof.results.robustness import RowVerdict, Unreached
+from threshproof.results.verdicts import Verdict
+from threshproof.rows.neighbourhoods import Neighbourhood
+from threshproof.rows.reader import Rows
+
+_FIRST_PARTS = 5
+"""A row first gets one of so many parts of its share, so that the hard ones get what is left."""
+_USEFUL_SECONDS = 0.25
+_ANSWER_WORK = 10
+"""Building an answer takes about as long as handling so many weights."""
+
+
+@dataclass(frozen=True)
+class AroundRequest:
+    neighbourhood: Neighbourhood
+    engine: Choice
+
+    def of_rows(
+        self, batch: Rows, time_limit: float | None, jobs: int
+    ) -> RowVerdict | Results[RowVerdict]:
+        budget = Budget(time_limit, math.inf)
+        is_shared = time_limit is not None and len(batch) > 1
+        first = partial(self._of_row, _FIRST_PARTS if is_shared else 1)
+        answers = each_row(batch, first, time_limit, jobs)
+        if isinstance(answers, RowVerdict):
+            return answers
+        results: Sequence[Result] = answers
+        with suppress(Stopped, Overdue):  # the answers so far stand
+            if is_shared:
+                results = kept = list(paced(results, _ANSWER_WORK))
+                while self._retry(kept, budget.share(1.02), jobs):
+                    pass
+
+        def item(place: int) -> Result:
+            found: Result = results[place]
+            if isinstance(found, Unanswered):
+                return Unreached(row=found.row, id=found.id, stopped=found.stopped)
+            return found
+
+        lazily: Any = OnDemand(item, len(batch))
+        return Results(lazily, is_by_row=True, ids=batch.ids)
+
+    def _of_row(self, parts: int, row: Decision, budget: Budget) -> RowVerdict:
+        model = row.model
+        near = self.neighbourhood.around(model, row.scope, row.point)
+        own = exact_class(model, row.scope, row.point) if row.winner is None else row.winner
+        unknown = RowVerdict(
+            verdict="unknown",
+            stopped=Limit.ROUNDING,
+            claim=Outcome(model, near.scope, near.inputs, own, always=True),
+            label=None if row.winner is None else model.classes[own],
+            point=near.point,
+            neighbourhood=self.neighbourhood,
+            row=row.number,
+            is_alone=near.is_alone,
+        )
+        if row.winner is None:
+            return unknown
+        return self._decided(unknown, budget.within(max(budget.remaining / parts, _USEFUL_SECONDS)))
+
+    def _decided(self, unknown: RowVerdict, budget: Budget) -> RowVerdict:
+        return _settled(unknown, decide(unknown.claim, self.engine, budget))
+
+    def _retry(self, results: list[Result], budget: Budget, jobs: int) -> bool:
+        """Share the time that is left among the rows that ran out. True if any was settled."""
+        late = {
+            place: result
+            for place, result in enumerate(results)
+            if isinstance(result, RowVerdict) and result.stopped == Limit.TIME
+        }
+        if not late or budget.spent or budget.remaining < _USEFUL_SECONDS:
+            return False
+        tasks = [partial(self._decided, unknown) for unknown in late.values()]
+        verdicts = run(tasks, Timing(budget.remaining), jobs).done
+        for place, verdict in zip(late, verdicts, strict=False):
+            if isinstance(verdict, RowVerdict):
+                results[place] = verdict
+        return any(isinstance(x, RowVerdict) and x.verdict != "unknown" for x in verdicts)
+
+
+def _settled(unknown: RowVerdict, found: Verdict) -> RowVerdict:
+    scope, moves = unknown.scope, None
+    if found.counterexample is not None:
+        before, after = scope.values(unknown.point), _within_epsilon(unknown, found.counterexample)
+        pairs = after.items()  # NaN is missing, and differs even from itself
+        moves = {name: value for name, value in pairs if repr(value) != repr(before[name])}
+    facts = {key: getattr(found, key) for key in ("verdict", "stopped", "engine", "labels")}
+    return replace(unknown, counterexample=moves, **facts)
+
+
+def _within_epsilon(asked: RowVerdict, counterexample: Values) -> Values:
+    """The counterexample with no rounded end, unless its class depends on one."""
+    scope, model = asked.scope, asked.claim.compiled
+    if all(axis.dtype == "int" for axis in scope.axes):
+        return counterexample
+    point = tuple(scope.codes(counterexample).values())
+    inner = asked.neighbourhood.drawn_in(scope, asked.point, point)
+    if inner == point or broken_rule(scope, inner) is not None:
+        return counterexample
+    return scope.values(inner) if model.possible(inner) == model.possible(point) else counterexample

@@ -1,0 +1,191 @@
+"""Answers about what it takes to change a class: by flips, or within a distance of a row."""
+
+from dataclasses import dataclass
+
+from threshproof.core.axes import Point
+from threshproof.core.labels import Value
+from threshproof.core.numbers import Number, float_above, float_below
+from threshproof.core.wording import as_json, opening, outward, plural, shown, span, stated
+from threshproof.results.base import Unanswered
+from threshproof.results.explanations import AboutRow, Values, moves_text, row_columns, row_fields
+from threshproof.results.fields import (
+    CLASS,
+    ROW_IF_ANY,
+    Field,
+    Fields,
+    Lines,
+    Record,
+    Spread,
+    is_empty,
+    or_none,
+)
+from threshproof.results.shares import Count, Counted, Share, interval_json
+from threshproof.results.verdicts import Verdict
+from threshproof.rows.distributions import Interval
+from threshproof.rows.neighbourhoods import Neighbourhood
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Robustness(AboutRow):
+    """Bounds on the fewest features whose change alters a row's class.
+
+    `witness` lists the changes of `upper` features that do. `upper` is None if none is known, and
+    `lower` is None too if there is none.
+    """
+
+    lower: int | None
+    upper: int | None = None
+    witness: Values | None = None
+
+    _json = row_fields(Field("flips", "_ends"), Field("witness", form=as_json))
+    _columns = row_columns(Spread("_ends", prefix="flips"), Field("witness", form=moves_text))
+
+    @property
+    def _ends(self) -> dict[str, int | None]:
+        return {"lower": self.lower, "upper": self.upper}
+
+    def __str__(self) -> str:
+        if self.lower is None:
+            return self._text(" cannot be changed.", [])
+        if self.upper is None or self.witness is None:
+            return self._text(f" takes at least {plural(self.lower, 'change')} to alter.", [])
+        amount = "exactly " if self.lower == self.upper else f"{self.lower} to "
+        example = f"For example, {stated(self.witness, 'becomes')}."
+        return self._text(f" takes {amount}{plural(self.upper, 'change')} to alter.", [example])
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RobustnessProfile(Counted):
+    """The distribution, over all inputs, of the fewest feature changes that alter the class.
+
+    `shares[k - 1]` is the share of inputs that take exactly `k`. All is empty for a constant model.
+    """
+
+    shares: list[Share]
+    mean: Interval | None
+    maximum: Count | None
+
+    _json = Fields(
+        Field("distribution", "_distribution"),
+        Field("mean", form=or_none(interval_json)),
+        Field("maximum", form=or_none(Count._asdict)),
+        "stopped",
+    )
+    _columns = Fields(Lines("_distribution"))
+
+    @property
+    def _distribution(self) -> list[Record]:
+        return [{"flips": flips, **share.to_json()} for flips, share in enumerate(self.shares, 1)]
+
+    def __str__(self) -> str:
+        if self.mean is None or self.maximum is None:
+            return "\n  ".join(["The class is the same for every input.", *self._notes()])
+        lines = [
+            f"Changes needed to alter the class: "
+            f"mean {span(*self.mean)}, maximum {span(*self.maximum)}."
+        ]
+        shares = list(enumerate(self.shares, 1))
+        common = [(k, share) for k, share in shares if share.probability.lower > 1e-6 or k <= 10]
+        lines += [f"{flips:>4}: {share}" for flips, share in common]
+        lines += [f"{len(shares) - len(common)} rarer or less certain lines are in the JSON."] * (
+            len(common) < len(shares)
+        )
+        return "\n  ".join(lines + self._notes())
+
+
+_MOST_SHOWN = 20
+
+
+def _changes(moves: Values) -> str:
+    if len(moves) <= _MOST_SHOWN:
+        return stated(moves, "becomes")
+    return f"{plural(len(moves), 'feature')} change (see the JSON)"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RowVerdict(Verdict):
+    """Whether a row keeps its class `label` throughout a neighbourhood.
+
+    `counterexample` has the features that change, and `example` the whole input. `label` is None
+    when the row's own class depends on how the deployed model rounds.
+    """
+
+    label: Value
+    point: Point
+    neighbourhood: Neighbourhood
+    row: int | None = None
+    is_alone: bool = False
+    """Whether the neighbourhood holds nothing but the row."""
+
+    _json = Fields(
+        ROW_IF_ANY,
+        CLASS,
+        "verdict",
+        Field("counterexample", form=as_json),
+        Field("classes", "labels", form=list, unless=is_empty),
+        Spread("neighbourhood", form=Neighbourhood.to_json),
+        "engine",
+        "stopped",
+    )
+    _columns = row_columns(
+        "verdict",
+        Spread("neighbourhood", form=Neighbourhood.to_json),
+        Field("counterexample", form=moves_text),
+    )
+
+    @property
+    def example(self) -> Values | None:
+        moves = self.counterexample
+        return None if moves is None else self.scope.values(self.point) | moves
+
+    def __str__(self) -> str:
+        if self.label is None:
+            return opening(self.row, "the class depends on how the deployed model rounds.", self.id)
+        notes = ["No other input of the features' types is that near."] * self.is_alone
+        if self.counterexample is not None:
+            other = "another class" if self.labels[0] is None else f"class {shown(self.labels[0])}"
+            notes.append(f"It has {other} when {_changes(self.counterexample)}.")
+        verb = {"proved": "holds", "refuted": "can change"}.get(self.verdict, "may or may not hold")
+        head = f"{self.verdict}: class {shown(self.label)} {verb} {self.neighbourhood}."
+        return "\n  ".join([opening(self.row, head, self.id), *notes, *self._notes()])
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Unreached(Unanswered):
+    """Stands in a batch of verdicts for a row that a limit left no time to read."""
+
+    verdict = "unknown"
+
+    _json = Fields(*Unanswered._json, "verdict")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Radius(AboutRow):
+    """Exact bounds on the least epsilon within which a row's class can be altered.
+
+    The class holds within every epsilon below `lower`. `witness` lists changes of at most `upper`
+    that alter it. `upper` is None if none is known, and `lower` is None too if there is none.
+    """
+
+    lower: Number | None
+    upper: Number | None = None
+    witness: Values | None = None
+
+    _json = row_fields(Field("epsilon", "_ends"), Field("witness", form=as_json))
+    _columns = row_columns(Spread("_ends", prefix="epsilon"), Field("witness", form=moves_text))
+
+    @property
+    def _ends(self) -> dict[str, float | None]:
+        ends = ("lower", self.lower, float_below), ("upper", self.upper, float_above)
+        return {k: x if x is None or isinstance(x, int) else rounded(x) for k, x, rounded in ends}
+
+    def __str__(self) -> str:
+        if self.lower is None:
+            return self._text(" cannot be changed by moving numbers.", [])
+        if self.upper is None or self.witness is None:
+            least = outward(self.lower, up=False)
+            return self._text(f" takes an epsilon of at least {least} to alter.", [])
+        amount = span(self.lower, self.upper)
+        amount = f"exactly {amount}" if self.lower == self.upper and amount[0] != "a" else amount
+        example = f"For example, {_changes(self.witness)}."
+        return self._text(f" takes an epsilon of {amount} to alter.", [example])

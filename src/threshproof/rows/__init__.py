@@ -1,0 +1,1 @@
+"""Users' rows, their neighbourhoods, and distributions over them."""

@@ -1,1 +1,0 @@
-"""Many tests: bounds, local search, branching and enumeration."""

@@ -1,1 +1,0 @@
-"""One threshold test: the largest-weight-first tree, reasons and counting."""
