@@ -44,6 +44,19 @@ def ours(epsilon, engine="auto"):
     )
 
 
+def on_two_workers(epsilon):
+    """As one batch. The first run starts the workers, and the second finds them waiting."""
+    for state in ("new", "running"):
+        (model, images), started = network(), time.perf_counter()
+        results = tp.verify(model, around=images, epsilon=epsilon, jobs=2)
+        decided = agreeing([result.verdict for result in results], epsilon)
+        row(
+            f"{NAME}, epsilon {epsilon}, jobs=2",
+            f"{decided} of 100 in {time.perf_counter() - started:.1f} s",
+            f"on {state} workers",
+        )
+
+
 def plain_cp_sat(circuit):
     """One worker, no presolve or relaxation, and each unit as two enforced inequalities."""
     model, flags = cp_model.CpModel(), {}
@@ -101,6 +114,7 @@ def epsilon_26():
 
 def epsilon_51():
     ours(51)
+    on_two_workers(51)
     theirs(51)
 
 

@@ -132,7 +132,8 @@ class _GateList:
     def _keep(self, gate: Gate) -> Gate:
         if gate not in self._distinct:
             for link in gate.links:
-                self._keep(link)
+                if link not in self._distinct:
+                    self._keep(link)
             self._distinct[gate] = gate
         return gate
 

@@ -1,6 +1,6 @@
 """Constant folding: the same gate within a box, without the parts that are decided there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from threshproof.circuit.gates import ALWAYS, NEVER, Gate, Steps, combined
 from threshproof.core.axes import Axis, Box
@@ -12,6 +12,47 @@ OFF: Output = (0, 0, NEVER)
 ON: Output = (1, 0, NEVER)
 
 
+class Folding:
+    """Gates that are the same as others within a box, and read no feature that is fixed.
+
+    `known` gives the output of a gate that bounds have decided, or that is to stay as it is.
+    Each other gate is folded and then given to `rewrite`, which returns an equivalent one.
+    """
+
+    def __init__(
+        self,
+        axes: Sequence[Axis],
+        box: Box,
+        known: Callable[[Gate], Output | None],
+        rewrite: Callable[[Gate], Gate],
+    ) -> None:
+        self._axes, self._box, self._known, self._rewrite = axes, box, known, rewrite
+        self._outputs: dict[Gate, Output] = {}
+
+    def gate(self, gate: Gate) -> Gate:
+        base, sign, gate = self.output(gate)
+        if not sign:
+            return ALWAYS if base else NEVER
+        return gate if sign > 0 else ~gate
+
+    def output(self, gate: Gate) -> Output:
+        if (own := self._outputs.get(gate)) is None:
+            own = self._outputs[gate] = self._known(gate) or self._folded(gate)
+        return own
+
+    def _folded(self, gate: Gate) -> Output:
+        inputs = []
+        for link in paced(gate.links):  # with no comprehension, a deep circuit needs fewer frames
+            if (own := self._outputs.get(link)) is None:
+                own = self._outputs[link] = self._known(link) or self._folded(link)
+            inputs.append(own)
+        links, constant = added_up(inputs, gate.links.values(), gate.constant)
+        gate = Gate(gate.slopes, gate.tables, links, constant, gate.strict)
+        if gate.slopes or gate.tables:
+            gate = restricted(gate, self._axes, self._box)
+        return _as_literal(gate) or _as_literal(gate := self._rewrite(gate)) or (0, 1, gate)
+
+
 def fold(
     output: Gate,
     axes: Sequence[Axis],
@@ -19,32 +60,23 @@ def fold(
     known: Callable[[Gate], Output | None],
     rewrite: Callable[[Gate], Gate],
 ) -> Gate:
-    """A gate that is the same as `output` within the box, and reads no feature that is fixed.
+    """The `Folding` of one gate."""
+    return Folding(axes, box, known, rewrite).gate(output)
 
-    `known` gives the output of a gate that bounds have decided, or that is to stay as it is.
-    Each other gate is folded and then given to `rewrite`, which returns an equivalent one.
-    """
-    outputs: dict[Gate, Output] = {}
 
-    def folded(gate: Gate) -> Output:
-        constant, links = gate.constant, dict[Gate, int]()
-        for link, weight in paced(gate.links.items()):
-            if (own := outputs.get(link)) is None:
-                own = outputs[link] = known(link) or folded(link)
-            base, sign, other = own
-            constant += base * weight
-            if sign:
-                links[other] = links.get(other, 0) + sign * weight
+def added_up(
+    outputs: Iterable[Output], weights: Iterable[int], constant: int
+) -> tuple[dict[Gate, int], int]:
+    """A constant plus a weighted sum of outputs, as links and another constant."""
+    links: dict[Gate, int] = {}
+    for (base, sign, gate), weight in zip(outputs, weights, strict=True):
+        if base:
+            constant += weight
+        if sign:
+            links[gate] = links.get(gate, 0) + sign * weight
+    if 0 in links.values():
         links = {link: weight for link, weight in links.items() if weight}
-        gate = Gate(gate.slopes, gate.tables, links, constant, gate.strict)
-        if gate.slopes or gate.tables:
-            gate = restricted(gate, axes, box)
-        return _as_literal(gate) or _as_literal(gate := rewrite(gate)) or (0, 1, gate)
-
-    base, sign, gate = known(output) or folded(output)
-    if not sign:
-        return ALWAYS if base else NEVER
-    return gate if sign > 0 else ~gate
+    return links, constant
 
 
 def _as_literal(gate: Gate) -> Output | None:

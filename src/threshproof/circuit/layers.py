@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from operator import add, sub
 from typing import TYPE_CHECKING, NamedTuple
 
 from threshproof.circuit.gates import Gate, Steps
 from threshproof.core.budget import paced, tick
+from threshproof.core.caches import Recent
 from threshproof.model.features import Feature, Numeric
 from threshproof.model.layers import Layer, Table
 from threshproof.model.scope import Scope
@@ -24,6 +25,8 @@ if TYPE_CHECKING:  # numpy is imported only by questions that need it
 
 _UNIT_WORK = 4
 """Making a view takes about as long as handling so many weights."""
+_MOST_KEPT_BLOCKS, _MOST_KEPT_WEIGHTS = 64, 2**16
+"""The rows of one class ask about the same margins, so small blocks of those are kept."""
 
 
 class Sums:
@@ -41,6 +44,7 @@ class Sums:
         self._scope, self._is_last, self._alike = scope, is_last, alike
         self._gates: dict[int, Gate] = {}
         self._blocks: dict[bool, Block] = {}
+        self._margin_blocks = Recent[object, "Block"](_MOST_KEPT_BLOCKS)
         self._offsets: dict[bool, tuple[Array, Array]] = {}
 
     # As gates
@@ -164,6 +168,12 @@ class Sums:
 
     def margin_block(self, margins: Sequence[Margin], *, exact: bool = False) -> Block:
         """Some margins of the last layer, as sums over the layer below."""
+        build = partial(self._margin_block, margins, exact)
+        if len(margins) * self.layer.width > _MOST_KEPT_WEIGHTS:
+            return build()
+        return self._margin_blocks.get((*margins, exact), build)
+
+    def _margin_block(self, margins: Sequence[Margin], exact: bool) -> Block:
         import numpy as np
 
         from threshproof.circuit.blocks import Block

@@ -60,12 +60,15 @@ class Encoding:
         for variables in self.variables:
             self._restrict(variables)
         self._flags: dict[Gate, int] = {}
+        self._spare = set(range(1, self.system.size + 1)) if self._solving else set()
+        """The features' variables that are not yet the flag of a gate."""
         self._outside: dict[tuple[int, Domain], list[int]] = {}
-        needed = _needed_values(circuit) if self._solving else {}
+        needed = _needed_values(circuit) if self._solving else None
         for gate in circuit.gates[:-1]:
             budget.check()
-            values = needed.get(gate, (True, False))
-            self._flags[gate] = self.system.define(self._constraint(gate), values)
+            constraint = self._constraint(gate)
+            values = [x for x in (True, False) if needed is None or gate in needed[x]]
+            self._flags[gate] = self._copied(constraint) or self.system.define(constraint, values)
         self.system.constraints.append(self._constraint(circuit.output))
 
     def _restrict(self, variables: Variables) -> None:
@@ -79,7 +82,18 @@ class Encoding:
             offset = [(digit, -(1 << place)) for place, digit in enumerate(digits)]
             self.system.constraints.append(Constraint.of([*room, *offset], 0))
 
+    def _copied(self, constraint: Constraint) -> int | None:
+        """The literal of a feature that can serve as the flag, as it holds just when this does."""
+        if len(constraint.weights) == 1:
+            [(literal, weight)] = constraint.weights.items()
+            if 0 < constraint.degree <= weight and abs(literal) in self._spare:
+                self._spare.remove(abs(literal))
+                return literal
+        return None
+
     def _constraint(self, gate: Gate) -> Constraint:
+        if not (gate.slopes or gate.tables):
+            return self._over_flags(gate)
         terms: list[tuple[int, Number]] = [(self._flags[g], w) for g, w in gate.links.items()]
         constant: Number = gate.constant
         for feature in gate.features:
@@ -92,6 +106,17 @@ class Encoding:
                 terms += zip(literals, scores, strict=True)
             terms += [(x, gate.slopes.get(feature, 0) << place) for place, x in enumerate(digits)]
         return Constraint.of(terms, -constant, gate.strict)
+
+    def _over_flags(self, gate: Gate) -> Constraint:
+        """For a gate that reads only gates. Their flags all differ, so no terms need adding up."""
+        flags, weights, degree = self._flags, {}, gate.strict - gate.constant
+        for link, weight in gate.links.items():
+            if weight > 0:
+                weights[flags[link]] = weight
+            elif weight:
+                weights[-flags[link]] = -weight
+                degree -= weight
+        return Constraint(weights, max(degree, 0))
 
     def _ladder(self, literals: list[int], scores: list[Number]) -> Iterator[tuple[int, Number]]:
         """A term as rises over variables "the score is at least this", one for each score.
@@ -141,14 +166,18 @@ class Encoding:
         return tuple(codes)
 
 
-def _needed_values(circuit: Circuit) -> dict[Gate, set[bool]]:
-    """The values of each gate that can help the output to pass. Only those need to be earned."""
-    needed = {gate: set[bool]() for gate in circuit.gates} | {circuit.output: {True}}
+def _needed_values(circuit: Circuit) -> dict[bool, set[Gate]]:
+    """For each value, the gates that can help the output with it. Only those need to earn it."""
+    on, off = {circuit.output}, set[Gate]()
     for gate in reversed(circuit.gates):
-        same, opposite = needed[gate], {not value for value in needed[gate]}
-        for link, weight in gate.links.items():
-            needed[link] |= same if weight > 0 else opposite
-    return needed
+        if gate in on and gate in off:
+            on.update(gate.links)
+            off.update(gate.links)
+        elif gate in on or gate in off:
+            same, opposite = (on, off) if gate in on else (off, on)
+            for link, weight in gate.links.items():
+                (same if weight > 0 else opposite).add(link)
+    return {True: on, False: off}
 
 
 def box_cuts(circuit: Circuit, box: Box) -> Iterator[tuple[int, Number]]:

@@ -16,7 +16,9 @@ _FEW_UNITS = 64
 _FEW_SLIDES = 32
 """A box with more numbers to vary gets the gradient search."""
 _STEPS_BEFORE_TABLES = 20
-_STEPS_BEFORE_A_SOLVER = 10
+_STEPS_BEFORE_A_SOLVER = 3, 10
+_OPEN_GATES_PER_STEP = 100
+"""A solver is quick on few open gates, so those get fewer steps, within the two numbers above."""
 
 
 class Root:
@@ -62,7 +64,9 @@ class BriefAttack(Solver):
         if part.bounds is None:
             return None
         if not ball and gradient.applies(part.region.stages):
-            proposed = islice(gradient.climb(part.region, part.bounds), _STEPS_BEFORE_A_SOLVER)
+            least, most = _STEPS_BEFORE_A_SOLVER
+            steps = min(max(int(part.bounds.open.sum()) // _OPEN_GATES_PER_STEP, least), most)
+            proposed = islice(gradient.climb(part.region, part.bounds), steps)
             if point := _first_real(proposed, part.circuit, part.region, budget):
                 return point
         raise Stopped(Limit.METHOD)

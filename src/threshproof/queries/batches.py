@@ -1,6 +1,7 @@
 """One question asked of each of some rows."""
 
 import math
+import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -9,7 +10,9 @@ from typing import Any, NamedTuple, TypeVar, overload
 
 from threshproof.circuit.decisions import Decision
 from threshproof.core.budget import DEFAULT_ROW_SECONDS, Budget, Limit, Overdue, Stopped, watcher
+from threshproof.core.caches import Recent, per_object
 from threshproof.core.errors import InputError
+from threshproof.model.model import Model
 from threshproof.queries.run import Task, Timing, run
 from threshproof.results.base import BadRow, OnDemand, Result, Results, Unanswered
 from threshproof.rows.reader import Rows
@@ -19,6 +22,15 @@ A = TypeVar("A", bound=Result)
 
 _PRINT_SECONDS = 4e-5
 """The time that is set aside for printing each answer, and again for each 40 features."""
+
+_received = Recent[bytes, Model](1)
+"""In a worker, the last model that it was sent, by its token."""
+
+
+@per_object
+def _token(model: Model) -> bytes:
+    """What tells the copies of a model from those of any other."""
+    return os.urandom(16)
 
 
 class Part(NamedTuple):
@@ -39,6 +51,15 @@ class RowTasks(Sequence[Task[R | BadRow]]):
         self, rows: Rows, numbers: Sequence[int], answer: Callable[[Decision, Budget], R]
     ) -> None:
         self._rows, self._numbers, self._answer = rows, numbers, answer
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "token": _token(self._rows.model)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A worker goes on with the copy of the model that it has compiled already."""
+        token, rows = state.pop("token"), state["_rows"]
+        rows.model = _received.get(token, lambda: rows.model)
+        vars(self).update(state)
 
     def __len__(self) -> int:
         return len(self._numbers)

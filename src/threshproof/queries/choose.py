@@ -12,7 +12,7 @@ from threshproof.circuit.circuit import MOST_EXPANDED
 from threshproof.circuit.lowering import Goal, compiled, lower
 from threshproof.circuit.network import Network
 from threshproof.circuit.problem import Bracket, Problem
-from threshproof.core.axes import Ball, Box
+from threshproof.core.axes import Axis, Ball, Box
 from threshproof.greedy.solver import ThresholdSolver
 from threshproof.greedy.threshold import Threshold
 from threshproof.model.model import Model
@@ -114,7 +114,7 @@ def _library(problem: Problem, engine: Engine, most_weights: int) -> Solver:
         return make(problem)
     from threshproof.solvers.folded import Folded
 
-    return Folded(problem, engine, make, most_weights)
+    return Folded(problem, str(engine), make, most_weights)
 
 
 def _greedy(problem: Problem, lists_all: bool, *, is_helped: bool) -> Solver:
@@ -178,7 +178,8 @@ def _has_few_points(problem: Problem) -> bool:
     if not problem.circuit.units:
         return False
     points = 1
-    for axis in problem.axes:
+    for feature, wide in enumerate(problem.circuit.axes):
+        axis = Axis(problem.box[feature], wide.dtype) if feature in problem.box else wide
         codes = axis.size or (1 if axis.domain[0][0] == axis.domain[-1][1] else _MOST_CELLS)
         points *= codes
         if codes > FEW_VALUES or points > _MOST_CELLS:

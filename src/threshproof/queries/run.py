@@ -100,7 +100,7 @@ def _spread(
 def _on_a_worker(
     timing: Timing, deadline: float, chunk: tuple[Sequence[Task[R]], float]
 ) -> list[R | Limit]:
-    with cut_off_after(deadline - time.time()):  # a worker compiles the model anew
+    with cut_off_after(deadline - time.time()):  # a worker may have to compile the model
         return list(_in_turn(chunk[0], timing, deadline, chunk[1]))
 
 

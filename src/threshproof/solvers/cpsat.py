@@ -4,7 +4,7 @@ Its presolve and its linear relaxation are off. They use floats, and on threshol
 cost more than they save. A sum that is too wide for its integers is split into digits, exactly.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ _PARAMETERS = {
     "cp_model_probing_level": 0,
     "symmetry_level": 0,
     "linearization_level": 0,
+    "use_sat_inprocessing": False,
     "catch_sigint_signal": False,
 }
 
@@ -41,8 +42,10 @@ class _CpSat:
         self._model, self._size = cp_model.CpModel(), system.size
         self._proto: Any = self._model.proto
         self._variable(0, 0)
+        add = self._proto.variables.add
         for _ in range(system.size):
-            self._variable(0, 1)
+            add().domain.extend((0, 1))
+        self._constraint = self._proto.constraints.add
         for constraint in system.constraints:
             budget.check()
             if constraint.degree:
@@ -53,14 +56,17 @@ class _CpSat:
         return len(self._proto.variables) - 1
 
     def add_clause(self, literals: list[int]) -> None:
-        self._proto.constraints.add().bool_or.literals.extend(_indices(literals) or [0])
+        self._constraint().bool_or.literals.extend(_indices(literals) or [0])
 
     def _add(self, constraint: Constraint) -> None:
         """With a base B, `B high + low >= 0` just when some carry c has `low >= B c` and
         `high + c >= 0`. So each digit of the weights has a constraint, from the lowest up.
         """
-        terms, degree = constraint = constraint.reduced()
-        if constraint.is_clause:
+        terms, degree = constraint
+        sizes = terms.values()
+        if not (1 in sizes and max(sizes) <= degree <= sum(sizes)):  # as most units are already
+            terms, degree = constraint.reduced()
+        if min(terms.values(), default=degree) >= degree:
             self.add_clause(list(terms))
             return
         carry: dict[int, int] = {}
@@ -72,14 +78,20 @@ class _CpSat:
             self._add_linear(low | carry | {out: -base}, degree % base)
             terms = {x: weight // base for x, weight in terms.items()}
             degree, carry = degree // base, {out: 1}
-        self._add_linear({**terms, **carry}, degree)
+        self._add_linear({**terms, **carry} if carry else terms, degree)
 
-    def _add_linear(self, terms: dict[int, int], degree: int) -> None:
-        linear = self._proto.constraints.add().linear
-        linear.vars.extend([abs(x) for x, weight in terms.items() if weight])
-        linear.coeffs.extend([w if x > 0 else -w for x, w in terms.items() if w])
-        least = degree - sum(weight for x, weight in terms.items() if x < 0)
-        linear.domain.extend((least, cp_model.INT_MAX))
+    def _add_linear(self, terms: Mapping[int, int], degree: int) -> None:
+        variables, weights = [], []
+        for literal, weight in terms.items():
+            if literal < 0:
+                literal, weight, degree = -literal, -weight, degree - weight
+            if weight:
+                variables.append(literal)
+                weights.append(weight)
+        linear = self._constraint().linear
+        linear.vars.extend(variables)
+        linear.coeffs.extend(weights)
+        linear.domain.extend((degree, cp_model.INT_MAX))
 
     def solve(self, assumptions: list[int], budget: Budget) -> Collection[int] | None:
         model: Any = self._model

@@ -7,12 +7,9 @@ output still reads, are written out as gates.
 from collections.abc import Callable
 
 from threshproof.circuit.circuit import Circuit
-from threshproof.circuit.folding import OFF, ON, Output, fold
-from threshproof.circuit.gates import Gate
-from threshproof.circuit.layers import Unit
 from threshproof.circuit.problem import Problem
 from threshproof.circuit.propagation import Bounds
-from threshproof.circuit.simplify import as_step
+from threshproof.circuit.remainder import remainder
 from threshproof.core.axes import Axis, Ball, Box, Point, contains
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.search.solver import Solver
@@ -48,23 +45,8 @@ class Folded(Solver):
         )
         if sum(sizes) > self._most:
             raise Stopped(Limit.SIZE)
-        kinds: list[int] = (bounds.on + 2 * ~(bounds.on | bounds.off)).tolist()
-        states = [(OFF, ON, None)[kind] for kind in kinds]
-        hidden: list[list[list[Output | None]]] = [
-            [[states[n] for n in side.tolist()] for side in pair] for pair in stages.hidden
-        ]
         axes = list(circuit.axes)
         for feature, domain in box.items():
             if not centre or contains(domain, centre[feature]):  # a centre must stay on the axes
                 axes[feature] = Axis(domain, axes[feature].dtype)
-
-        def known(gate: Gate) -> Output | None:
-            if type(gate) is Unit:
-                return hidden[gate.depth][not gate.surely][gate.place]
-            return states[stages.gate_numbers[gate]]
-
-        def rewrite(gate: Gate) -> Gate:
-            budget.check()
-            return gate if gate.links else as_step(gate, axes) or gate
-
-        return Circuit(axes, fold(circuit.output, axes, box, known, rewrite))
+        return remainder(circuit, axes, box, bounds, budget)
