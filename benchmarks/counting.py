@@ -58,16 +58,34 @@ def exact():
     row("exact count, 40 float weights", f"{seconds:.2f} s, exact: {result.exact}; {ends}")
 
 
+def listing(name, model, engines):
+    for engine in engines:
+        tp.explain(tp.Neuron([1], 1), engine=engine)  # loads the library
+        seconds, classes = timed(lambda e=engine: tp.explain(model, k=None, engine=e), 0)
+        count = sum(len(each.reasons) for each in classes)
+        row(
+            f"the {count:,} reasons of {name}, by {engine}",
+            f"{seconds:.2f} s, {count / seconds:,.0f} a second",
+            f"complete: {all(each.complete for each in classes)}",
+        )
+
+
+def votes_reasons():
+    model = tp.load(reference("neurons/votes.neuron"))
+    listing("votes.neuron", model, ["greedy", "sat", "smt", "cp-sat"])
+
+
+def many_reasons():
+    weights = np.random.default_rng(0).integers(-(2**20), 2**20, 21).tolist()
+    model = tp.Neuron(weights, sum(weights) // 2)
+    listing("a centred 21-input neuron", model, ["greedy", "sat", "cp-sat"])
+
+
 def cross_check():
-    result = tp.crosscheck(tp.load(reference("neurons/votes.neuron")))
-    spent = {
-        e: sum(c.seconds for c in result.checks if c.engine == e) for e in ("greedy", "sat", "smt")
-    }
-    row(
-        "all 2,336 reasons of votes.neuron",
-        ", ".join(f"{e} {s:.2f} s" for e, s in spent.items()) + f"; {result.summary}",
-    )
+    model = tp.load(reference("neurons/votes.neuron"))
+    seconds, result = timed(lambda: tp.crosscheck(model), 0)
+    row("`crosscheck` of votes.neuron", f"{seconds:.2f} s, complete: {result.complete}")
 
 
 if __name__ == "__main__":
-    main(digit_pairs, tail, wide, exact, cross_check)
+    main(digit_pairs, tail, wide, exact, votes_reasons, many_reasons, cross_check)

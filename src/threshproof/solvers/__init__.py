@@ -2,8 +2,9 @@
 
 engines          an engine by its name: start here
 sat, cpsat, smt  MiniCard, OR-Tools and Z3
-enumerator       the enumerator, which lists prime implicants by blocking clauses
-blocking         the solvers that it needs, which can rule out a box for good
+enumerator       a library as the engine of one threshold test
+listing          its prime implicants, as the solutions of one formula
+blocking         solvers that can rule out a box for good
 encoded          what SAT and CP-SAT share
 presolve         what SAT tries before it makes any clause
 folded           a network without the units that its region decides

@@ -17,7 +17,7 @@ from threshproof.solvers.encoded import Backend, EncodedSolver
 from threshproof.solvers.presolve import Presolve
 from threshproof.solvers.waiting import watched
 
-_MOST_NODES = 50_000
+MOST_NODES = 50_000
 _MOST_REPEATS = 3
 """A cardinality has a literal once for each unit of its weight: at most so often on average."""
 _FEW_TERMS = 24
@@ -56,18 +56,9 @@ class _Sat:
             budget.check()
             self._add(self._waiting[-1], budget)
             self._waiting.pop()
-        # Unless it expects an interrupt, python-sat answers Ctrl-C by jumping out of the solver.
-        solver = self._solver
-        solver.prop_budget(_BRIEF_PROPAGATIONS)  # most calls take less time than starting a thread
-        answer: Any = solver.solve_limited(assumptions, expect_interrupt=True)
-        while answer is None:
-            solver.prop_budget(-1)
-            solve = partial(solver.solve_limited, assumptions, expect_interrupt=True)
-            try:
-                answer = watched(solve, solver.interrupt, budget)
-            finally:
-                solver.clear_interrupt()
-        return set((solver.get_model() or ())[: self._size]) if answer else None
+        if not is_satisfiable(self._solver, assumptions, budget):
+            return None
+        return set((self._solver.get_model() or ())[: self._size])
 
     def _add(self, constraint: Constraint, budget: Budget) -> None:
         weights, degree = constraint = constraint.reduced()
@@ -79,7 +70,7 @@ class _Sat:
             lost = [-literal for literal, weight in weights.items() for _ in range(weight)]
             self._solver.add_atmost(lost, total - degree)
             return
-        if diagram := diagram_clauses(constraint, self._free, _MOST_NODES, budget):
+        if diagram := diagram_clauses(constraint, self._free, MOST_NODES, budget):
             clauses, added = diagram
         else:
             adder = Clauses(System(self._free - 1, [constraint]), budget)
@@ -91,3 +82,17 @@ class _Sat:
             self._solver.add_clause(clause)
             if not place % 50_000:
                 budget.check()
+
+
+def is_satisfiable(solver: Any, assumptions: list[int], budget: Budget) -> bool:
+    # Unless it expects an interrupt, python-sat answers Ctrl-C by jumping out of the solver.
+    solver.prop_budget(_BRIEF_PROPAGATIONS)  # most calls take less time than starting a thread
+    answer: bool | None = solver.solve_limited(assumptions, expect_interrupt=True)
+    while answer is None:
+        solver.prop_budget(-1)
+        solve = partial(solver.solve_limited, assumptions, expect_interrupt=True)
+        try:
+            answer = watched(solve, solver.interrupt, budget)
+        finally:
+            solver.clear_interrupt()
+    return answer

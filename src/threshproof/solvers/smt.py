@@ -103,11 +103,7 @@ class _Session:
     def __init__(self, script: Script, relaxed: bool) -> None:
         self.script = script
         self._context = z3.Context()
-        self._solver = z3.SimpleSolver(ctx=self._context)
-        self._solver.set("max_memory", _MOST_MEGABYTES)
-        self._solver.set("ctrl_c", False)  # its own handler can swallow the signal
-        if relaxed:
-            self._solver.set("arith.solver", 2)  # the older simplex is far quicker on huge weights
+        self._solver = new_solver(self._context, older_simplex=relaxed)
         self._unread = list(script.lines)
         self._guards: dict[tuple[int, Domain] | Ball, Any] = {}
 
@@ -142,11 +138,22 @@ class _Session:
                     _number(found.get(str(f)), box.get(f, axis.domain), ball and ball.centre[f])
                     for f, axis in axes
                 ]
-            reason = self._solver.reason_unknown()
-            if "memory" in reason:
-                raise Stopped(Limit.MEMORY)
-            if reason not in ("timeout", "canceled"):
-                raise Stopped(Limit.METHOD)
+            if self._solver.reason_unknown() not in ("timeout", "canceled"):
+                raise stopped_by(self._solver)
+
+
+def new_solver(context: Any, *, older_simplex: bool) -> Any:
+    solver = z3.SimpleSolver(ctx=context)
+    solver.set("max_memory", _MOST_MEGABYTES)
+    solver.set("ctrl_c", False)  # its own handler can swallow the signal
+    if older_simplex:
+        solver.set("arith.solver", 2)  # it is far quicker on huge weights
+    return solver
+
+
+def stopped_by(solver: Any) -> Stopped:
+    """The limit behind an answer of "unknown"."""
+    return Stopped(Limit.MEMORY if "memory" in solver.reason_unknown() else Limit.METHOD)
 
 
 def _number(text: str | None, domain: Domain, centre: Number | None) -> Number:

@@ -6,7 +6,7 @@ method: a second solver holds a map of the sets of literals that are still to be
 
 import heapq
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import Gate
@@ -18,7 +18,7 @@ from threshproof.crosschecker.reference.gates import ModelGates, every, negation
 from threshproof.encoding.terms import term_at
 from threshproof.solvers.blocking import BlockingSolver
 from threshproof.solvers.engines import Engine, engine_class, solver
-from threshproof.solvers.enumerator import Implicants
+from threshproof.solvers.listing.cubes import Implicants
 
 Literals = Mapping[int, Number]
 """Some features' codes."""
@@ -97,7 +97,8 @@ class Reasons:
         """All of them. With no row, the features that are read must have few values."""
         if self.is_unate:
             passing, helpful, worst = self._two_valued()
-            implicants = Implicants(passing.solver, self.escapes.solver, helpful, worst)
+            make = partial(solver, self.engine)
+            implicants = Implicants(make, passing.circuit.output, helpful, worst)
             return [{f: helpful[f] for f in kept} for kept in implicants.search(None, budget)]
         found = prime_implicants(self.escapes, self._point, budget)
         return [reason for reason in found if self.inputs.admits(reason, budget)]
