@@ -92,7 +92,7 @@ def market_split():
 
 @pytest.mark.parametrize("engine", ["sat", CP_SAT])
 def test_a_solver_stops_at_a_limit_and_at_ctrl_c_and_then_answers_again(engine, monkeypatch):
-    monkeypatch.setattr(sat, "_MOST_NODES", 0)
+    monkeypatch.setattr(sat, "MOST_NODES", 0)
     hard = solver(engine, Problem(market_split()))
     with pytest.raises(Stopped, match="time limit"):
         hard.find({}, Budget(0.3))
