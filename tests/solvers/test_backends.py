@@ -20,7 +20,7 @@ CP_SAT = pytest.param("cp-sat", marks=pytest.mark.skipif(not has_cp_sat(), reaso
 FORMS = {
     "diagrams": {"_MOST_REPEATS": 0},
     "cardinalities": {"_MOST_REPEATS": 9},
-    "adders": {"_MOST_NODES": 0, "_MOST_REPEATS": 0},
+    "adders": {"MOST_NODES": 0, "_MOST_REPEATS": 0},
     "presolve": {"_FEW_TERMS": 0},
 }
 
