@@ -4,7 +4,6 @@ from fractions import Fraction
 from itertools import product
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,14 +15,12 @@ from threshproof.circuit.gates import all_of
 from threshproof.circuit.lowering import compiled
 from threshproof.circuit.simplify import confine, simplify
 from threshproof.core.axes import Ball
-from threshproof.core.budget import Budget
 from threshproof.greedy.counting import joint
 from threshproof.greedy.solver import ThresholdSolver
 from threshproof.model.binding import InBox
 from threshproof.model.matrices import Convolution
 from threshproof.properties.claims import stated_property
 from threshproof.properties.outcomes import Outcome
-from threshproof.queries.measure import population
 from threshproof.search.solver import Solver
 
 KINDS = ("binary", "categorical", "int", "float", "special")
@@ -242,25 +239,6 @@ def test_a_proof_narrows_only_as_far_as_the_condition_does():
     assert proof["claims"][0]["proof"][0][0] == "narrow" and forged(model, proof, condition=wider)
 
 
-@given(strategies.models(KINDS, scores=(1, 2), rounding=True), st.integers(-1, 1), st.data())
-def test_two_sums_are_bounded_together(model, decimals, data):
-    if not all(axis.size for axis in model.scope.axes):
-        return
-    other, inputs = tp.rounded(model, decimals), brute.counted(model)
-    pairs = [(brute.possible(model, p), brute.possible(other, p)) for p in inputs]
-    surely = sum(len(a) == 1 and a != b for a, b in pairs)
-    maybe = sum(a != b for a, b in pairs)
-    tests = [[compiled(m).beats(1, 0, surely=s) for s in (True, False)] for m in (model, other)]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(joint, "_SIZES", (data.draw(st.sampled_from([8, 1024])), 0))
-        found = next(
-            joint.disagreement(
-                tests, model.scope.axes, population(model, model.scope).marginals, 0, Budget()
-            )
-        )
-    assert found.lower * len(inputs) <= surely and maybe <= found.upper * len(inputs)
-
-
 def test_a_diff_narrows_its_share_or_says_what_stopped_it(monkeypatch):
     first, second = scorecard(size=6), scorecard(1, size=6)
     rows = [[*row, "f"] for row in product(range(0, 10, 2), repeat=6)]
@@ -268,6 +246,9 @@ def test_a_diff_narrows_its_share_or_says_what_stopped_it(monkeypatch):
     found = tp.diff(first, second)
     assert found.violations.count == (differing, differing) and not found.stopped
     monkeypatch.setattr(joint, "_SIZES", (16, 32))
+    monkeypatch.setattr(joint, "_CHEAP_ADDITIONS", 0)
+    monkeypatch.setattr(joint, "_MOST_ADDITIONS", 0)
+    monkeypatch.setattr(joint, "_ADDITIONS_FOR_A_RECTANGLE", 0)
     monkeypatch.setattr("threshproof.queries.violations._MOST_BOXES", 1)
     found = tp.diff(first, second)
     assert found.violations.count.lower <= differing <= found.violations.count.upper

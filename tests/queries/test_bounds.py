@@ -229,8 +229,8 @@ def test_the_tree_tightens_to_the_count(order, neuron):
 
 def test_wide_bounds_come_with_an_estimate_that_is_labelled():
     random = np.random.default_rng(0)
-    weights = random.normal(size=(60, 1))
-    network = tp.from_arrays([weights, [[1]]], [[0], [0]], activation="sign", domain="sign")
+    weights = random.normal(size=(60, 5))
+    network = tp.from_arrays([weights, [[1]] * 5], [[0] * 5, [0]], activation="sign", domain="sign")
     result = tp.bounds(network, samples=200, time_limit=0.2)[1]
     assert result.stopped and result.probability.lower <= 0.5 <= result.probability.upper
     assert result.estimate.low < 0.5 < result.estimate.high

@@ -14,11 +14,14 @@ from threshproof.circuit.stages import Stages
 from threshproof.core.axes import Ball, Box, Domain, Point
 from threshproof.core.budget import Budget, Stopped
 from threshproof.core.errors import InternalError
+from threshproof.greedy.counting.event import Event, passing
+from threshproof.greedy.counting.joint import joint_share
 from threshproof.model.matrices import Array
 from threshproof.network import importance, local_search, relaxation
 from threshproof.network.attack import Root
 from threshproof.network.relaxation import Solution
 from threshproof.network.residual import MOST_WEIGHTS, Multipliers, Residual
+from threshproof.rows.distributions import Bounded, Excess, Marginal
 from threshproof.search.solver import FEW_LITERALS, Solver
 
 ProofStep = list[Any]
@@ -33,6 +36,7 @@ ProofStep = list[Any]
 _FIRST_SLICE = 0.08
 _SHORT_WALK = 30
 _FEW_MOVES = 6
+_FEW_POINTS = 2**12
 _STEPS_FOR_A_NODE = 5
 _MOST_WEIGHTS_IN_A_BOX = 2**22
 """Past this there is no relaxation to branch by, and the time is better spent on the gradient."""
@@ -125,6 +129,38 @@ class BranchAndBound(Solver):
         return importance.tipping(network, own, near, features, budget) if is_binary else []
 
     # Branching
+
+    @property
+    def counts_sums(self) -> bool:
+        return bool(self.tests) or self._event([]) is not None
+
+    def mass(
+        self, marginals: Sequence[Marginal], doubts: Sequence[int], excess: Excess, budget: Budget
+    ) -> Bounded:
+        """Splitting boxes is exact at any size of weight, so it is left to do for a few points."""
+        axes = self.problem.circuit.axes
+        sizes = (min(marginals[f].size(axes[f]), _FEW_POINTS + 1) for f in self.problem.features)
+        is_few = not any(doubts) and math.prod(sizes) <= _FEW_POINTS
+        if is_few or (event := self._event(doubts)) is None:
+            return super().mass(marginals, doubts, excess, budget)
+        return joint_share(event, axes, marginals, excess, budget)
+
+    def leaving(
+        self,
+        feature: int,
+        marginals: Sequence[Marginal],
+        doubts: Sequence[int],
+        excess: Excess,
+        budget: Budget,
+    ) -> Bounded:
+        if (event := self._event(doubts)) is None:
+            return super().leaving(feature, marginals, doubts, excess, budget)
+        axes = self.problem.circuit.axes
+        return joint_share(event, axes, marginals, excess, budget, redrawn=feature)
+
+    def _event(self, doubts: Sequence[int]) -> Event | None:
+        """The problem as an event of a few sums, if it is one."""
+        return None if self.problem.ball else passing(self.problem.circuit)
 
     def _search(
         self,

@@ -10,6 +10,8 @@ from threshproof.circuit.problem import Problem
 from threshproof.core.axes import BIT, Point, changed
 from threshproof.core.budget import Budget, Stopped
 from threshproof.core.numbers import to_integers
+from threshproof.greedy.counting.event import Event, event_of
+from threshproof.greedy.counting.joint import joint_share
 from threshproof.greedy.counting.narrowing import gate_share, within_gap
 from threshproof.network.branch_and_bound import BranchAndBound
 from threshproof.rows.distributions import Bounded, Excess, Interval, Marginal
@@ -58,14 +60,30 @@ class SeveralTests(BranchAndBound):
     def mass(
         self, marginals: Sequence[Marginal], doubts: Sequence[int], excess: Excess, budget: Budget
     ) -> Bounded:
-        """Only what follows from the probability of each test on its own."""
+        """A few tests are counted together. Each on its own does better far out in a tail."""
+        if (event := self._event(doubts)) is None:
+            return Bounded(self._by_each_test(marginals, doubts, budget), "contests")
+        axes, apart = (
+            self.problem.circuit.axes,
+            self._by_each_test(marginals, doubts, budget.share(8)),
+        )
+        found = joint_share(event, axes, marginals, lambda joint: excess(joint & apart), budget)
+        return found._replace(interval=found.interval & apart)
+
+    def _event(self, doubts: Sequence[int]) -> Event | None:
+        return None if self.problem.ball else event_of(self.problem.tests, doubts, any)
+
+    def _by_each_test(
+        self, marginals: Sequence[Marginal], doubts: Sequence[int], budget: Budget
+    ) -> Interval:
+        """What follows from the probability of each test on its own."""
         axes, shares = self.problem.circuit.axes, []
         for done, (test, doubt) in enumerate(zip(self.problem.tests, doubts, strict=True)):
             turn = budget.share(len(doubts) - done)
             found = gate_share(test, doubt, axes, marginals, within_gap(_GAP_OF_EACH), turn)
             shares.append(found.interval)
         upper = min(Fraction(1), sum((share.upper for share in shares), Fraction()))
-        return Bounded(Interval(max(share.lower for share in shares), upper), "contests")
+        return Interval(max(share.lower for share in shares), upper)
 
 
 def selection(tests: Sequence[Gains], point: Point) -> Circuit:

@@ -32,7 +32,13 @@ from threshproof.properties.outcomes import NO_CONDITION
 from threshproof.queries.choose import choose, neuron_tests, solve
 from threshproof.queries.class_table import ClassTable, class_table
 from threshproof.queries.explain.reasons import class_reasons
-from threshproof.queries.measure import Population, class_share, population, restricted_to
+from threshproof.queries.measure import (
+    Population,
+    class_share,
+    class_sides,
+    population,
+    restricted_to,
+)
 from threshproof.queries.run import limited
 from threshproof.queries.verdicts import decide
 from threshproof.results.surveys import FeatureFacts, Inspection
@@ -47,6 +53,8 @@ _FINE = 1e-5
 _WIDE = 0.01
 """Bounds on an influence that are further apart than this do not place it among the others."""
 _NEVER = Interval(Fraction(0), Fraction(0))
+_NOT_COUNTED = (Limit.METHOD, Limit.ROUNDING)
+"""With these limits and no bounds at all, the model has no form that gives influences."""
 _DIRECTIONS = {
     (False, False): "none",
     (True, False): "up",
@@ -199,13 +207,42 @@ def _from_search(model: Model, inputs: Population | None, budget: Budget) -> lis
     known = _neuron_effects(model, tests, budget.share(4)) if tests else {}
     facts = [FeatureFacts(name, False, "none", None, _NEVER) for name in model.names]
     has_one_score = len(model.classes) == 2 and bool(solve(model, model.scope, Goal(1)).one_test)
-    searches = budget.share(2 if has_one_score else 1)
+    has_sums = compiled(model).allowed.is_box and class_sides(model, model.scope, 0).counts_sums
+    searches = budget.share(2 if has_one_score or has_sums else 1)
     used = compiled(model).used
     for done, index in enumerate(used):
         parts = max(1, (len(used) - done) / 4)
         effect = known.get(index) or _effect(model, index, searches.share(parts))
         facts[index] = FeatureFacts(model.names[index], *effect)
-    return _with_shares(inputs, facts, budget) if inputs and has_one_score else facts
+    if inputs and has_one_score:
+        return _with_shares(inputs, facts, budget)
+    return _with_influences(inputs, facts, budget) if inputs and has_sums else facts
+
+
+def _with_influences(
+    inputs: Population, facts: list[FeatureFacts], budget: Budget
+) -> list[FeatureFacts]:
+    """A change of class enters just one class, so the chances of entering each add up."""
+    model, classes = inputs.model, len(inputs.model.classes)
+    sides = [class_sides(model, inputs.scope, c) for c in range(classes if classes > 2 else 1)]
+    features = [f for f in compiled(model).used if facts[f].direction != "vacuous"]
+    left = len(features) * len(sides)
+    for index in features:
+        times = _other_value(inputs, index) * (2 if classes == 2 else 1)
+        excess, found = within_gap(float(_WIDE / times / len(sides))), []
+        for each in sides:
+            found.append(each.leaving(index, inputs.marginals, excess, budget.share(left)))
+            left -= 1
+        if all(each.method == "none" for each in found) and found[0].stopped in _NOT_COUNTED:
+            continue
+        least = sum((each.interval.lower for each in found), Fraction())
+        most = sum((each.interval.upper for each in found), Fraction())
+        influence = Interval(least * times, most * times) & Interval()
+        if facts[index].matters is False:
+            influence = _NEVER
+        stopped = _unfinished(found, 0, influence) if influence.gap > _WIDE else None
+        facts[index] = facts[index]._replace(influence=influence, stopped=stopped)
+    return facts
 
 
 def _with_shares(
@@ -254,7 +291,7 @@ def _with_shares(
             most += max(masses) ** 2
         for (low, high, mass), *_ in bands:  # or on both sides of an edge that is in doubt
             most += mass**2 if low < high and is_in_doubt(inputs.compiled, index, low) else 0
-        again = 1 / (1 - _repeats(inputs.marginals[index])) if 1 < size < math.inf else Fraction(1)
+        again = _other_value(inputs, index)
         influence = facts[index].influence or Interval(least * again, most * again) & Interval()
         facts[index] = facts[index]._replace(
             marginals=values, influence=influence, stopped=_unfinished(found, gap, influence)
@@ -262,9 +299,13 @@ def _with_shares(
     return facts
 
 
-def _repeats(marginal: Marginal) -> Fraction:
-    """The chance that two draws, from finitely many codes, are the same."""
-    return sum((mass**2 / (high - low + 1) for low, high, mass in marginal.pieces), Fraction())
+def _other_value(inputs: Population, index: int) -> Fraction:
+    """The factor from a chance for any two draws of a feature to that for two that differ."""
+    marginal = inputs.marginals[index]
+    if not 1 < marginal.size(inputs.scope.axes[index]) < math.inf:
+        return Fraction(1)
+    same = sum((mass**2 / (high - low + 1) for low, high, mass in marginal.pieces), Fraction())
+    return 1 / (1 - same)
 
 
 def _unfinished(shares: list[Bounded], gap: float, influence: Interval) -> Limit | None:

@@ -12,7 +12,8 @@ from threshproof.circuit.lowering import Goal, compiled
 from threshproof.circuit.problem import Bracket, Problem
 from threshproof.circuit.simplify import confine, span
 from threshproof.core.budget import Budget, Limit, Stopped, cut_off_after
-from threshproof.greedy.counting.joint import disagreement
+from threshproof.greedy.counting.event import event_of
+from threshproof.greedy.counting.joint import joint_share
 from threshproof.greedy.counting.narrowing import gate_share, within_gap
 from threshproof.network.splitting import share_passing
 from threshproof.properties.outcomes import Equality, Property
@@ -128,10 +129,10 @@ def _between(claim: Equality, planes: list[Sides], inputs: Population, budget: B
     """The share of the inputs on which two models disagree, where each is one test."""
     axes, marginals, found = claim.scope.axes, inputs.marginals, Interval()
     gates = [each.solvers.map(lambda solver: solver.tests[0].gate) for each in planes]
-    tests = [[each.sure, each.possible] for each in gates]
-    with suppress(Stopped):
-        for found in disagreement(tests, axes, marginals, _GAP, budget.share(1.3)):  # noqa: B007
-            pass
+    doubts = [each.gap(lambda gate: gate.constant) for each in gates]
+    if event := event_of([each.sure for each in gates], doubts, lambda values: sum(values) == 1):
+        turn = budget.share(1.3)
+        found = joint_share(event, axes, marginals, within_gap(_GAP), turn, is_brief=True).interval
     if found.gap <= _GAP:
         return found
     # They differ at least by their classes' shares, and only where the first is close.
@@ -142,7 +143,6 @@ def _between(claim: Equality, planes: list[Sides], inputs: Population, budget: B
     ]
     lead = combined([(scales[0], gates[0].sure)])
     least, most = span(combined([(1, lead), (-scales[1], gates[1].sure)]), axes, {})
-    doubts = (each.gap(lambda gate: gate.constant) for each in gates)
     doubt = sum(scale * each for scale, each in zip(scales, doubts, strict=True))
     edges = min(least, 0) // 1 - doubt, max(most, 0) // 1 + doubt + 1
     near, past = (

@@ -161,7 +161,7 @@ class Sides:
     def doubts(self) -> list[int] | None:
         """How much more each test's sum may be than it surely is. None if its terms differ too."""
         sure, possible = self.solvers.sure.tests, self.solvers.possible.tests
-        if len(sure) != len(possible):
+        if len(sure) != len(possible) or (self.solvers.rounds and not sure):
             return None
         gates = [(a.gate, b.gate) for a, b in zip(sure, possible, strict=True)]
         if any(a is not b and (a.slopes, a.tables) != (b.slopes, b.tables) for a, b in gates):
@@ -179,6 +179,18 @@ class Sides:
         interval = Interval(sure.interval.lower, possible.interval.upper)
         stopped = sure.stopped or possible.stopped or (Limit.ROUNDING if excess(interval) else None)
         return Bounded(interval, sure.method, stopped)
+
+    @property
+    def counts_sums(self) -> bool:
+        return self.solvers.possible.counts_sums and self.solvers.sure.counts_sums
+
+    def leaving(
+        self, feature: int, marginals: Sequence[Marginal], excess: Excess, budget: Budget
+    ) -> Bounded:
+        """The chance that a point stops being one when a feature is redrawn, under any rounding."""
+        if (doubts := self.doubts) is None:
+            return Bounded(Interval(), stopped=Limit.ROUNDING)
+        return self.solvers.sure.leaving(feature, marginals, doubts, excess, budget)
 
 
 def _comparable(sets: Sequence[Literals], *, with_codes: bool) -> set[frozenset[object]]:

@@ -128,6 +128,22 @@ class Solver(ABC):
             return Bounded(found, "boxes", stop.limit)
         return Bounded(found, "boxes")
 
+    @property
+    def counts_sums(self) -> bool:
+        """Whether `mass` works from the weights of a few sums, and so suits many inputs."""
+        return bool(self.tests)
+
+    def leaving(
+        self,
+        feature: int,
+        marginals: Sequence[Marginal],
+        doubts: Sequence[int],
+        excess: Excess,
+        budget: Budget,
+    ) -> Bounded:
+        """As `mass`, for the points that leave the problem when one feature is drawn again."""
+        return Bounded(Interval(), stopped=Limit.METHOD)
+
     # The reasons of a point
 
     def reasons(self, point: Point, wanted: Wanted, finder: Finder, budget: Budget) -> Listing:

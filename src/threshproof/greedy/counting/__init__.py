@@ -6,5 +6,12 @@ halves     meet in the middle
 graph      dynamic programming over the merged search tree
 grid       convolution on a grid
 contour    numerical inversion of the moment generating function
-joint      two sums at once, for the inputs on which two models disagree
+
+And on the probability of an event that depends on two or three such sums.
+
+event      the event, from gates or a circuit
+joint      the choice among the two methods below: start here
+terms      what each feature adds to the sums
+sum_table  a table of the sums' values, exact for small whole weights
+clouds     rectangles in the plane of two sums, which meet in the middle
 """

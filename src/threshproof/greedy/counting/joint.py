@@ -1,173 +1,172 @@
-"""Bounds on the probability that two additive tests disagree.
+"""Picks the methods for a few sums: exact where that is cheap, then ever tighter bounds.
 
-Each half of the features gives a cloud of rectangles in the plane of the two sums, each with a
-probability. A cloud that grows too large is merged on a grid, and a merged rectangle holds all of
-its parts. The halves then meet in the middle. With no merging or slicing, that is an exact count.
+The schedule counts work, not time, so it repeats.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from threshproof.circuit.gates import Gate
 from threshproof.core.axes import Axis
-from threshproof.core.budget import Budget
-from threshproof.model.matrices import Array
-from threshproof.rows.distributions import Interval, Marginal, Piece
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.greedy.counting import clouds
+from threshproof.greedy.counting.event import Event
+from threshproof.greedy.counting.sum_table import SumTable
+from threshproof.greedy.counting.terms import Chances, Cloud, Terms
+from threshproof.rows.distributions import Bounded, Excess, Interval, Marginal
 
 _SIZES = (2**10, 2**14, 2**17, 2**20)
 """The most rectangles in a cloud, at each attempt."""
-_FEWEST = 4
-_QUICK_WORK = 2**22
-_MOST_FEATURES = 200
-_BITS = 50
-_LEVELS = 20
+_ADDITIONS_FOR_A_RECTANGLE = 2**12
+"""A table gets so many for each rectangle of its attempt."""
+_CHEAP_ADDITIONS, _MOST_ADDITIONS = 2**29, 2**32
+_QUICK_RECTANGLES = 2**22
+_STALLED = Fraction(19, 20)
+"""A method that leaves so much of its last gap is dropped."""
+_NARROWING = 3
+"""About how many times narrower each attempt makes the bounds."""
+_MOST_CLOUD_TERMS, _MOST_TERMS = 200, 2000
+_SPELLED_OUT = 256
+_FINEST = 2**22
 
 
-class _Cloud(NamedTuple):
-    """`low` and `high` have a row for each of the two sums, in whole units, rounded outward."""
-
-    low: Array
-    high: Array
-    mass: Array
-
-
-def disagreement(
-    tests: Sequence[Sequence[Gate]],
+def joint_share(
+    event: Event,
     axes: Sequence[Axis],
     marginals: Sequence[Marginal],
-    gap: float,
+    excess: Excess,
     budget: Budget,
-) -> Iterator[Interval]:
-    """Ever tighter bounds, while they can hope to come within `gap`.
+    *,
+    redrawn: int | None = None,
+    is_brief: bool = False,
+) -> Bounded:
+    """Bounds on the probability of an event.
 
-    Each of the two tests is two gates that differ in their constants: surely, and possibly.
+    With `redrawn`, it is the probability that the event holds, and then fails when that feature is
+    drawn again. If it `is_brief`, long attempts are made only when they can hope to be enough.
     """
-    gates = [test[0] for test in tests]
-    features = sorted({feature for gate in gates for feature in gate.features})
-    if len(features) > _MOST_FEATURES:
-        return
-    units = [_unit(gate, axes) for gate in gates]
-    sure, maybe = ([*map(_need, (test[end] for test in tests), units)] for end in (0, -1))
-    found = Interval()
-    for size in _SIZES:
+    found = Bounded(Interval())
+    if len(event.features) > (_MOST_CLOUD_TERMS if is_brief else _MOST_TERMS):
+        return found._replace(stopped=Limit.SIZE)
+    try:
+        schedule = _Schedule(Terms(event, axes, marginals), redrawn, budget)
+        for size in _SIZES:
+            is_frugal = is_brief and excess(found.interval) > _NARROWING
+            for interval, method in schedule.attempts(size, is_frugal=is_frugal):
+                if (interval := found.interval & interval) != found.interval:
+                    found = Bounded(interval, method)
+                if excess(interval) <= 1:
+                    return found
+                if schedule.is_settled:
+                    raise Stopped(Limit.ROUNDING)
+    except Stopped as stop:
+        return found._replace(stopped=stop.limit)
+    return found._replace(stopped=schedule.limit)
+
+
+class _Schedule:
+    def __init__(self, terms: Terms, redrawn: int | None, budget: Budget) -> None:
+        self._terms, self._redrawn, self._budget = terms, redrawn, budget
+        self._features = [feature for feature in terms.event.features if feature != redrawn]
+        self._gaps = {"table": Fraction(1)}
+        """How wide each method that applies left its last bounds."""
+        if clouds.applies(terms.event) and len(self._features) <= _MOST_CLOUD_TERMS:
+            self._gaps["clouds"] = Fraction(1)
+        self._stalled: set[str] = set()
+        self.is_settled = False
+
+    @property
+    def limit(self) -> Limit:
+        """What keeps the bounds apart when every attempt is made."""
+        has_doubts = self._terms.sure != self._terms.maybe
+        is_stalled = min(self._gaps, key=self._gaps.__getitem__) in self._stalled
+        return Limit.ROUNDING if has_doubts and is_stalled else Limit.SIZE
+
+    def attempts(self, size: int, *, is_frugal: bool) -> Iterator[tuple[Interval, str]]:
+        """Bounds by each method that is worth its work. If it `is_frugal`, no long one is."""
+        is_quick = size * len(self._features) <= _QUICK_RECTANGLES
+        if size == _SIZES[0]:
+            yield from self._unrounded(_CHEAP_ADDITIONS)
+        elif size == _SIZES[-1] and not is_frugal:
+            yield from self._unrounded(_MOST_ADDITIONS)
+        best = min(self._gaps.values())
+        for method, gap in sorted(self._gaps.items(), key=lambda pair: pair[1]):
+            keeps_up = size in _SIZES[:2] or gap <= best * Fraction(3, 2)
+            is_worth_it = keeps_up and method not in self._stalled and (is_quick or not is_frugal)
+            if method == "table" and is_worth_it:
+                table = self._finest_table(size * _ADDITIONS_FOR_A_RECTANGLE)
+                chances = table.chances(self._budget, exact=False)
+            elif method == "clouds" and (is_worth_it or self._needs_no_merging(size)):
+                chances = clouds.meet(self._terms, *self._halves(size), size, self._budget)
+            else:
+                continue
+            interval = self._average(chances)
+            if gap * _STALLED < interval.gap and gap < Fraction(1, 2):
+                self._stalled.add(method)
+            self._gaps[method] = interval.gap
+            yield interval, method
+
+    def _unrounded(self, additions: int) -> Iterator[tuple[Interval, str]]:
+        """The table with a cell for each value: in whole numbers if it can be, or else floats."""
+        table = self._table(_SPELLED_OUT, _FINEST)
+        for exact in (True, False):
+            if table.is_exact and table.work(exact=exact) <= additions:
+                self.is_settled = exact
+                yield self._average(table.chances(self._budget, exact=exact)), "table"
+
+    def _needs_no_merging(self, size: int) -> bool:
+        return all(math.prod(len(t.mass) for t in half) <= size for half in self._halves(size))
+
+    def _average(self, chances: Chances) -> Interval:
+        return _mean(chances if self._redrawn is None else _holding_then_failing(chances))
+
+    def _sliced(self, slices: int) -> list[Cloud]:
+        return [self._terms.of(feature, slices, self._budget) for feature in self._features]
+
+    def _last(self, slices: int) -> Cloud:
+        if self._redrawn is None:
+            return Cloud.origin(len(self._terms.event.sums))
+        return self._terms.of(self._redrawn, slices, self._budget)
+
+    def _halves(self, size: int) -> tuple[list[Cloud], list[Cloud]]:
         slices = round(2 * size ** (1 / 3))
-        terms = [_term(gates, units, f, axes[f], marginals[f], slices) for f in features]
-        halves: tuple[list[_Cloud], list[_Cloud]] = ([], [])
-        bits = [0.0, 0.0]
-        for term in sorted(terms, key=lambda term: -len(term.mass)):
-            halves[side := bits[1] < bits[0]].append(term)
-            bits[side] += math.log2(len(term.mass))
-        # Each size narrows the bounds about 3 times, unless it holds the halves with no merging.
-        if size * len(terms) > _QUICK_WORK and found.gap > 3 * gap and max(bits) > math.log2(size):
-            return
-        left, right = (_summed(half, size, budget) for half in halves)
-        lower = upper = Fraction(0)
-        for own, other in ((0, 1), (1, 0)):  # one test passes, and the other fails
-            x, y = (left.low[own], right.low[own]), (left.high[other], right.high[other])
-            masses = _beyond(x[1], y[1], right.mass, sure[own] - x[0], maybe[other] - y[0], budget)
-            lower += Fraction(float(left.mass @ masses))
-            x, y = (left.high[own], right.high[own]), (left.low[other], right.low[other])
-            masses = _beyond(x[1], y[1], right.mass, maybe[own] - x[0], sure[other] - y[0], budget)
-            upper += Fraction(float(left.mass @ masses))
-        # No mass is above 1, and each has been through fewer roundings than this counts.
-        longest = max([size, *(_FEWEST * len(term.mass) for term in terms)])
-        error = Fraction((len(terms) + 100) * longest, 2**50)
-        yield (found := found & Interval(lower - error, upper + error))
-        if found.gap <= gap:
-            return
+        if self._redrawn is None:
+            return clouds.halves(self._sliced(slices))
+        widest_last = sorted(self._sliced(slices), key=lambda term: np.ptp(term.low, axis=1).sum())
+        return widest_last, [self._last(4 * slices)]
+
+    def _table(self, slices: int, side: int) -> SumTable:
+        return SumTable(self._terms, self._sliced(slices), self._last(slices), side)
+
+    def _finest_table(self, additions: int) -> SumTable:
+        """The table of floats with the most cells for some work."""
+        side, table = 16, self._table(4, 16)
+        while side < _FINEST and not table.is_exact:
+            side += side // 2
+            slices = min(2 ** (side.bit_length() - 3), _SPELLED_OUT)
+            if (finer := self._table(slices, side)).work(exact=False) > additions:
+                break
+            table = finer
+        if table.work(exact=False) == math.inf:
+            raise Stopped(Limit.SIZE)
+        return table
 
 
-def _unit(gate: Gate, axes: Sequence[Axis]) -> Fraction:
-    """A power of two in which every partial sum fits a machine integer."""
-    ends = ([gate.term(f, code) for code in gate.extremes(f, axes[f])] for f in gate.features)
-    reach = sum(max(-least, most) for least, most in ends)
-    return Fraction(2) ** (math.ceil(reach).bit_length() - _BITS)
+def _holding_then_failing(chances: Chances) -> Chances:
+    """Bounds on p(1 - p), from those on each case's probability p."""
+    certain = chances.certain
+    lower, upper = np.clip(chances.lower, 0, certain), np.clip(chances.upper, 0, certain)
+    ends = 4 * lower * (certain - lower), 4 * upper * (certain - upper)
+    most = np.maximum(*ends)
+    most[(2 * lower <= certain) & (certain <= 2 * upper)] = certain**2
+    return chances._replace(lower=np.minimum(*ends), upper=most, certain=4 * certain**2)
 
 
-def _need(gate: Gate, unit: Fraction) -> int:
-    """The fewest units at which the gate passes."""
-    need = -gate.constant // unit + 1 if gate.strict else -(gate.constant // unit)
-    return min(max(need, -(2 ** (_BITS + 5))), 2 ** (_BITS + 5))
-
-
-def _term(
-    gates: list[Gate], units: list[Fraction], f: int, axis: Axis, marginal: Marginal, slices: int
-) -> _Cloud:
-    cuts = [cut for gate in gates if f in gate.tables for cut in gate.tables[f].cuts]
-    pieces: list[Piece] = list(marginal.split(axis, cuts))
-    if any(f in gate.slopes for gate in gates):
-        for low, high, share in pieces:
-            parts, width = math.ceil(share * slices), high - low + (axis.dtype == "int")
-            cuts += [low + Fraction(width * part, parts) for part in range(1, parts)]
-        pieces = list(marginal.split(axis, cuts))
-    ends = [
-        [sorted(gate.term(f, code) / unit for code in piece[:2]) for piece in pieces]
-        for gate, unit in zip(gates, units, strict=True)
-    ]
-    return _Cloud(
-        np.array([[math.floor(low) for low, _ in row] for row in ends], np.int64),
-        np.array([[math.ceil(high) for _, high in row] for row in ends], np.int64),
-        np.array([float(share) for *_, share in pieces]),
-    )
-
-
-def _summed(terms: list[_Cloud], size: int, budget: Budget) -> _Cloud:
-    origin = np.zeros((2, 1), np.int64)
-    cloud = _Cloud(origin, origin, np.ones(1))
-    for term in terms:
-        budget.check()
-        if len(cloud.mass) > (most := max(size // len(term.mass), _FEWEST)):
-            cloud = _merged(cloud, most)
-        pairs = (cloud.low, term.low), (cloud.high, term.high)
-        low, high = ((a[:, :, None] + b[:, None]).reshape(2, -1) for a, b in pairs)
-        cloud = _Cloud(low, high, np.outer(cloud.mass, term.mass).ravel())
-    return cloud
-
-
-def _merged(cloud: _Cloud, most: int) -> _Cloud:
-    """The cloud with one rectangle for each leaf of a quadtree, which is fine where the mass is.
-
-    In Z-order a node is a run of rectangles. The nodes of most mass times width are parted.
-    """
-    middles = cloud.low + cloud.high
-    middles -= middles.min(axis=1, keepdims=True)
-    cells = middles // (middles.max(axis=1, keepdims=True) // 2**_LEVELS + 1)
-    for shift in (16, 8, 4, 2, 1):  # a 0 goes between each two bits
-        cells = (cells | cells << shift) & (2**64 - 1) // (2**shift + 1)
-    order = np.argsort(keys := 2 * cells[0] + cells[1], kind="stable")
-    keys, before = keys[order], np.append(0, np.cumsum(cloud.mass[order]))
-    edges = np.flatnonzero(np.diff(keys)) + 1
-    heights = np.frexp(keys[edges] ^ keys[edges - 1])[1].astype(np.int64)
-    first, after = (np.searchsorted(keys, (keys[edges] >> heights) + n << heights) for n in (0, 1))
-    worth = (before[after] - before[first]) * np.sqrt(2.0**heights)
-    starts = np.append(0, np.sort(edges[np.argsort(-worth, kind="stable")[: most - 1]]))
-    return _Cloud(
-        np.minimum.reduceat(cloud.low[:, order], starts, axis=1),
-        np.maximum.reduceat(cloud.high[:, order], starts, axis=1),
-        np.add.reduceat(cloud.mass[order], starts),
-    )
-
-
-def _beyond(x: Array, y: Array, mass: Array, least: Array, short: Array, budget: Budget) -> Array:
-    """For each pair of limits, the mass of the points with `x >= least` and `y < short`.
-
-    This is a wavelet matrix. In order of x, the points that count are a range. They are parted by
-    each bit of their rank in y in turn, and the range follows the limit's own bits.
-    """
-    order, levels = np.argsort(x), np.unique(y)
-    ranks, mass = np.searchsorted(levels, y[order]), mass[order]
-    limits, total = np.searchsorted(levels, short), np.zeros(len(least))
-    ends = np.array([np.searchsorted(x[order], least), np.full(len(least), len(x))])
-    for bit in reversed(range(len(levels).bit_length())):
-        budget.check()
-        is_low, is_above = (ranks >> bit & 1) == 0, (limits >> bit & 1) == 1
-        lows, below = (np.append(0, np.cumsum(part)) for part in (is_low, mass * is_low))
-        total += (below[ends[1]] - below[ends[0]]) * is_above
-        ends = np.where(is_above, lows[-1] + ends - lows[ends], lows[ends])
-        order = np.append(np.flatnonzero(is_low), np.flatnonzero(~is_low))
-        ranks, mass = ranks[order], mass[order]
-    return total
+def _mean(chances: Chances) -> Interval:
+    mass, lower, upper, total, certain, error = chances
+    sums: list[Any] = [mass @ lower, mass @ upper]
+    least, most = (Fraction(each) / (total * certain) for each in sums)
+    return Interval(least - error, most + error) & Interval()

@@ -8,20 +8,25 @@ from itertools import product
 from typing import NamedTuple
 
 from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.lowering import Goal
 from threshproof.core.axes import Ball
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InputError
 from threshproof.greedy.counting.narrowing import within_gap
 from threshproof.network.exhaustive import QUICK_INPUTS, Sweep
 from threshproof.network.splitting import split_boxes
-from threshproof.queries.choose import choose_counter
+from threshproof.queries.choose import choose, choose_counter, solve
 from threshproof.queries.measure import NOTHING_TO_COUNT, Population, class_share, class_sides
 from threshproof.results.shares import Share
-from threshproof.rows.distributions import Interval, Marginal
+from threshproof.rows.distributions import Bounded, Excess, Interval, Marginal
 
 DEFAULT_GAP = 1e-3
 DEFAULT_RATIO = 1.01
 _RATIO_SECONDS = 5
+_MOST_SWEPT = 2**36
+"""A sweep of more inputs will not finish, so it gets only the time that other methods leave."""
+_FEW_RULED = 12
+_RULES_GAP, _RULES_RATIO = 1e-5, 1.0001
 _FEW_BOXES = 2000
 """Rules that take no more boxes than this are followed to the end, unless a gap is asked for."""
 
@@ -49,7 +54,7 @@ def class_counts(
     """The counts among the inputs. Unless it `is_ruled`, they all meet the rules already."""
     counter = choose_counter(inputs.model, inputs.scope, ball, is_ruled=is_ruled)
     if counter == "boxes":
-        return _box_by_box(inputs, ball, aim, budget)
+        return _under_rules(inputs, ball, aim, budget)
     if counter == "test":
         return _of_two(inputs, DEFAULT_GAP if aim.gap is None else aim.gap, aim.ratio, budget)
     return _swept(inputs, ball, aim.gap, budget)
@@ -79,31 +84,99 @@ def _swept(inputs: Population, ball: Ball | None, gap: float | None, budget: Bud
     size = inputs.size if ball is None else sweep.total if sweep else None
     is_small = sweep is not None and sweep.size <= QUICK_INPUTS
     wanted = (0 if is_small else DEFAULT_GAP) if gap is None else gap
-    if not ball and not is_small and class_sides(inputs.model, inputs.scope, 0).tests:
-        turns = (budget.share(2 * (len(places) - place)) for place in places)
-        known = [
-            class_share(inputs, c, within_gap(wanted), turn).interval
-            for c, turn in enumerate(turns)
-        ]
+    method = "sweep"
+    if not ball and not is_small and class_sides(inputs.model, inputs.scope, 0).counts_sums:
+        may_finish = sweep is not None and sweep.size <= _MOST_SWEPT
+        known, method, limit = _by_sums(inputs, wanted, budget.share(2) if may_finish else budget)
+        stopped = None if sweep else limit or Limit.METHOD
 
     def current() -> list[Interval]:
         found = [a & b for a, b in zip(known, sweep.bounds(), strict=True)] if sweep else known
         return _adding_to_one(found)
 
     try:
-        for turn, _ in enumerate(sweep.run(budget) if sweep else ()):
+        is_known = all(each.gap <= wanted for each in _adding_to_one(known))
+        for turn, _ in enumerate(sweep.run(budget) if sweep and not is_known else ()):
             if wanted and turn % 64 == 0 and all(each.gap <= wanted for each in current()):
                 break
     except Stopped as stop:
         stopped = stop.limit
     found, wanted = current(), DEFAULT_GAP if gap is None and not stopped else wanted
     stopped = None if all(each.gap <= wanted for each in found) else stopped or Limit.ROUNDING
-    return Counts([Share.of(each, size) for each in found], size, "sweep", stopped)
+    method = method if found == _adding_to_one(known) else "sweep"
+    return Counts([Share.of(each, size) for each in found], size, method, stopped)
+
+
+def _by_sums(
+    inputs: Population, gap: float, budget: Budget
+) -> tuple[list[Interval], str, Limit | None]:
+    """Each class's share from the weights, with a method that was used and a limit that was met."""
+    classes, found = len(inputs.model.classes), list[Bounded]()
+    for place in range(classes):
+        if classes == 2 and found:
+            found.append(found[0]._replace(interval=found[0].interval.complement()))
+        else:
+            turn = budget if classes == 2 else budget.share(classes - place)
+            found.append(class_share(inputs, place, within_gap(gap), turn))
+    limit = next((each.stopped for each in found if each.stopped), None)
+    return [each.interval for each in found], found[0].method, limit
 
 
 def _adding_to_one(found: list[Interval]) -> list[Interval]:
     low, high = sum(each.lower for each in found), sum(each.upper for each in found)
     return [each & Interval(1 - high + each.upper, 1 - low + each.lower) for each in found]
+
+
+def _under_rules(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> Counts:
+    """Rules that sum many features take too many boxes, so they first count as further sums."""
+    classes = len(inputs.model.classes)
+    excess = within_gap(DEFAULT_GAP if aim.gap is None else aim.gap, aim.ratio)
+    if ball or len(inputs.compiled.allowed.features) <= _FEW_RULED:
+        return _box_by_box(inputs, ball, aim, budget)
+    known = _with_rules_as_sums(inputs, excess, budget.share(2))
+    if known is None:
+        return _box_by_box(inputs, ball, aim, budget)
+    if not any(excess(share.probability) for share in known.shares):
+        return known
+    found = _box_by_box(inputs, ball, aim, budget)
+    shares = [_both(known.shares[place], found.shares[place]) for place in range(classes)]
+    is_wide = any(excess(share.probability) for share in shares)
+    return found._replace(shares=shares, stopped=found.stopped if is_wide else None)
+
+
+def _with_rules_as_sums(inputs: Population, excess: Excess, budget: Budget) -> Counts | None:
+    """None unless each class and the rules have only a few sums together."""
+    model, marginals, classes = inputs.model, inputs.marginals, len(inputs.model.classes)
+    rules = choose(inputs.compiled.allowed, "greedy")
+    others = [solve(model, inputs.scope, Goal(place)) for place in range(classes)]
+    if not (rules.counts_sums and all(sides.counts_sums for sides in others)):
+        return None
+    doubts, turn = [0] * len(rules.tests), budget.share(classes + 1)
+    allowed = rules.mass(marginals, doubts, within_gap(_RULES_GAP, _RULES_RATIO), turn).interval
+    if not allowed.upper:
+        raise InputError(NOTHING_TO_COUNT)
+    if not allowed.lower:
+        return None
+
+    def share(other: Interval) -> Share:
+        """A class's share, from that of the allowed inputs that do not have it."""
+        mass = Interval(allowed.lower - other.upper, allowed.upper - other.lower) & Interval()
+        among = Interval(other.lower / allowed.upper, other.upper / allowed.lower) & Interval()
+        return Share(among.complement(), Share.of(mass, inputs.size).count)
+
+    found = [
+        sides.mass(marginals, lambda x: excess(share(x).probability), budget.share(classes - done))
+        for done, sides in enumerate(others)
+    ]
+    return Counts([share(each.interval) for each in found], None, found[0].method, None)
+
+
+def _both(first: Share, second: Share) -> Share:
+    count = first.count or second.count
+    if first.count and second.count:
+        lowers, uppers = zip(first.count, second.count, strict=True)
+        count = first.count._replace(lower=max(lowers), upper=min(uppers))
+    return Share(first.probability & second.probability, count)
 
 
 def _box_by_box(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> Counts:
