@@ -2,12 +2,14 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator
 
 from threshproof.core.wording import shown
 from threshproof.model.model import Model
@@ -16,6 +18,7 @@ from threshproof.rows.images import Image
 
 ON, OFF, INK, PAPER = "#d95f02", "#1f78b4", "#c4c4c4", "#f7f7f7"
 COLOURS = (ON, OFF, "#1b9e77", "#7570b3", "#e7298a", "#66a61e", "#a6761d", "#444444")
+_MOST_GROUPS = 24
 _STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -167,6 +170,51 @@ def charts(panels: Sequence[Panel], across: int = 3) -> bytes:
         frameon=False,
     )
     return _png(figure)
+
+
+Bars = Mapping[str, Sequence[float | str]]
+"""For each series, its value in each group, or the words that stand where it has none."""
+
+
+@rc_context(_STYLE)
+def bars(groups: Sequence[str], panels: Mapping[str, Bars]) -> bytes:
+    """Panels side by side, each with a bar for every series in the first groups, on a log scale."""
+    names = list(next(iter(panels.values())))
+    groups, pitch = groups[:_MOST_GROUPS], len(names) + 1
+    size = max(7, 3.3 * len(panels) + 1), 0.16 * pitch * len(groups) + 1.1
+    figure = Figure(size, layout="constrained")
+    [grid] = figure.subplots(1, len(panels), sharey=True, squeeze=False)
+    colours = dict(zip(names, cycle(COLOURS)))
+    for axes, (measure, series) in zip(grid, panels.items(), strict=True):
+        drawn = [
+            (group * pitch + line, value, colours[name])
+            for line, name in enumerate(names)
+            for group, value in enumerate(series[name][: len(groups)])
+        ]
+        lengths = [value for _, value, _ in drawn if not isinstance(value, str) and value > 0]
+        left = 10.0 ** np.floor(np.log10(min(lengths, default=1) / 1.5))
+        axes.set(xscale="log", xlim=(left, max(lengths, default=1) * 10), xlabel=measure)
+        axes.xaxis.set_major_locator(LogLocator(numticks=5))
+        axes.xaxis.set_major_formatter(lambda value, _: _figure(value))
+        axes.xaxis.set_minor_formatter("")
+        axes.tick_params(axis="y", length=0)
+        for place, value, colour in drawn:
+            end = left if isinstance(value, str) else max(value, left)
+            axes.barh(place, end - left, 0.85, left, color=colour)
+            words = value if isinstance(value, str) else _figure(value)
+            axes.text(end, place, f" {words}", va="center", fontsize=7.5, color=colour)
+    middles = [group * pitch + (len(names) - 1) / 2 for group in range(len(groups))]
+    titles = [text if len(text) <= 28 else f"…{text[-27:]}" for text in map(shown, groups)]
+    grid[0].set_yticks(middles, titles)
+    grid[0].set_ylim(len(groups) * pitch - 1, -1)
+    patches = [Patch(color=colour) for colour in colours.values()]
+    labels = [f" {name}" for name in names]  # a legend would drop a name that starts with _
+    figure.legend(patches, labels, loc="outside lower center", ncols=4, frameon=False)
+    return _png(figure)
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
 
 
 @rc_context(_STYLE)

@@ -2,7 +2,8 @@
 
 pseudo_boolean  the pseudo-Boolean encoding of a circuit: start here
 constraints     the normal form of a pseudo-Boolean constraint
-clauses         constraints as CNF, by a decision diagram or by adders
+clauses         constraints as CNF, by adders, a decision diagram or a totalizer
+diagram_size    a quick lower bound on the size of that diagram
 smtlib          a circuit as SMT-LIB text
 coefficients    the same problem with smaller weights
 files           OPB, DIMACS and SMT-LIB files

@@ -1,28 +1,103 @@
-"""Pseudo-Boolean constraints as CNF, at any width of weight: by adders or by a diagram."""
+"""Pseudo-Boolean constraints as CNF, at any width of weight: by adders, diagram or totalizer."""
 
+from bisect import bisect_left
 from collections import defaultdict, deque
 from itertools import combinations, product
+from typing import Literal, NoReturn, TypeAlias
 
 from threshproof.circuit.diagram import reduced_diagram
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.encoding.constraints import Constraint, System
+from threshproof.encoding.diagram_size import surely_exceeds
+
+CnfEncoding: TypeAlias = Literal["adder", "bdd", "totalizer"]
+ENCODINGS: tuple[CnfEncoding, ...] = ("adder", "bdd", "totalizer")
 
 MAX_CLAUSES = 10_000_000
+MAX_PROPAGATING_CLAUSES = 2_000_000
+"""The limit for diagrams and totalizers, which can grow exponentially and should fail soon."""
+_FULL_ADDER_CLAUSES = 14
 
 
 class Clauses:
-    """The clauses of a system. Each added variable is a function of the system's, so the number of
-    solutions is the same."""
+    """The clauses of a system. Projected on the system's variables, the solutions are the same."""
 
-    def __init__(self, system: System, budget: Budget) -> None:
+    def __init__(self, system: System, budget: Budget, encoding: CnfEncoding = "adder") -> None:
         self.size = system.size
         self.clauses: list[tuple[int, ...]] = []
-        self._budget = budget
-        for constraint in system.constraints:
-            if constraint.degree and constraint.is_clause:
+        self._budget, self._encoding = budget, encoding
+        self._limit = MAX_CLAUSES if encoding == "adder" else MAX_PROPAGATING_CLAUSES
+        binding = [constraint for constraint in system.constraints if constraint.degree]
+        if encoding == "adder":
+            self._reserve(_FULL_ADDER_CLAUSES * sum(map(_fewest_full_adders, binding)))
+        for constraint in binding:
+            if constraint.is_clause:
                 self.clauses.append(tuple(constraint.weights))
-            elif constraint.degree:
+            elif encoding == "adder":
                 self._at_least(self._sum(constraint), constraint.degree)
+            elif sum(constraint.weights.values()) < constraint.degree:
+                self.clauses.append(())
+            elif encoding == "bdd":
+                self._diagram(constraint)
+            else:
+                terms = sorted(constraint.weights.items(), key=lambda term: term[1])
+                slack = sum(constraint.weights.values()) - constraint.degree
+                self._totalizer(terms, constraint.degree, slack)
+        self.keeps_count = encoding == "adder" or self.size == system.size
+        """Whether each added variable is sure to be a function of the system's."""
+
+    def _reserve(self, clauses: int) -> None:
+        """Raises unless there is time to go on, and room for so many more clauses."""
+        self._budget.check()
+        if len(self.clauses) + clauses > self._limit:
+            self._refuse()
+
+    def _refuse(self) -> NoReturn:
+        instead = "opb" if self._encoding == "adder" else "the adder, or opb"
+        problem = f"the {self._encoding} encoding would pass its limit of {self._limit:,} clauses"
+        raise Stopped(Limit.SIZE, f"{problem}; use {instead}")
+
+    def _diagram(self, constraint: Constraint) -> None:
+        most = (self._limit - len(self.clauses)) // 2  # a node has up to two clauses
+        if surely_exceeds(constraint, most, self._budget):
+            self._refuse()
+        diagram = diagram_clauses(constraint, self.size + 1, most, self._budget)
+        if diagram is None:
+            self._refuse()
+        clauses, nodes = diagram
+        self.clauses += clauses
+        self.size += nodes
+
+    def _totalizer(
+        self, terms: list[tuple[int, int]], degree: int, slack: int
+    ) -> dict[int, tuple[int, ...]]:
+        """A node of a generalised totalizer, which keeps the false literals' weight within `slack`.
+
+        For each weight that these terms may lose, it gives the literals that deny that loss: one,
+        or none for a loss of 0. A loss that leaves the degree cannot matter, and may be left out.
+        """
+        if len(terms) == 1:
+            [(literal, weight)] = terms
+            return {0: (), weight: (literal,)}
+        left = self._totalizer(terms[: len(terms) // 2], degree, slack)
+        right = self._totalizer(terms[len(terms) // 2 :], degree, slack)
+        least = max(1, sum(weight for _, weight in terms) - degree + 1)
+        seconds = sorted(right)
+        starts = {first: bisect_left(seconds, least - first) for first in left}
+        self._reserve(sum(len(seconds) - start for start in starts.values()))
+        losses: dict[int, tuple[int, ...]] = {0: ()}
+        for first, start in starts.items():
+            self._budget.check()
+            for second in seconds[start:]:
+                unless, loss = left[first] + right[second], first + second
+                if loss > slack:
+                    self.clauses.append(unless)
+                    continue
+                if loss not in losses:
+                    self.size += 1
+                    losses[loss] = (-self.size,)
+                self.clauses.append((*unless, -losses[loss][0]))
+        return losses
 
     def _sum(self, constraint: Constraint) -> dict[int, int]:
         """The literal of each binary digit of the sum. A digit that is always 0 has none."""
@@ -44,9 +119,7 @@ class Clauses:
 
     def _adder(self, inputs: list[int]) -> tuple[int, int]:
         """Two new variables: whether an odd number of the inputs is true, and whether two are."""
-        self._budget.check()
-        if len(self.clauses) > MAX_CLAUSES:
-            raise Stopped(Limit.SIZE)
+        self._reserve(0)
         total, carry = self.size + 1, self.size + 2
         self.size += 2
         for signs in product((1, -1), repeat=len(inputs)):
@@ -65,6 +138,14 @@ class Clauses:
                 self.clauses.append((*here, *above))
             else:
                 above += here
+
+
+def _fewest_full_adders(constraint: Constraint) -> int:
+    """Each turns three bits into two, and only the digits of the sum are left in the end."""
+    if constraint.is_clause:
+        return 0
+    weights = constraint.weights.values()
+    return max(0, sum(weight.bit_count() for weight in weights) - sum(weights).bit_length())
 
 
 _FALSE, _TRUE, _FIRST_NODE = 0, 1, 2

@@ -13,7 +13,7 @@ from threshproof.core.axes import Axis, Domain
 from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError, listed
 from threshproof.core.numbers import to_text
-from threshproof.encoding.clauses import Clauses
+from threshproof.encoding.clauses import Clauses, CnfEncoding
 from threshproof.encoding.coefficients import written_out
 from threshproof.encoding.constraints import Constraint
 from threshproof.encoding.pseudo_boolean import Encoding
@@ -29,7 +29,9 @@ Named: TypeAlias = tuple[str, Feature]
 """A feature, after what the comments call it."""
 
 
-def write_encoding(claim: Property, to: Format, budget: Budget) -> str:
+def write_encoding(
+    claim: Property, to: Format, budget: Budget, cnf_encoding: CnfEncoding = "adder"
+) -> str:
     """The inputs, or pairs of inputs, that break a claim under exact arithmetic.
 
     Names and values appear only in comments, as JSON strings, so they cannot end a line.
@@ -60,8 +62,16 @@ def write_encoding(claim: Property, to: Format, budget: Budget) -> str:
         raise InputError(f"{to} cannot hold the float features {names} exactly; use smt2")
     notes += _boolean_notes(features, encoding)
     if to == "cnf":
-        cnf = Clauses(encoding.system, budget)
+        cnf, shared = Clauses(encoding.system, budget, cnf_encoding), encoding.system.size
+        if not cnf.keeps_count:
+            notes.append(f"The {cnf_encoding} encoding may leave added variables free.")
+            notes.append(f"A plain model count may be too high: project on x1 to x{shared}.")
+        elif cnf_encoding != "adder":
+            notes.append(f"The {cnf_encoding} encoding adds no variable here.")
+            notes.append("A plain model count is right.")
         lines = [*(f"c {note}" for note in notes), f"p cnf {cnf.size} {len(cnf.clauses)}"]
+        if not cnf.keeps_count:  # as the model counting competition states a projection
+            lines.append(f"c p show {' '.join(map(str, range(1, shared + 1)))} 0")
         for clause in cnf.clauses:
             budget.check()
             lines.append(" ".join(map(str, (*clause, 0))))

@@ -8,6 +8,7 @@ from threshproof.circuit.lowering import exact_class
 from threshproof.conditions.trees import Condition
 from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError, no_such
+from threshproof.encoding.clauses import ENCODINGS, CnfEncoding
 from threshproof.encoding.files import FORMATS, Format, write_encoding
 from threshproof.model.model import Model
 from threshproof.properties.claims import stated_property
@@ -22,6 +23,7 @@ def encode(
     condition: Condition | str | None = None,
     *,
     to: Format,
+    encoding: CnfEncoding | None = None,
     label: Label = None,
     then: Label = None,
     never: Label = None,
@@ -38,6 +40,8 @@ def encode(
     `to` names the format. One that cannot state the question exactly is refused. By default, the
     file's solutions are the inputs that meet `condition` and have one class.
 
+    - `encoding`: how "cnf" states a sum: "adder", the default, "bdd" or "totalizer". The last two
+      propagate better, but may be refused as too large, and need a projection to be counted.
     - `label`: that class. By default it is the second of two.
     - `then`, `never`, `ignores`, `increasing`, `decreasing`: a claim, as in `verify`. The solutions
       are then its counterexamples.
@@ -47,7 +51,11 @@ def encode(
     """
     if to not in FORMATS:
         raise no_such("format", to, FORMATS)
-    budget = Budget(time_limit)
+    if encoding is not None and encoding not in ENCODINGS:
+        raise no_such("encoding", encoding, ENCODINGS)
+    if encoding is not None and to != "cnf":
+        raise InputError(f"the encoding {encoding} is for cnf; {to} states a sum as it is")
+    budget, encoding = Budget(time_limit), encoding or "adder"
     claims = {
         "then": then,
         "never": never,
@@ -65,13 +73,12 @@ def encode(
             raise InputError(f"a file encodes the inputs around one row, not {len(rows):,}")
         scope, point, inputs = neighbourhood.around(model, rows[0].scope, rows[0].point)
         winner = exact_class(model, scope, point) if label is None else model.class_index(label)
-        return write_encoding(
-            Outcome(model, scope, inputs, winner, always=label is None), to, budget
-        )
+        claim = Outcome(model, scope, inputs, winner, always=label is None)
+        return write_encoding(claim, to, budget, encoding)
     if epsilon is not None or flips is not None:
         raise InputError("epsilon and flips need a row to look around")
     if not stated:
         if label is None and len(model.classes) > 2:
             raise InputError(f"the model has {len(model.classes)} classes; say which one to encode")
         claims["never"] = model.classes[1] if label is None else label
-    return write_encoding(stated_property(model, condition, claims), to, budget)
+    return write_encoding(stated_property(model, condition, claims), to, budget, encoding)

@@ -22,7 +22,7 @@ _ROWS = 200
 
 class Subject(NamedTuple):
     name: str
-    neuron: Model
+    model: Model
     family: str = ""
     seed: int | None = None
     rows: Any = None
@@ -58,12 +58,17 @@ def from_file(name: str, model: Model) -> Subject:
     return Subject(name, unrounded(model).replace(rules=()))
 
 
+def as_given(name: str, model: Model) -> Subject:
+    """Any model, with its rules, under exact arithmetic."""
+    return Subject(name, unrounded(model) if model.rounds else model)
+
+
 def quality(subject: Subject, seed: int) -> dict[str, Any]:
     """How often an attribution's top features, as many as our reason has, do not force a class.
 
     For a linear model with independent features, a SHAP value is exactly weight x (value - mean).
     """
-    neuron, rows = subject.neuron, subject.rows
+    neuron, rows = subject.model, subject.rows
     size = len(neuron.features)
     rows = (
         np.random.default_rng(seed).integers(0, 2, (min(_ROWS, 10**6 // (size + 1)), size))

@@ -1,15 +1,15 @@
 """Runs every method on every subject, checks that the answers fit together, and writes them up."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from threshproof.circuit.lowering import compiled
 from threshproof.core.budget import Budget
-from threshproof.core.errors import InputError
+from threshproof.core.errors import InputError, no_such
 from threshproof.core.numbers import float_above, float_below
 from threshproof.display import pictures
 from threshproof.display.page import Picture, Section, publish
@@ -17,8 +17,11 @@ from threshproof.display.pictures import Panel
 from threshproof.display.tables import as_text
 from threshproof.experiments.comparison import neurons
 from threshproof.experiments.comparison.counters import COUNTERS
+from threshproof.experiments.comparison.encoding_race import race_encodings
+from threshproof.experiments.comparison.enumerator_race import race_enumerators
+from threshproof.experiments.comparison.enumerators import Enumerator
 from threshproof.experiments.comparison.neurons import Subject
-from threshproof.experiments.comparison.runs import Log, Race, Task, entrants
+from threshproof.experiments.comparison.runs import TIMING, Kind, Limits, Log, Race, Task, entrants
 from threshproof.experiments.comparison.verifiers import (
     VERIFIERS,
     Challenge,
@@ -33,66 +36,116 @@ from threshproof.results.base import Status, Written
 from threshproof.rows.reader import ManyRows, OneRow
 
 _HOLDS = {"proved": True, "vacuous": True, "refuted": False}
-_TIMING = "Each run had a process of its own. Imports and the reading of files are not timed."
 
 
 def compare(
     path: PathLike,
     models: Mapping[str, Model] | None = None,
     *,
+    task: Kind | None = None,
     digits: Sequence[int] | None = None,
     families: Sequence[str] = (),
-    sizes: Sequence[int] = (16, 32),
+    sizes: Sequence[int] | None = None,
     seed: int = 0,
     instances: PathLike | None = None,
     around: "OneRow | ManyRows | None" = None,
     epsilon: "Epsilon | None" = None,
     flips: int | None = None,
-    methods: Sequence[str] = (),
+    methods: Sequence[str | Enumerator] = (),
     gap: float = 1e-6,
     run_seconds: float | None = None,
     run_megabytes: int = 2000,
     jobs: int = 1,
     time_limit: float | None = None,
 ) -> Written:
-    """Race counting methods to a probability `gap`, or race verifiers.
+    """Race methods on the same questions, check that their answers agree, and write a report.
 
-    Verifiers get VNN-COMP's list of `instances`, or the rows to look `around` in the one model.
-    Finished runs are kept, so a second call resumes.
+    `task` is what they do. By default it is "verdicts" if there are rows or instances, and
+    otherwise "counts".
+
+    - "counts": count a neuron's passing inputs, to a probability `gap`.
+    - "verdicts": verify VNN-COMP's list of `instances`, or the one model `around` some rows.
+    - "reasons": list every reason of every class. A method may be your own `f(model, label)`.
+    - "encodings": write a CNF and solve it, for a class or `around` some rows.
+
+    Finished runs are kept, so a second call resumes. Your own functions always run again.
     """
-    budget = Budget(time_limit, float("inf"))
+    budget, folder = Budget(time_limit, float("inf")), Path(path)
+    has_questions = instances is not None or around is not None
+    task = ("verdicts" if has_questions else "counts") if task is None else task
+    if task not in get_args(Kind):
+        raise no_such("task", task, get_args(Kind))
     if not (0 <= gap <= 1 and (run_seconds is None or 0 < run_seconds < 1e6) and run_megabytes > 0):
         raise InputError("the gap must be from 0 to 1, and a run's limits must be positive")
     if around is None and (epsilon is not None or flips is not None):
         raise InputError("epsilon and flips need the rows to look around")
-    if instances is not None or around is not None:
+    if isinstance(methods, str) or not isinstance(methods, Iterable):
+        raise InputError("methods must be a list")
+    if models is not None and not isinstance(models, Mapping):
+        raise InputError('models must be a dict from names to models, such as {"mine": model}')
+    models, methods = models or {}, list(methods)
+    limits = Limits(run_seconds or (2 if task == "counts" else 10), run_megabytes, jobs, budget)
+    if has_questions or task == "verdicts":
+        if task in ("counts", "reasons") or (task == "encodings" and instances is not None):
+            given = "rows" if instances is None else "instances"
+            raise InputError(f"a race of {task} takes no {given}")
         if digits or families:
-            raise InputError("digits and families are for counting, not for a race of verifiers")
-        if instances is not None and around is None and not models:
-            challenges = list(from_instances(instances))
-        elif instances is None and models and len(models) == 1:
-            [model] = models.values()
-            challenges = list(from_rows(model, around, epsilon, flips))
-        else:
-            raise InputError("give one model with rows to look around, or instances with no model")
-        return _race_verifiers(
-            Path(path), challenges, methods, run_seconds, run_megabytes, jobs, budget
-        )
-    names, run_seconds = entrants(methods, COUNTERS), run_seconds or 2
-    chosen = [neurons.from_file(*item) for item in (models or {}).items()]
+            raise InputError("digits and families do not go with rows or instances")
+        challenges = _challenges(models, instances, around, epsilon, flips)
+        if task == "encodings":
+            return race_encodings(folder, challenges, methods, limits)
+        return _race_verifiers(folder, challenges, methods, run_seconds, limits)
+    read = neurons.from_file if task == "counts" else neurons.as_given
+    chosen = [read(*item) for item in models.items()]
     chosen += neurons.from_digits(digits) if digits else []
-    families = families or (() if chosen else neurons.FAMILIES)
-    chosen += [
-        neurons.from_family(family, size, seed)
-        for family in families
-        for size in sorted(set(sizes))
-    ]
+    if sizes is None:
+        sizes = (12, 16) if task == "reasons" else (16, 32)
+    for family in families or (() if chosen else neurons.FAMILIES):
+        chosen += [neurons.from_family(family, size, seed) for size in sorted(set(sizes))]
+    if not chosen:
+        raise InputError("there is no model to compare on")
+    if task == "reasons":
+        return race_enumerators(folder, chosen, methods, limits)
+    if task == "encodings":
+        classes = [Challenge(x.name, write_json(x.model), "", limits.seconds) for x in chosen]
+        return race_encodings(folder, classes, methods, limits)
+    return _race_counters(folder, chosen, methods, gap, seed, limits)
+
+
+def _challenges(
+    models: Mapping[str, Model],
+    instances: PathLike | None,
+    around: "OneRow | ManyRows | None",
+    epsilon: "Epsilon | None",
+    flips: int | None,
+) -> list[Challenge]:
+    if instances is not None and around is None and not models:
+        challenges = list(from_instances(instances))
+    elif instances is None and around is not None and len(models) == 1:
+        [model] = models.values()
+        challenges = list(from_rows(model, around, epsilon, flips))
+    else:
+        raise InputError("give one model with rows to look around, or instances with no model")
+    if not challenges:
+        raise InputError("there is no row to compare on")
+    return challenges
+
+
+def _race_counters(
+    path: Path,
+    chosen: Sequence[Subject],
+    methods: Sequence[object],
+    gap: float,
+    seed: int,
+    limits: Limits,
+) -> Written:
+    names = entrants(methods, COUNTERS)
     tasks = [
-        (subject, Task(text, name, gap, run_seconds, run_megabytes, versions))
-        for subject, text in ((each, write_json(each.neuron)) for each in chosen)
+        (subject, Task(text, name, gap, limits.seconds, limits.megabytes, versions))
+        for subject, text in ((each, write_json(each.model)) for each in chosen)
         for name, versions in names.items()
     ]
-    race = Race.run(Path(path), (task for _, task in tasks), jobs, budget)
+    race = Race.run(path, (task for _, task in tasks), limits.jobs, limits.budget)
     finished = [(subject, task, race.done[task]) for subject, task in tasks if task in race.done]
     table = race.tabled([_record(*item) for item in finished], _inconsistent(finished))
     if race.stopped:
@@ -102,16 +155,15 @@ def compare(
         for name in names
     ]
     quality = [neurons.quality(subject, seed) for subject in chosen]
-    timing = (
-        f"Time to a probability gap of {gap:g}, or the gap that was left after {run_seconds:g} s."
-    )
+    timing = f"Time to a probability gap of {gap:g}, or the gap that was left"
+    timing += f" after {limits.seconds:g} s."
     failing = "How often a set of features, of the size of our reason, fails to force the class."
     sections = [
         Section("Counting", [timing, table.about], _pictures(finished, gap), summary),
         Section("Explanations", [failing], table=quality),
     ]
     files = publish(
-        Path(path),
+        path,
         "Comparison of methods",
         "Each run had a process of its own; imports are not timed.",
         sections,
@@ -122,7 +174,7 @@ def compare(
 
 
 def _shares(subject: Subject, run: Log) -> list[tuple[float, Fraction, Fraction]]:
-    total = 2 ** len(subject.neuron.features)
+    total = 2 ** len(subject.model.features)
     return [
         (t, Fraction(int(a, 16), total), Fraction(int(b, 16), total)) for t, a, b in run["trace"]
     ]
@@ -134,7 +186,7 @@ def _last(subject: Subject, run: Log) -> tuple[Fraction, Fraction]:
 
 def _record(subject: Subject, task: Task, run: Log) -> dict[str, Any]:
     lower, upper = _last(subject, run)
-    about = {"model": subject.name, "inputs": len(subject.neuron.features), "seed": subject.seed}
+    about = {"model": subject.name, "inputs": len(subject.model.features), "seed": subject.seed}
     costs = {key: run[key] for key in ("end", "seconds", "megabytes")}
     answer = {
         "lower": float_below(lower),
@@ -174,7 +226,7 @@ def _pictures(finished: Sequence[tuple[Subject, Task, Log]], gap: float) -> list
         widths = [max(float(upper - lower), floor) for _, lower, upper in trace]
         gaps.setdefault(subject.name, []).append((task.method, [t for t, *_ in trace], [widths]))
         points = costs.setdefault(subject.family or "other models", {}).setdefault(task.method, [])
-        points += [(len(compiled(subject.neuron).used), run["seconds"])] * (run["end"] == "done")
+        points += [(len(compiled(subject.model).used), run["seconds"])] * (run["end"] == "done")
     by_time = [
         Panel(name, "seconds", "gap", series, log_y=True)
         for name, series in gaps.items()
@@ -207,25 +259,20 @@ def _pictures(finished: Sequence[tuple[Subject, Task, Log]], gap: float) -> list
 def _race_verifiers(
     path: Path,
     challenges: Sequence[Challenge],
-    methods: Sequence[str],
+    methods: Sequence[object],
     seconds: float | None,
-    megabytes: int,
-    jobs: int,
-    budget: Budget,
+    limits: Limits,
 ) -> Written:
     names = entrants(methods, VERIFIERS)
-    if not challenges:
-        raise InputError("there is no row to compare on")
-    tasks = [
-        (x.name, Task(x.model, name, 0, seconds or x.seconds, megabytes, used, x.question))
-        for x in challenges
-        for name, used in names.items()
-    ]
-    race = Race.run(path, (task for _, task in tasks), jobs, budget)
+    tasks: list[tuple[str, Task]] = []
+    for each in challenges:
+        timed = limits._replace(seconds=seconds or each.seconds)
+        for name, versions in names.items():
+            task = timed.task("verdicts", each.model, name, versions, each.question)
+            tasks.append((each.name, task))
+    race = Race.run(path, (task for _, task in tasks), limits.jobs, limits.budget)
     records: list[dict[str, Any]] = [
-        {"question": name, "method": task.method}
-        | {key: race.done[task][key] for key in ("end", "seconds", "megabytes")}
-        | {"run seconds": task.seconds, "run megabytes": megabytes, "versions": task.versions}
+        {"question": name, "method": task.method} | race.costs(task)
         for name, task in tasks
         if task in race.done
     ]
@@ -246,7 +293,7 @@ def _race_verifiers(
     ]
     return replace(
         table,
-        files=[*table.files, *publish(path, "Comparison of verifiers", _TIMING, sections)],
+        files=[*table.files, *publish(path, "Comparison of verifiers", TIMING, sections)],
         about="\n".join([as_text(summary), *errors, table.about]),
         facts=table.facts | {"summary": summary},
         parts=Status.BAD_INPUT if errors and table.facts["consistent"] else table.parts,

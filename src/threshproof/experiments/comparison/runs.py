@@ -8,35 +8,42 @@ import importlib.util
 import json
 import os
 import platform
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import psutil
 
 from threshproof.core.budget import Budget, Limit, Overdue, Stopped, interrupted, watcher
 from threshproof.core.errors import InputError, no_such
-from threshproof.display.tables import as_csv
+from threshproof.display.page import Section, publish
+from threshproof.display.tables import as_csv, as_text
 from threshproof.formats.files import make_folder, write
 from threshproof.queries.workers import fan_out
 from threshproof.results.base import Status, Written
 
-_START_SECONDS = 120
+Kind: TypeAlias = Literal["counts", "verdicts", "reasons", "encodings"]
+
+TIMING = "Each run had a process of its own. Imports and the reading of files are not timed."
+_UNTIMED_SECONDS = 120
+"""What a run may take before its clock starts, and again to hand in its answer."""
 
 R = TypeVar("R")
 Log = dict[str, Any]
-"""How a run ended, its time and peak memory, and its bounds as (seconds, lower, upper)."""
+"""How a run ended, its time and peak memory, its answer, and bounds as (seconds, lower, upper)."""
 
 
 class Method(NamedTuple, Generic[R]):
     run: Callable[..., R]
-    """A counter takes a neuron, a gap and a budget. A verifier takes a claim and a budget."""
+    """What it takes depends on the kind of race; the last argument is a budget."""
     module: str = "numpy"
     """What it needs. This is imported before the clock starts."""
     package: str = "numpy"
@@ -55,17 +62,33 @@ class Task(NamedTuple):
     megabytes: int
     versions: str
     question: str = ""
-    """For a verifier. Without one, the task is to count."""
+    """What is asked of the model, in JSON, if it is about a row or a file."""
+    kind: Kind = "counts"
+    function: str = ""
+    """The user's own method, packed. Its code may change unseen, so its runs are never resumed."""
 
     @property
     def key(self) -> str:
         return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:20]
 
 
+class Limits(NamedTuple):
+    """Those of each run, and of the whole race."""
+
+    seconds: float
+    megabytes: int
+    jobs: int
+    budget: Budget
+
+    def task(self, kind: Kind, model: str, method: str, versions: str, question: str = "") -> Task:
+        return Task(model, method, 0, self.seconds, self.megabytes, versions, question, kind)
+
+
 def run_task(task: Task) -> Log:
     """Start the task's process, and wait until it ends or reaches a limit."""
     command = [sys.executable, "-m", "threshproof.experiments.comparison.worker"]
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as told:
+    # The child appends, so that reading what it has told so far cannot move where it writes.
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile("a+b") as told:
         given.write(json.dumps(task._asdict()).encode())
         given.seek(0)
         with subprocess.Popen(
@@ -74,9 +97,8 @@ def run_task(task: Task) -> Log:
             try:
                 end, peak = _watch(child, told, task)
             finally:
-                child.kill()
-        told.seek(0)
-        messages = [json.loads(line) for line in told if line.endswith(b"\n")]
+                _kill(child)
+        messages = _messages(told)
     timely = [message for message in messages if message["seconds"] <= task.seconds]
     end = (
         timely[-1]["end"]
@@ -87,12 +109,29 @@ def run_task(task: Task) -> Log:
     )
     seconds = task.seconds if end == "time limit" or not timely else timely[-1]["seconds"]
     trace = [[m["seconds"], m["lower"], m["upper"]] for m in timely if "lower" in m]
-    return {"end": end, "seconds": seconds, "megabytes": round(peak / 2**20), "trace": trace}
+    answer = {key: value for m in timely for key, value in m.get("answer", {}).items()}
+    costs = {"end": end, "seconds": seconds, "megabytes": round(peak / 2**20)}
+    return costs | {"trace": trace, "answer": answer}
+
+
+def _messages(told: Any) -> list[dict[str, Any]]:
+    told.seek(0)
+    return [json.loads(line) for line in told if line.endswith(b"\n")]
+
+
+def _kill(child: "subprocess.Popen[bytes]") -> None:
+    """End a run, and the programs that a user's method has started in its process group."""
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+    child.kill()
 
 
 def _watch(child: "subprocess.Popen[bytes]", told: Any, task: Task) -> tuple[str, int]:
-    """The clock starts at the child's first message, once its imports are done."""
-    peak, deadline, has_started = 0, time.monotonic() + _START_SECONDS, False
+    """The clock starts at the child's first message, once its imports are done. It stops when
+    the child says how the work ended."""
+    peak, deadline, has_started = 0, time.monotonic() + _UNTIMED_SECONDS, False
+    has_ended = False
     while child.poll() is None:
         if interrupted.is_set():
             raise Stopped(Limit.INTERRUPT)
@@ -103,15 +142,19 @@ def _watch(child: "subprocess.Popen[bytes]", told: Any, task: Task) -> tuple[str
         if peak > task.megabytes * 2**20:
             return "memory limit", peak
         if time.monotonic() > deadline:
-            return "time limit", peak
+            if has_ended or not any("end" in message for message in _messages(told)):
+                return "time limit", peak
+            deadline, has_ended = time.monotonic() + _UNTIMED_SECONDS, True
         time.sleep(0.01)
     return "failed", peak
 
 
-def entrants(wanted: Sequence[str], known: Mapping[str, Method[Any]]) -> dict[str, str]:
+def entrants(wanted: Sequence[object], known: Mapping[str, Method[Any]]) -> dict[str, str]:
     """The methods to run, by default all that are installed, with the versions that each uses."""
     for name in wanted:
-        if name not in known:
+        if callable(name):
+            raise InputError('a function can be a method only with task="reasons"')
+        if not isinstance(name, str) or name not in known:
             raise no_such("method", name, known)
         if not known[name].is_installed:
             raise InputError(
@@ -120,7 +163,7 @@ def entrants(wanted: Sequence[str], known: Mapping[str, Method[Any]]) -> dict[st
     common = f"Python {platform.python_version()}, threshproof {version('threshproof')}"
     return {
         name: f"{common}, {known[name].package} {version(known[name].package)}"
-        for name in wanted or known
+        for name in map(str, wanted or known)
         if known[name].is_installed
     }
 
@@ -142,12 +185,38 @@ class Race(NamedTuple):
         try:
             for task, run in zip(waiting, fan_out(run_task, waiting, jobs), strict=True):
                 done[task] = run
-                write(files[task], json.dumps(run))
+                if not task.function:
+                    write(files[task], json.dumps(run))
                 watcher.get()(len(done), len(files))
                 budget.check()
         except (Stopped, Overdue) as stop:
             stopped = stop.limit if len(done) < len(files) else None
         return Race(path, done, len(files), resumed, stopped)
+
+    def costs(self, task: Task) -> dict[str, Any]:
+        """The last columns of a run's record."""
+        spent = {key: self.done[task][key] for key in ("end", "seconds", "megabytes")}
+        limits = {"run seconds": task.seconds, "run megabytes": task.megabytes}
+        return spent | limits | {"versions": task.versions}
+
+    def reported(
+        self, table: Written, title: str, section: Section, notes: Sequence[str] = ()
+    ) -> Written:
+        """The `tabled` result with its report, which also says which runs went wrong."""
+        errors = [
+            f"On {run['model']}, {run['method']} "
+            + ("crashed." if run["end"] == "failed" else f"ended with an {run['end']}")
+            for run in table.facts["results"]
+            if run["end"].startswith(("error", "failed"))
+        ]
+        closing = [*errors, *notes, table.about]
+        page = section._replace(paragraphs=[*section.paragraphs, *closing])
+        return replace(
+            table,
+            files=[*table.files, *publish(self.path, title, TIMING, [page])],
+            about="\n".join([*section.paragraphs, as_text(section.table), *closing]),
+            parts=Status.BAD_INPUT if errors and table.facts["consistent"] else table.parts,
+        )
 
     def tabled(self, records: list[dict[str, Any]], clashes: Sequence[str]) -> Written:
         """Write the table of runs, and say on which subjects the answers contradict each other."""
