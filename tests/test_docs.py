@@ -1,6 +1,7 @@
 """The manual's examples run, its links lead somewhere, and its reference is whole."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,8 @@ PAGES = [ROOT / "README.md", ROOT / "encodings/README.md", *sorted(ROOT.glob("do
 def test_a_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text("utf-8")
+    if not (shutil.which("clasp") and shutil.which("cadical")):
+        text = text.partition("## Your own solver")[0]
     assert run_page(text) == len(re.findall(r"^(>>>|\$) ", text, re.M))
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
         assert (page.parent / target).exists(), target

@@ -56,6 +56,7 @@ if _typing.TYPE_CHECKING:
 
     # Is the answer right?
     from threshproof.crosschecker.run import crosscheck as crosscheck
+    from threshproof.solvers.program import External as External
     from threshproof.queries.certify import certify as certify
     from threshproof.queries.certify import check as check
     from threshproof.experiments.comparison.race import compare as compare

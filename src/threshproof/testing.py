@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from threshproof.conditions.trees import Condition
+from threshproof.conditions.trees import Stated
 from threshproof.crosschecker.run import crosscheck
 from threshproof.model.model import Model
 from threshproof.queries.diff import diff
@@ -19,13 +19,13 @@ def _expect(found: Verdict, verdict: str) -> Verdict:
     return found
 
 
-def assert_proved(model: Model, condition: Condition | str | None = None, **claim: Any) -> None:
+def assert_proved(model: Model, condition: Stated | None = None, **claim: Any) -> None:
     """Takes the arguments of `verify`. Unknown and vacuous verdicts fail too."""
     __tracebackhide__ = True
     _expect(verify(model, condition, **claim), "proved")
 
 
-def assert_refuted(model: Model, condition: Condition | str | None = None, **claim: Any) -> Verdict:
+def assert_refuted(model: Model, condition: Stated | None = None, **claim: Any) -> Verdict:
     """Takes the arguments of `verify`, and returns the verdict with its counterexample."""
     __tracebackhide__ = True
     return _expect(verify(model, condition, **claim), "refuted")

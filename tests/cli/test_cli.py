@@ -212,16 +212,17 @@ def test_ctrl_c_prints_the_sound_part(engine):
     program = """if True:
         import signal, sys
         from threshproof.cli import main
-        from threshproof.solvers.enumerator import Implicants
+        from threshproof.solvers.listing.cubes import Implicants
         from threshproof.cli import running
         running._GRACE_SECONDS = 600
-        real = Implicants.next
-        def next(self, *arguments):
-            if self.found:
-                Implicants.next = real
-                signal.raise_signal(signal.SIGINT)
-            return real(self, *arguments)
-        Implicants.next = next
+        real = Implicants.search
+        def search(self, *arguments):
+            Implicants.search = real
+            found = real(self, *arguments)
+            yield next(found)
+            signal.raise_signal(signal.SIGINT)
+            yield from found
+        Implicants.search = search
         sys.exit(main(sys.argv[1:]))"""
     arguments = ["explain", "dense.neuron", "--engine", engine, "--json", "--time-limit", "60"]
     done = subprocess.run(

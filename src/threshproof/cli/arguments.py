@@ -219,6 +219,9 @@ def _crosscheck(parser: ArgumentParser) -> None:
     options.model(parser)
     options.rows(parser, optional=True)
     options.claim(parser)
+    parser.add_argument(
+        "--against", metavar="FILE", help="judge each class's reasons, given as explain's JSON"
+    )
 
 
 def _check(parser: ArgumentParser) -> None:
@@ -230,6 +233,7 @@ def _encode(parser: ArgumentParser) -> None:
     add = parser.add_argument
     options.model(parser)
     add("--to", required=True, choices=("opb", "cnf", "smt2"), help="the format to write")
+    add("--encoding", choices=("adder", "bdd", "totalizer"), help="how cnf states each sum")
     options.label(parser)
     options.claim(parser)
     options.neighbourhood(
@@ -284,6 +288,7 @@ def _report(parser: ArgumentParser) -> None:
 def _compare(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("models", nargs="*", metavar="MODEL", help="neurons to count, or one model for --around")
+    add("--task", choices=("counts", "verdicts", "reasons", "encodings"), help="what to race on")
     add("--instances", metavar="FILE", help="race verifiers on VNN-COMP's list")
     options.neighbourhood(parser, "race verifiers on these rows, within --epsilon or --flips")
     options.digits(parser)
@@ -332,7 +337,7 @@ def parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     _encode(command("encode", "write a question as a file for other solvers"))
     _convert(command("convert", "make a model file from a scorecard, ONNX or skops"))
     _report(command("report", "write one HTML page about a model"))
-    _compare(command("compare", "race counting methods, or verifiers"))
+    _compare(command("compare", "race counters, enumerators, encodings or verifiers"))
     for parser in commands.choices.values():
         options.common(parser)
     return top, commands.choices

@@ -76,6 +76,15 @@ class Call:
         rows = self.table(self.options.around)
         return {"around": rows, "epsilon": self.epsilon, "flips": self.options.flips}
 
+    @cached_property
+    def solver(self) -> "tp.External | None":
+        if self.options.solver is None:
+            self.refuse("without --solver", "reads", "bits")
+            return None
+        self.refuse("with --solver", "engine")
+        given = {name: getattr(self.options, name) for name in ("reads", "bits")}
+        return tp.External(self.options.solver, **{k: v for k, v in given.items() if v is not None})
+
     def assignments(self, texts: list[str]) -> dict[str, str]:
         """NAME=VALUE pairs. Either side may hold "=" itself, so the model's names decide."""
         found: dict[str, str] = {}
@@ -95,6 +104,8 @@ class Call:
         given = {
             name: value for name in names if (value := getattr(self.options, name)) is not None
         }
+        if "engine" in names and self.solver:
+            given["engine"] = self.solver
         if self.options.time_limit is None:
             return given
         is_certified = getattr(self.options, "certificate", None) and names

@@ -175,7 +175,7 @@ def diagram(call: Call) -> Any:
 
 def crosscheck(call: Call) -> Any:
     return tp.crosscheck(
-        call.model, call.table(call.options.rows), **call.passing("condition", *CLAIMS)
+        call.model, call.table(call.options.rows), **call.passing("against", "condition", *CLAIMS)
     )
 
 
@@ -187,7 +187,7 @@ def check(call: Call) -> Any:
 
 
 def encode(call: Call) -> Any:
-    question = call.neighbourhood | call.passing("to", "label", "condition", *CLAIMS)
+    question = call.neighbourhood | call.passing("to", "encoding", "label", "condition", *CLAIMS)
     text = tp.encode(call.model, **question)
     if call.options.output is None:
         return text
@@ -297,9 +297,10 @@ def compare(call: Call) -> Any:
         raise InputError("--around needs one MODEL")
     if near or options.instances:
         call.refuse("in a race of verifiers", "digits", "family", "sizes", "gap")
-    settings = near | call.passing(
-        "instances", "digits", "sizes", "seed", "gap", "run_seconds", "run_megabytes", "jobs"
-    )
+    if options.task not in (None, "counts"):
+        call.refuse(f"with --task {options.task}", "gap")
+    limits = ("gap", "run_seconds", "run_megabytes", "jobs")
+    settings = near | call.passing("task", "instances", "digits", "sizes", "seed", *limits)
     return tp.compare(
         options.out or "comparison",
         models,

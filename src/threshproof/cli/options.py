@@ -53,9 +53,11 @@ def jobs(parser: ArgumentParser, *, cluster: bool = True) -> None:
 
 
 def engine(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--engine", choices=("greedy", "sat", "smt", "cp-sat"), help="which engine answers"
-    )
+    add = parser.add_argument
+    add("--engine", choices=("greedy", "sat", "smt", "cp-sat"), help="which engine answers")
+    add("--solver", metavar="COMMAND", help="your own solver as the engine, such as 'clasp {}'")
+    add("--reads", choices=("opb", "cnf"), help="the format that --solver reads; by default opb")
+    add("--bits", type=int, metavar="N", help="the size of --solver's integers; by default 32")
 
 
 def certificate(parser: ArgumentParser) -> None:

@@ -2,11 +2,11 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from threshproof.conditions.sums import Linear, col, count
-from threshproof.conditions.trees import MAX_DEPTH, Condition, Junction
+from threshproof.conditions.trees import MAX_DEPTH, Condition, Junction, Stated, with_values
 from threshproof.core.errors import InputError, quoted
 from threshproof.core.numbers import exact
 
@@ -39,7 +39,9 @@ class _Token(NamedTuple):
     start: int
 
 
-def parsed(condition: Condition | str) -> Condition:
+def parsed(condition: Stated) -> Condition:
+    if isinstance(condition, Mapping):
+        return with_values(condition)
     found = parse(condition) if isinstance(condition, str) else condition
     if not isinstance(found, Condition):
         raise InputError(f"{quoted(condition)} is not a condition")

@@ -3,7 +3,7 @@
 import json
 import keyword
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeAlias
 from threshproof.core.axes import LARGEST, Dtype
 from threshproof.core.decimals import decimal, typed
 from threshproof.core.errors import InputError, quoted
+from threshproof.core.labels import Value, plain
 from threshproof.core.numbers import Number, exact, to_text
 
 MAX_DEPTH = 50
@@ -167,6 +168,22 @@ class Compare(Condition):
         is_float = max(limit, -limit) <= LARGEST.get(self.dtype, -1)
         number = decimal(typed(limit, self.dtype)) if is_float else _literal(limit)
         return f"{text[3:] or 0} {relation} {number}"
+
+
+Stated: TypeAlias = Condition | str | Mapping[str, Any]
+"""A condition as a user gives it: a tree, a text, or some features' values such as a reason."""
+
+
+def with_values(values: Mapping[str, Any]) -> Condition:
+    """The condition that each named feature has its value."""
+    parts = []
+    for name, value in values.items():
+        if not isinstance(name, str):
+            raise InputError(f"a condition's keys are the names of features, not {quoted(name)}")
+        if not isinstance(plain(value), Value | Fraction | Decimal):
+            raise InputError(f"the feature {quoted(name)} needs one value, not {quoted(value)}")
+        parts.append(Among(name, (plain(value),)))
+    return parts[0] if len(parts) == 1 else Junction("and", tuple(parts))
 
 
 def atoms(condition: Condition) -> Iterator[Among | Compare]:

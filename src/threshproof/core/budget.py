@@ -37,6 +37,7 @@ class Limit(StrEnum):
     INTERRUPT = "interrupted"
     ROUNDING = "rounding"
     METHOD = "method limit"
+    SOLVER = "solver failure"
 
 
 class Stopped(ThreshproofError):

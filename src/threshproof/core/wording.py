@@ -22,6 +22,7 @@ _LIMITS = {
     Limit.INTERRUPT: "Interrupted.",
     Limit.ROUNDING: "The rest depends on how the deployed model rounds.",
     Limit.METHOD: "This engine's method goes no further.",
+    Limit.SOLVER: "The external solver gave no answer that can be used.",
 }
 
 

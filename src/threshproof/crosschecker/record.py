@@ -62,7 +62,7 @@ class Record:
         return any(check.agrees is False for check in self.checks)
 
     def ask(
-        self, engine: str, asked: str, answer: Callable[..., Answer], *arguments: Any
+        self, engine: Engine, asked: str, answer: Callable[..., Answer], *arguments: Any
     ) -> bool | None:
         """Add a check. A limit leaves it open, and a witness that fails its replay is wrong."""
         started = time.perf_counter()
@@ -71,7 +71,7 @@ class Record:
             found, agrees = answer(*arguments)
         except (Stopped, InternalError) as error:
             found, agrees = self._failure(error)
-        self._add(engine, asked, found, agrees, started)
+        self._add(str(engine), asked, found, agrees, started)
         if engine != "greedy" and agrees is not None:
             self.compared.append(self.kind)
         return agrees

@@ -4,11 +4,13 @@ from contextlib import suppress
 from random import Random
 from typing import Any
 
-from threshproof.conditions.trees import Condition
+from threshproof.conditions.trees import Stated
 from threshproof.core.axes import corners
 from threshproof.core.budget import Budget, Limit, Stopped, watcher
 from threshproof.core.errors import InputError
+from threshproof.crosschecker.against import check_against
 from threshproof.crosschecker.classes import ClassChecks, has_listable_classes
+from threshproof.crosschecker.own_lists import Against
 from threshproof.crosschecker.record import Record, is_small
 from threshproof.crosschecker.rows import RowChecks
 from threshproof.crosschecker.shrinking import Case
@@ -28,7 +30,8 @@ def crosscheck(
     model: Model,
     rows: "OneRow | ManyRows | None" = None,
     *,
-    condition: Condition | str | None = None,
+    against: Against | None = None,
+    condition: Stated | None = None,
     time_limit: float | None = None,
     **claim: Any,
 ) -> CrossCheck:
@@ -40,8 +43,17 @@ def crosscheck(
     Where the reasons are too many to list, the solvers confirm the greedy engine's claims one by
     one. A model too large to explain without rows is checked on a few seeded ones. With the
     arguments of `verify`, such as `condition` and `then`, each engine decides that property.
+
+    `against` judges your own method instead, and names the first fault in its lists. It is a
+    function `f(model, label)` that gives a class's reasons as dicts, a dict from each class to its
+    list, or a file of `explain`'s JSON. `agree` is true only of exactly the prime implicants.
     """
     budget, record = Budget(time_limit, _DEFAULT_SECONDS), Record()
+    if against is not None:
+        for name, value in {"rows": rows, "condition": condition, **claim}.items():
+            if value is not None:
+                raise InputError(f"against cannot be combined with {name}")
+        return check_against(model, against, budget)
     scope, program = model.scope, None
     if condition is not None or any(value is not None for value in claim.values()):
         check = PropertyCheck(record, model, condition, claim)

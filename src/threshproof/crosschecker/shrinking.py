@@ -11,10 +11,11 @@ from threshproof.core.axes import corners
 from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError
 from threshproof.core.labels import Value
-from threshproof.core.numbers import to_text
+from threshproof.core.numbers import to_integers, to_text
 from threshproof.crosschecker.record import used
 from threshproof.model.derived import as_python, with_value
 from threshproof.model.model import Model
+from threshproof.model.neuron import Neuron
 from threshproof.model.rounding import restated
 from threshproof.rows.reader import Rows
 
@@ -49,8 +50,17 @@ class Case:
             return None
         return np.array([list(self.row.values())] * self.copies) if self.copies else [self.row]
 
-    def shrunk(self, disagrees: Callable[["Case", Budget], bool], budget: Budget) -> "Case":
-        """Give one feature after another a value, for as long as the engines still disagree."""
+    def shrunk(
+        self,
+        disagrees: Callable[["Case", Budget], bool],
+        budget: Budget,
+        *,
+        tries_unread: bool = False,
+    ) -> "Case":
+        """Give one feature after another a value, for as long as the engines still disagree.
+
+        A feature that the model does not read is dropped untried, unless `tries_unread`.
+        """
         case, read = self, {self.model.names[feature] for feature in used(self.model)}
         if self.copies > 1 and disagrees(replace(self, copies=1), budget.within(_ATTEMPT_SECONDS)):
             case = replace(self, copies=1)
@@ -63,7 +73,8 @@ class Case:
                     model = with_value(case.model, name, value)
                     row = case.row and {key: case.row[key] for key in model.names}
                     smaller = replace(case, model=model, row=row)
-                    if name not in read or disagrees(smaller, budget.within(_ATTEMPT_SECONDS)):
+                    is_idle = name not in read and not tries_unread
+                    if is_idle or disagrees(smaller, budget.within(_ATTEMPT_SECONDS)):
                         case = smaller
                         break
         return case
@@ -79,12 +90,23 @@ class Case:
             items = (f"{name!r}: {_BLANKS.get(text, [text])[0]}" for name, text in cells.items())
             arguments.append(f"[{{{', '.join(items)}}}]")
         arguments += [f"{k}={v!r}" for k, v in (options or {}).items() if v is not None]
-        lines.append(f"model = {as_python(self.model)}")
+        lines.append(f"model = {_source(self.model)}")
         if self.model.source or self.model.drift:
             lines.insert(-1, "from threshproof.model.source import Source")
             lines.append(f"model = model.replace({_arithmetic(self.model)})")
         lines.append(f"result = tp.crosscheck({', '.join(arguments)})")
         return "\n".join([*lines, "print(result)"])
+
+
+def _source(model: Model) -> str:
+    """A plain neuron is written as one, in whole numbers, since a user's method may need that."""
+    is_plain = model.scope.takes_bits and not (model.rules or model.source or model.rounds)
+    if not isinstance(model, Neuron) or not is_plain:
+        return as_python(model)
+    (threshold, *weights), _ = to_integers([model.threshold, *model.weights], limited=False)
+    options = f"names={list(model.names)}" + ", strict=True" * model.strict
+    options += f", classes={list(model.classes)}" * (tuple(model.classes) != (0, 1))
+    return f"tp.Neuron([{', '.join(map(to_text, weights))}], {to_text(threshold)}, {options})"
 
 
 def _arithmetic(model: Model) -> str:

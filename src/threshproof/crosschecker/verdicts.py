@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from threshproof.conditions.trees import Condition
+from threshproof.conditions.trees import Stated
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InternalError
 from threshproof.core.wording import shown
@@ -30,7 +30,7 @@ class PropertyCheck:
         self,
         record: Record,
         model: Model,
-        condition: Condition | str | None,
+        condition: Stated | None,
         options: dict[str, Any],
     ) -> None:
         self._record, self._model = record, model

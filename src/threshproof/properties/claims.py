@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from threshproof.conditions.parser import parsed
-from threshproof.conditions.trees import Condition
+from threshproof.conditions.trees import Stated
 from threshproof.core.errors import InputError, no_such, quoted
 from threshproof.model.binding import bind, widened_for
 from threshproof.model.model import Model
@@ -14,9 +14,7 @@ from threshproof.properties.outcomes import NO_CONDITION, Outcome, Property
 CLAIMS = ("then", "never", "ignores", "increasing", "decreasing")
 
 
-def stated_property(
-    model: Model, condition: Condition | str | None, claims: dict[str, Any]
-) -> Property:
+def stated_property(model: Model, condition: Stated | None, claims: dict[str, Any]) -> Property:
     """The property for exactly one of: then, never, ignores, increasing, decreasing."""
     for kind in set(claims).difference(CLAIMS):
         raise no_such("option", kind, CLAIMS)

@@ -20,6 +20,7 @@ from threshproof.queries.choose import Choice
 from threshproof.queries.measure import Population, population, within_rules
 from threshproof.queries.options import check_engine, check_id
 from threshproof.queries.run import limited
+from threshproof.queries.trust import names_its_solver
 from threshproof.queries.verdicts import decide
 from threshproof.queries.violations import counted
 from threshproof.results.differences import ComparedRow, Difference, SharedScope
@@ -29,6 +30,7 @@ from threshproof.rows.reader import ManyRows, OneRow, Rows
 
 
 @limited
+@names_its_solver
 def diff(
     first: Model,
     second: Model,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from threshproof.circuit.lowering import exact_class
-from threshproof.conditions.trees import Condition
+from threshproof.conditions.trees import Stated
 from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError, no_such
 from threshproof.encoding.clauses import ENCODINGS, CnfEncoding
@@ -20,7 +20,7 @@ from threshproof.rows.reader import ManyRows, OneRow, Rows
 
 def encode(
     model: Model,
-    condition: Condition | str | None = None,
+    condition: Stated | None = None,
     *,
     to: Format,
     encoding: CnfEncoding | None = None,

@@ -9,7 +9,8 @@ from threshproof.core.errors import InputError, located, no_such, quoted
 from threshproof.core.labels import Value
 from threshproof.core.numbers import Number, Numberlike, exact, to_integers
 from threshproof.model.model import Model
-from threshproof.solvers.engines import Engine, has_cp_sat
+from threshproof.solvers.engines import BuiltIn, has_cp_sat
+from threshproof.solvers.program import External
 
 if TYPE_CHECKING:  # numpy is imported only by questions that need it
     import numpy as np
@@ -35,9 +36,11 @@ class BatchOptions(TypedDict, total=False):
     id: str | None
 
 
-def check_engine(engine: str, *, takes_auto: bool = False) -> None:
-    if engine not in get_args(Engine) and not (takes_auto and engine == "auto"):
-        raise no_such("engine", engine, get_args(Engine))
+def check_engine(engine: str | External, *, takes_auto: bool = False) -> None:
+    if isinstance(engine, External):
+        engine.check_installed()
+    elif engine not in get_args(BuiltIn) and not (takes_auto and engine == "auto"):
+        raise no_such("engine", engine, get_args(BuiltIn))
     if engine == "cp-sat" and not has_cp_sat():
         raise InputError('the cp-sat engine needs OR-Tools: pip install "threshproof[cp-sat]"')
 

@@ -15,6 +15,7 @@ from threshproof.queries.batches import each_row
 from threshproof.queries.choose import solve
 from threshproof.queries.options import BatchOptions, check_engine
 from threshproof.queries.run import limited
+from threshproof.queries.trust import names_its_solver
 from threshproof.results.base import Results
 from threshproof.results.explanations import Relevance
 from threshproof.rows.reader import ManyRows, OneRow, Rows
@@ -37,6 +38,7 @@ def relevance(
     model: Model, rows: object, **options: Unpack[_Options]
 ) -> Relevance | Results[Relevance]: ...
 @limited
+@names_its_solver
 def relevance(
     model: Model,
     rows: object,

@@ -11,6 +11,7 @@ from threshproof.properties.outcomes import NamedProperty
 from threshproof.queries.choose import Choice
 from threshproof.queries.options import check_engine
 from threshproof.queries.run import Timing, limited, run
+from threshproof.queries.trust import attributed
 from threshproof.queries.verdicts import decide
 from threshproof.results.base import Results
 from threshproof.results.verdicts import Verdict
@@ -64,4 +65,4 @@ def _decide(engine: Choice, entry: NamedProperty, budget: Budget) -> tuple[Verdi
     """A verdict, and the seconds that it took."""
     (name, claim, seconds), start = entry, time.monotonic()
     verdict = decide(claim, engine, budget.within(seconds or DEFAULT_ROW_SECONDS))
-    return replace(verdict, name=name), time.monotonic() - start
+    return attributed(replace(verdict, name=name), engine), time.monotonic() - start

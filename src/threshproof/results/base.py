@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, overloa
 
 from threshproof.core.budget import Limit
 from threshproof.core.errors import UnknownVerdictError
-from threshproof.core.wording import Id, id_json, limit_note, opening
+from threshproof.core.wording import Id, id_json, limit_note, opening, shown
 from threshproof.model.model import Model
 from threshproof.model.scope import Scope
 from threshproof.results.fields import (
@@ -54,6 +54,8 @@ class Result(ABC):
     """The limit that kept the answer from being whole. What it does say is still true."""
     id: Id = None
     """What the user calls the row that this is about, where that is not just its position."""
+    rests_on: str | None = None
+    """The command of the external solver whose word was taken for what this proves."""
 
     @property
     def status(self) -> Status:
@@ -63,20 +65,42 @@ class Result(ABC):
     def __str__(self) -> str: ...
 
     def to_json(self) -> dict[str, Any]:
-        return self._identified(self._json.record(self))
+        return self._identified(self._json.record(self)) | self._trusted
 
     def records(self) -> list[dict[str, Any]]:
         """The answer as lines of a table."""
-        return [self._identified(line, as_json=False) for line in self._table()]
+        return [self._identified(line, as_json=False) | self._trusted for line in self._table()]
 
     def _table(self) -> list[Record]:
         return (self._columns or self._json).records(self)
 
     def with_id(self, id: Id) -> Self:
         """The same answer, about a row that has this id."""
+        return self._with_fields(id=id)
+
+    def resting_on(self, solver: str) -> Self:
+        """The same answer, where an external solver was the engine."""
+        return self._with_fields(rests_on=solver) if self._trusts_its_engine else self
+
+    def _with_fields(self, **changes: Any) -> Self:
         copy = object.__new__(type(self))
-        vars(copy).update(vars(self), id=id)
+        vars(copy).update(vars(self), **changes)
         return copy
+
+    @property
+    def _trusts_its_engine(self) -> bool:
+        """Whether the answer claims more than a replayed witness shows."""
+        return False
+
+    @property
+    def _trusted(self) -> Record:
+        return {"rests_on": self.rests_on} if self.rests_on else {}
+
+    def _trust_note(self) -> list[str]:
+        if not self.rests_on:
+            return []
+        proof = "Whatever this proves" if self.stopped else "The proof"
+        return [f"{proof} rests on the solver `{shown(self.rests_on)}`, and was not checked."]
 
     def _identified(self, facts: Record, *, as_json: bool = True) -> Record:
         """`facts` with the row's id, if it has one, next to its position."""
@@ -109,7 +133,7 @@ class Scoped(Result):
 
     def _notes(self) -> list[str]:
         sentences = [self.about_measure, self.scope.sentence]
-        return [*filter(None, sentences), *limit_note(self.stopped)]
+        return [*filter(None, sentences), *self._trust_note(), *limit_note(self.stopped)]
 
     def to_json(self) -> dict[str, Any]:
         measure = {"measure": self.measure.to_json()} if self.measure else {}

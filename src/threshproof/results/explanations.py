@@ -100,6 +100,10 @@ class AboutRow(Scoped):
         """The ranges within which numeric features were allowed to vary."""
         return self.scope.ranges
 
+    @property
+    def _trusts_its_engine(self) -> bool:
+        return self.label is not None
+
     def _text(self, head: str, lines: list[str]) -> str:
         if self.label is None:
             return opening(self.row, "the class depends on how the deployed model rounds.", self.id)

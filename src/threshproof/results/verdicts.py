@@ -15,6 +15,7 @@ from threshproof.properties.outcomes import Property
 from threshproof.results.base import Result, Scoped, Status
 from threshproof.results.explanations import Values
 from threshproof.results.fields import (
+    CLASS,
     RANGES_IF_ANY,
     Field,
     Fields,
@@ -22,6 +23,7 @@ from threshproof.results.fields import (
     Record,
     is_empty,
     is_none,
+    or_none,
 )
 from threshproof.results.shares import Share
 
@@ -91,6 +93,10 @@ class Verdict(Scoped):
         return statuses.get(self.verdict, Status.STOPPED)
 
     @property
+    def _trusts_its_engine(self) -> bool:
+        return self.verdict in ("proved", "vacuous")
+
+    @property
     def _example_text(self) -> str:
         return " ".join(self._example())
 
@@ -118,6 +124,7 @@ class Verdict(Scoped):
                 subject = f"No two allowed inputs differ in {those} alone"
             notes.append(f"{subject}, so this says nothing about the model.")
         if self.name:
+            notes += self._trust_note()
             line = [f"{self.verdict:8} {shown(self.name)}", *notes, *limit_note(self.stopped)]
             return "\n  ".join(["  ".join(line), *filter(None, [self.scope.sentence])])
         notes += [*self._count(), *self._notes()]
@@ -141,6 +148,44 @@ class Check(NamedTuple):
     seconds: float
 
 
+@dataclass(frozen=True)
+class Fault:
+    """What is wrong with a list of the reasons for the class `label` of a `model`.
+
+    `place` is the reason's position in the list, from 0, or None if it is missing. An insufficient
+    reason has a `witness`, which meets it and has another class. One that is not minimal is enough
+    without the feature `spare`. A vacuous one is met by no input that the rules allow.
+    """
+
+    kind: Literal["insufficient", "not minimal", "repeated", "missing", "vacuous"]
+    label: Value
+    reason: Values
+    place: int | None
+    model: Model = field(compare=False, repr=False)
+    witness: Values | None = None
+    spare: str | None = None
+
+    _json = Fields(
+        "kind",
+        CLASS,
+        Field("reason", form=as_json),
+        "place",
+        Field("witness", form=as_json),
+        "spare",
+    )
+
+    def to_json(self) -> Record:
+        return self._json.record(self)
+
+    def __str__(self) -> str:
+        text = f"{as_json(self.reason)} is {self.kind}"
+        if self.witness is not None:
+            return f"{text}, since {as_json(self.witness)} has another class"
+        if self.spare is not None:
+            return f"{text}, since it does not need {shown(self.spare)}"
+        return text + ", since no allowed input meets it" * (self.kind == "vacuous")
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CrossCheck(Scoped):
     """What each engine was asked and found. `complete`: all three listed every reason.
@@ -158,6 +203,10 @@ class CrossCheck(Scoped):
     covered: int = 0
     total: int = 0
     compared: list[str] = field(default_factory=list)
+    fault: Fault | None = None
+    """The first fault in the user's own lists."""
+    shrunk: Fault | None = None
+    """A fault of that kind that the user's function makes on a smaller model."""
 
     _json = Fields(
         "agree",
@@ -219,6 +268,49 @@ class CrossCheck(Scoped):
         lines += [f"Not checked: {gap}." for gap in self.unchecked]
         lines += [self.summary, *self._notes()]
         return "\n".join([*lines, *(["To reproduce it:", self.case] if self.case else [])])
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ListCheck(CrossCheck):
+    """A cross-check of the user's own lists of reasons. `complete`: every class was judged."""
+
+    _json = Fields(
+        *CrossCheck._json,
+        Field("fault", form=or_none(Fault.to_json)),
+        Field("shrunk", form=or_none(Fault.to_json)),
+    )
+
+    @property
+    def agree(self) -> bool:
+        """Whether the lists were shown to be exactly the prime implicants."""
+        return self.complete and super().agree
+
+    @property
+    def status(self) -> Status:
+        if not super().agree:
+            return Status.REFUTED
+        return Status.ANSWERED if self.complete else Status.STOPPED
+
+    @property
+    def summary(self) -> str:
+        if self.fault:
+            return f"YOUR REASONS ARE WRONG for class {shown(self.fault.label)}."
+        if self.status == Status.REFUTED:
+            return super().summary
+        if self.agree:
+            return "Your reasons are exactly the prime implicants of each class."
+        return (
+            f"No fault was found, but only {self.covered:,} of {self.total:,} classes were judged."
+        )
+
+    def __str__(self) -> str:
+        lines = [f"{check.subject}, {check.asked}: {check.found}." for check in self.checks]
+        lines += [self.summary, *self._notes()]
+        if self.shrunk and self.case:
+            size = plural(len(self.shrunk.model.features), "feature")
+            lines.append(f"Shrunk to {size}, for class {shown(self.shrunk.label)}: {self.shrunk}.")
+            lines += ["To reproduce it:", self.case]
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -1,15 +1,18 @@
 """A solver library's engine by its name. Each library is imported only when it is asked for."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Literal, TypeAlias
 
 from threshproof.circuit.problem import Problem
 from threshproof.core.errors import InputError
 from threshproof.solvers.blocking import BlockingSolver, Compact
+from threshproof.solvers.program import External
 
-Engine: TypeAlias = Literal["greedy", "sat", "smt", "cp-sat"]
-ENGINES: tuple[Engine, ...] = ("greedy", "sat", "smt")
+BuiltIn: TypeAlias = Literal["greedy", "sat", "smt", "cp-sat"]
+Engine: TypeAlias = BuiltIn | External
+ENGINES: tuple[BuiltIn, ...] = ("greedy", "sat", "smt")
 """The engines that every installation has. CP-SAT comes with an extra."""
 
 
@@ -18,7 +21,11 @@ def has_cp_sat() -> bool:
     return find_spec("ortools") is not None
 
 
-def engine_class(engine: Engine) -> type[BlockingSolver]:
+def engine_class(engine: Engine) -> Callable[[Problem], BlockingSolver]:
+    if isinstance(engine, External):
+        from threshproof.solvers.external import ExternalSolver
+
+        return partial(ExternalSolver, engine)
     if engine == "sat":
         from threshproof.solvers.sat import SatSolver
 
@@ -39,4 +46,4 @@ def engine_class(engine: Engine) -> type[BlockingSolver]:
 
 def solver(engine: Engine, problem: Problem) -> BlockingSolver:
     """An engine's solver for a problem, just as it is stated."""
-    return Compact(problem, engine, lambda inner: engine_class(engine)(inner))
+    return Compact(problem, str(engine), lambda inner: engine_class(engine)(inner))

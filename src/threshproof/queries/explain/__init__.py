@@ -30,6 +30,7 @@ from threshproof.queries.options import (
     whole_costs,
 )
 from threshproof.queries.run import limited
+from threshproof.queries.trust import names_its_solver
 from threshproof.results.base import Results
 from threshproof.results.explanations import Explanation
 from threshproof.results.factors import Ranked
@@ -73,6 +74,7 @@ def explain(
     model: Model, rows: object, *, top: int | None = None, **options: Unpack[_Options]
 ) -> Explanation | Results[Explanation]: ...
 @limited
+@names_its_solver
 def explain(
     model: Model,
     rows: object = None,

@@ -27,6 +27,7 @@ from threshproof.queries.recourse.problem import (
     sizes_by_index,
 )
 from threshproof.queries.run import limited
+from threshproof.queries.trust import names_its_solver
 from threshproof.results.base import Results
 from threshproof.results.recourse import Recourse
 from threshproof.rows.reader import ManyRows, OneRow, Rows
@@ -55,6 +56,7 @@ def recourse(
     model: Model, rows: object, **options: Unpack[_Options]
 ) -> Recourse | Results[Recourse]: ...
 @limited
+@names_its_solver
 def recourse(
     model: Model,
     rows: object,

@@ -14,6 +14,7 @@ from threshproof.queries.choose import Choice, choose_kernel
 from threshproof.queries.options import BatchOptions, check_engine, check_id
 from threshproof.queries.robustness.nearest import fewest_flips, least_epsilon
 from threshproof.queries.run import limited
+from threshproof.queries.trust import names_its_solver
 from threshproof.results.base import Results
 from threshproof.results.robustness import Radius, Robustness, RobustnessProfile
 from threshproof.rows.neighbourhoods import Neighbourhood
@@ -53,6 +54,7 @@ def robustness(
     model: Model, rows: object, *, norm: Literal["inf"], **options: Unpack[_Options]
 ) -> Radius | Results[Radius]: ...
 @limited
+@names_its_solver
 def robustness(
     model: Model,
     rows: object = None,

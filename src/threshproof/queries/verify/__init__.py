@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack, overload
 
-from threshproof.conditions.trees import Condition
+from threshproof.conditions.trees import Stated
 from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError, quoted
 from threshproof.formats.files import PathLike
@@ -15,6 +15,7 @@ from threshproof.properties.effects import Effect
 from threshproof.queries.choose import Choice
 from threshproof.queries.options import BatchOptions, Epsilon, Label, check_engine, given, refuse
 from threshproof.queries.run import limited
+from threshproof.queries.trust import names_its_solver
 from threshproof.queries.verdicts import decide
 from threshproof.results.base import Results
 from threshproof.results.robustness import RowVerdict
@@ -36,7 +37,7 @@ class _AroundOptions(BatchOptions, total=False):
 @overload
 def verify(
     model: Model,
-    condition: Condition | str | None = None,
+    condition: Stated | None = None,
     *,
     then: Label = None,
     never: Label = None,
@@ -77,9 +78,10 @@ def verify(
     jobs: int = 1,
 ) -> Results[InstanceVerdict]: ...
 @limited
+@names_its_solver
 def verify(
     model: Model | PathLike | ModelProto | None = None,
-    condition: Condition | str | None = None,
+    condition: Stated | None = None,
     *,
     then: Label = None,
     never: Label = None,
@@ -100,6 +102,7 @@ def verify(
 ) -> Verdict | Results[RowVerdict] | Results[InstanceVerdict]:
     """Prove a claim for every input that meets `condition`, or refute it with a counterexample.
 
+    The condition is a text, a tree from `col`, or a dict of values such as a reason.
     State exactly one claim:
 
     - `then`: the class is this one. `never`: it is not.
