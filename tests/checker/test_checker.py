@@ -34,7 +34,7 @@ def forged(model, *claims):
 
 def is_accepted(document, claim):
     """Whether the checker takes a claim about a model file, under a digest made to match."""
-    head = {"format": "threshproof-certificate", "version": 2, "uncertified": []}
+    head = {"format": "threshproof-certificate", "version": 3, "uncertified": []}
     try:
         claims, _ = Checker(document).read(head | {"model": digest(document), "claims": [claim]})
         return bool(list(claims))
@@ -190,7 +190,7 @@ def test_text_is_not_read_as_a_span():
 
 
 @pytest.mark.parametrize(
-    "certificate", [[], {}, {"format": "threshproof-certificate", "version": 3}]
+    "certificate", [[], {}, {"format": "threshproof-certificate", "version": 4}]
 )
 def test_what_is_not_a_certificate_is_bad_input(certificate):
     with pytest.raises(tp.InputError, match="not a certificate"):

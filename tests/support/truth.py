@@ -10,6 +10,7 @@ from threshproof.conditions import trees
 
 def is_true(model, claim):
     checks = {"reasons": _reasons, "flips": _flips, "recourse": _recourse, "property": _property}
+    checks["epsilon"] = _epsilon
     model = _widened(model, claim["scope"]) if "scope" in claim else model
     return checks.get(claim["kind"], _count)(model, claim)
 
@@ -63,7 +64,7 @@ def _within(model, box):
 
 
 def _reasons(model, claim):
-    own, inputs = model.class_index(claim["class"]), brute.allowed(model)
+    own, inputs = model.class_index(claim["class"]), _within(model, claim.get("within", {}))
     if "row" in claim:
         row = _point(model, claim)
         inputs = [p for p in inputs if brute.distance(p, row) <= claim.get("flips", len(row))]
@@ -102,6 +103,24 @@ def _flips(model, claim):
     near = [p for p in brute.allowed(model) if brute.distance(p, row) < max(lower, 1)]
     witness = _point(model, claim, claim["witness"])
     return all(brute.possible(model, p) == [own] for p in near) and (
+        claim["witness"] is None or own not in brute.possible(model, witness)
+    )
+
+
+def _epsilon(model, claim):
+    own, row = model.class_index(claim["class"]), _point(model, claim)
+
+    def is_near(feature, code, other):
+        old, new = feature.value(code), feature.value(other)
+        if isinstance(feature, tp.Categorical) or not {type(old), type(new)} <= {int, float}:
+            return code == other
+        if isinstance(feature, tp.Numeric) and old in feature.special:
+            return code == other
+        return claim["lower"] is None or abs(new - old) < Fraction(claim["lower"])
+
+    near = [p for p in brute.allowed(model) if all(map(is_near, model.features, row, p))]
+    witness = _point(model, claim, claim["witness"])
+    return all(brute.possible(model, p) == [own] for p in [row, *near]) and (
         claim["witness"] is None or own not in brute.possible(model, witness)
     )
 

@@ -2,6 +2,6 @@
 
 Start at `claims`. `shapes` says what a file may hold. `features`, `conditions` and `model` turn a
 saved model into threshold `gates`, and `widening` widens it for one claim. `proofs` verifies that
-no input passes a gate. `reasons`, `changes`, `properties` and `counts` say what each kind of claim
-needs. docs/certificates.md describes the format.
+no input passes a gate, with `clauses` for what a solver learnt. `reasons`, `changes`, `properties`
+and `counts` say what each kind of claim needs. docs/certificates.md describes the format.
 """

@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .changes import check_flips, check_recourse
+from .changes import check_epsilon, check_flips, check_recourse
 from .context import Claim
 from .counts import check_count
 from .gates import Rejected, require
 from .model import Model
 from .properties import check_property
 from .reasons import check_reasons
-from .shapes import CERTIFICATE, CLAIM, MODEL, Malformed, fit
+from .shapes import CERTIFICATE, CLAIM, MODEL, VERSION, Malformed, fit
 from .widening import widened
 
-VERSION = 2
 _CHECKS = {
     "reasons": check_reasons,
     "flips": check_flips,
+    "epsilon": check_epsilon,
     "recourse": check_recourse,
     "property": check_property,
     "count": check_count,

@@ -3,10 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Callable
+from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
-from .gates import LARGEST, Domain, Number, floor, holds, number, require
+from .gates import LARGEST, Domain, Number, above, floor, holds, number, require
 from .shapes import NUMBER
 from .wording import FEW, few, joined, short, span
 
@@ -94,6 +95,27 @@ class Feature:
         require(ends and all(a <= b for a, b in ends), f"{self.name!r} has an empty range")
         parts = ((max(a, low), min(b, high)) for a, b in ends for low, high in self.domain)
         return [(a, b) for a, b in parts if a <= b]
+
+    def amount(self, code: Number) -> Number | None:
+        """The number that a code stands for. A category has none, even if a number names it."""
+        if self.is_numeric:
+            return None if code == self.gap else code
+        if self.saved["type"] == "binary" and all(type(v) in (int, float) for v in self.values):
+            return Fraction(self.values[int(code)])
+        return None
+
+    def nearer_than(self, code: Number, distance: Number | None) -> Domain:
+        """The codes less than a positive distance, or any, from a number that is not special."""
+        if (own := self.amount(code)) is None or code in self.special:
+            return [(code, code)]
+        if distance is None:
+            return self.numbers
+        if not self.is_numeric:
+            first, second = map(Fraction, self.values)
+            return self.numbers if -distance < first - second < distance else [(code, code)]
+        low, high = above(own - distance, self.kind), -above(-own - distance, self.kind)
+        spans = ((max(a, low), min(b, high)) for a, b in self.numbers)
+        return [(a, b) for a, b in spans if a <= b]
 
     def word(self, code: Number) -> str:
         if self.is_numeric:

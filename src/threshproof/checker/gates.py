@@ -96,7 +96,10 @@ def add(parts: Iterable[tuple[int, Sum]], constant: int = 0) -> Sum:
 
 
 def over(links: Iterable[tuple[str, int]], constant: int) -> Sum:
-    return add(((weight, Sum({}, {}, {name: 1}, 0)) for name, weight in links), constant)
+    weights: dict[str, int] = {}
+    for name, weight in links:
+        weights[name] = weights.get(name, 0) + weight
+    return Sum({}, {}, {name: weight for name, weight in weights.items() if weight}, constant)
 
 
 class Gates:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
+from .clauses import System, check_clauses
 from .gates import Domain, Gates, Number, above, add, floor, holds, number, require
 from .regions import Narrowing, Region, extremes
 
@@ -31,7 +32,7 @@ def passes(gates: Gates, output: str, point: Sequence[Number]) -> bool:
 def check_empty(
     gates: Gates, output: str, region: Region, steps: Any, tick: Callable[[], None]
 ) -> None:
-    """Follow a proof's splits in preorder. Each leaf must be impossible, by bounds or by a mix."""
+    """Follow a proof's splits in preorder. Bounds, a mix or clauses must refute each leaf."""
     if steps and steps[0][0] == "narrow":
         narrowing = Narrowing(gates, output, region.domains)
         if not all(narrowing.domains):
@@ -59,6 +60,9 @@ def check_empty(
                     _is_impossible(gates, names, region, assumed, spans, mix, tick),
                     "a proof step fails",
                 )
+            case ["clauses", listed, cuts, learnt]:
+                if found := intervals(gates, names, region, assumed, spans, tick):
+                    check_clauses(System(gates, region, found[0], listed, cuts), learnt, tick)
             case _:
                 require(False, "a proof step does not fit the model")
     require(not stack, "a proof is unfinished")
@@ -92,6 +96,46 @@ def _check_cover(kind: str, domain: Domain, halves: list[Domain]) -> None:
         require(code > high, "a split leaves out some values")
 
 
+def _spent(region: Region) -> Region:
+    """The region, less one flip for each feature that cannot be at the centre."""
+    pairs = zip(region.centre, region.domains, strict=True) if region.centre else ()
+    away = sum(not holds(domain, code) for code, domain in pairs)
+    return region._replace(radius=region.radius - away) if away else region
+
+
+def intervals(
+    gates: Gates,
+    names: list[str],
+    region: Region,
+    assumed: dict[str, bool],
+    spans: dict[str, Any],
+    tick: Callable[[], None],
+) -> tuple[dict[str, list[int]], dict[str, Any]] | None:
+    """The values that each gate can still have, and bounds on its sum. None if one has no value."""
+    region = _spent(region)
+    if region.centre and region.radius < 0:
+        return None
+    outputs, bounds = dict[str, list[int]](), {}
+    for name in names:
+        tick()
+        total, strict = gates.known[name]
+        if name not in spans:
+            spans[name] = extremes(gates, total, region)
+        low, high = spans[name]
+        for link, weight in total.links.items():
+            values = outputs[link]  # in rising order
+            low += weight * values[0 if weight > 0 else -1]
+            high += weight * values[-1 if weight > 0 else 0]
+        can = [low <= 0 if strict else low < 0, high > 0 if strict else high >= 0]
+        outputs[name] = [
+            value for value in (0, 1) if can[value] and assumed.get(name, value) == value
+        ]
+        bounds[name] = low, high
+        if not outputs[name]:
+            return None
+    return outputs, bounds
+
+
 def _is_impossible(
     gates: Gates,
     names: list[str],
@@ -101,30 +145,9 @@ def _is_impossible(
     mix: Any,
     tick: Callable[[], None],
 ) -> bool:
-    if region.centre:
-        pairs = zip(region.centre, region.domains, strict=True)
-        away = sum(not holds(domain, code) for code, domain in pairs)
-        if away > region.radius:
-            return True
-        region = region._replace(radius=region.radius - away)
-    outputs: dict[str, list[int]] = {}  # the values that each gate can still have
-    bounds = {}
-    for name in names:
-        tick()
-        total, strict = gates.known[name]
-        if name not in spans:
-            spans[name] = extremes(gates, total, region)
-        low, high = spans[name]
-        for link, weight in total.links.items():
-            low += min(weight * value for value in outputs[link])
-            high += max(weight * value for value in outputs[link])
-        can = [low <= 0 if strict else low < 0, high > 0 if strict else high >= 0]
-        outputs[name] = [
-            value for value in (0, 1) if can[value] and assumed.get(name, value) == value
-        ]
-        bounds[name] = low, high
-        if not outputs[name]:
-            return True
+    if not (found := intervals(gates, names, region, assumed, spans, tick)):
+        return True
+    (outputs, bounds), region = found, _spent(region)
     # With sum s in [low, high] and output y, a gate has s - low (1 - y) >= 0, and
     # (high + e) y - s - e >= 0, where e is 1 if s is whole. Their multiples cannot sum below 0.
     rows, constant, slopes, is_strict = [], Fraction(0), dict[str, Number](), False

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from .context import Claim, Literals
-from .gates import Gates, Sum, holds, require
+from .gates import Domain, Gates, Number, Sum, holds, require
 from .proofs import check_empty
 from .regions import Region
 from .wording import joined, plural
@@ -21,6 +21,11 @@ def check_reasons(claim: Claim) -> str:
     row = claim.point({}, model.gives(own, True)) if "row" in fields else None
     require(row is not None or "flips" not in fields, "flips need a row")
     ball = (row, claim.whole("flips")) if "flips" in fields else ()
+    box = claim.box(fields.get("within", {}))
+    if "within" in fields:
+        fits = row is not None and "proofs" in fields and "widened" not in fields
+        require(fits, "reasons within limits need a row and proofs, and are not widened")
+        require(_is_inside(row or [], box), "the row is outside the limits")
     universe = frozenset().union(*reasons)
     if row is not None or fields["shortest"] or fields["complete"]:
         universe = claim.literals(dict(enumerate(row or ())), claim.gates.domains)
@@ -28,12 +33,13 @@ def check_reasons(claim: Claim) -> str:
     # No reason that is left out is shorter than this.
     limit = math.inf if fields["complete"] else max(map(len, reasons)) * fields["shortest"]
     if "proofs" in fields:
-        _check_by_proofs(claim, reasons, universe, own, rivals, ball, limit)
+        _check_by_proofs(claim, reasons, universe, own, rivals, box, ball, limit)
     else:
         is_listed = row is not None or not (limit and model.rules)
         require(claim.is_boxed and is_listed and not ball, "the reasons need proofs")
         _check_by_gains(claim, reasons, universe, own, rivals, fields["minimal"], limit)
     scope = "every input" if row is None else f"the row {claim.text(enumerate(row))}"
+    scope += f" and only inputs within the limits {claim.box_text(box)}" if box else ""
     scope += f" and up to {plural(ball[1], 'change')}" if ball else ""
     listed = joined(map(claim.text, reasons))
     noun, verb = ("reasons", "are") if reasons[1:] else ("reason", "is")
@@ -44,12 +50,17 @@ def check_reasons(claim: Claim) -> str:
     return text + _check_examples(claim, reasons)
 
 
+def _is_inside(point: list[Number], box: dict[int, Domain]) -> bool:
+    return all(holds(domain, point[feature]) for feature, domain in box.items())
+
+
 def _check_by_proofs(
     claim: Claim,
     reasons: list[Literals],
     universe: Literals,
     own: int,
     rivals: list[int],
+    box: dict[int, Domain],
     ball: tuple[Any, ...],
     limit: float,
 ) -> None:
@@ -57,8 +68,10 @@ def _check_by_proofs(
     maybe, surely = (claim.model.outranked(own, rivals, side) for side in (False, True))
     require(len(fields["proofs"]) == len(reasons), "each reason needs a proof")
     for reason, steps in zip(reasons, fields["proofs"], strict=True):
-        claim.empty(claim.ruled(maybe), steps, {f: [(code, code)] for f, code in reason}, *ball)
+        fixed = {f: [(code, code)] for f, code in reason}
+        claim.empty(claim.ruled(maybe), steps, box | fixed, *ball)
     others = [claim.point(witness, surely) for witness in fields.get("witnesses", ())]
+    require(all(_is_inside(other, box) for other in others), "a witness is outside the limits")
     conflicts = [frozenset((f, c) for f, c in universe if other[f] != c) for other in others]
     require(not ball or all(len(conflict) <= ball[1] for conflict in conflicts), "too many flips")
     for reason in reasons if fields["minimal"] else ():

@@ -143,17 +143,18 @@ MODEL = {
 _VALUES = {str: _VALUE}
 _BOX = {str: [(_VALUE, _VALUE)]}
 _SPANS = [(NUMBER, NUMBER)]
-_PROOF = [
-    Either(
-        ("bounds",),
-        ("cancel",),
-        ("narrow", [(str, bool)]),
-        ("narrow", [(str, bool)], [NUMBER], int),
-        ("gate", str, bool),
-        ("feature", int, _SPANS, _SPANS),
-        ("mix", [(str, re.compile("-?[0-9a-f]+"))]),
-    )
-]
+_STEPS = (
+    ("bounds",),
+    ("cancel",),
+    ("narrow", [(str, bool)]),
+    ("narrow", [(str, bool)], [NUMBER], int),
+    ("gate", str, bool),
+    ("feature", int, _SPANS, _SPANS),
+    ("mix", [(str, re.compile("-?[0-9a-f]+"))]),
+)
+_LITERALS = re.compile("(-?[1-9][0-9]{0,8}( -?[1-9][0-9]{0,8})*)?")
+_HINTS = re.compile("[0-9]{1,9}( [0-9]{1,9})*")
+_CLAUSES = ("clauses", [str], [(int, [NUMBER])], [(_LITERALS, _HINTS)])
 _TABLES = {"tables": [([int], [int])], "conflicts": [[(int, bool)]], "shifts": [(int, [[NUMBER]])]}
 _PROPERTY = {"kind": "property", "condition": _CONDITION}
 _OUTCOME = {"claim": Either("then", "never"), "class": _LABEL}
@@ -161,35 +162,55 @@ _EFFECT = {"claim": Either("ignores", "increasing", "decreasing"), "feature": st
 _SEVERAL = {"claim": "ignores", "features": [str], "other": [_VALUE], "exact": bool}
 _RECOURSE = {"kind": "recourse", "class": _LABEL, "row": _VALUES, "target": _VALUE}
 _COUNTED = {"kind": "count", "class": _LABEL, "given": _VALUES, "lower": _COUNT, "upper": _COUNT}
-_CLAIMS: list[dict[str, Any]] = [
-    {"kind": "reasons", "class": _LABEL, "reasons": [_VALUES]}
-    | {"minimal": bool, "shortest": bool, "complete": bool}
-    | {"row?": _VALUES, "rather_than?": _LABEL, "flips?": int, "examples?": [_VALUES]}
-    | {"proofs?": [_PROOF], "witnesses?": [_VALUES], "selection?": _PROOF}
-    | {"widened?": [{"box": _BOX, "proof": _PROOF}]},
-    {"kind": "flips", "class": _LABEL, "row": _VALUES, "lower": Either(int, None)}
-    | {"proof": _PROOF, "witness": Either(_VALUES, None)},
-    _RECOURSE | {"changes": _VALUES},
-    _RECOURSE | {"allowed": _BOX, "proof": _PROOF},
-    _PROPERTY | _OUTCOME | {"counterexample": _VALUES},
-    _PROPERTY | _OUTCOME | {"example": _VALUES, "proof": _PROOF},
-    _PROPERTY
-    | {"claim": "then", "class": _LABEL, "example": _VALUES}
-    | {"leads": [_TABLES], "untied": bool, "ball?": ([NUMBER], int)},
-    _PROPERTY | _EFFECT | {"counterexample": _VALUES, "other": _VALUE},
-    _PROPERTY | _EFFECT | {"example": _VALUES, "other?": _VALUE, "proof": _PROOF},
-    _PROPERTY | _SEVERAL | {"counterexample": _VALUES},
-    _PROPERTY | _SEVERAL | {"example": _VALUES, "proof": _PROOF},
-    _COUNTED,
-    _COUNTED | {"order": [str], "leaves": [re.compile("[01]*")]},
-]
 _SCOPE: dict[str, Any] = {"ranges": {str: (NUMBER, NUMBER)}, "rounding": [NUMBER]}
 _SCOPE |= {"types?": {str: _FLOAT}, "added?": {str: [_LABEL]}, "closed?": [str]}
-CLAIM = Either(*(claim | {"scope?": _SCOPE} for claim in _CLAIMS))
-CERTIFICATE = {
-    "format": "threshproof-certificate",
-    "version": Either(1, 2),
-    "model": str,
-    "claims": [CLAIM],
-    "uncertified": [{"result": int, "why": str, "partial?": bool}],
-}
+
+
+def _claim(version: int) -> Either:
+    """Clauses, reasons within a box and bounds on epsilon came with version 3."""
+    is_new = version >= 3
+    proof = [Either(*_STEPS, *[_CLAUSES] * is_new)]
+    claims: list[dict[str, Any]] = [
+        {"kind": "reasons", "class": _LABEL, "reasons": [_VALUES]}
+        | {"minimal": bool, "shortest": bool, "complete": bool}
+        | {"row?": _VALUES, "rather_than?": _LABEL, "flips?": int, "examples?": [_VALUES]}
+        | {"proofs?": [proof], "witnesses?": [_VALUES], "selection?": proof}
+        | {"widened?": [{"box": _BOX, "proof": proof}]}
+        | ({"within?": _BOX} if is_new else {}),
+        {"kind": "flips", "class": _LABEL, "row": _VALUES, "lower": Either(int, None)}
+        | {"proof": proof, "witness": Either(_VALUES, None)},
+        _RECOURSE | {"changes": _VALUES},
+        _RECOURSE | {"allowed": _BOX, "proof": proof},
+        _PROPERTY | _OUTCOME | {"counterexample": _VALUES},
+        _PROPERTY | _OUTCOME | {"example": _VALUES, "proof": proof},
+        _PROPERTY
+        | {"claim": "then", "class": _LABEL, "example": _VALUES}
+        | {"leads": [_TABLES], "untied": bool, "ball?": ([NUMBER], int)},
+        _PROPERTY | _EFFECT | {"counterexample": _VALUES, "other": _VALUE},
+        _PROPERTY | _EFFECT | {"example": _VALUES, "other?": _VALUE, "proof": proof},
+        _PROPERTY | _SEVERAL | {"counterexample": _VALUES},
+        _PROPERTY | _SEVERAL | {"example": _VALUES, "proof": proof},
+        _COUNTED,
+        _COUNTED | {"order": [str], "leaves": [re.compile("[01]*")]},
+    ]
+    if is_new:
+        claims.append(
+            {"kind": "epsilon", "class": _LABEL, "row": _VALUES, "lower": Either(NUMBER, None)}
+            | {"proof": proof, "witness": Either(_VALUES, None)}
+        )
+    return Either(*(claim | {"scope?": _SCOPE} for claim in claims))
+
+
+def _certificate(version: int) -> dict[str, Any]:
+    return {
+        "format": "threshproof-certificate",
+        "version": version,
+        "model": str,
+        "claims": [_claim(version)],
+        "uncertified": [{"result": int, "why": str, "partial?": bool}],
+    }
+
+
+VERSION = 3
+CLAIM = _claim(VERSION)
+CERTIFICATE = Either(*map(_certificate, range(VERSION, 0, -1)))

@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from threshproof.checker.claims import VERSION, Checker, digest
+from threshproof.checker.claims import Checker, digest
 from threshproof.checker.context import TooLarge
 from threshproof.checker.gates import Rejected
-from threshproof.checker.shapes import Malformed
+from threshproof.checker.shapes import VERSION, Malformed
 from threshproof.core.budget import Budget, Stopped
 from threshproof.core.errors import InputError, InternalError, quoted
 from threshproof.core.numbers import to_text

@@ -1,24 +1,28 @@
 """The claims of a certificate, with the proofs and witnesses that the checker will want."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from itertools import islice
 from typing import Any
 
+from threshproof.checker.features import Feature as CheckedFeature
 from threshproof.circuit.circuit import Circuit
-from threshproof.circuit.lowering import Compiled, Goal, compiled, lower
+from threshproof.circuit.lowering import Compiled, Goal, compiled, lower, reaches
 from threshproof.circuit.problem import Problem
-from threshproof.core.axes import Ball, Box, Point, changed, pinned
+from threshproof.core.axes import Ball, Box, Point, changed, moved, pinned
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InternalError
 from threshproof.core.numbers import Number, to_text
+from threshproof.model.document import feature_document
 from threshproof.model.features import Feature, Numeric
 from threshproof.model.scope import Scope
 from threshproof.network.several_tests import selection
 from threshproof.properties.effects import Effect
 from threshproof.properties.outcomes import Outcome, Property
-from threshproof.queries.certify.proofs import Prover
+from threshproof.queries.certify.proofs import Contradicted, Prover
 from threshproof.queries.certify.tables import proof_by_tables
 from threshproof.queries.choose import choose, solve
 from threshproof.queries.tighten import tighten
@@ -26,7 +30,7 @@ from threshproof.results.base import Result
 from threshproof.results.explanations import AboutRow, Explanation, Range, Widened
 from threshproof.results.factors import Ranked
 from threshproof.results.recourse import Recourse
-from threshproof.results.robustness import Robustness
+from threshproof.results.robustness import Radius, Robustness
 from threshproof.results.shares import Bounds
 from threshproof.results.verdicts import Verdict
 from threshproof.results.vnnlib import SpecVerdict
@@ -38,6 +42,8 @@ Claim = dict[str, Any]
 
 _MOST_VALUES = 4096
 _OWN_ROUNDING = "it rests on the smaller rounding of the inputs asked about, which is not checked"
+_SHORTFALLS = (1, Fraction(1023, 1024), Fraction(15, 16), Fraction(1, 2))
+"""The parts of a bound on epsilon that are tried in turn. It may rest on a narrower scope."""
 
 
 class NoCertificate(Exception):
@@ -46,19 +52,34 @@ class NoCertificate(Exception):
 
 def claim_of(result: Result, budget: Budget) -> Claim:
     """The claim, about the result's own model, whose scope may have been widened."""
+    about = result.claim if isinstance(result, Verdict) else result
+    is_capped = isinstance(about, Property | AboutRow) and about.scope.error_cap is not None
+    if is_capped and isinstance(result, AboutRow):  # the checker has the rounding of all inputs
+        result = replace(result, scope=result.scope.varied(error_cap=None))
+    try:
+        return _claim(result, budget)
+    except Contradicted:
+        if is_capped:
+            raise NoCertificate(_OWN_ROUNDING) from None
+        raise
+
+
+def _claim(result: Result, budget: Budget) -> Claim:
     if isinstance(result, AboutRow) and result.label is None:
         raise NoCertificate("the class depends on rounding")
     if isinstance(result, AboutRow) and result.point is not None:
         possible = compiled(result.model, result.scope).possible(result.point)
         if len(possible) > 1:
             raise NoCertificate(_OWN_ROUNDING)
-    if isinstance(result, Explanation | Bounds) and result.neighbourhood:
-        raise NoCertificate("of the answers within an epsilon, only verdicts have one")
+    if isinstance(result, Bounds) and result.neighbourhood:
+        raise NoCertificate("a count within an epsilon has none")
     if isinstance(result, Explanation):
         claim = _reasons(result, budget)
         return claim | _examples(result, budget) | _widened(result, budget)
     if isinstance(result, Robustness):
         return _flips(result, budget)
+    if isinstance(result, Radius):
+        return _epsilon(result, budget)
     if isinstance(result, Recourse):
         return _recourse(result, budget)
     if isinstance(result, SpecVerdict):
@@ -79,6 +100,11 @@ def left_out(result: Result, claim: Claim) -> list[str]:
         best = "cheapest" if result.costs else "shortest"
         parts[f"that the reasons are the {best}"] = result.shortest and not claim["shortest"]
         parts["that there are no other reasons"] = result.complete and not claim["complete"]
+        parts["the widened ranges"] = result.widened and "widened" not in claim
+    if isinstance(result, Radius):
+        is_less = result.lower is not None and claim["lower"] != to_text(result.lower)
+        parts["the last part of the lower bound"] = is_less
+        parts["the witness"] = result.witness and not claim["witness"]
     parts["the factors, and whether they force the class"] = isinstance(result, Ranked)
     if isinstance(result, Recourse) and result.outcome == "found":
         parts["that the change is the smallest"] = result.smallest
@@ -164,7 +190,9 @@ def _reasons(result: Explanation, budget: Budget) -> Claim:
     claim |= {} if result.flips is None or not point else {"flips": result.flips}
     goal, longest = Goal(own, rival, outright=False), max(map(len, reasons))
     ball = Ball(point, result.flips) if point and result.flips is not None else None
-    if model.is_additive and network.allowed.is_box and "flips" not in claim:
+    box = _box_around(result)
+    claim |= {"within": _spans(scope, box)} if box else {}
+    if model.is_additive and network.allowed.is_box and "flips" not in claim and not box:
         if rival is not None or len(model.classes) == 2 or not (shortest or complete):
             return claim
         if point and len(reasons) == 1 and len(network.used) > FEW_LITERALS:
@@ -172,14 +200,25 @@ def _reasons(result: Explanation, budget: Budget) -> Claim:
             proof = prover.proof({}, Ball((0,) * len(point), longest - 1))
             return claim | {"complete": False, "selection": proof}
     prover = _prover(network, goal, budget)
-    claim["proofs"] = [prover.proof(pinned(reason, reason), ball) for reason in reasons]
+    claim["proofs"] = [prover.proof({**box, **pinned(reason, reason)}, ball) for reason in reasons]
     is_unsearched = network.has_terms and not model.is_additive  # to the checker it is a network
-    if (result.flips is not None or is_unsearched) and len(network.used) > FEW_LITERALS:
+    if (ball or box or is_unsearched) and len(network.used) > FEW_LITERALS:
         claim["shortest"] = claim["complete"] = shortest = complete = False
-    sides, limit = solve(model, scope, goal, ball=ball), None if complete else longest * shortest
+    sides = solve(model, scope, goal, "auto" if box else "greedy", box or None, ball)
+    limit = None if complete else longest * shortest
     witnesses = _witnesses(sides, point or (), reasons if result.minimal else [], limit, budget)
     moves = ({f: w[f] for f in (changed(point, w) if point else range(len(w)))} for w in witnesses)
     return claim | {"witnesses": [_written(scope, each) for each in moves]}
+
+
+def _box_around(result: Explanation) -> Box:
+    """The inputs within a result's epsilon, with the ends that a runtime would round to."""
+    if result.neighbourhood is None or result.point is None:
+        return {}
+    near = result.neighbourhood.around(result.model, result.scope, result.point)
+    if near.scope.axes != result.scope.axes:  # its ranges already hold the neighbourhood
+        raise InternalError("a reason's scope does not hold its neighbourhood")
+    return near.inputs.box
 
 
 def _examples(result: Explanation, budget: Budget) -> Claim:
@@ -197,13 +236,14 @@ def _examples(result: Explanation, budget: Budget) -> Claim:
 
 def _widened(result: Explanation, budget: Budget) -> Claim:
     """For each widened reason, its box with a proof that no input in it escapes the class."""
-    if not result.widened:
+    if not result.widened or result.neighbourhood:
         return {}
     model, scope, own = result.model, result.scope, result.model.class_index(result.label)
     rival = None if result.rather_than is None else model.class_index(result.rather_than)
     prover = _prover(compiled(model, scope), Goal(own, rival, outright=False), budget)
     boxes = (_box(scope, x) for x in result.widened)
-    return {"widened": [{"box": _spans(scope, box), "proof": prover.proof(box)} for box in boxes]}
+    ball = Ball(result.point, result.flips) if result.point and result.flips is not None else None
+    return {"widened": [{"box": _spans(scope, x), "proof": prover.proof(x, ball)} for x in boxes]}
 
 
 def _box(scope: Scope, extents: Widened) -> Box:
@@ -236,7 +276,7 @@ def _witnesses(
     for reason in reasons:
         for feature in reason:
             if (witness := escape({f: code for f, code in reason.items() if f != feature})) is None:
-                raise InternalError("a minimal reason has a feature to spare")
+                raise Contradicted("a minimal reason has a feature to spare")
             found[witness] = None
     if limit == 0:
         return list(found)
@@ -273,6 +313,22 @@ def _flips(result: Robustness, budget: Budget) -> Claim:
     return _about("flips", result) | {"lower": result.lower, "proof": proof, "witness": witness}
 
 
+def _epsilon(result: Radius, budget: Budget) -> Claim:
+    model, scope, point = result.model, result.scope, result.point or ()
+    if result.lower == 0:
+        raise NoCertificate("the lower bound is 0")
+    network, goal = compiled(model, scope), Goal(model.class_index(result.label))
+    is_sure = result.witness and reaches(network, goal, moved(point, _codes(scope, result.witness)))
+    witness = _rewritten(scope, result.witness) if result.witness and is_sure else None
+    claim, prover = _about("epsilon", result) | {"witness": witness}, _prover(network, goal, budget)
+    features = [CheckedFeature(feature_document(feature)) for feature in scope.features]
+    for bound in [None] if result.lower is None else [result.lower * x for x in _SHORTFALLS]:
+        box = {f: tuple(each.nearer_than(point[f], bound)) for f, each in enumerate(features)}
+        with suppress(Contradicted):
+            return claim | {"lower": bound and to_text(bound), "proof": prover.proof(box)}
+    raise NoCertificate(_OWN_ROUNDING)
+
+
 def _recourse(result: Recourse, budget: Budget) -> Claim:
     model, scope = result.model, result.scope
     claim = _about("recourse", result) | {"target": result.target}
@@ -289,7 +345,7 @@ def _recourse(result: Recourse, budget: Budget) -> Claim:
 def _property(result: Verdict, budget: Budget, *, untied: bool = False) -> Claim:
     if result.verdict not in ("proved", "refuted"):
         raise NoCertificate(f"the verdict is {result.verdict}")
-    stated = _as_checked(result, budget)
+    stated = _as_checked(result)
     model, scope = stated.model, stated.scope
     claim: Claim = {"kind": "property", "condition": stated.condition.to_json()}
     if isinstance(stated, Outcome):
@@ -318,16 +374,13 @@ def _property(result: Verdict, budget: Budget, *, untied: bool = False) -> Claim
     return claim | {"proof": proof}
 
 
-def _as_checked(result: Verdict, budget: Budget) -> Property:
+def _as_checked(result: Verdict) -> Property:
     """The claim under the bound on rounding for all inputs, which is the one that is checked."""
     if result.claim.scope.error_cap is None:
         return result.claim
     claim = replace(result.claim, scope=result.claim.scope.varied(error_cap=None))
-    if result.example is not None:
-        stands = claim.is_broken_at(tuple(_codes(claim.scope, result.example).values()))
-    else:
-        stands = choose(claim.lower().possible, "greedy").find({}, budget) is None
-    if not stands:
+    example = result.example
+    if example is not None and not claim.is_broken_at(tuple(_codes(claim.scope, example).values())):
         raise NoCertificate(_OWN_ROUNDING)
     return claim
 
