@@ -27,8 +27,9 @@ def case(data):
         model = balanced(chance, data.draw(st.sampled_from(SHAPES), label="shape"))
     engine = data.draw(st.sampled_from(["greedy", *ENGINES]), label="engine")
     result = judge(chance, model, engine)
-    # A distance is one more sum, which pulls against the model's.
-    return gave_up(engine, result, sums=slopes(model) + Counter(model.names))
+    # A distance is two more tests of a number: the length of its move, and the sum of those.
+    distances = Counter(model.names * (2 if result.by == "distance" else 1))
+    return gave_up(engine, result, sums=slopes(model) + distances)
 
 
 def balanced(chance, shape):
