@@ -10,6 +10,13 @@ from common import main, reference, row
 from ortools.sat.python import cp_model
 
 import threshproof as tp
+from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.folding import OFF, ON, fold
+from threshproof.circuit.layers import Unit
+from threshproof.circuit.lowering import exact_class
+from threshproof.circuit.simplify import as_step
+from threshproof.properties.outcomes import Outcome
+from threshproof.rows.neighbourhoods import Neighbourhood
 
 NAME = "mnist-conv-sparse"
 
@@ -78,27 +85,37 @@ def plain_cp_sat(circuit):
     return verdict, solver.wall_time
 
 
+def folded(problem):
+    """The question with its fixed inputs and decided units folded away, a gate at a time."""
+    circuit, bounds, stages, axes = (
+        problem.circuit,
+        problem.bounds,
+        problem.circuit.stages,
+        problem.axes,
+    )
+    kinds = (bounds.on + 2 * ~(bounds.on | bounds.off)).tolist()
+    states = [(OFF, ON, None)[kind] for kind in kinds]
+    hidden = [[[states[n] for n in side.tolist()] for side in pair] for pair in stages.hidden]
+
+    def known(gate):
+        if type(gate) is Unit:
+            return hidden[gate.depth][not gate.surely][gate.place]
+        return states[stages.gate_numbers[gate]]
+
+    def rewrite(gate):
+        return gate if gate.links else as_step(gate, axes) or gate
+
+    return Circuit(axes, fold(circuit.output, axes, problem.box, known, rewrite))
+
+
 def theirs(epsilon):
-    """CP-SAT is given each question with the fixed inputs and decided units folded away."""
-    from threshproof.circuit.lowering import exact_class
-    from threshproof.core.budget import Budget
-    from threshproof.properties.outcomes import Outcome
-    from threshproof.rows.neighbourhoods import Neighbourhood
-    from threshproof.search.solver import Solver
-    from threshproof.solvers.folded import Folded
-
-    class Recorded(Solver):
-        def search(self, box, budget, ball):
-            answers[-1] = plain_cp_sat(self.problem.circuit)
-
     (model, images), started, used = network(), time.perf_counter(), time.process_time()
     answers = []
     for point in map(tuple, images.tolist()):
         near = Neighbourhood.of(model, epsilon, None).around(model, model.scope, point)
         own = exact_class(model, model.scope, point)
         problem = Outcome(model, near.scope, near.inputs, own, always=True).lower().possible
-        answers.append(("proved", 0))  # this stands if intervals leave nothing for the solver
-        Folded(problem, "plain", Recorded, 2**20).find({}, Budget())
+        answers.append(("proved", 0) if problem.bounds is None else plain_cp_sat(folded(problem)))
     seconds, used = time.perf_counter() - started, time.process_time() - used
     verdicts, solving = zip(*answers, strict=True)
     row(

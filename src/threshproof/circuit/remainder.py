@@ -115,7 +115,8 @@ class _Remainder:
             if 0 <= (place := number - int(sure[0])) < len(sure):
                 return sums.units[place][0]
             if number in maybe:
-                return sums.units[int(np.argmax(maybe == number))][1]
+                place = int(np.argmax(maybe == number))
+                return sums.units[place][1]
         raise InternalError(f"no gate has the number {number}")
 
     def _test(self, links: dict[Gate, int], constant: int) -> Output:

@@ -3,6 +3,7 @@
 The solvers let go of Python's lock, so the two threads have a core each.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,6 +14,8 @@ from threshproof.core.budget import Budget
 _POLL_SECONDS = 0.02
 _POLLS_ALONE = 25
 """A solver has half a second to itself, so that a quick answer is the same each time."""
+_PATIENCE_ON_ONE_CORE = 4
+"""There it has so many times as long, since other work halves its speed."""
 
 T = TypeVar("T")
 Work: TypeAlias = Callable[[Callable[[], bool]], None]
@@ -37,13 +40,18 @@ def watched(solve: Callable[[], T], stop: Callable[[], object], budget: Budget) 
 
     with ThreadPoolExecutor(1) as worker:
         answer, polls = worker.submit(solve), 0
+        alone = _POLLS_ALONE * (_PATIENCE_ON_ONE_CORE if _cores() == 1 else 1)
         try:
             while not wait([answer], _POLL_SECONDS).done:
                 budget.check()
-                if (polls := polls + 1) == _POLLS_ALONE and (work := _work.get()):
+                if (polls := polls + 1) == alone and (work := _work.get()):
                     work(answer.done)
             return answer.result()
         finally:
             while not answer.done():  # a solver that has not yet started misses the request
                 stop()
                 wait([answer], _POLL_SECONDS)
+
+
+def _cores() -> int | None:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

@@ -30,7 +30,7 @@ from threshproof.rows.neighbourhoods import Neighbourhood
 from threshproof.rows.reader import Rows
 from threshproof.search.sides import Sides
 from threshproof.search.solver import Solver
-from threshproof.solvers.engines import Engine
+from threshproof.solvers.engines import BuiltIn
 
 _MOST = 2**61
 _ROW_SECONDS = 10.0
@@ -128,7 +128,7 @@ def _ours(engine: Choice, claim: Property, budget: Budget) -> str:
 
 VERIFIERS = {
     "default": Method(partial(_ours, "auto"), *_SEARCH),
-    **{x: Method(partial(_ours, x), *_LIBRARIES.get(x, _SEARCH)) for x in get_args(Engine)},
+    **{x: Method(partial(_ours, x), *_LIBRARIES.get(x, _SEARCH)) for x in get_args(BuiltIn)},
     "plain-cp-sat": Method(plain_verdict, *_LIBRARIES["cp-sat"]),
 }
 
