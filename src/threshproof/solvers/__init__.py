@@ -8,5 +8,7 @@ blocking         solvers that can rule out a box for good
 encoded          what SAT and CP-SAT share
 presolve         what SAT tries before it makes any clause
 folded           a network without the units that its region decides
+program          `External`: the user's own solver, run on a file
+external         the engine that asks it
 waiting          a long call that can be interrupted
 """
