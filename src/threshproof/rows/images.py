@@ -49,6 +49,23 @@ class Image(NamedTuple):
             return None
         return Image(width, height, count // (width * height), is_planar) if are_numbers else None
 
+    def arranged(self, numbers: Any) -> Any:
+        """An array with an entry for each feature, by line, column and channel."""
+        if self.is_planar:
+            return numbers.reshape(-1, self.height, self.width).transpose(1, 2, 0)
+        return numbers.reshape(self.height, self.width, -1)
+
+
+def pixels(model: Model) -> list[tuple[int, ...]]:
+    """The features of each pixel. Unless the model reads a colour image, each is on its own."""
+    image, count = Image.of(model), len(model.features)
+    if image is None or image.channels == 1:
+        return [(feature,) for feature in range(count)]
+    area, channels = image.width * image.height, image.channels
+    if image.is_planar:
+        return [tuple(range(pixel, count, area)) for pixel in range(area)]
+    return [tuple(range(first, first + channels)) for first in range(0, count, channels)]
+
 
 def flattened(model: Model, array: Any, size: int) -> Any:
     """One input of `size` cells as a vector, or several as a matrix. Other arrays stay as they are.
