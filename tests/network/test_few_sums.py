@@ -96,6 +96,7 @@ def test_coarse_bounds_hold_under_every_rounding(kind, redrawn, monkeypatch):
     monkeypatch.setattr(joint, "_SIZES", (8, 64))
     monkeypatch.setattr(joint, "_MOST_ADDITIONS", 2**16)
     monkeypatch.setattr(joint, "_ADDITIONS_FOR_A_RECTANGLE", 2**9)
+    monkeypatch.setattr("threshproof.greedy.counting.sum_table._CACHED_CELLS", 2**8)
     methods, narrow = set(), 0
     for seed in range(60):
         monkeypatch.setattr(joint, "_CHEAP_ADDITIONS", 2**18 * (seed % 3 == 0))

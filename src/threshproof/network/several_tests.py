@@ -62,10 +62,10 @@ class SeveralTests(BranchAndBound):
     ) -> Bounded:
         """A few tests are counted together. Each on its own does better far out in a tail."""
         if (event := self._event(doubts)) is None:
-            return Bounded(self._by_each_test(marginals, doubts, budget), "contests")
+            return Bounded(self._by_each_test(marginals, doubts, budget), "each test")
         axes, apart = (
             self.problem.circuit.axes,
-            self._by_each_test(marginals, doubts, budget.share(8)),
+            self._by_each_test(marginals, doubts, budget.share(2)),
         )
         found = joint_share(event, axes, marginals, lambda joint: excess(joint & apart), budget)
         return found._replace(interval=found.interval & apart)

@@ -21,6 +21,7 @@ from threshproof.circuit.simplify import span
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InputError
 from threshproof.core.numbers import Number
+from threshproof.greedy.counting.event import MOST_SUMS
 from threshproof.greedy.counting.graph import count_minimal_sets
 from threshproof.greedy.counting.narrowing import within_gap
 from threshproof.greedy.prime_implicants import can_sum_to, relevant_span
@@ -53,8 +54,6 @@ _FINE = 1e-5
 _WIDE = 0.01
 """Bounds on an influence that are further apart than this do not place it among the others."""
 _NEVER = Interval(Fraction(0), Fraction(0))
-_NOT_COUNTED = (Limit.METHOD, Limit.ROUNDING)
-"""With these limits and no bounds at all, the model has no form that gives influences."""
 _DIRECTIONS = {
     (False, False): "none",
     (True, False): "up",
@@ -207,7 +206,7 @@ def _from_search(model: Model, inputs: Population | None, budget: Budget) -> lis
     known = _neuron_effects(model, tests, budget.share(4)) if tests else {}
     facts = [FeatureFacts(name, False, "none", None, _NEVER) for name in model.names]
     has_one_score = len(model.classes) == 2 and bool(solve(model, model.scope, Goal(1)).one_test)
-    has_sums = compiled(model).allowed.is_box and class_sides(model, model.scope, 0).counts_sums
+    has_sums = _has_few_sums(model)
     searches = budget.share(2 if has_one_score or has_sums else 1)
     used = compiled(model).used
     for done, index in enumerate(used):
@@ -219,6 +218,14 @@ def _from_search(model: Model, inputs: Population | None, budget: Budget) -> lis
     return _with_influences(inputs, facts, budget) if inputs and has_sums else facts
 
 
+def _has_few_sums(model: Model) -> bool:
+    """Whether each class turns on so few sums that influences can be counted from the weights."""
+    if len(model.classes) - 1 > MOST_SUMS or not compiled(model).allowed.is_box:
+        return False
+    sides = class_sides(model, model.scope, 0)
+    return sides.counts_sums and sides.doubts is not None
+
+
 def _with_influences(
     inputs: Population, facts: list[FeatureFacts], budget: Budget
 ) -> list[FeatureFacts]:
@@ -228,13 +235,14 @@ def _with_influences(
     features = [f for f in compiled(model).used if facts[f].direction != "vacuous"]
     left = len(features) * len(sides)
     for index in features:
+        if budget.spent:
+            facts[index] = facts[index]._replace(stopped=budget.spent)
+            continue
         times = _other_value(inputs, index) * (2 if classes == 2 else 1)
         excess, found = within_gap(float(_WIDE / times / len(sides))), []
         for each in sides:
             found.append(each.leaving(index, inputs.marginals, excess, budget.share(left)))
             left -= 1
-        if all(each.method == "none" for each in found) and found[0].stopped in _NOT_COUNTED:
-            continue
         least = sum((each.interval.lower for each in found), Fraction())
         most = sum((each.interval.upper for each in found), Fraction())
         influence = Interval(least * times, most * times) & Interval()

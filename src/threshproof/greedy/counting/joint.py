@@ -18,7 +18,7 @@ from threshproof.greedy.counting.sum_table import SumTable
 from threshproof.greedy.counting.terms import Chances, Cloud, Terms
 from threshproof.rows.distributions import Bounded, Excess, Interval, Marginal
 
-_SIZES = (2**10, 2**14, 2**17, 2**20)
+_SIZES = (2**10, 2**14, 2**17, 2**19, 2**20)
 """The most rectangles in a cloud, at each attempt."""
 _ADDITIONS_FOR_A_RECTANGLE = 2**12
 """A table gets so many for each rectangle of its attempt."""
@@ -28,7 +28,9 @@ _STALLED = Fraction(19, 20)
 """A method that leaves so much of its last gap is dropped."""
 _NARROWING = 3
 """About how many times narrower each attempt makes the bounds."""
-_MOST_CLOUD_TERMS, _MOST_TERMS = 200, 2000
+_MOST_TERMS = 2000
+_MOST_ROUNDED_TERMS = 200
+"""With more, what is rounded away adds up to as much as the sums vary."""
 _SPELLED_OUT = 256
 _FINEST = 2**22
 
@@ -49,9 +51,10 @@ def joint_share(
     drawn again. If it `is_brief`, long attempts are made only when they can hope to be enough.
     """
     found = Bounded(Interval())
-    if len(event.features) > (_MOST_CLOUD_TERMS if is_brief else _MOST_TERMS):
+    if len(event.features) > (_MOST_ROUNDED_TERMS if is_brief else _MOST_TERMS):
         return found._replace(stopped=Limit.SIZE)
     try:
+        budget.check()
         schedule = _Schedule(Terms(event, axes, marginals), redrawn, budget)
         for size in _SIZES:
             is_frugal = is_brief and excess(found.interval) > _NARROWING
@@ -73,7 +76,7 @@ class _Schedule:
         self._features = [feature for feature in terms.event.features if feature != redrawn]
         self._gaps = {"table": Fraction(1)}
         """How wide each method that applies left its last bounds."""
-        if clouds.applies(terms.event) and len(self._features) <= _MOST_CLOUD_TERMS:
+        if clouds.applies(terms.event):
             self._gaps["clouds"] = Fraction(1)
         self._stalled: set[str] = set()
         self.is_settled = False
@@ -92,6 +95,8 @@ class _Schedule:
             yield from self._unrounded(_CHEAP_ADDITIONS)
         elif size == _SIZES[-1] and not is_frugal:
             yield from self._unrounded(_MOST_ADDITIONS)
+        if len(self._features) > _MOST_ROUNDED_TERMS:
+            return
         best = min(self._gaps.values())
         for method, gap in sorted(self._gaps.items(), key=lambda pair: pair[1]):
             keeps_up = size in _SIZES[:2] or gap <= best * Fraction(3, 2)

@@ -7,6 +7,7 @@ term is rounded to a cell, and the cutoffs move by all that was rounded.
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _MOST_CELLS = 2**24
 _PYTHON_INTEGER_WORK = 16
 """Adding two of Python's integers takes about as long as adding so many of the machine's."""
 _STEP_WORK = 2**11
+_CACHED_CELLS = 2**15
 _UNKNOWN = 1
 """The state of a test, between 0 where it fails and 2 where it passes."""
 
@@ -116,10 +118,7 @@ class SumTable:
             moves, (first, last) = self._moves[done], self._windows[done + 1]
             grown: Array = np.zeros(table.shape + moves.max(axis=1), kind)
             masses = self._masses[done] if exact else cloud.mass.astype(float)
-            for move, mass in zip(moves.T.tolist(), masses, strict=True):
-                budget.check()
-                part = tuple(slice(m, m + size) for m, size in zip(move, table.shape, strict=True))
-                grown[part] += table if mass == 1 else table * mass
+            _add_moved(grown, table, moves.T.tolist(), list(masses), budget)
             before = self._windows[done][0]
             table = _folded(grown, first - before, last - before)
         return table
@@ -133,6 +132,19 @@ class SumTable:
             for number, test in enumerate(terms.event.tests)
             if test.place == place
         }
+
+
+def _add_moved(
+    target: Array, table: Array, moves: list[list[int]], masses: list[Any], budget: Budget
+) -> None:
+    """Add the table at each move, times its mass. A few rows at a time stay in the cache."""
+    rows = max(1, _CACHED_CELLS * len(table) // table.size)
+    for top in range(0, len(table), rows):
+        block = np.ascontiguousarray(table[top : top + rows])
+        for move, mass in zip(moves, masses, strict=True):
+            budget.check()
+            part = tuple(slice(m, m + size) for m, size in zip(move, block.shape, strict=True))
+            target[top:][part] += block if mass == 1 else block * mass
 
 
 def _folded(table: Array, first: Array, last: Array) -> Array:

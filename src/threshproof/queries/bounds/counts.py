@@ -88,7 +88,7 @@ def _swept(inputs: Population, ball: Ball | None, gap: float | None, budget: Bud
     if not ball and not is_small and class_sides(inputs.model, inputs.scope, 0).counts_sums:
         may_finish = sweep is not None and sweep.size <= _MOST_SWEPT
         known, method, limit = _by_sums(inputs, wanted, budget.share(2) if may_finish else budget)
-        stopped = None if sweep else limit or Limit.METHOD
+        stopped = None if sweep else limit or stopped
 
     def current() -> list[Interval]:
         found = [a & b for a, b in zip(known, sweep.bounds(), strict=True)] if sweep else known
