@@ -16,6 +16,8 @@ from threshproof.queries.certify.trimming import trimmed
 _MOST_VALUES = 256
 """A whole number with a slope gets a cut at each value, if it has no more than this."""
 _MOST_TERMS = 2**20
+_SOLVER_SHARE = 5
+"""Trimming takes several times as long as solving, so a later refutation would be of no use."""
 
 
 def proof_by_clauses(gates: Gates, output: str, region: Region, budget: Budget) -> Any:
@@ -44,7 +46,7 @@ def proof_by_clauses(gates: Gates, output: str, region: Region, budget: Budget) 
         Constraint({x: weight for weight, alike in literals.items() for x in sorted(alike)}, degree)
         for literals, degree in system.constraints(budget.check)
     ]
-    if (clauses := learnt_clauses(constraints, budget)) is None:
+    if (clauses := learnt_clauses(constraints, budget.share(_SOLVER_SHARE))) is None:
         return None
     if (kept := trimmed(system.size, constraints, clauses, budget)) is None:
         return None

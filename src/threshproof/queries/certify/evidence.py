@@ -1,7 +1,6 @@
 """The claims of a certificate, with the proofs and witnesses that the checker will want."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -43,7 +42,8 @@ Claim = dict[str, Any]
 _MOST_VALUES = 4096
 _OWN_ROUNDING = "it rests on the smaller rounding of the inputs asked about, which is not checked"
 _SHORTFALLS = (1, Fraction(1023, 1024), Fraction(15, 16), Fraction(1, 2))
-"""The parts of a bound on epsilon that are tried in turn. It may rest on a narrower scope."""
+"""The parts of a bound on epsilon that are tried in turn: it may be slow to prove, or rest on the
+smaller rounding of a narrower scope."""
 
 
 class NoCertificate(Exception):
@@ -322,11 +322,22 @@ def _epsilon(result: Radius, budget: Budget) -> Claim:
     witness = _rewritten(scope, result.witness) if result.witness and is_sure else None
     claim, prover = _about("epsilon", result) | {"witness": witness}, _prover(network, goal, budget)
     features = [CheckedFeature(feature_document(feature)) for feature in scope.features]
-    for bound in [None] if result.lower is None else [result.lower * x for x in _SHORTFALLS]:
+    bounds = [None] if result.lower is None else [result.lower * x for x in _SHORTFALLS]
+    tried, why = None, _OWN_ROUNDING
+    for bound in bounds:
         box = {f: tuple(each.nearer_than(point[f], bound)) for f, each in enumerate(features)}
-        with suppress(Contradicted):
-            return claim | {"lower": bound and to_text(bound), "proof": prover.proof(box)}
-    raise NoCertificate(_OWN_ROUNDING)
+        if box == tried:
+            continue
+        try:
+            proof = prover.proof(tried := box, share=1 if bound == bounds[-1] else 1.5)
+        except Contradicted:
+            why = _OWN_ROUNDING
+        except Stopped as stop:
+            why = str(stop)
+            budget.check()
+        else:
+            return claim | {"lower": bound and to_text(bound), "proof": proof}
+    raise NoCertificate(why)
 
 
 def _recourse(result: Recourse, budget: Budget) -> Claim:

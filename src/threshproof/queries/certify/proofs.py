@@ -19,8 +19,6 @@ from threshproof.queries.certify.clauses import proof_by_clauses
 
 _BRIEF_SECONDS = 0.1
 """The search has so long before a solver is asked for clauses. Most proofs need less."""
-_CLAUSES_SHARE = 1.5
-"""The solver has two thirds of what is left, and then the search has the rest."""
 
 
 class Contradicted(InternalError):
@@ -52,14 +50,15 @@ class Prover:
             facts = (name if value else self._gates.negation(name) for name, value in kept)
             self._output = self._gates.at_least(facts)
 
-    def proof(self, box: Box, ball: Ball | None = None) -> list[Any]:
+    def proof(self, box: Box, ball: Ball | None = None, share: float = 1) -> list[Any]:
+        """A proof for a box and a ball, found in one `share` of the time that is left."""
         if not all((box := overlap(box, self._box)).values()):
             return self._first
-        ball, budget = ball or self._ball, self._budget
+        ball, budget = ball or self._ball, self._budget.share(share)
         with suppress(Stopped):
             return self._first + self._by_search(box, ball, budget.within(_BRIEF_SECONDS))
         with suppress(Stopped):
-            if steps := self._by_clauses(box, ball, budget.share(_CLAUSES_SHARE)):
+            if steps := self._by_clauses(box, ball, budget):
                 return self._first + steps
         return self._first + self._by_search(box, ball, budget)
 
