@@ -43,14 +43,14 @@ def climb(region: Region, bounds: Bounds) -> Iterator[Point | None]:
     Where the output can be met in several ways, such as by any of a class's rivals, attempts take
     the likeliest few in turn. Then they take one more, and three times the steps.
     """
-    smooth = _Smoothed(region, bounds)
+    smooth = Smoothed(region, bounds)
     for turn in count():
         for rank in range(_FIRST_WAYS + turn):
             steps = min(_FIRST_STEPS * 3**turn, _MOST_STEPS)
             yield from smooth.attempt(rank, steps, np.random.default_rng([turn, rank]))
 
 
-class _Smoothed:
+class Smoothed:
     """A point is the share of each of the region's moves that is made, from 0 to 1."""
 
     def __init__(self, region: Region, bounds: Bounds) -> None:
