@@ -1,12 +1,15 @@
 """Answers about why a row has its class."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
 from threshproof.core.axes import Point
 from threshproof.core.decimals import between
 from threshproof.core.labels import Value
+from threshproof.core.numbers import float_below
 from threshproof.core.wording import as_json, joined, opening, outward, plural, shown, stated
 from threshproof.results.base import Scoped, Status
 from threshproof.results.fields import (
@@ -69,6 +72,11 @@ Values = dict[str, Value]
 REASON_COLUMNS = Fields(Lines("_reason_lines"), "minimal", "shortest", "complete")
 
 
+def _digits(probability: Fraction) -> int:
+    """Enough to show two beyond its leading nines."""
+    return 2 + math.floor(-math.log10(1 - probability))
+
+
 def row_fields(*own: str | Field) -> Fields:
     """The JSON of an answer about a row, around the fields that are its own."""
     return Fields(ROW_IF_ANY, CLASS, *own, "stopped", RANGES_IF_ANY)
@@ -129,6 +137,8 @@ class Explanation(AboutRow):
     minimal: bool = False
     shortest: bool = False
     complete: bool = False
+    needed: int | None = None
+    """How many of a certain reason's features are known to be needed, unless it is minimal."""
     kind: Literal["reason", "why-not", "likely", "active"] = "reason"
     witnesses: list[Values] = field(default_factory=list)
     widened: list[Widened] = field(default_factory=list)
@@ -137,6 +147,10 @@ class Explanation(AboutRow):
     neighbourhood: Neighbourhood | None = None
     """The inputs that were considered, if an epsilon was given."""
     precision: Interval | None = None
+    confidence: float | None = None
+    """None unless `precision` is an estimate, which is wrong with a chance of 1 less this."""
+    samples: int | None = None
+    """The number of drawn inputs behind an estimate."""
     costs: list[float] = field(default_factory=list)
 
     _json = row_fields(
@@ -145,15 +159,26 @@ class Explanation(AboutRow):
         "minimal",
         "shortest",
         "complete",
+        Field("needed", unless=is_none),
         Field("witnesses", form=each(as_json), unless=is_empty),
         Field("widened", form=each(extents_json), unless=is_empty),
         Field("rather_than", unless=is_none),
         Field("flips", unless=is_none),
         Spread("neighbourhood", form=Neighbourhood.to_json),
         Field("precision", form=interval_json, unless=is_none),
+        Field("confidence", unless=is_none),
+        Field("samples", unless=is_none),
         Field("costs", unless=is_empty),
     )
-    _columns = row_columns(*REASON_COLUMNS)
+    _columns = row_columns(
+        *REASON_COLUMNS,
+        Field("estimated precision", "_estimate", unless=is_none),
+        Field("confidence", unless=is_none),
+    )
+
+    @property
+    def _estimate(self) -> float | None:
+        return float_below(self.precision.lower) if self.precision and self.confidence else None
 
     @property
     def reason(self) -> Values | None:
@@ -191,7 +216,10 @@ class Explanation(AboutRow):
         others = f"whatever the other features are{near}"
         if self.flips is not None and not near:
             others = f"even if up to {plural(self.flips, 'other feature')} change"
-        if self.precision:
+        if self.precision and self.confidence:
+            least = outward(self.precision.lower, up=False, digits=_digits(self.precision.lower))
+            head += f" has an estimated probability of {least} or more when"
+        elif self.precision:
             head += f" has probability {outward(self.precision.lower, up=False)} or more when"
         else:
             heads = {
@@ -210,6 +238,13 @@ class Explanation(AboutRow):
         sizes = sorted({len(self.reasons[0]), len(self.reasons[-1])})
         size = " to ".join([*map(str, sizes[:-1]), plural(sizes[-1], "feature")])
         verdict = f"proved {joined(proved)}" if proved else "not proved minimal"
+        if self.needed:
+            verdict = f"{self.needed} known to be needed; {verdict}"
+        if self.confidence:
+            verdict = (
+                f"an estimate from {self.samples:,} samples with confidence {self.confidence}, "
+                "not a proof"
+            )
         return head, [*lines, f"({size}; {verdict})"]
 
 
