@@ -62,6 +62,10 @@ class Matrix(Sequence[tuple[int, ...]]):
         row = self.rows(np.array([unit]))[0]
         return (places := np.flatnonzero(row)), row[places]
 
+    def sparse(self, units: Array) -> "Sparse":
+        """Some rows, as a matrix of their own."""
+        return Sparse.of_rows(self.rows(units), np.arange(self.shape[1]), self.shape[1])
+
     @property
     def layout(self) -> tuple[Any, ...]:
         """Arrays that say where the values go. With the values, they define the matrix."""
@@ -184,18 +188,29 @@ class Sparse(Matrix):
         self.shape = len(starts) - 1, width
         self._owners = np.repeat(np.arange(len(self)), np.diff(starts))
 
+    @staticmethod
+    def of_rows(values: Array, columns: Array, width: int) -> "Sparse":
+        """Rows of one length, less their zeros and what lies beyond the width."""
+        kept = (values != 0) & (columns < width)
+        starts = np.append(0, kept.sum(axis=1).cumsum())
+        return Sparse(values[kept], np.broadcast_to(columns, kept.shape)[kept], starts, width)
+
     def apply(self, inputs: Array) -> Array:
         return _gathered(self._owners, self.values[:, None] * inputs[self.columns], len(self))
 
     def back(self, outputs: Array) -> Array:
         return _gathered(self.columns, self.values[:, None] * outputs[self._owners], self.shape[1])
 
-    def rows(self, units: Array) -> Array:
+    def sparse(self, units: Array) -> "Sparse":
         lengths = self.starts[units + 1] - self.starts[units]
-        lines = np.repeat(np.arange(len(units)), lengths)
-        places = np.arange(len(lines)) + (self.starts[units] - lengths.cumsum() + lengths)[lines]
-        rows = np.zeros((len(units), self.shape[1]), self.values.dtype)
-        rows[lines, self.columns[places]] = self.values[places]
+        starts = np.append(0, lengths.cumsum())
+        places = np.arange(starts[-1]) + np.repeat(self.starts[units] - starts[:-1], lengths)
+        return Sparse(self.values[places], self.columns[places], starts, self.shape[1])
+
+    def rows(self, units: Array) -> Array:
+        some = self.sparse(units)
+        rows = np.zeros(some.shape, self.values.dtype)
+        rows[some._owners, some.columns] = some.values
         return rows
 
     def row(self, unit: int) -> tuple[Array, Array]:
@@ -252,24 +267,38 @@ class Convolution(Matrix):
         self.options: dict[str, Any] = {"shape": shape, "stride": strides, "padding": pads}
         """The constructor's other arguments."""
         self.options |= {"dilation": gaps, "groups": groups, "order": order}
-        image = np.pad(image, [(0, 0), pads[::2], pads[1::2]], constant_values=image.size)
-        windows = np.lib.stride_tricks.sliding_window_view(image, tuple(reach), axis=(1, 2))
-        windows = windows[:, :: strides[0], :: strides[1], :: gaps[0], :: gaps[1]]
-        self._windows = windows.transpose(0, 3, 4, 1, 2).reshape(groups, -1, height * width)
-        """The input under each tap, by group, tap and place. Padding is one past the last input."""
+        self._padded = np.pad(image, [(0, 0), pads[::2], pads[1::2]], constant_values=image.size)
+        """The input at each place of the padded image."""
         self._taps = kernel.shape[1:]
+        self._windows = self._under_taps(self._padded).reshape(groups, -1, height * width)
+        """The input under each tap, by group, tap and place. Padding is one past the last input."""
         self.values = kernel.reshape(groups, len(kernel) // groups, -1)
         # A tap that only ever sees padding is no weight, so it must not count in a layer's scale.
         if (unused := self._windows.min(axis=2) == self.shape[1]).any():
             self.values = np.where(unused[:, None], np.zeros_like(kernel, shape=1), self.values)
 
+    def _under_taps(self, padded: Array) -> Array:
+        """A view of a padded image by channel, the tap's row and column, and the window's."""
+        channel, row, column, *cases = padded.strides
+        (down, across), (gap_down, gap_across) = self.options["stride"], self.options["dilation"]
+        shape = len(padded), *self._taps[1:], *self.image[1:], *padded.shape[3:]
+        steps = channel, row * gap_down, column * gap_across, row * down, column * across, *cases
+        return np.lib.stride_tricks.as_strided(padded, shape, steps)
+
     @property
     def cells(self) -> int:
-        return int(self.values.size + self._windows.size)
+        return int(self.values.size + self._windows.size + self._padded.size)
 
     @property
     def kernel(self) -> Array:
         return self.values.reshape(-1, *self._taps)
+
+    def first_channel(self) -> Self:
+        """The units of the first channel alone. There must be just one group."""
+        other = self.mapped(lambda values: values[:, :1])
+        other.image = 1, *self.image[1:]
+        other.shape = math.prod(other.image), self.shape[1]
+        return other
 
     @property
     def layout(self) -> tuple[Any, ...]:
@@ -283,13 +312,27 @@ class Convolution(Matrix):
     def apply(self, inputs: Array) -> Array:
         padded = np.zeros((len(inputs) + 1, inputs.shape[1]), self.values.dtype)
         padded[:-1] = inputs
-        patches = padded[self._windows].reshape(*self._windows.shape[:2], -1)
+        patches = self._under_taps(padded.take(self._padded, axis=0))
+        patches = patches.reshape(*self._windows.shape[:2], -1)
         return np.asarray(self.values @ patches).reshape(len(self), -1)
 
     def back(self, outputs: Array) -> Array:
         pulls = outputs.astype(self.values.dtype, copy=False).reshape(*self.values.shape[:2], -1)
-        patches = (self.values.transpose(0, 2, 1) @ pulls).reshape(self._windows.size, -1)
-        return _gathered(self._windows.ravel(), patches, self.shape[1] + 1)[:-1]
+        padded = np.zeros((*self._padded.shape, outputs.shape[1]), self.values.dtype)
+        under = self._under_taps(padded)
+        patches = (self.values.transpose(0, 2, 1) @ pulls).reshape(under.shape)
+        for row, column in np.ndindex(self._taps[1:]):
+            under[:, row, column] += patches[:, row, column]
+        inputs = np.zeros((self.shape[1] + 1, outputs.shape[1]), self.values.dtype)
+        inputs[self._padded] = padded
+        return inputs[:-1]
+
+    def sparse(self, units: Array) -> Sparse:
+        groups, channels, places = np.unravel_index(
+            units, (*self.values.shape[:2], self._windows.shape[2])
+        )
+        values, columns = self.values[groups, channels], self._windows[groups, :, places]
+        return Sparse.of_rows(values, columns, self.shape[1])
 
     def rows(self, units: Array) -> Array:
         groups, channels, places = np.unravel_index(

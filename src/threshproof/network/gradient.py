@@ -1,21 +1,22 @@
 """Gradient search for a point of a box, on a smoothed circuit. What it proposes is replayed.
 
-Each input has a mean inside the box and a spread. Means and variances go through the stages as if
-gates were independent, so each gate has a chance of passing that moves smoothly with the means.
-Adam climbs the goals' sums while the spread shrinks, and the real circuit is tried at each step.
+Adam climbs the goals' sums while the inputs' spread shrinks, and the real circuit is tried at each
+step.
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cached_property
 from itertools import count
+from typing import Any
 
 import numpy as np
 
 from threshproof.circuit.propagation import Bounds, Region
-from threshproof.circuit.stages import Stage, Stages
+from threshproof.circuit.stages import Stages
 from threshproof.core.axes import Point
 from threshproof.core.numbers import exact
-from threshproof.model.matrices import Array, Matrix
+from threshproof.model.matrices import Array
+from threshproof.network.smoothed import Smoothed
 
 _FIRST_STEPS = 30
 _FIRST_WAYS = 3
@@ -25,9 +26,10 @@ _STRIDE = 0.3
 """Adam's step, as a share of an input's range."""
 _SPREADS = 0.55, 0.1
 """An input's deviation at the first step and the last, as a share of its range."""
+_WIDTH = 2.0
+"""Going back, each gate's slope is spread over this many deviations. The search moves a sum much
+further than chance would, so a gate that seems settled may still be worth turning."""
 _MOST_NUDGES = 12
-_SHARPNESS = 6
-"""How nearly a pool takes the best of its inputs alone."""
 _MARGIN = 0.01
 """Points keep up to this share of the range from its ends, where sums would often tie."""
 
@@ -43,34 +45,21 @@ def climb(region: Region, bounds: Bounds) -> Iterator[Point | None]:
     Where the output can be met in several ways, such as by any of a class's rivals, attempts take
     the likeliest few in turn. Then they take one more, and three times the steps.
     """
-    smooth = Smoothed(region, bounds)
+    search = _Search(region, bounds)
     for turn in count():
         for rank in range(_FIRST_WAYS + turn):
             steps = min(_FIRST_STEPS * 3**turn, _MOST_STEPS)
-            yield from smooth.attempt(rank, steps, np.random.default_rng([turn, rank]))
+            yield from search.attempt(rank, steps, np.random.default_rng([turn, rank]))
 
 
-class Smoothed:
+class _Search:
     """A point is the share of each of the region's moves that is made, from 0 to 1."""
 
     def __init__(self, region: Region, bounds: Bounds) -> None:
         self.region, self.bounds, self.stages = region, bounds, region.stages
         stages, axes, owners = self.stages, self.stages.axes, region.owners
-        # Rounding is left out: each unit is computed once, midway between its two thresholds.
-        self.own, self.constants = np.arange(len(stages.whole)), stages.constants + stages.whole / 2
-        for sure, maybe in stages.hidden:
-            self.own[maybe] = sure
-            self.constants[sure] = (self.constants[sure] + self.constants[maybe]) / 2
-        self.parts = [s for s in stages.stages if self.own[s.gates.start] == s.gates.start]
-        self.hidden = max((side.max() + 1 for pair in stages.hidden for side in pair), default=0)
-        self.squares = cache(lambda block, part: getattr(block, part).mapped(np.square))
-        self.pools = {
-            stage.gates.start: pool
-            for stage in self.parts
-            if stage.gates.stop <= self.hidden
-            and (pool := _Pool.of(stage, stages.constants[stage.gates]))
-        }
-        self.lengths = region.targets - region.origin[owners]
+        self.smooth = Smoothed(region, bounds)
+        self.lengths = self.smooth.lengths
         self.slides = np.array(
             [len(stages.cells(f, region.domain(f))) == 1 for f in owners.tolist()], bool
         )
@@ -85,18 +74,19 @@ class Smoothed:
         goals: dict[int, bool] = {}
         for step, spread in enumerate(np.geomspace(*_SPREADS, steps), 1):
             inner = shares.clip(margins, 1 - margins)
-            sums, deviations, real = self._forward(shares, spread, self._codes(inner))
+            real = self.smooth.real(self._codes(inner))
             if real[self.stages.output] >= 0:
                 codes = self._clear_of_rounding(inner)
                 if self.stages.outputs(codes[:, None])[1][0]:
                     moved = zip(region.owners.tolist(), codes[region.owners].tolist(), strict=True)
                     yield region.point({feature: exact(code) for feature, code in moved})
             yield None
+            sums, deviations = self.smooth.forward(shares, spread)
             goals = goals or dict(self._goals(self.stages.output, True, sums / deviations, rank))
             places, signs = list(goals), np.where(list(goals.values()), 1, -1)
             pulls = np.zeros(len(sums))
             pulls[places] = signs * (0.02 + (signs * real[places] < 0)) / deviations[places]
-            gradient = self._backward(pulls, sums, deviations)
+            gradient = self.smooth.backward(pulls, sums, deviations, _WIDTH)
             gradient /= np.abs(gradient).max(initial=0) + 1e-300
             speed += 0.1 * (gradient - speed)
             power += 0.001 * (gradient**2 - power)
@@ -108,18 +98,25 @@ class Smoothed:
 
         A few units in doubt there can leave most of a deep network in doubt.
         """
-        (sure, maybe), block = self.stages.hidden[0], self.parts[0].block
-        bands = self.stages.constants[maybe] - self.constants[sure]
+        (sure, maybe), block = self.stages.hidden[0], self.stages.stages[0].block
+        constants = self.smooth.constants[sure]
+        bands = self.stages.constants[maybe] - constants
         for _ in range(_MOST_NUDGES):
             codes = self._codes(shares)
-            sums = block.sums(codes[:, None])[:, 0] + self.constants[sure]
+            sums = block.sums(codes[:, None])[:, 0] + constants
             if block.slopes is None or not (is_near := abs(sums) < bands).any():
                 break
-            sizes = self.squares(block, "slopes").apply(np.ones((len(codes), 1)))[:, 0] + 1e-30
-            pull = is_near * (np.copysign(3 * bands, sums) - sums) / sizes
+            pull = is_near * (np.copysign(3 * bands, sums) - sums) / self._squared_norms
             nudges = block.slopes.back(pull[:, None])[self.region.owners, 0] / self.lengths
             shares = (shares + nudges * self.slides).clip(0, 1)
         return codes
+
+    @cached_property
+    def _squared_norms(self) -> Array:
+        """Of the first layer's rows."""
+        slopes: Any = self.stages.stages[0].block.slopes
+        ones = np.ones((slopes.shape[1], 1))
+        return np.asarray(slopes.mapped(np.square).apply(ones)[:, 0] + 1e-30)
 
     def _goals(
         self, gate: int, value: bool, z_scores: Array, rank: int
@@ -128,7 +125,7 @@ class Smoothed:
         stages, bounds = self.stages, self.bounds
         inputs, weights = stages.row(gate)
         is_logic = gate in stages.loose and not stages.loose[gate].features
-        if not is_logic or (inputs < self.hidden).any() or (abs(weights) != 1).any():
+        if not is_logic or (inputs < self.smooth.hidden).any() or (abs(weights) != 1).any():
             yield gate, value
             return
         inputs, weights = inputs[bounds.open[inputs]], weights[bounds.open[inputs]]
@@ -167,112 +164,3 @@ class Smoothed:
         codes = region.origin.copy()
         codes[region.owners[made > 0]] = ends[made > 0]
         return codes
-
-    def _forward(self, shares: Array, spread: float, codes: Array) -> tuple[Array, Array, Array]:
-        """Each gate's mean sum and its deviation, and its sum at the real point `codes`."""
-        sums, variances = np.repeat(self.constants[:, None], 2, axis=1), np.zeros(len(self.own))
-        outputs, doubts = np.zeros(sums.shape, np.float32), np.zeros((len(sums), 1), np.float32)
-        for stage in self.parts:
-            gates, links = stage.gates, stage.block.links
-            if stage.reads:
-                mean, variance = self._read(stage, shares, spread)
-                sums[gates] += stage.picked(np.hstack((mean, stage.block.sums(codes[:, None]))))
-                variances[gates] += stage.picked(variance)[:, 0]
-            if links is not None:
-                inputs = self.own[stage.plus]
-                sums[gates] += stage.picked(links.apply(outputs[inputs]))
-                variances[gates] += stage.picked(
-                    self.squares(stage.block, "links").apply(doubts[inputs])
-                )[:, 0]
-            variances[gates] += 1e-3 * self.stages.whole[gates] + 1e-30
-            if pool := self.pools.get(gates.start):
-                z_scores = sums[inputs, 0] / np.sqrt(variances[inputs])
-                sums[gates, 0], variances[gates] = pool.forward(z_scores), 1
-            chance = _normal_cdf(sums[gates, 0] / np.sqrt(variances[gates]))
-            outputs[gates, 0], outputs[gates, 1] = chance, sums[gates, 1] >= 0
-            doubts[gates, 0] = chance * (1 - chance)
-        return sums[self.own, 0], np.sqrt(variances[self.own]), sums[self.own, 1]
-
-    def _read(self, stage: Stage, shares: Array, spread: float) -> tuple[Array, Array]:
-        """The mean and variance of what a block reads from the features."""
-        region, block = self.region, stage.block
-        mean, variance = np.zeros((2, len(block.units), 1))
-        owners, size = region.owners, len(region.origin)
-        spreads = np.full(len(shares), spread**2)
-        spreads *= min(1, (region.radius + 1) / len(shares)) if region.is_ball_binding else 1
-        if block.slopes is not None:
-            codes = region.origin + np.bincount(owners, shares * self.lengths, size)
-            noise = np.bincount(owners, spreads * self.lengths**2, size)
-            mean += block.slopes.apply(codes[:, None])
-            variance += self.squares(block, "slopes").apply(noise[:, None])
-        if block.scores is not None:
-            old, new, size = *self._cells(stage), block.scores.shape[1]
-            starts = block.cells(tabled := np.array(list(block.cuts)), region.origin[tabled])
-            marks = np.bincount(starts, minlength=size) + np.bincount(new, shares, size)
-            noise = np.bincount(old, spreads, size) + np.bincount(new, spreads, size)
-            mean += block.scores.apply((marks - np.bincount(old, shares, size))[:, None])
-            variance += self.squares(block, "scores").apply(noise[:, None])
-        return mean, variance
-
-    def _cells(self, stage: Stage) -> tuple[Array, Array]:
-        """The cell of a block's tables that each move leaves, and the one that it enters."""
-        owners, cells = self.region.owners, stage.block.cells
-        return cells(owners, self.region.origin[owners]), cells(owners, self.region.targets)
-
-    def _backward(self, pulls: Array, sums: Array, deviations: Array) -> Array:
-        """How the shares raise the sums that `pulls` weighs, with the variances held still."""
-        gradient, on_outputs = np.zeros(len(self.lengths)), np.zeros(len(sums))
-        pulls = np.bincount(self.own, pulls, len(sums))
-        for stage in reversed(self.parts):
-            gates, block = stage.gates, stage.block
-            slopes = np.exp(-((sums[gates] / deviations[gates]) ** 2) / 2) / deviations[gates]
-            pull = np.zeros((len(block.units), 1))
-            pull[stage.rows, 0] = pulls[gates] + 0.4 * slopes * on_outputs[gates]
-            if not (size := np.abs(pull).max()):
-                continue
-            pull /= size  # a block may be in float32
-            if pool := self.pools.get(gates.start):
-                inputs = self.own[stage.plus]
-                pulls[inputs] += size * pool.backward(pull) / deviations[inputs]
-            elif block.links is not None:
-                back = block.links.back(pull)[:, 0]
-                on_outputs += size * np.bincount(self.own[stage.plus], back, len(sums))
-            if block.slopes is not None:
-                gradient += size * block.slopes.back(pull)[self.region.owners, 0] * self.lengths
-            if block.scores is not None:
-                (old, new), back = self._cells(stage), block.scores.back(pull)[:, 0]
-                gradient += size * (back[new] - back[old])
-        return gradient
-
-
-class _Pool:
-    """A layer of "or"s and "and"s. Their inputs are far from independent, as a rule, so each takes
-    a soft maximum, or minimum, of its inputs' z-scores.
-    """
-
-    def __init__(self, links: Matrix, is_or: Array) -> None:
-        self.links, self.sides = links, np.column_stack((is_or, ~is_or))
-
-    @staticmethod
-    def of(stage: Stage, constants: Array) -> "_Pool | None":
-        links = stage.block.links
-        if links is None or links.values.min(initial=0) < 0 or links.values.max(initial=0) != 1:
-            return None
-        counts = links.apply(np.ones((links.shape[1], 1)))[:, 0]
-        is_pool = stage.block.whole & (counts > 0) & ((constants == -1) | (constants == -counts))
-        return _Pool(links, constants == -1) if is_pool.all() else None
-
-    def forward(self, z_scores: Array) -> Array:
-        self.powers = np.exp(_SHARPNESS * z_scores.clip(-9, 9)[:, None] * [1, -1])
-        self.totals = self.links.apply(self.powers)[self.sides]
-        return np.asarray(np.where(self.sides[:, 0], 1, -1) * np.log(self.totals) / _SHARPNESS)
-
-    def backward(self, pull: Array) -> Array:
-        shares = self.links.back(pull / self.totals[:, None] * self.sides)
-        return np.asarray((shares * self.powers).sum(axis=1))
-
-
-def _normal_cdf(z: Array) -> Array:
-    """Within 0.001."""
-    z = z.clip(-8, 8).astype(np.float32)
-    return np.asarray(0.5 + 0.5 * np.tanh(z * (0.7979 + 0.0357 * z * z)))
