@@ -47,9 +47,14 @@ def epsilon_26():
     certified(26)
 
 
+def a_few_at_51():
+    certified(51, last=10)
+
+
 def epsilon_51():
+    """This one takes several minutes."""
     certified(51)
 
 
 if __name__ == "__main__":
-    main(epsilon_26, epsilon_51)
+    main(epsilon_26, a_few_at_51, epsilon_51)

@@ -7,6 +7,7 @@ solution that only the rounding allows is barred by a clause.
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from pysat.solvers import Gluecard4
 
@@ -18,25 +19,50 @@ _MOST_REPEATS = 8
 """A cardinality has a literal once for each unit of its weight: at most so often on average."""
 
 
-def learnt_clauses(constraints: Sequence[Constraint], budget: Budget) -> list[list[int]] | None:
-    """Clauses that lead by unit propagation to a conflict, or None if there is a solution."""
+class Log(NamedTuple):
+    """Clauses that lead by unit propagation to a conflict."""
+
+    clauses: list[list[int]]
+    dropped: dict[int, list[int]]
+    """For a clause's position, those of the clauses that the solver dropped just before it."""
+
+
+def learnt_clauses(
+    constraints: Sequence[Constraint], cases: Sequence[int], budget: Budget
+) -> Log | None:
+    """A refutation, or None if there is a solution. Each literal of `cases` is refuted first."""
     with Gluecard4(with_proof=True) as solver:
         rounded = []
         for constraint in constraints:
             budget.check()
             if constraint.degree > 0 and not _add(solver, constraint):
                 rounded.append(constraint)
-        solve = partial(solver.solve_limited, expect_interrupt=True)
-        while watched(solve, solver.interrupt, budget):
-            budget.check()
-            true = set(solver.get_model())
-            clauses = [clause for each in rounded if (clause := _broken(each, true)) is not None]
-            if not clauses:
-                return None
-            for clause in clauses:
-                solver.add_clause(clause)
-        lines = (line.split() for line in solver.get_proof() if not line.startswith("d"))
-        return [list(map(int, words[:-1])) for words in lines if words[1:]]
+        for assumptions in [*([literal] for literal in cases), []]:
+            solve = partial(solver.solve_limited, assumptions, expect_interrupt=True)
+            while watched(solve, solver.interrupt, budget):
+                budget.check()
+                true = set(solver.get_model())
+                broken = [c for each in rounded if (c := _broken(each, true)) is not None]
+                if not broken:
+                    return None
+                for clause in broken:
+                    solver.add_clause(clause)
+        return _read(solver.get_proof(), budget)
+
+
+def _read(lines: list[str], budget: Budget) -> Log:
+    """From the DRUP format, in which "d" drops a clause and each line ends in 0."""
+    log, places = Log([], {}), dict[frozenset[int], int]()
+    for line in lines:
+        budget.check()
+        clause = list(map(int, line.removeprefix("d").split()[:-1]))
+        if line.startswith("d"):
+            if (place := places.pop(frozenset(clause), None)) is not None:
+                log.dropped.setdefault(len(log.clauses), []).append(place)
+        elif clause:
+            places[frozenset(clause)] = len(log.clauses)
+            log.clauses.append(clause)
+    return log
 
 
 def _add(solver: Gluecard4, constraint: Constraint) -> bool:

@@ -46,9 +46,13 @@ def proof_by_clauses(gates: Gates, output: str, region: Region, budget: Budget) 
         Constraint({x: weight for weight, alike in literals.items() for x in sorted(alike)}, degree)
         for literals, degree in system.constraints(budget.check)
     ]
-    if (clauses := learnt_clauses(constraints, budget.share(_SOLVER_SHARE))) is None:
+    # A class's rivals are refuted one at a time, which takes about half as many conflicts.
+    last = gates.known[output][0]
+    is_choice = last.constant == -1 and set(last.links.values()) == {1}
+    cases = [v for v, name in enumerate(names, 1) if is_choice and name in last.links]
+    if (log := learnt_clauses(constraints, cases, budget.share(_SOLVER_SHARE))) is None:
         return None
-    if (kept := trimmed(system.size, constraints, clauses, budget)) is None:
+    if (kept := trimmed(system.size, constraints, *log, budget)) is None:
         return None
     learnt = [[" ".join(map(str, numbers)) for numbers in hinted] for hinted in kept]
     return ["clauses", names, cuts, learnt]

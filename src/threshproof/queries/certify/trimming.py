@@ -2,6 +2,7 @@
 
 The clauses are confirmed from the last to the first, so one that nothing uses is never looked at.
 Propagation tries the constraints and the clauses in use before the rest, which keeps fewer.
+Those that the solver had dropped by then come last, and so are hardly ever looked at.
 """
 
 from collections.abc import Sequence
@@ -11,21 +12,32 @@ from threshproof.encoding.constraints import Constraint
 
 Hinted = tuple[list[int], list[int]]
 """A clause, and the positions of the constraints and kept clauses that confirm it, in order."""
+_USED, _HELD, _DROPPED = range(3)
+"""The tiers of clauses. A clause only ever moves to an earlier one."""
 
 
 def trimmed(
-    size: int, constraints: Sequence[Constraint], clauses: list[list[int]], budget: Budget
+    size: int,
+    constraints: Sequence[Constraint],
+    clauses: list[list[int]],
+    dropped: dict[int, list[int]],
+    budget: Budget,
 ) -> list[Hinted] | None:
     """The clauses in use, and then the empty one. None if one of them does not follow."""
     first, clauses = len(constraints), [*(list(dict.fromkeys(c)) for c in clauses), []]
     propagator = _Propagator(size, constraints, clauses)
+    gone = {place for places in dropped.values() for place in places}
+    for place in range(len(clauses)):
+        propagator.promote(first + place, _DROPPED if place in gone else _HELD)
     hints: dict[int, list[int]] = {}
     for place in reversed(range(first, first + len(clauses))):
-        if not hints or place in propagator.used:
+        if not hints or propagator.tiers[place] == _USED:
             budget.check()
             if (found := propagator.confirm(place)) is None:
                 return None
             hints[place] = found
+        for earlier in dropped.get(place - first, ()):
+            propagator.promote(first + earlier, _HELD)
     kept = {place: new for new, place in enumerate(sorted(hints), first)}
     return [(clauses[p - first], [kept.get(hint, hint) for hint in hints[p]]) for p in kept]
 
@@ -50,21 +62,20 @@ class _Propagator:
                 self._occurs[literal].append((place, weight))
         self._clauses: list[list[int]] = [*([] for _ in constraints), *clauses]
         self._units = [p for p, clause in enumerate(self._clauses) if len(clause) == 1]
-        self.used: set[int] = set()
-        self._used_watches: list[list[int]] = [[] for _ in range(self._width)]
-        self._other_watches: list[list[int]] = [[] for _ in range(self._width)]
-        for place, clause in enumerate(self._clauses):
-            self._watch(self._other_watches, place, clause)
+        self.tiers = [_USED] * self._first + [_DROPPED + 1] * len(clauses)
+        self._watches = [[list[int]() for _ in range(self._width)] for _ in range(_DROPPED + 1)]
         self._trail: list[int] = []
         """The false literals, in order."""
         self._times: list[int] = []
         """For a false literal its place in the trail, counted from 1. For any other, 0."""
         self._reasons: dict[int, int] = {}
 
-    @staticmethod
-    def _watch(watches: list[list[int]], place: int, clause: list[int]) -> None:
-        for literal in clause[:2] if clause[1:] else ():
-            watches[literal].append(place)
+    def promote(self, place: int, tier: int) -> None:
+        """Watch a clause in a tier, unless it is in that or an earlier one."""
+        if tier < self.tiers[place]:
+            self.tiers[place], clause = tier, self._clauses[place]
+            for literal in clause[:2] if clause[1:] else ():
+                self._watches[tier][literal].append(place)
 
     def confirm(self, place: int) -> list[int] | None:
         """The hints for a clause, from what comes before it. Later calls are for earlier ones."""
@@ -76,9 +87,7 @@ class _Propagator:
             return None
         hints = self._analyse(conflict)
         for hint in hints:
-            if hint >= self._first and hint not in self.used:
-                self.used.add(hint)
-                self._watch(self._used_watches, hint, self._clauses[hint])
+            self.promote(hint, _USED)
         return hints
 
     def _force(self, literal: int, reason: int) -> None:
@@ -107,8 +116,8 @@ class _Propagator:
             if slacks[place] < 0:
                 return place
             self._force_heavy(place, slacks[place])
-        done = others_done = 0
-        while others_done < len(trail):
+        done = held = dropped = 0  # how much of the trail each tier has seen
+        while dropped < len(trail):
             if done < len(trail):
                 literal, done = trail[done], done + 1
                 for place, weight in self._occurs[literal]:
@@ -117,21 +126,24 @@ class _Propagator:
                         if slack < 0:
                             return place
                         self._force_heavy(place, slack)
-                conflict = self._visit(self._used_watches, literal, end)
+                conflict = self._visit(_USED, literal, end)
+            elif held < len(trail):
+                conflict = self._visit(_HELD, trail[held], end)
+                held += 1
             else:
-                conflict = self._visit(self._other_watches, trail[others_done], end)
-                others_done += 1
+                conflict = self._visit(_DROPPED, trail[dropped], end)
+                dropped += 1
             if conflict is not None:
                 return conflict
         return None
 
-    def _visit(self, watches: list[list[int]], false: int, end: int) -> int | None:
+    def _visit(self, tier: int, false: int, end: int) -> int | None:
         """Move the watches of a literal that has become false. Returns a clause that fails."""
+        watches, tiers = self._watches[tier], self.tiers
         times, clauses, waiting = self._times, self._clauses, iter(watches[false])
-        moved = self.used if watches is self._other_watches else ()
         watches[false] = staying = list[int]()
         for place in waiting:
-            if place >= end or place in moved:
+            if place >= end or tiers[place] != tier:
                 continue
             clause = clauses[place]
             other = clause[0] + clause[1] - false
