@@ -77,7 +77,7 @@ class ClassChecks:
     def _bounds(self) -> Any:
         """None if the rules allow only values that have no weight."""
         with suppress(InputError):
-            return bounds(self._model, gap=0, time_limit=self._budget.remaining / 2)
+            return bounds(self._model, gap=0, samples=0, time_limit=self._budget.remaining / 2)
         return None
 
     def _count(
@@ -129,7 +129,7 @@ def _overlap(model: Model, budget: Budget) -> Answer:
     tally = tally_of(test, 0, exact.scope.axes, marginals, budget)
     grid = bound_share(tally, within_gap(_OVERLAP_GAP), budget.within(_OVERLAP_SECONDS), "grid")
     seconds = min(budget.remaining, _OVERLAP_SECONDS)
-    default = bounds(exact, gap=_OVERLAP_GAP, time_limit=seconds)[1]
+    default = bounds(exact, gap=_OVERLAP_GAP, samples=0, time_limit=seconds)[1]
     if limit := grid.stopped or default.stopped:  # wide bounds would overlap whatever was true
         raise Stopped(limit)
     text = f"{span(*grid.interval)}, and {span(*default.probability)}"

@@ -84,7 +84,7 @@ def _compared(row: AskedRow, free: Masses, budget: Budget) -> Answer:
             cells.append((codes, math.prod(mass for _, mass in chosen)))
     given = model.scope.values(row.point, [f for f in range(len(row.point)) if f not in free])
     try:
-        shares = bounds(model, given=given, gap=0, time_limit=budget.remaining / 2)
+        shares = bounds(model, given=given, gap=0, samples=0, time_limit=budget.remaining / 2)
     except InputError as error:  # the rules may allow only values that have no weight
         return f"the search has none: {error}", not cells
     total = sum(mass for _, mass in cells)

@@ -10,6 +10,7 @@ flip_by_flip      the fewest flips in a deep network
 several_tests     an "or" of threshold tests, as in a linear model of many classes
 table_lookup      a truth table and its prime implicants, for few inputs
 exhaustive        every input of a ball, with sum_tables and classifier
+chances           bounds on each class's chance from those of the neurons, with tightening
 splitting         bounds on a probability, box by box
 diagram           a whole model's decision diagram
 """

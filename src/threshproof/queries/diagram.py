@@ -127,7 +127,7 @@ def _of_a_test(
     lower, upper = (_count(model, order, *diagrams.side(surely)) for surely in (True, False))
     counts = [Count(size - upper, size - lower), Count(lower, upper)]
     if model.rules:
-        shares = bounds(model, gap=0, time_limit=budget.remaining / 2)
+        shares = bounds(model, gap=0, samples=0, time_limit=budget.remaining / 2)
         counts, stopped = [share.count or Count(0, size) for share in shares], shares[1].stopped
     return _Built(*diagrams.sure, counts, stopped if diagrams.agrees() else Limit.ROUNDING)
 

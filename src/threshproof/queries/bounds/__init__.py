@@ -37,7 +37,7 @@ def bounds(
     around: OneRow | ManyRows | None = None,
     flips: int | None = None,
     epsilon: Epsilon | None = None,
-    samples: int = 0,
+    samples: int | None = None,
     tree: Order | None = None,
     steps: int = 10_000,
     time_limit: float | None = None,
@@ -57,15 +57,16 @@ def bounds(
     - `given`: values for some features. The others keep their distribution.
     - `around`: count instead the inputs within `flips` changes, or within `epsilon`, of each of
       these rows. `jobs` and `id` are then as in `explain`.
-    - `samples`: add a confidence interval from so many samples. It is not a bound.
+    - `samples`: add a confidence interval from so many samples. It is not a bound. By default
+      there is one where the bounds stay wider than the gap; 0 turns that off.
     - `tree`: an order of `tighten`. A neuron is then bounded by its search tree alone, with at most
       `steps` leaves.
     - `time_limit`: seconds for the whole call. If it is reached, the bounds are wider.
     """
-    check_count("samples", samples, 0)
+    check_count("samples", 0 if samples is None else samples, 0)
     if not 0 <= (gap or 0) <= 1 or not 1 <= (1 if ratio is None else ratio) < 1e300:
         raise InputError("gap must be from 0 to 1, and ratio 1 or more")
-    if samples > _MOST_SAMPLES:
+    if (samples or 0) > _MOST_SAMPLES:
         raise InputError(f"samples is limited to {_MOST_SAMPLES:,}")
     if (around is None) != (flips is None and epsilon is None):
         raise InputError("around and flips go together, or around and epsilon")

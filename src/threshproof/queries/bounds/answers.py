@@ -1,18 +1,19 @@
 """Each class's Bounds: among some inputs, around a row, or from a neuron's search tree."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from threshproof.circuit.decisions import Decision
 from threshproof.core.axes import Ball, Domain, intersection
-from threshproof.core.budget import Budget, Limit
+from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InputError
 from threshproof.greedy.tree import Order
 from threshproof.model.features import Feature
 from threshproof.model.model import Model
-from threshproof.queries.bounds.counts import Aim, Counts, class_counts
+from threshproof.queries.bounds.counts import DEFAULT_GAP, Aim, Counts, class_counts
 from threshproof.queries.bounds.estimates import estimates
 from threshproof.queries.measure import Population, population, within_rules
 from threshproof.queries.tighten import tighten
@@ -20,10 +21,20 @@ from threshproof.results.shares import Bounds, Estimate, Share
 from threshproof.rows.distributions import Interval, uniform
 from threshproof.rows.neighbourhoods import Neighbourhood
 
+_UNASKED_SAMPLES, _UNASKED_SECONDS = 10_000, 2
+
 
 def class_bounds(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> list[Bounds]:
+    """If no number of samples is given, a little time is kept for an estimate of wide bounds."""
     sampled = _sampled(inputs, ball, aim.samples, budget)
-    return _bounds(inputs, class_counts(inputs, ball, aim, budget), sampled)
+    kept = min(budget.remaining / 10, _UNASKED_SECONDS) if aim.samples is None else 0
+    counts = class_counts(inputs, ball, aim, budget.within(max(0, budget.remaining - kept)))
+    gap = DEFAULT_GAP if aim.gap is None else aim.gap
+    if aim.samples is None and any(share.probability.gap > gap for share in counts.shares):
+        with suppress(Stopped):  # the bounds stand without it
+            found = estimates(inputs, ball, _UNASKED_SAMPLES, budget.within(_UNASKED_SECONDS))
+            sampled = _Sampled(found)
+    return _bounds(inputs, counts, sampled)
 
 
 class _Sampled(NamedTuple):
@@ -33,7 +44,9 @@ class _Sampled(NamedTuple):
     stopped: Limit | None = None
 
 
-def _sampled(inputs: Population, ball: Ball | None, samples: int, budget: Budget) -> _Sampled:
+def _sampled(
+    inputs: Population, ball: Ball | None, samples: int | None, budget: Budget
+) -> _Sampled:
     """This comes before the counting, which can use up any amount of time."""
     if not samples:
         return _Sampled([None] * len(inputs.model.classes))

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
@@ -15,14 +16,17 @@ from threshproof.core.errors import InputError
 from threshproof.greedy.counting.narrowing import within_gap
 from threshproof.network.exhaustive import QUICK_INPUTS, Sweep
 from threshproof.network.splitting import split_boxes
+from threshproof.network.tightening import Tightening
+from threshproof.queries.bounds.proofs import proved_shares
 from threshproof.queries.choose import choose, choose_counter, solve
 from threshproof.queries.measure import NOTHING_TO_COUNT, Population, class_share, class_sides
-from threshproof.results.shares import Share
+from threshproof.results.shares import Count, Share
 from threshproof.rows.distributions import Bounded, Excess, Interval, Marginal
 
 DEFAULT_GAP = 1e-3
 DEFAULT_RATIO = 1.01
 _RATIO_SECONDS = 5
+_BRIEF_SECONDS = 0.5
 _MOST_SWEPT = 2**36
 """A sweep of more inputs will not finish, so it gets only the time that other methods leave."""
 _FEW_RULED = 12
@@ -36,7 +40,7 @@ class Aim(NamedTuple):
 
     gap: float | None = None
     ratio: float | None = None
-    samples: int = 0
+    samples: int | None = 0
 
 
 class Counts(NamedTuple):
@@ -54,7 +58,7 @@ def class_counts(
     """The counts among the inputs. Unless it `is_ruled`, they all meet the rules already."""
     counter = choose_counter(inputs.model, inputs.scope, ball, is_ruled=is_ruled)
     if counter == "boxes":
-        return _under_rules(inputs, ball, aim, budget)
+        return _proved_or_ruled(inputs, ball, aim, budget)
     if counter == "test":
         return _of_two(inputs, DEFAULT_GAP if aim.gap is None else aim.gap, aim.ratio, budget)
     return _swept(inputs, ball, aim.gap, budget)
@@ -85,9 +89,13 @@ def _swept(inputs: Population, ball: Ball | None, gap: float | None, budget: Bud
     is_small = sweep is not None and sweep.size <= QUICK_INPUTS
     wanted = (0 if is_small else DEFAULT_GAP) if gap is None else gap
     method = "sweep"
-    if not ball and not is_small and class_sides(inputs.model, inputs.scope, 0).counts_sums:
+    if not is_small:
         may_finish = sweep is not None and sweep.size <= _MOST_SWEPT
-        known, method, limit = _by_sums(inputs, wanted, budget.share(2) if may_finish else budget)
+        first = budget.share(2) if may_finish else budget
+        if not ball and class_sides(inputs.model, inputs.scope, 0).counts_sums:
+            known, method, limit = _by_sums(inputs, wanted, first)
+        else:
+            known, method, limit = _by_neurons(inputs, ball, gap, first)
         stopped = None if sweep else limit or stopped
 
     def current() -> list[Interval]:
@@ -112,6 +120,10 @@ def _by_sums(
 ) -> tuple[list[Interval], str, Limit | None]:
     """Each class's share from the weights, with a method that was used and a limit that was met."""
     classes, found = len(inputs.model.classes), list[Bounded]()
+    if inputs.compiled.has_hidden_layers:
+        brief = budget.share(4).within(_BRIEF_SECONDS)
+        if proved := proved_shares(inputs, None, brief, is_ruled=False):
+            return proved, "proof", None
     for place in range(classes):
         if classes == 2 and found:
             found.append(found[0]._replace(interval=found[0].interval.complement()))
@@ -122,9 +134,54 @@ def _by_sums(
     return [each.interval for each in found], found[0].method, limit
 
 
+def _by_neurons(
+    inputs: Population, ball: Ball | None, gap: float | None, budget: Budget
+) -> tuple[list[Interval], str, Limit | None]:
+    """The neurons' bounds, tightened before and after a try at proving that there is one class.
+
+    The features of a ball are not independent, so it gets only the proof.
+    """
+    model, wanted = inputs.compiled, DEFAULT_GAP if gap is None else gap
+    known, boxes, limit = [Interval()] * len(model.classes), None, None
+    if model.has_hidden_layers and not ball:
+        with suppress(Stopped):
+            boxes = Tightening(model, inputs.marginals, budget)
+            boxes.run(wanted, budget.share(10).within(_BRIEF_SECONDS))
+        known = boxes.bounds() if boxes else known
+    widest = max(each.gap for each in known)
+    if widest > (gap or 0):  # unless a gap is asked for, an exact answer is worth a moment
+        turn = budget.share(1.1) if widest > wanted else budget.within(_BRIEF_SECONDS)
+        if proved := proved_shares(inputs, ball, turn, is_ruled=False):
+            return proved, "proof", None
+        limit = turn.spent
+    if boxes is None:
+        return known, "sweep", limit
+    try:
+        boxes.run(wanted, budget)
+    except Stopped as stop:
+        limit = limit or stop.limit
+    return boxes.bounds(), "neurons", limit
+
+
 def _adding_to_one(found: list[Interval]) -> list[Interval]:
     low, high = sum(each.lower for each in found), sum(each.upper for each in found)
     return [each & Interval(1 - high + each.upper, 1 - low + each.lower) for each in found]
+
+
+def _proved_or_ruled(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> Counts:
+    """A network's class may be provable only with the rules. Their boxes still give the counts."""
+    is_small = inputs.size is not None and inputs.size <= QUICK_INPUTS
+    proved = None
+    if inputs.compiled.has_hidden_layers and not is_small:
+        proved = proved_shares(inputs, ball, budget.share(2), is_ruled=True)
+    if proved is None:
+        return _under_rules(inputs, ball, aim, budget)
+    counted = _under_rules(inputs, ball, aim, budget.within(_RATIO_SECONDS)).shares
+    shares = [
+        Share(share, count if share.upper else count and Count(0, 0))
+        for share, count in zip(proved, (each.count for each in counted), strict=True)
+    ]
+    return Counts(shares, None, "proof", None)
 
 
 def _under_rules(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> Counts:

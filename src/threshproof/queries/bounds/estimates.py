@@ -11,8 +11,8 @@ import numpy as np
 
 from threshproof.core.axes import Axis, Ball, Point
 from threshproof.core.budget import Budget, Stopped
-from threshproof.core.numbers import Number, to_integers
-from threshproof.model.matrices import floats
+from threshproof.core.numbers import Number, exact, to_integers
+from threshproof.model.matrices import Array, floats
 from threshproof.queries.measure import Population
 from threshproof.results.shares import Estimate
 from threshproof.rows.distributions import Marginal
@@ -22,6 +22,9 @@ _BATCH_CELLS, _BATCH = 2**15, 200
 _TRIES = 100
 """Draws that break the rules are thrown away. This many may be made for each sample."""
 _LEAST_TRIES = 10_000
+
+_Draw = Callable[[int], tuple[Array, Callable[[int], Point]]]
+"""It gives so many inputs as columns of floats, and a way to get a column's exact codes."""
 
 
 def estimates(
@@ -34,7 +37,7 @@ def estimates(
     """
     from scipy.special import betaincinv
 
-    classes = _sampled_classes(inputs, ball, samples, budget)
+    classes = sampled_classes(inputs, ball, samples, budget)
     drawn, tail, found = len(classes), (1 - _CONFIDENCE) / 2, []
     for place in range(len(inputs.model.classes)):
         least = classes.count(place)
@@ -45,25 +48,71 @@ def estimates(
     return found
 
 
-def _sampled_classes(
+def sampled_classes(
     inputs: Population, ball: Ball | None, samples: int, budget: Budget
 ) -> list[int]:
-    model, random, classes = inputs.compiled, Random(0), list[int]()
-    batch = min(_BATCH, _BATCH_CELLS // (len(inputs.scope.axes) + 1) + 1)
+    """The classes of seeded draws that meet the rules, with -1 where rounding decides."""
+    model, classes = inputs.compiled, list[int]()
+    in_arrays = ball is None and all(map(_fits_floats, inputs.marginals))
+    batch = min(_BATCH, _BATCH_CELLS * (4 if in_arrays else 1) // (len(inputs.scope.axes) + 1) + 1)
     tries, turn = max(_TRIES * samples, _LEAST_TRIES), Budget()  # one batch, however late it is
     with suppress(Stopped):
-        draw = _anywhere(inputs) if ball is None else _in_ball(inputs, ball)
+        draw = _in_arrays(inputs) if in_arrays else _one_by_one(inputs, ball)
         while len(classes) < samples and tries > 0:
             turn.check()
-            points = [draw(random) for _ in range(min(batch, samples - len(classes)))]
-            tries -= len(points)
+            codes, point = draw(min(batch, samples - len(classes)))
+            tries -= codes.shape[1]
+            found = model.classify(codes, point, turn).tolist()
             if not model.allowed.is_box:
-                points = list(filter(model.allowed.holds, points))
-            if points:
-                codes = np.array(list(map(floats, points))).T
-                classes += model.classify(codes, points.__getitem__, turn).tolist()
+                found = [own for case, own in enumerate(found) if model.allowed.holds(point(case))]
+            classes += found
             turn = budget
     return classes
+
+
+def _fits_floats(marginal: Marginal) -> bool:
+    """Whether floats hold each of its codes exactly."""
+    ends = (end for piece in marginal.pieces for end in piece[:2])
+    return all(abs(end.numerator) < 2**52 * end.denominator and _is_float(end) for end in ends)
+
+
+def _is_float(number: Number) -> bool:
+    return float(number).as_integer_ratio() == (number.numerator, number.denominator)
+
+
+def _in_arrays(inputs: Population) -> _Draw:
+    random, marginals = np.random.default_rng(0), inputs.marginals
+    pieces = np.array([piece for each in marginals for piece in each.pieces], float).reshape(-1, 3)
+    starts = np.cumsum([0, *(len(each.pieces) for each in marginals)])
+    several = np.flatnonzero(np.diff(starts) > 1).tolist()
+    steps = {f: pieces[starts[f] : starts[f + 1] - 1, 2].cumsum() for f in several}
+    kinds = np.array([axis.dtype for axis in inputs.scope.axes], str)
+    is_whole, is_short = kinds == "int", kinds == "float32"
+
+    def draw(cases: int) -> tuple[Array, Callable[[int], Point]]:
+        chosen = np.repeat(starts[:-1, None], cases, axis=1)
+        for feature, ends in steps.items():
+            chosen[feature] += ends.searchsorted(random.random(cases), "right")
+        low, high = pieces[chosen, 0], pieces[chosen, 1]
+        codes = low + (high - low + is_whole[:, None]) * random.random(chosen.shape)
+        codes[is_whole] = np.floor(codes[is_whole])
+        short = codes[is_short].astype(np.float32)
+        below = np.nextafter(short, np.float32(-np.inf))
+        codes[is_short] = np.where(short > codes[is_short], below, short)
+        codes = codes.clip(low, high)
+        return codes, lambda case: tuple(map(exact, codes[:, case].tolist()))
+
+    return draw
+
+
+def _one_by_one(inputs: Population, ball: Ball | None) -> _Draw:
+    random, one = Random(0), _anywhere(inputs) if ball is None else _in_ball(inputs, ball)
+
+    def draw(cases: int) -> tuple[Array, Callable[[int], Point]]:
+        points = [one(random) for _ in range(cases)]
+        return np.array(list(map(floats, points))).T, points.__getitem__
+
+    return draw
 
 
 def _anywhere(inputs: Population) -> Callable[[Random], Point]:

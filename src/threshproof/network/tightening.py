@@ -1,0 +1,114 @@
+"""Tightens the bounds of `chances` by splitting the box that leaves the most in doubt."""
+
+import heapq
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import count
+from typing import NamedTuple
+
+from threshproof.circuit.network import Network
+from threshproof.core.axes import Axis
+from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.network.chances import ChanceBounds
+from threshproof.rows.distributions import Interval, Marginal, Piece
+
+_ONE = 2**80
+"""Probabilities are added up as whole numbers of 1 / _ONE, each rounded up."""
+_FIRST_REVIEW = 256
+_LEAST_GAIN = 0.01
+"""Splitting ends once doubling the number of boxes takes less than this share off the gap."""
+
+
+class _Box(NamedTuple):
+    mass: Fraction
+    narrowed: dict[int, Marginal]
+    feature: int | None
+    """The feature to split next, if any still matters."""
+    chances: list[int]
+    """For each class, a bound on the mass that may have it. Then the same for lacking it."""
+
+
+class Tightening:
+    """`bounds` is sound at every moment. It starts from the neurons' bounds on the whole box."""
+
+    def __init__(self, network: Network, marginals: Sequence[Marginal], budget: Budget) -> None:
+        self._axes, self._marginals = network.scope.axes, marginals
+        self._chances, self._classes = ChanceBounds(network, marginals), len(network.classes)
+        self._open: list[tuple[int, int, _Box]] = []
+        self._arrival = count()
+        self._totals = [0] * 2 * self._classes
+        self._add(self._examined(Fraction(1), {}, budget))
+        self._best = self._totals
+        self._splits, self._review, self._reviewed_gap = 0, _FIRST_REVIEW, math.inf
+
+    def bounds(self) -> list[Interval]:
+        """Bounds on the share of each class."""
+        shares = [Fraction(total, _ONE) for total in self._best]
+        pairs = zip(shares, shares[self._classes :], strict=False)
+        return [Interval(1 - lacking, having) for having, lacking in pairs]
+
+    def run(self, gap: float, budget: Budget) -> None:
+        """Split until every class is known within the gap, or else raise Stopped."""
+        while (now := self._gap(self._best, _ONE)) > gap * _ONE:
+            if not self._open:
+                raise Stopped(Limit.ROUNDING)
+            if self._splits == self._review:
+                if now > self._reviewed_gap * (1 - _LEAST_GAIN):
+                    raise Stopped(Limit.METHOD)
+                self._review, self._reviewed_gap = 2 * self._review, now
+            self._split(budget)
+
+    def _gap(self, chances: list[int], whole: int) -> int:
+        return max(map(sum, zip(chances, chances[self._classes :], strict=False))) - whole
+
+    def _split(self, budget: Budget) -> None:
+        budget.check()
+        box = self._open[0][2]  # it stays open until both halves are known
+        assert box.feature is not None
+        marginal = box.narrowed.get(box.feature, self._marginals[box.feature])
+        halves = [
+            self._examined(box.mass * share, box.narrowed | {box.feature: half}, budget)
+            for share, half in _halves(marginal, self._axes[box.feature])
+        ]
+        heapq.heappop(self._open)
+        self._splits += 1
+        if halves:
+            self._totals = [a - b for a, b in zip(self._totals, box.chances, strict=True)]
+            for half in halves:
+                self._add(half)
+            self._best = list(map(min, self._best, self._totals))
+
+    def _examined(self, mass: Fraction, narrowed: dict[int, Marginal], budget: Budget) -> _Box:
+        classes, sway = self._chances.examine(narrowed, budget)
+        having = [math.ceil(chance * _ONE) for chance in classes.tolist()]
+        total = sum(having)
+        lacking = [min(total - own, _ONE) for own in having]
+        chances = [-(-x * mass.numerator // mass.denominator) for x in (*having, *lacking)]
+        return _Box(mass, narrowed, int(sway.argmax()) if sway.any() else None, chances)
+
+    def _add(self, box: _Box) -> None:
+        self._totals = [a + b for a, b in zip(self._totals, box.chances, strict=True)]
+        doubt = self._gap(box.chances, math.ceil(box.mass * _ONE))
+        if doubt > 0 and box.feature is not None:
+            heapq.heappush(self._open, (-doubt, next(self._arrival), box))
+
+
+def _halves(marginal: Marginal, axis: Axis) -> Iterator[tuple[Fraction, Marginal]]:
+    """Two parts of a distribution with their probabilities, or none if it has only one code.
+
+    The halves of a span of floats share an end, which has no mass in the lower one. That keeps each
+    half exactly an even spread.
+    """
+    pieces: Sequence[Piece] = marginal.pieces
+    if len(pieces) == 1:
+        [(low, high, _)] = pieces
+        step = int(axis.dtype == "int")
+        cut = axis.floor(Fraction(low + high + step, 2))
+        if cut <= low:
+            return
+        share = Fraction(cut - low, high + step - low)
+        pieces = (low, cut - step, share), (cut, high, 1 - share)
+    for part in pieces[: len(pieces) // 2], pieces[len(pieces) // 2 :]:
+        share = sum((mass for _, _, mass in part), Fraction())
+        yield share, Marginal(tuple((low, high, mass / share) for low, high, mass in part))
