@@ -191,7 +191,7 @@ def test_the_source_says_what_the_outputs_are(ending):
     ("cause", "body"),
     [
         ("ArgMax: a Sigmoid", "p = Sigmoid(x); y = ArgMax <axis = 1> (p)"),
-        ("MatMul: it reads a sum of computed", f"p = Sign(x); a = Add(p, x); {SCORES}"),
+        ("MatMul: .* Residual connections", f"p = Sign(x); a = Add(p, x); {SCORES}"),
         ("Abs: it is supported only on constants", "y = Abs(x)"),
         ("Transpose: it does not keep the rows apart", "y = Transpose(x)"),
         ("Div: it depends on the number", "n = Shape(x); c = Cast <to = 1> (n); y = Div(x, c)"),

@@ -10,6 +10,8 @@ from onnx import helper
 
 QONNX = "qonnx.custom_op.general"
 ML = ("Scaler", "LinearClassifier", "ArrayFeatureExtractor")
+QUANTISERS = ("Quant", "IntQuant", "BipolarQuant", "MultiThreshold")
+ROUNDINGS = ["ROUND", "CEIL", "FLOOR", "UP", "DOWN", "HALF_UP", "HALF_DOWN"]
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 COMPARISONS = ["Greater", "Less", "GreaterOrEqual", "LessOrEqual"]
 HALF = "float16 is supported only where it does not round"
@@ -37,7 +39,7 @@ class RandomGraph:
         self.opset = self.pick(9, 11, 12, 13, 14, 15, 17, 19, 21)
         self.style = self.pick(*["small", "uneven", "binarised"] * 2, "tenths", "normal")
         self.excuses, self.is_exact, self.cutoff = set(), self.style == "small", None
-        self.limits_widening, self.can_widen = False, True
+        self.limits_widening, self.can_widen, self.image = False, True, None
         self.input_type = self.dtype = self.pick("float32", "float32", "float64")
         self.batch, self.tensor = self.pick("rows", "rows", "rows", 1, 2), "x"
         self.start()
@@ -121,7 +123,7 @@ class RandomGraph:
         names = [self.name(argument) for argument in arguments]
         self.tensor, self.dtype = f"t{len(self.nodes)}", gives or self.dtype
         outputs = [self.tensor, *["scores"] * (operator == "LinearClassifier")]
-        domain = "ai.onnx.ml" if operator in ML else QONNX if "Quant" in operator else None
+        domain = "ai.onnx.ml" if operator in ML else QONNX if operator in QUANTISERS else None
         self.nodes.append(helper.make_node(operator, names, outputs, domain=domain, **attributes))
 
     def name(self, argument):
@@ -307,7 +309,7 @@ class RandomGraph:
         """A chain of operators on floats that ends in a few values."""
         if self.chance(0.5):
             self.bend()
-        kind, before = self.pick(*range(7)), self.tensor
+        kind, before = self.pick(*range(9)), self.tensor
         scale = np.array(self.pick(1, 0.5, *[0.3, 0.1] * (self.style != "small")), self.dtype)
         if kind == 0:
             self.add("Sign")
@@ -328,13 +330,37 @@ class RandomGraph:
             self.add(self.pick("Floor", "Ceil", *["Round"] * (self.opset >= 11)))
             self.add("Min", scale * 2)
             self.add("Max", -scale)
+        elif kind == 5:
+            self.thresholds()
+        elif kind == 6:
+            self.comparisons()
         else:
-            zero, bits = np.array([self.pick(0, 0, 1), self.pick(1, 2, 2, 3)], self.dtype)
+            dtype = self.pick(self.dtype, self.dtype, "int64", "int8")
+            zero, bits = np.array([self.pick(0, 0, 1), self.pick(1, 2, 2, 3)], dtype)
             options = {key: self.pick(0, 1) for key in ("signed", "narrow")}
-            options |= self.some(rounding_mode=self.pick("ROUND", "CEIL", "FLOOR"))
+            options |= self.some(rounding_mode=self.pick(*ROUNDINGS))
             self.add(
                 self.pick("Quant", "IntQuant"), scale, np.array(zero), np.array(bits), **options
             )
+
+    def thresholds(self):
+        channels, options = self.width if not self.image else 1, {}
+        if self.image and len(self.image) == 3:
+            channels, options = self.image[0], {"data_layout": "NCHW"}
+        options |= self.some(out_scale=self.pick(2.0, -0.5), out_bias=-1.0, out_dtype="INT4")
+        self.add("MultiThreshold", self.numbers(self.pick(1, channels), self.pick(1, 3)), **options)
+
+    def comparisons(self):
+        """Two or three comparisons of one value, added up so that all rise with it."""
+        value, dtype, total = self.tensor, self.dtype, None
+        for _ in range(self.pick(2, 2, 3)):
+            self.tensor, self.dtype = value, dtype
+            test = self.pick(*COMPARISONS[: 4 if self.opset >= 12 else 2]) if total else "Greater"
+            self.add(test, self.entries(), gives="bool")
+            self.cast(dtype)
+            if total:
+                self.add("Add" if test.startswith("Greater") else "Sub", total, None)
+            total = self.tensor
 
     def activation(self):
         if self.dtype in ("float32", "float64") and self.chance(0.5):
@@ -432,7 +458,13 @@ class RandomGraph:
         if self.width > 1:
             self.ensure_float()
             self.product(1)
-        if self.chance(0.4):
+        if self.chance(0.15):
+            self.on_axes(self.add, "Squeeze", None, [1])
+            self.cutoff = float(self.numbers(dtype="float32"))
+        elif self.chance(0.15):
+            self.add("Reshape", np.array([-1]))
+            self.add("Greater", self.numbers(), gives="bool")
+        elif self.chance(0.4):
             self.cutoff = float(self.numbers(dtype="float32"))
         elif self.dtype[0] != "u" and self.chance(0.5):
             self.add("Sign")

@@ -13,7 +13,7 @@ import numpy as np
 
 from threshproof.core.errors import InputError
 from threshproof.importers.onnx_graph.bounds import adds_exactly
-from threshproof.importers.onnx_graph.elementwise import Result
+from threshproof.importers.onnx_graph.elementwise import Result, add, compare
 from threshproof.importers.onnx_graph.support import check_fits
 from threshproof.importers.onnx_graph.tensors import Tensor, by_channel
 from threshproof.importers.rounding import FLOAT_TYPES, grains
@@ -95,6 +95,8 @@ class Chain:
     """The largest magnitude that a link gives."""
     squashed: "Chain | None" = None
     """The affine chain of which this one is the Sigmoid, if it is that."""
+    inner: int = 0
+    """How many links are within its first, which then adds up two other chains."""
 
     @staticmethod
     def of(x: Tensor) -> "Chain":
@@ -142,7 +144,7 @@ class Chain:
         self, function: Callable[..., Result], dtype: str, *constants: Array, is_test: bool = False
     ) -> "Chain":
         """The chain with one more link. A constant has one value, or one for each entry."""
-        if len(self.links) >= _MOST_LINKS:
+        if len(self.links) + self.inner >= _MOST_LINKS:
             raise InputError(f"more than {_MOST_LINKS} element-wise operators follow each other")
         new = self
         if self.pool:
@@ -162,6 +164,37 @@ class Chain:
         if (reach := float(abs(new.ends(1)).max())) >= FLOAT_TYPES[dtype].huge:
             raise InputError(f"its values could overflow {dtype}")
         return replace(new, reach=max(self.reach, reach))
+
+    @property
+    def _ends_in_comparisons(self) -> bool:
+        tests = [link.function for link in self.links if link.is_test]
+        return tests[-1] is compare if tests else self.inner > 0
+
+    def can_add(self, other: "Chain", sign: int) -> bool:
+        """Whether both compare one value, so that `self + sign * other` is monotone in it."""
+        if self is other or self.base is not other.base or self.pool is not other.pool:
+            return False
+        types = {link.dtype for link in (*self.links, *other.links)}
+        if "float32" in types and "float32" not in (self.base.dtype, self.dtype):
+            return False  # the sum would hide that some values must fit float32
+        ways = self.ways[self._entry_kinds] * other.ways[other._entry_kinds] * sign
+        return self._ends_in_comparisons and other._ends_in_comparisons and bool(ways.min() >= 0)
+
+    def added(self, other: "Chain", sign: int) -> "Chain":
+        """`self + sign * other`, as one link. It must be allowed by `can_add`."""
+
+        def total(sums: Array, dtype: str, own: Array, others: Array) -> Result:
+            second = other.run(sums, others)[::sign] * sign
+            (low, value, high), slop = add(self.run(sums, own), dtype, second)
+            return value, np.maximum(value - low, high - value) + np.max(slop)
+
+        inner = sum(len(chain.links) + chain.inner for chain in (self, other))
+        start = replace(self, links=(), inner=inner, reach=max(self.reach, other.reach))
+        return start.then(total, self.dtype, self._entry_kinds, other._entry_kinds)
+
+    @property
+    def _entry_kinds(self) -> Array:
+        return self.pool.kinds if self.pool else self.kinds
 
     def _examples(self) -> Array:
         """An entry of each kind."""

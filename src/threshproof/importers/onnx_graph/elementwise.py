@@ -3,10 +3,12 @@
 The first argument is in float64, and the second names the type that the runtime computes in.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from threshproof.core.errors import InputError
 from threshproof.importers.onnx_graph.bounds import adds_exactly, are_shifts
 from threshproof.importers.onnx_graph.support import FLOATS, ROUNDINGS
 from threshproof.importers.rounding import FLOAT_TYPES
@@ -113,9 +115,31 @@ def tanh(x: Array, dtype: str) -> Result:
     return (value := np.tanh(x)), np.where(x, _slop(abs(value), dtype, 32), 0)
 
 
+def count_reached(x: Array, dtype: str, *thresholds: Array) -> Result:
+    return sum((x >= threshold for threshold in thresholds), np.zeros(x.shape)), 0
+
+
+def threshold_columns(thresholds: Array, rank: int, layout: bytes) -> list[Array]:
+    """MultiThreshold's first threshold of each channel, its second, and so on.
+
+    Each is shaped to broadcast over an input that has `rank` axes.
+    """
+    if thresholds.ndim != 2 or not thresholds.size:
+        raise InputError("its thresholds must be a matrix with a row for each channel")
+    if len(thresholds) > 1 and rank != 2 and (rank != 4 or layout == b"NC"):
+        raise InputError("versions of QONNX differ on which axis of this input has the channels")
+    sides = [1, 1] if rank == 4 and layout == b"NCHW" else []
+    return [column.reshape(-1, *sides) for column in thresholds.T]
+
+
 def quantised(operator: str, attributes: dict[str, Any], x: Array, *constants: Array) -> Array:
-    """QONNX's Quant and BipolarQuant as they are published, in the type of the arguments."""
+    """QONNX's operators as they are published, in the type of `x`."""
     one = x.dtype.type(1)
+    if operator == "MultiThreshold":
+        columns = threshold_columns(constants[0], x.ndim, attributes["data_layout"])
+        count = count_reached(x.astype(float), "float64", *columns)[0]
+        return np.asarray(count * attributes["out_scale"] + attributes["out_bias"], x.dtype)
+    constants = tuple(constant.astype(x.dtype) for constant in constants)
     if operator == "BipolarQuant":
         (scale,) = constants
         return np.asarray(np.where(x >= 0, one, -one) * scale)
@@ -127,3 +151,14 @@ def quantised(operator: str, attributes: dict[str, Any], x: Array, *constants: A
     whole = ROUNDINGS[attributes["rounding_mode"]](np.clip(moved, low, high))
     whole = np.where((bits == 1) & bool(signed), np.where(moved >= 0, one, -one), whole)
     return np.asarray((whole - zero) * scale, x.dtype)
+
+
+def may_promote(constants: Sequence[Any]) -> bool:
+    """Whether Quant's scale or zero point is an integer, beside which numpy may use float64."""
+    return any(constant.dtype.kind in "iu" for constant in constants[:2])
+
+
+def promotion_error(operator: str, attributes: dict[str, Any], x: Array, *rest: Array) -> Array:
+    """How far `quantised` moves if it is computed in float64."""
+    wide = quantised(operator, attributes, x.astype(float), *rest).astype(x.dtype)
+    return np.asarray(abs(wide.astype(float) - quantised(operator, attributes, x, *rest)))

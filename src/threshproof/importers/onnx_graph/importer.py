@@ -56,6 +56,7 @@ def from_onnx(
     except ImportError:
         raise InputError("reading ONNX files needs the onnx package: pip install onnx") from None
     from threshproof.importers.onnx_graph.graph import decoding, read_graph
+    from threshproof.importers.onnx_graph.operators import RESIDUAL, Mixture
     from threshproof.importers.onnx_graph.self_check import check_import
 
     is_proto = isinstance(source, onnx.ModelProto)
@@ -73,6 +74,8 @@ def from_onnx(
         features = _features(size, graph.dtype, domain, data, names)
         given = _input(graph, features)
         graph, known = _followed(graph, given)
+        if isinstance(known.get(graph.output), Mixture):
+            raise InputError(RESIDUAL)
         label = decision(known.get(graph.output), cutoff)
         model = _model(features, given, label, digest, shapes[0] if len(shapes) == 1 else (size,))
         check_import(graph, given, known, label, model, cutoff)

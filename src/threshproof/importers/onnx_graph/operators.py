@@ -13,7 +13,7 @@ import numpy as np
 from threshproof.core.errors import InputError, located
 from threshproof.importers.onnx_graph import elementwise as each
 from threshproof.importers.onnx_graph.activations import staircase
-from threshproof.importers.onnx_graph.chains import Chain
+from threshproof.importers.onnx_graph.chains import MOST_LEVELS, Chain
 from threshproof.importers.onnx_graph.decisions import (
     Label,
     Pair,
@@ -26,6 +26,7 @@ from threshproof.importers.onnx_graph.rewrites import MOVES
 from threshproof.importers.onnx_graph.support import (
     ELEMENT_TYPES,
     FLOATS,
+    INTEGERS,
     NUMBERS,
     OPERATORS,
     QONNX,
@@ -48,9 +49,15 @@ _COMPARISONS = {
     "LessOrEqual": (-1, False),
 }
 _EXACT = {"Sign": np.sign, "Round": np.rint, "Floor": np.floor, "Ceil": np.ceil}
+_SIGNS = {"Add": 1, "Sub": -1}
 _SWAPPABLE = ("Add", "Sub", "Mul", "Min", "Max", *_COMPARISONS)
 _MOST_GROWTH = 16
 """By how much ranges can widen if an unbounded sum is added to an activation and taken away."""
+RESIDUAL = (
+    "it needs a sum of computed tensors. Residual connections are not supported, only sums in "
+    "which all but one cancel, as in x + (sign(x) - x), and sums of comparisons of one value that "
+    "all go the same way, as in (x > 0) - (x < 0)"
+)
 
 
 @dataclass(frozen=True)
@@ -97,12 +104,11 @@ def _check_inputs(operator: str, arguments: list[Any]) -> None:
         if value.dtype not in OPERATORS[operator].types:
             raise InputError(f"the element type {value.dtype} is not supported")
         if isinstance(value, Mixture) and operator not in ("Add", "Sub", "Identity"):
-            raise InputError(
-                "it reads a sum of computed tensors, which is supported only where all but one "
-                "cancel, as in x + (sign(x) - x)"
-            )
+            raise InputError(RESIDUAL)
     if operator not in (*MOVES, "ArrayFeatureExtractor"):
         alike = [x for x in arguments[operator == "Where" :] if x is not None]
+        if OPERATORS[operator].domain == QONNX:
+            alike = [x for x in alike if type_of(x) not in INTEGERS]
         if len(types := dict.fromkeys(map(type_of, alike))) > 1:
             raise InputError(f"its inputs have different element types: {', '.join(types)}")
 
@@ -168,6 +174,8 @@ def _applied(node: Node, arguments: list[Any]) -> Any:
         case _, [Chain() as x, *rest] if operator in MOVES and are_constant:
             moved = x.take(*_moved(node, x, rest))
             return replace(moved, squashed=x.squashed and _applied(node, [x.squashed, *rest]))
+        case "Add" | "Sub", [Chain() as a, Chain() as b] if a.can_add(b, _SIGNS[operator]):
+            return settled_by(a.added(b, _SIGNS[operator]), node.place)
         case "Add" | "Sub", [Chain() | Mixture(), Chain() | Mixture()]:
             return mixed(node, arguments)
     return linked(node, arguments)
@@ -215,7 +223,8 @@ def _moved(node: Node, x: Tensor | Chain, constants: list[Any]) -> tuple[Array, 
         moved = runner(node)([entries, *constants])[0]
     except InputError:
         raise InputError(f"{cause} does not fit rows of the shape {x.shape}") from None
-    is_apart = moved.ndim > 1 and len(moved) == height and moved.size and moved[0].max() < size
+    moved = np.atleast_1d(moved)  # a squeezed score is a row with no axes
+    is_apart = len(moved) == height and moved.size and moved[0].max() < size
     if not is_apart or any((row != moved[0] + i * size).any() for i, row in enumerate(moved)):
         raise InputError(f"{cause} does not keep the rows apart")
     return moved[0], 1 if x.batch is None else x.batch
@@ -290,6 +299,13 @@ def linked(node: Node, arguments: list[Any]) -> Chain:
         raise unsupported()
     if operator == "BatchNormalization":
         given = [c.reshape(-1, *[1] * (len(x.shape) - 1)) for c in given]
+    if operator == "MultiThreshold" and len(given) == 1:
+        rank = len(x.shape) + (x.batch is not None)
+        given = each.threshold_columns(given[0], rank, attributes["data_layout"])
+        if len(given) >= MOST_LEVELS:
+            raise InputError(f"it has more than the limit of {MOST_LEVELS - 1} thresholds")
+    elif operator == "MultiThreshold":
+        raise unsupported()
     if x.batch is None and any(np.ndim(c) > len(x.shape) for c in given):
         x = x.take(np.arange(np.prod(x.shape)).reshape(x.shape), 1)  # it adds the axis of rows
     constants: list[Any] = [c if c is None else spread(c, x.shape) for c in given]
@@ -358,11 +374,16 @@ def linked(node: Node, arguments: list[Any]) -> Chain:
             return step(each.tanh)
         case "Sigmoid", []:
             return replace(step(each.sigmoid), squashed=x if x.is_affine else None)
+        case "MultiThreshold", _:
+            x = step(each.count_reached, *map(finite, constants))
+            x = affine(Tensor.times, each.multiply, float(attributes["out_scale"]))
+            return affine(Tensor.plus, each.add, float(attributes["out_bias"]))
         case _, [_, *_] if OPERATORS[operator].domain == QONNX:
 
             def quantise(values: Array, dtype: str, *rest: Array) -> each.Result:
-                typed = (array.astype(dtype) for array in (values, *rest))
-                return each.quantised(operator, attributes, *typed).astype(float), 0
+                call = (operator, attributes, values.astype(dtype), *rest)
+                error = each.promotion_error(*call) if each.may_promote(given) else 0
+                return each.quantised(*call).astype(float), error
 
             return step(quantise, *map(finite, constants))
     raise unsupported()
@@ -373,9 +394,9 @@ def mixed(node: Node, arguments: list[Chain | Mixture]) -> Chain | Mixture:
     first, second = (x if isinstance(x, Mixture) else _mixture(x) for x in arguments)
     terms = dict(first.terms)
     for chain, count in second.terms.items():
-        terms[chain] = terms.get(chain, 0) + (count if node.operator == "Add" else -count)
+        terms[chain] = terms.get(chain, 0) + count * _SIGNS[node.operator]
     if len({(x.batch, x.shape) for x in terms}) > 1 or first.dtype not in ("float32", "float64"):
-        raise unsupported()
+        raise InputError(RESIDUAL)
     size, (unit, _, largest) = first.size + second.size, FLOAT_TYPES[first.dtype]
     if not size < largest:
         raise InputError(f"its values could overflow {first.dtype}")

@@ -12,8 +12,16 @@ from threshproof.core.errors import InputError
 from threshproof.importers.onnx_graph.bounds import are_shifts
 from threshproof.importers.onnx_graph.chains import Chain
 from threshproof.importers.onnx_graph.decisions import Probabilities
+from threshproof.importers.onnx_graph.elementwise import may_promote, promotion_error
 from threshproof.importers.onnx_graph.graph import Graph, Node, runner
-from threshproof.importers.onnx_graph.support import FLOATS, ML, MOST_WEIGHTS, OPERATORS, type_of
+from threshproof.importers.onnx_graph.support import (
+    FLOATS,
+    ML,
+    MOST_WEIGHTS,
+    OPERATORS,
+    QONNX,
+    type_of,
+)
 from threshproof.importers.onnx_graph.tensors import Tensor
 from threshproof.importers.rounding import FLOAT_TYPES
 from threshproof.model.matrices import Array
@@ -23,7 +31,7 @@ _APPROXIMATE = ("Pow", "Sqrt", "Reciprocal", "Tanh", "ReduceMean")
 _COPIES = (*MOVES, "Concat", "Expand", "Neg", "Abs")
 _RELATIVE = (*_COPIES, "Cast", "Mul", "Div", "Sqrt", "Reciprocal")
 _SUMS = ("MatMul", "Gemm", "Conv", "BatchNormalization")
-_NOT_FOLDED = (*_SUMS, "MaxPool", "Sigmoid", "Softmax", "LogSoftmax")
+_NOT_FOLDED = (*_SUMS, "MaxPool", "MultiThreshold", "Sigmoid", "Softmax", "LogSoftmax")
 
 _SCALES = ("Mul", "Div")
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
@@ -54,13 +62,17 @@ class Constants:
 
     def fold(self, node: Node, fused: float) -> None:
         """`fused` is the share by which the result is off if it becomes part of another node."""
-        operator, given = node.operator, [self.values.get(name) for name in node.inputs]
+        operator = node.operator
+        given: list[Any] = [self.values.get(name) for name in node.inputs]
         if operator in _NOT_FOLDED or OPERATORS[operator].domain == ML:
             raise InputError("it is not supported on constants alone")
         self._room -= (size := _size(node, given))
         if size > MOST_WEIGHTS or self._room < 0:
             raise InputError(f"it makes more than the limit of {MOST_WEIGHTS:,} weights")
         result = self.values[node.output] = runner(node)(given)[0]
+        is_promoted = OPERATORS[operator].domain == QONNX and may_promote(given[1:])
+        if is_promoted and promotion_error(operator, node.attributes, *given).any():
+            raise InputError("versions of numpy differ on it; store its parameters as floats")
         if self.counted.intersection(node.inputs) and operator != "ConstantOfShape":
             self.counted.add(node.output)
         shares = [self.slack.get(name, 0) for name in node.inputs]

@@ -45,6 +45,11 @@ _ML_TYPES = ("float32", "float64", "int32", "int64")
 _TRANSFORMS = (b"NONE", b"LOGISTIC", b"SOFTMAX", b"SOFTMAX_ZERO", b"PROBIT")
 ROUNDINGS: dict[bytes, Any] = {b"ROUND": np.rint, b"HALF_EVEN": np.rint, b"CEIL": np.ceil}
 ROUNDINGS |= {b"FLOOR": np.floor, b"DOWN": np.trunc, b"ROUND_TO_ZERO": np.trunc}
+ROUNDINGS |= {
+    b"UP": lambda x: np.copysign(np.ceil(abs(x)), x),
+    b"HALF_UP": lambda x: np.copysign(np.floor(abs(x) + 0.5), x),
+    b"HALF_DOWN": lambda x: np.copysign(np.ceil(abs(x) - 0.5), x),
+}
 _VALUES = ("value", "value_float", "value_floats", "value_int", "value_ints")
 
 
@@ -102,6 +107,16 @@ OPERATORS = {
     "Clip": Operator(FLOATS, moved=["min", "max"]),
     "BipolarQuant": Operator(FLOATS, {}, QONNX),
     **dict.fromkeys(("Quant", "IntQuant"), Operator(FLOATS, _QUANT, QONNX)),
+    "MultiThreshold": Operator(
+        ("float32", "float64"),
+        {
+            "out_dtype": _ANY,  # a note for FINN's compiler, which changes no value
+            "out_scale": Attribute(1.0),
+            "out_bias": Attribute(0.0),
+            "data_layout": Attribute(b"NCHW", (b"NCHW", b"NHWC", b"NC")),
+        },
+        QONNX,
+    ),
     "Conv": Operator(FLOATS, _WINDOW | {"group": Attribute(1)}),
     "MaxPool": Operator(FLOATS, _WINDOW | {"ceil_mode": _FLAG, "storage_order": _OFF}),
     **dict.fromkeys(("Greater", "GreaterOrEqual", "Less", "LessOrEqual"), Operator(NUMBERS)),
