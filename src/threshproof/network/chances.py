@@ -20,7 +20,7 @@ from threshproof.circuit.blocks import Block, Thresholds
 from threshproof.circuit.network import Network
 from threshproof.core.axes import Axis
 from threshproof.core.budget import Budget, Limit, Stopped, paced
-from threshproof.model.matrices import Array, Matrix
+from threshproof.model.matrices import Array, Dense, Matrix
 from threshproof.rows.distributions import Marginal
 
 _ROUNDOFF = 2.0**-48
@@ -49,12 +49,14 @@ class Chances(NamedTuple):
 class Spread(NamedTuple):
     """A feature's code is within `blur` of a variable from `low` to `high` that has this `mean`.
 
-    That variable's moment generating function is at most that of a normal one with this `scale`.
+    Its standard deviation is at most `deviation`, and its moment generating function is at most
+    that of a normal variable with this `scale`.
     """
 
     low: float
     high: float
     mean: float
+    deviation: float
     scale: float
     blur: float
 
@@ -69,10 +71,14 @@ class Spread(NamedTuple):
         if len(pieces) == 1:  # the variance of an even spread is also its squared scale
             after = width + 2 * (axis.dtype == "int")
             scale = math.sqrt(width) * math.sqrt(after / 12)
-            return Spread(float(low), float(high), (float(low) + float(high)) / 2, scale, blur)
+            middle = (float(low) + float(high)) / 2
+            return Spread(float(low), float(high), middle, scale, scale, blur)
         mean = sum((mass * (start + stop) for start, stop, mass in pieces), Fraction()) / 2
         rare = float(min(mean - low, high - mean) / ((high - low) or 1))
-        return Spread(float(low), float(high), float(mean), width * _scale_of_bit(rare), blur)
+        # No value of a piece is further from the mean than one of its ends.
+        variance = sum(float(m) * float(max(mean - a, b - mean)) ** 2 for a, b, m in pieces)
+        deviation, scale = math.sqrt(variance + _TINY * width**2), width * _scale_of_bit(rare)
+        return Spread(float(low), float(high), float(mean), deviation, scale, blur)
 
 
 def _scale_of_bit(rare: float) -> float:
@@ -89,8 +95,11 @@ class _Sums(NamedTuple):
     low: Array
     high: Array
     mean: Array
+    deviation: Array
     scale: Array
     blur: Array
+    jump: Array
+    """The most that one feature can change each sum."""
 
 
 class Examined(NamedTuple):
@@ -115,6 +124,8 @@ class ChanceBounds:
             self._table = first.scores.rows(np.arange(len(first.units))).astype(float)
         if self._slopes is not None:
             self._sizes, self._squares = map(self._slopes.mapped, (np.abs, np.square))
+            axis = 1 if isinstance(self._slopes, Dense) else None
+            self._steepest = self._sizes.values.max(axis=axis, initial=0)
             self._spreads = np.array(list(map(Spread.of, paced(marginals, 10), self._axes)))
 
     def examine(self, narrowed: dict[int, Marginal], budget: Budget) -> Examined:
@@ -136,24 +147,26 @@ class ChanceBounds:
 
     def _first_sums(self, narrowed: dict[int, Marginal]) -> tuple[_Sums, Array, dict[int, Array]]:
         """The sums, with each feature's scale and the scales of its table's terms."""
-        low, high, mean, scale, blur = np.zeros((5, len(self._table)))
+        low, high, mean, deviation, scale, blur, jump = np.zeros((7, len(self._table)))
         scales, tabled = np.zeros(len(self._axes)), {}
         if self._slopes is not None:
             spreads = self._spreads.copy()
             for feature, marginal in narrowed.items():
                 spreads[feature] = Spread.of(marginal, self._axes[feature])
-            lows, highs, means, scales, blurs = spreads.T
+            lows, highs, means, deviations, scales, blurs = spreads.T
             low, high = (end[:, 0] for end in self._slopes.bound(lows[:, None], highs[:, None]))
             mean = self._slopes.apply(means[:, None])[:, 0]
-            scale = np.sqrt(self._squares.apply(scales[:, None] ** 2)[:, 0])
+            deviation, scale = np.sqrt(self._squares.apply(np.c_[deviations, scales] ** 2)).T
+            jump = self._steepest * (highs - lows + _ROUNDOFF * np.maximum(highs, -lows)).max()
             blur = self._sizes.apply(blurs[:, None])[:, 0]
         for feature, scores, masses in self._cells(narrowed):
             least, most = scores.min(axis=1), scores.max(axis=1)
             low, high, mean = low + least, high + most, mean + scores @ masses
             tabled[feature] = (most - least) / 2  # Hoeffding's lemma
         # A slope and a table may read the same feature. Scales add, whatever the dependence.
-        scale = scale + np.sqrt(sum(each**2 for each in tabled.values()))
-        return _Sums(low, high, mean, scale, blur), scales, tabled
+        extra = np.sqrt(sum(each**2 for each in tabled.values()))
+        jump = jump + 2 * np.max(list(tabled.values()), axis=0, initial=0)
+        return _Sums(low, high, mean, deviation + extra, scale + extra, blur, jump), scales, tabled
 
     def _cells(self, narrowed: dict[int, Marginal]) -> Iterator[tuple[int, Array, Array]]:
         """Each feature with a table, the scores of the cells that can occur, and their masses."""
@@ -182,17 +195,26 @@ def _error(block: Block) -> Array:
 def _of_neurons(layer: Thresholds, sums: _Sums) -> Chances:
     block, sure, maybe = layer
     error, unsure = _error(block), sure - block.whole
-    scale = sums.scale * _UP + _TINY
+    deviation, scale, jump = (x * _UP + _TINY for x in (sums.deviation, sums.scale, sums.jump))
 
     def tail(distance: Array, is_out_of_reach: Array) -> Array:
-        deviations = np.maximum(distance - sums.blur * _UP - error, 0) / scale
-        chance = np.exp(-(deviations**2) / 2) * _UP
+        distance = np.maximum(distance - sums.blur * _UP - error, 0)
+        exponent = np.maximum((distance / scale) ** 2 / 2, _bennett(distance, deviation, jump))
+        chance = np.exp(-exponent / _UP) * _UP
         return np.where(is_out_of_reach, 0, chance.clip(_TINY, 1))
 
     return Chances(
         on=tail(maybe - sums.mean, sums.high + error < maybe),
         off=tail(sums.mean - unsure, sums.low - error > unsure),
     )
+
+
+def _bennett(distance: Array, deviation: Array, jump: Array) -> Array:
+    """The exponent of Bennett's inequality, which is the better one when changes are rare."""
+    ratio = (distance / deviation) * (jump / deviation)
+    held = ratio.clip(1e-3, 1 / _TINY)  # the rate rises with it, and below this its terms cancel
+    rate = (1 + 1 / held) * np.log1p(held) - 1
+    return np.where(ratio < 1e-3, 0, distance / jump * rate)
 
 
 def _of_layer(layer: Thresholds, links: Matrix | None, below: Chances, budget: Budget) -> Chances:
