@@ -12,6 +12,7 @@ QONNX = "qonnx.custom_op.general"
 ML = ("Scaler", "LinearClassifier", "ArrayFeatureExtractor")
 QUANTISERS = ("Quant", "IntQuant", "BipolarQuant", "MultiThreshold")
 ROUNDINGS = ["ROUND", "CEIL", "FLOOR", "UP", "DOWN", "HALF_UP", "HALF_DOWN"]
+MEANS = ("AveragePool", "GlobalAveragePool", "ReduceMean")
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 COMPARISONS = ["Greater", "Less", "GreaterOrEqual", "LessOrEqual"]
 HALF = "float16 is supported only where it does not round"
@@ -75,7 +76,7 @@ class RandomGraph:
         """Whether an input can reach a first-layer sum by two ways, whose weights may add to 0."""
         operators = (node.op_type for node in self.nodes if node.output[0].startswith("t"))
         first = takewhile(lambda name: name not in ("Sign", *COMPARISONS), operators)
-        sums = ("MatMul", "Gemm", "LinearClassifier", "Concat", "Conv", "Gather")
+        sums = ("MatMul", "Gemm", "LinearClassifier", "Concat", "Conv", "Gather", "Pad", *MEANS)
         return sum(name in sums for name in first) > 1
 
     def excuse(self, is_due, *causes):
@@ -553,15 +554,19 @@ class RandomImageGraph(RandomGraph):
             self.add("Transpose", perm=[0, len(self.image), *range(1, len(self.image))])
         self.pick(*[lambda: None] * 2, self.arithmetic, self.normalise, self.staircase)()
         for _ in range(self.pick(1, 1, 2)):
+            if self.chance(0.3):
+                self.pad()
             self.convolve()
-            if self.chance(0.1):
-                self.convolve()
+            if self.chance(0.25):
+                self.pick(self.convolve, self.average, self.average, self.pad)()
             steps = [self.arithmetic, self.normalise, self.divide][: self.pick(0, 1, 2, 3)]
             steps = [*(steps[i] for i in self.random.permutation(len(steps))), self.staircase]
             if self.chance(0.6):
                 steps.insert(self.pick(*range(len(steps) + 1)), self.pool)
             for step in steps:
                 step()
+            if self.chance(0.3):
+                self.average()
         if self.chance(0.4):
             self.add(
                 "Transpose", perm=[0, *(self.random.permutation(len(self.image)) + 1).tolist()]
@@ -619,6 +624,35 @@ class RandomImageGraph(RandomGraph):
             kernel[:] = self.random.choice([-1, 1], kernel.shape)
         self.image[0], bias = channels, [self.numbers(channels)] * self.pick(0, 1)
         self.add("Conv", self.computed(kernel), *bias, group=groups, **options)
+
+    def pad(self):
+        mode = self.pick("constant", "constant", "constant", "edge", "reflect")
+        pads = self.random.integers(0, np.minimum(self.image[1:], 3), (2, len(self.image) - 1))
+        self.image[1:] = (self.image[1:] + pads.sum(axis=0)).tolist()
+        value = [self.numbers()] * (mode == "constant" and self.chance(0.6))
+        full = np.pad(pads, [(0, 0), (2, 0)]).ravel()
+        self.excuse(mode == "constant", "a Pad with a constant before a max-pool")
+        if self.opset < 11:
+            options = {"value": float(value[0])} if value else {}
+            self.add("Pad", mode=mode, pads=full.tolist(), **options)
+        elif self.opset >= 18 and value:
+            self.add("Pad", pads.ravel(), *value, np.arange(-pads.shape[1], 0), mode=mode)
+        else:
+            self.add("Pad", full, *value, mode=mode)
+
+    def average(self):
+        kind, self.is_exact = self.pick("AveragePool", "AveragePool", *MEANS), False
+        if kind == "AveragePool":
+            if self.chance(0.2):
+                self.pad()
+            self.add(kind, **self.windows(can_dilate=False), **self.some(count_include_pad=1))
+        elif kind == "GlobalAveragePool":
+            self.add(kind)
+            self.image[1:] = [1] * len(self.image[1:])
+        else:
+            axes = self.pick([1], [len(self.image)], list(range(2, len(self.image) + 1)))
+            self.add(kind, np.array(axes)) if self.opset >= 18 else self.add(kind, axes=axes)
+            self.image = [1 if axis in axes else n for axis, n in enumerate(self.image, 1)]
 
     def pool(self):
         self.add("MaxPool", **self.windows(self.opset >= 10, self.opset >= 10))

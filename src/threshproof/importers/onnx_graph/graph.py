@@ -150,7 +150,7 @@ def _nodes(
         if len(entry.output) > OPERATORS[operator].outputs or (others and not is_logistic):
             raise InputError("an output other than its first is not supported")
         attributes = settings(operator, given)
-        for held in (a.t for a in entry.attribute if a.name == "value"):
+        for held in (a.t for a in entry.attribute if a.name == "value" and a.name in attributes):
             attributes["value"] = _array(entry.output[0], held, folder)
         if version:
             _check_schema(entry, domain, version)
@@ -161,8 +161,9 @@ def _nodes(
             return []
         inputs = list(entry.input)
         if moved.count(None) < len(moved):
-            dtype = np.float32 if operator == "Clip" else np.int64
-            inputs += ["" if value is None else named(np.array(value, dtype)) for value in moved]
+            for value in moved:
+                dtype = np.float32 if isinstance(value, float) else np.int64
+                inputs.append("" if value is None else named(np.array(value, dtype)))
         while inputs and not inputs[-1]:
             inputs.pop()
         nodes = [Node(operator, inputs, entry.output[0], attributes, place)]
@@ -281,7 +282,10 @@ def runner(node: Node) -> Callable[[list[Any]], list[Array]]:
         if OPERATORS[node.operator].domain == QONNX:
             return [quantised(node.operator, attributes, *given)]
         if node.operator == "MaxPool":
-            return [_max_pool(given[0], attributes)]
+            return [reduce(np.maximum, _taps(given[0], attributes, -np.inf))]
+        if node.operator == "AveragePool":
+            counted = _taps(np.ones_like(given[0]), attributes, attributes["count_include_pad"])
+            return [sum(_taps(given[0], attributes, 0)) / sum(counted)]
         if node.operator == "LogSoftmax":  # the evaluator's underflows
             leads = given[0] - given[0].max(axis=-1, keepdims=True)
             return [leads - np.log(np.exp(leads).sum(axis=-1, keepdims=True))]
@@ -317,14 +321,14 @@ def _evaluator(name: str, inputs: list[str], attributes: dict[str, Any]) -> Refe
     return ReferenceEvaluator(proto, opsets=_OPSETS)
 
 
-def _max_pool(x: Array, attributes: dict[str, Any]) -> Array:
-    """The evaluator's own takes a second for each image."""
+def _taps(x: Array, attributes: dict[str, Any], padding: float) -> list[Array]:
+    """What each tap of a pool's window sees. The evaluator's pools take a second for each image."""
     taps = attributes["kernel_shape"]
     strides, gaps, pads = geometry(x.shape[2:], taps, attributes).values()
     sides = [(0, 0), (0, 0), *zip(pads, pads[len(taps) :], strict=False)]
-    x = np.pad(x, sides, constant_values=-np.inf)
+    x = np.pad(x, sides, constant_values=padding)
     cuts: Any = (
         [slice(tap * gap, side - (count - 1 - tap) * gap, stride) for tap in range(count)]
         for side, count, stride, gap in zip(x.shape[2:], taps, strides, gaps, strict=True)
     )
-    return reduce(np.maximum, (x[..., *cut] for cut in product(*cuts)))
+    return [x[..., *cut] for cut in product(*cuts)]

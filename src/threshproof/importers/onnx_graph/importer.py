@@ -98,6 +98,7 @@ def _followed(graph: "Graph", given: Tensor) -> tuple["Graph", dict[str, Any]]:
         with located(node.place), decoding():
             arguments = [(known.get(n) or constants.values[n]) if n else None for n in node.inputs]
             fusions.check_order(node, arguments)
+            fusions.check_padding(node)
             fused = fusions.slack(node, arguments)
             if not known.keys() & node.inputs:
                 constants.fold(node, fused)

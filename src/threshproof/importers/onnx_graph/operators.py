@@ -22,7 +22,8 @@ from threshproof.importers.onnx_graph.decisions import (
     on_label,
 )
 from threshproof.importers.onnx_graph.graph import Node, runner
-from threshproof.importers.onnx_graph.rewrites import MOVES
+from threshproof.importers.onnx_graph.images import average_pooled, mean, padded
+from threshproof.importers.onnx_graph.rewrites import MEANS, MOVES
 from threshproof.importers.onnx_graph.support import (
     ELEMENT_TYPES,
     FLOATS,
@@ -39,7 +40,7 @@ from threshproof.importers.rounding import FLOAT_TYPES
 from threshproof.model.matrices import Array, Dense
 
 _SUMS = ("MatMul", "Gemm", "Conv")
-_READERS = (*_SUMS, "Concat", "Softmax", "LogSoftmax", "ArgMax", "LinearClassifier")
+_READERS = (*_SUMS, *MEANS, "Pad", "Concat", "Softmax", "LogSoftmax", "ArgMax", "LinearClassifier")
 """These need their inputs to be affine in some layer."""
 
 _COMPARISONS = {
@@ -105,7 +106,7 @@ def _check_inputs(operator: str, arguments: list[Any]) -> None:
             raise InputError(f"the element type {value.dtype} is not supported")
         if isinstance(value, Mixture) and operator not in ("Add", "Sub", "Identity"):
             raise InputError(RESIDUAL)
-    if operator not in (*MOVES, "ArrayFeatureExtractor"):
+    if operator not in (*MOVES, "ArrayFeatureExtractor", "Pad", "ReduceMean"):
         alike = [x for x in arguments[operator == "Where" :] if x is not None]
         if OPERATORS[operator].domain == QONNX:
             alike = [x for x in alike if type_of(x) not in INTEGERS]
@@ -167,6 +168,14 @@ def _applied(node: Node, arguments: list[Any]) -> Any:
             return Chain.of(concatenated(arguments))
         case _, [Tensor() as x, weights, *biases] if operator in _SUMS and are_constant:
             return Chain.of(_summed(node, x, finite(weights).astype(float), biases))
+        case "AveragePool", [Tensor() as x] if x.batch is not None:
+            return Chain.of(average_pooled(x, attributes))
+        case "GlobalAveragePool", [Tensor() as x] if x.batch is not None:
+            return Chain.of(mean(x, np.arange(2, len(x.shape) + 1), keepdims=True))
+        case "ReduceMean", [Tensor() as x, np.ndarray() as axes] if x.batch is not None:
+            return Chain.of(mean(x, axes, keepdims=bool(attributes["keepdims"])))
+        case "Pad", [Tensor() as x, *rest] if x.batch is not None and are_constant:
+            return Chain.of(padded(x, attributes["mode"], *rest))
         case "MaxPool", [Chain() as x] if x.batch is not None:
             pool = pool_windows(x.shape, attributes)
             shape = (x.shape[0], *pool.image[4 - len(x.shape) :])
@@ -331,11 +340,11 @@ def linked(node: Node, arguments: list[Any]) -> Chain:
             return affine(Tensor.times, each.multiply, c)
         case "Div", [c] if c.all():
             return affine(Tensor.over, each.divide, c)
-        case "BatchNormalization", [scale, shift, mean, variance] if x.batch is not None:
+        case "BatchNormalization", [scale, shift, centre, variance] if x.batch is not None:
             total = variance + attributes["epsilon"]
             if total.min() <= 0:
                 raise InputError("a variance is not positive")
-            return affine(Tensor.normalised, each.normalise, scale, shift, mean, total)
+            return affine(Tensor.normalised, each.normalise, scale, shift, centre, total)
         case "Scaler", [] if len(x.shape) == 1:
             x = affine(lambda y: y.cast("float32"), each.cast, dtype="float32")
             x = affine(Tensor.plus, each.add, -spread(attributes["offset"], x.shape))

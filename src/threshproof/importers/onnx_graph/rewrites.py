@@ -27,11 +27,13 @@ from threshproof.importers.rounding import FLOAT_TYPES
 from threshproof.model.matrices import Array
 
 MOVES = ("Identity", "Flatten", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "Gather")
+MEANS = ("AveragePool", "GlobalAveragePool", "ReduceMean")
 _APPROXIMATE = ("Pow", "Sqrt", "Reciprocal", "Tanh", "ReduceMean")
 _COPIES = (*MOVES, "Concat", "Expand", "Neg", "Abs")
 _RELATIVE = (*_COPIES, "Cast", "Mul", "Div", "Sqrt", "Reciprocal")
 _SUMS = ("MatMul", "Gemm", "Conv", "BatchNormalization")
-_NOT_FOLDED = (*_SUMS, "MaxPool", "MultiThreshold", "Sigmoid", "Softmax", "LogSoftmax")
+_POOLS = ("MaxPool", "AveragePool", "GlobalAveragePool")
+_NOT_FOLDED = (*_SUMS, *_POOLS, "Pad", "MultiThreshold", "Sigmoid", "Softmax", "LogSoftmax")
 
 _SCALES = ("Mul", "Div")
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
@@ -174,6 +176,17 @@ class Fusions:
                 # It is cast, perhaps inverted, and multiplied.
                 share = 4 * FLOAT_TYPES["float32"].unit
         return share
+
+    def check_padding(self, node: Node) -> None:
+        """Zeros from a Pad may become a max-pool's own padding, which never wins."""
+        if node.operator == "MaxPool" and any(
+            each.operator == "Pad" and each.attributes["mode"] == b"constant"
+            for each in self._reached(node, ("Pad",))
+        ):
+            raise InputError(
+                "a Pad with a constant before a max-pool is not supported, since onnxruntime "
+                "may merge the two and ignore the constant"
+            )
 
     def check_order(self, node: Node, arguments: list[Any]) -> None:
         """Up to version 1.31, channel i is folded into column i, wherever that column has gone."""

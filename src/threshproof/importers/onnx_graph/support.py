@@ -86,7 +86,9 @@ OPERATORS = {
     "Constant": Operator((), dict.fromkeys(_VALUES, _ANY)),
     "ConstantOfShape": Operator((), {"value": _ANY}),
     **dict.fromkeys(("Abs", "Equal", "Expand", "Pow", "Reciprocal", "Sqrt"), Operator(())),
-    "ReduceMean": Operator((), {"keepdims": _ANY, "noop_with_empty_axes": _OFF}, moved=["axes"]),
+    "ReduceMean": Operator(
+        FLOATS, {"keepdims": Attribute(1, (0, 1)), "noop_with_empty_axes": _OFF}, moved=["axes"]
+    ),
     "Shape": Operator(ALL, {"start": Attribute(0), "end": _ANY}),
     "Identity": Operator(ALL),
     # `saturate` and `round_mode` act only on types of 8 bits and fewer, which `to` cannot name.
@@ -118,6 +120,18 @@ OPERATORS = {
         QONNX,
     ),
     "Conv": Operator(FLOATS, _WINDOW | {"group": Attribute(1)}),
+    "AveragePool": Operator(
+        FLOATS,
+        _WINDOW
+        | {"ceil_mode": _FLAG, "count_include_pad": _FLAG}
+        | {"dilations": Attribute(None, ([1], [1, 1]))},
+    ),
+    "GlobalAveragePool": Operator(FLOATS),
+    "Pad": Operator(
+        FLOATS,
+        {"mode": Attribute(b"constant", (b"constant", b"edge", b"reflect"))},
+        moved=["pads", "value"],
+    ),
     "MaxPool": Operator(FLOATS, _WINDOW | {"ceil_mode": _FLAG, "storage_order": _OFF}),
     **dict.fromkeys(("Greater", "GreaterOrEqual", "Less", "LessOrEqual"), Operator(NUMBERS)),
     **dict.fromkeys(("Where", "Not"), Operator(("bool",))),

@@ -46,6 +46,22 @@ class Origin(NamedTuple):
     """As in `Source`, for all the layers so far."""
 
 
+class Padding(NamedTuple):
+    """An image, and how many constants come before and after it on each axis but the channels."""
+
+    image: "Tensor"
+    widths: Array
+
+    def folded_into(self, weights: Convolution) -> Matrix | None:
+        """The weights over the image's inputs. The constants only add to the offsets."""
+        widths, shape = self.widths, self.image.shape
+        if len(shape) == 2:
+            widths, shape = np.vstack(([0, 0], widths)), (shape[0], 1, shape[1])
+        pads = (widths.T.ravel() + weights.options["padding"]).tolist()
+        options = weights.options | {"shape": shape, "padding": pads, "order": "CHW"}
+        return self.image.folded_into(Convolution(weights.kernel, **options))
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     """Each entry of a row is its offset plus `factors * (matrix @ inputs)[index]`, over its terms.
@@ -76,6 +92,8 @@ class Tensor:
     start: Origin | None = None
     is_whole: bool = True
     """Whether the inputs are all whole numbers."""
+    padding: Padding | None = None
+    """What it is made of, if it comes straight from a Pad. A convolution then stays one."""
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -115,6 +133,7 @@ class Tensor:
         loose = self.loose and change(self.loose)
         narrower = {subset: change(bound) for subset, bound in self.narrower.items()}
         new = replace(self, bound=change(self.bound), loose=loose, narrower=narrower, **changes)
+        new = replace(new, padding=None)
         if new.dtype not in FLOATS:  # integers are exact unless they wrap around
             low, high = new.span(np.zeros((new.width, 1)), np.ones((new.width, 1)))
             check_fits(low.min(), high.max(), new.dtype)
@@ -166,10 +185,13 @@ class Tensor:
         """The sums that some weights make of the entries."""
         magnitudes = weights.mapped(np.abs)
         step = common_grain(weights.values) if self.narrower.get("whole", self.bound).step else 0
-        matrix, reads = self._folded_into(weights), None
+        matrix, reads = self.folded_into(weights), None
+        source = self
+        if self.padding and isinstance(weights, Convolution):
+            source, matrix = self.padding.image, self.padding.folded_into(weights)
         if matrix is None:
             matrix = Dense(_composed(weights, self.rows()))
-        if not self.layers and (self.matrix is not None or not self._is_plain):
+        if not self.layers and (self.matrix is not None or not source._is_plain):
             reads = _composed(magnitudes, self.pattern()) != 0
         return self._without_idle_bounds(weights).bounded(
             lambda bound: bound.product(magnitudes, step, foldable),
@@ -198,7 +220,7 @@ class Tensor:
         """Whether no two entries read the same input."""
         return all(np.bincount(step).max() == 1 for step in self.index)
 
-    def _folded_into(self, weights: Dense | Convolution) -> Matrix | None:
+    def folded_into(self, weights: Dense | Convolution) -> Matrix | None:
         """The weights over the inputs, if the order and factors of the entries fit their form."""
         if self.matrix is not None or not self._is_plain:
             return None
@@ -267,6 +289,7 @@ def concatenated(parts: Sequence[Tensor]) -> Tensor:
         first,
         **terms,
         shape=(sum(map(len, parts)),),
+        padding=None,
         offsets=np.concatenate([x.offsets for x in parts]),
         bound=joined([x.bound for x in parts]),
         loose=first.loose and joined([x.loose for x in parts if x.loose]),
