@@ -87,7 +87,11 @@ def inputs_of(model, point, *classes):
 
 def reasons(model, point, k, flips=None):
     found = tp.explain(model, model.scope.values(point), k=k, flips=flips)
-    is_truthful(found, brute.positions(model, found.reasons), brute.reasons(model, point, flips))
+    listed, truth = brute.positions(model, found.reasons), brute.reasons(model, point, flips)
+    is_truthful(found, listed, truth)
+    if found.needed:
+        needed = [f for f in listed[0] if not any(each <= listed[0] - {f} for each in truth)]
+        assert found.needed <= len(needed)
 
 
 def local_reasons(model, point, k):
@@ -247,9 +251,9 @@ def stop_at_each_call(question):
     hidden = tp.Layer([[3, 2, 2, 1, 1], [1, -1, 2, -2, 1], [0, 1, 1, 1, -1]], [-5, 0, -1])
     model = tp.Model([tp.Binary(name) for name in "abcde"], [hidden, tp.Layer([[2, 1, 1]], [-2])])
     ways = [{"limit": Limit.TIME}, {"limit": Limit.MEMORY}, {"for_good": True}]
-    for call, way, k in product(range(8), ways, (1, None)):
+    for call, way, k, large in product(range(8), ways, (1, None), (True, False)):
         for calls in ({call}, {call, call + 1}):
-            ask(question, model, (1, 1, 1, 0, 1), k, calls=calls, as_large=True, **way)
+            ask(question, model, (1, 1, 1, 0, 1), k, calls=calls, as_large=large, **way)
 
 
 @pytest.mark.parametrize("question", [reasons, why_nots, robustness, recourse])
@@ -257,7 +261,7 @@ def test_a_limit_at_any_one_call_makes_no_claim_stronger(question):
     stop_at_each_call(question)
 
 
-FREED = "self.kept -= {queue[0]}; self._settle({queue[0]})"
+FREED = "self.kept -= set(queue[0]); self._settle(set(queue[0]))"
 
 
 @pytest.mark.parametrize(
@@ -267,7 +271,7 @@ FREED = "self.kept -= {queue[0]}; self._settle({queue[0]})"
         (recourse, FewestFlips.nearest, "witness, stop.limit)", "witness)"),
         (why_nots, Solver.changes, "complete=not stopped", "complete=True"),
         (reasons, Deletion.run, "waiting.append(queue[0])", FREED),
-        (reasons, Solver._by_deletion, "not stopped", "True"),
+        (reasons, Solver._by_deletion, "= False, None", "= True, None"),
     ],
 )
 def test_a_limit_that_is_taken_for_an_answer_is_noticed(question, function, old, new, monkeypatch):

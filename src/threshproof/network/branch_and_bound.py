@@ -122,11 +122,7 @@ class BranchAndBound(Solver):
         return importance.least_important_first(self.problem, point, budget)
 
     def also_needed(self, near: Point, features: list[int], budget: Budget) -> list[int]:
-        network, own = self.circuit.network, self.problem.leaves
-        if network is None or own is None or self.problem.box or not self._is_large:
-            return []
-        is_binary = network.scope.is_binary
-        return importance.tipping(network, own, near, features, budget) if is_binary else []
+        return importance.tipping(self.problem, near, features, budget) if self._is_large else []
 
     # Branching
 

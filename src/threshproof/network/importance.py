@@ -1,11 +1,12 @@
 """Which features of a point a reason is likely to need, from the first sums that read them."""
 
+from itertools import compress, islice
+
 import numpy as np
 
 from threshproof.circuit.blocks import Block
-from threshproof.circuit.network import Network
 from threshproof.circuit.problem import Problem
-from threshproof.core.axes import Point, corners
+from threshproof.core.axes import Point, corners, moved
 from threshproof.core.budget import Budget
 from threshproof.core.errors import InternalError
 from threshproof.model.matrices import floats
@@ -47,20 +48,27 @@ def least_important_first(problem: Problem, point: Point, budget: Budget) -> lis
     return [features[place] for place in np.argsort(harm, kind="stable")]
 
 
-def tipping(
-    network: Network, own: int, near: Point, features: list[int], budget: Budget
-) -> list[int]:
-    """Those of some binary features whose flip alone takes the class `own` from a point.
+def tipping(problem: Problem, near: Point, features: list[int], budget: Budget) -> list[int]:
+    """Those of some features whose move alone, to an end of its range, alters a point's class.
 
     A counterexample with its blamed features put back is close to being one. So it often shows
     hundreds of other features to be needed.
     """
-    places, bits, block = np.array(features, int), np.array(near, float), network.sums[0].block()
-    flips = block.changes(np.arange(len(block.units)), places, bits[places], 1 - bits[places])
-    sums = block.sums(bits[:, None]) + flips
-    needed: list[int] = places[~network.scores.possible(sums, sums)[0][own]].tolist()
-    for feature in needed:
+    network, own = problem.circuit.network, problem.leaves
+    if network is None or own is None:
+        return []
+    ends = ((f, code) for f in features for code in corners(problem.axes[f].domain))
+    others = (move for move in ends if move[1] != near[move[0]])
+    if not (moves := list(islice(others, _CHUNK // network.scores.width))):
+        return []
+    owners, targets = zip(*moves, strict=True)
+    codes = np.repeat(floats(near)[:, None], len(moves), axis=1)
+    codes[owners, np.arange(len(moves))] = floats(targets)
+    sums = network.sums[0].block().sums(codes)
+    tips = ~network.scores.possible(sums, sums)[0][own]
+    needed = dict(compress(moves, tips))
+    for feature, code in needed.items():
         budget.check()
-        if own in network.possible((*near[:feature], 1 - near[feature], *near[feature + 1 :])):
+        if own in network.possible(moved(near, {feature: code})):
             raise InternalError("a change that was found does not alter the class as it should")
-    return needed
+    return list(needed)

@@ -14,6 +14,8 @@ _PRINT_SECONDS = 2e-6
 
 Literals = Mapping[int, Number]
 """Some features' codes."""
+Group = tuple[int, ...]
+"""Features that a reason keeps or frees together, such as a pixel's channels."""
 
 
 class Wanted(NamedTuple):
@@ -21,6 +23,8 @@ class Wanted(NamedTuple):
 
     k: int | None = 1
     costs: Sequence[int] | None = None
+    groups: Sequence[Group] = ()
+    """With these, just one reason is wanted, of whole groups. It need not be a shortest one."""
 
     def price(self, features: Iterable[int]) -> int:
         return sum(self.costs[feature] if self.costs else 1 for feature in features)
@@ -37,10 +41,12 @@ class Listing:
     stopped: Limit | None = None
     by_search: bool = False
     """Whether all of this rests on searches for points, and on no look at the weights."""
+    needed: int | None = None
+    """How many of the one reason's features are known to be needed, if that was counted."""
 
     def unproved(self, stopped: Limit | None) -> "Listing":
         """The same sets, which are sound, with nothing more claimed of them."""
-        return Listing(self.sets, False, False, False, stopped)
+        return Listing(self.sets, False, False, False, stopped, needed=self.needed)
 
     def replaced_by(self, ordered: "Listing") -> "Listing":
         """The list in order, unless that search stopped before it found a set."""

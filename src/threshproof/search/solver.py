@@ -21,7 +21,7 @@ from threshproof.search.bisection import FewestFlips, Nearest
 from threshproof.search.candidates import Candidates, over_candidates
 from threshproof.search.deletion import Deletion
 from threshproof.search.hitting_sets import by_duality, minimal_hitting_sets
-from threshproof.search.listing import Listing, Literals, Wanted, take
+from threshproof.search.listing import Group, Listing, Literals, Wanted, take
 from threshproof.search.splitting import ALL, NONE, Split, halved, likeliest_first, support
 
 FEW_LITERALS = 25
@@ -30,6 +30,8 @@ FEW_LITERALS = 25
 
 class Finder(Protocol):
     """Finds points for the general algorithms. `Sides` does so on both sides of rounding."""
+
+    is_sure: Callable[[Point], bool]
 
     def find(self, box: Box, budget: Budget) -> Point | None:
         """A point that may be one of the problem's."""
@@ -150,8 +152,9 @@ class Solver(ABC):
         """The minimal sets of the point's literals that leave the problem no point."""
         features = self.problem.features
         is_easy = len(features) <= FEW_LITERALS or not self.problem.circuit.units
-        wants_more = is_easy or wanted != Wanted()
-        listing = self._by_deletion(point, finder, budget.share(1.5) if wants_more else budget)
+        wants_more = not wanted.groups and (is_easy or wanted != Wanted())
+        turn = budget.share(1.5) if wants_more else budget
+        listing = self._by_deletion(point, finder, turn, wanted.groups)
 
         def lacking(kept: list[int]) -> list[int] | None:
             found = finder.find(pinned(point, kept), budget)
@@ -165,14 +168,27 @@ class Solver(ABC):
             listing = listing.replaced_by(take(sets, wanted.k, budget, peek=False))
         return replace(listing, by_search=True)
 
-    def _by_deletion(self, point: Point, finder: Finder, budget: Budget) -> Listing:
-        work, stopped = Deletion(finder.find, point, self.problem.features, self.also_needed), None
+    def _by_deletion(
+        self, point: Point, finder: Finder, budget: Budget, together: Sequence[Group] = ()
+    ) -> Listing:
+        """A large network's reason starts from intervals, which need no search."""
+        problem, read = self.problem, set(self.problem.features)
+        parts = (tuple(f for f in group if f in read) for group in together)
+        groups = list(filter(None, parts)) or [(feature,) for feature in problem.features]
+        work = Deletion(finder.find, finder.is_sure, point, groups, self.also_needed)
+        is_minimal, stopped = False, None
         try:
+            if problem.circuit.units and len(read) > FEW_LITERALS:
+                from threshproof.search.intervals import Intervals
+
+                for freed in Intervals(problem, point, groups).freed(budget):
+                    work.start_without(freed)
             work.run(self.least_important_first(point, budget), self.first_slice, budget)
+            is_minimal = work.is_minimal(budget)
         except Stopped as stop:
             stopped = stop.limit
         kept = {feature: point[feature] for feature in sorted(work.kept)}
-        return Listing([kept], not stopped, False, False, stopped)
+        return Listing([kept], is_minimal, False, False, stopped, needed=len(work.needed))
 
     def least_important_first(self, point: Point, budget: Budget) -> Sequence[int]:
         """The order in which deletion tries to free the features."""

@@ -15,10 +15,11 @@ from threshproof.queries.choose import choose, solve
 from threshproof.queries.explain.inflation import in_values, inflated
 from threshproof.queries.options import refuse
 from threshproof.results.explanations import Explanation, Values
+from threshproof.rows.images import pixels
 from threshproof.rows.neighbourhoods import Neighbourhood
 from threshproof.search.listing import Listing, Wanted
 from threshproof.search.sides import Sides
-from threshproof.search.solver import OfClass
+from threshproof.search.solver import FEW_LITERALS, OfClass
 from threshproof.solvers.engines import Engine
 
 # For each option that changes the question, the others that it can be combined with.
@@ -76,12 +77,13 @@ class ReasonRequest:
         if self.why_not:
             listing = sides.changes(point, self.wanted, budget)
         else:
-            listing = row_reasons(row, sides, self.wanted, budget.share(1 + self.widen))
+            wanted = self._by_whole_pixels(model)
+            listing = row_reasons(row, sides, wanted, budget.share(1 + self.widen))
         features = {feature for each in listing.sets for feature in each}
         ranked = row.compiled.weights(own, self.rival).largest_first(point, features)
         places = {feature: place for place, feature in enumerate(ranked)}
         orders = [sorted(each, key=places.__getitem__) for each in listing.sets]
-        extra: dict[str, Any] = {}
+        extra: dict[str, Any] = {"needed": None if listing.minimal else listing.needed}
         if self.near:
             extra["flips"] = self.near.flips
             extra["neighbourhood"] = None if self.near.epsilon is None else self.near
@@ -100,6 +102,13 @@ class ReasonRequest:
             rather_than=None if self.rival is None else model.classes[self.rival],
             **self._fields(listing) | extra,
         )
+
+    def _by_whole_pixels(self, model: Model) -> Wanted:
+        """A colour pixel's channels stay together, unless shortest or cheapest sets are sought."""
+        if self.wanted != Wanted() or model.is_additive or len(model.features) <= FEW_LITERALS:
+            return self.wanted
+        groups = pixels(model)
+        return Wanted(groups=groups) if len(groups) < len(model.features) else self.wanted
 
     def _fields(self, listing: Listing) -> dict[str, Any]:
         priced = listing.sets if self.wanted.costs else []
