@@ -1,9 +1,10 @@
 """VNN-COMP's traffic-sign properties, each as a whole process.
 
     python benchmarks/traffic_signs.py [--list open.csv] [--seconds 60] [WORD]...
+    python benchmarks/traffic_signs.py --images
 
 Words pick the specs whose names hold one. Each counterexample is checked against the spec's own
-text with onnxruntime.
+text with onnxruntime. `--images` asks about 20 more images on each of the two larger networks.
 """
 
 import argparse
@@ -60,12 +61,46 @@ def objection(network, spec, result):
     return None if np.allclose(outputs, np.array(values["Y"], float), atol=1e-4) else "other Y"
 
 
+def larger_networks():
+    """Twenty images at an epsilon of 1 on each network, with 10 s for each."""
+    import numpy as np
+    import onnxruntime
+
+    import threshproof as tp
+
+    folder = reference("traffic-signs")
+    row("network", "decided", "confirmed by onnxruntime", "processor time of those decided")
+    row(*["---"] * 4)
+    for size in (48, 64):
+        [path] = folder.glob(f"onnx/3_{size}_*")
+        model, times, confirmed = tp.from_onnx(path, domain=(0, 255)), [], 0
+        session = onnxruntime.InferenceSession(gzip.decompress(path.read_bytes()))
+        [given] = session.get_inputs()
+        images = np.load(folder / "images.npz")[f"images{size}"].astype(np.float32)
+        for image in images:
+            started = time.process_time()
+            answer = tp.verify(model, around=image, epsilon=1, time_limit=10)
+            if answer.verdict != "unknown":
+                times.append(time.process_time() - started)
+            if answer.verdict == "refuted":
+                other = np.array(list(answer.counterexample.values()), np.float32)
+                other = other.reshape(image.shape)
+                old, new = (session.run(None, {given.name: x[None]})[0] for x in (image, other))
+                confirmed += abs(other - image).max() <= 1 and old.argmax() != new.argmax()
+        spent = f"median {statistics.median(times):.2f} s, at most {max(times):.2f} s"
+        row(f"{size}x{size}", f"{len(times)} of {len(images)}", confirmed, spent)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--list", default="instances.csv")
     parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--images", action="store_true")
     options, folder = parser.parse_args(), reference("traffic-signs")
+    if options.images:
+        larger_networks()
+        return
     runs = []
     for *names, _ in csv.reader((folder / options.list).read_text().splitlines()):
         if not options.words or any(word in names[1] for word in options.words):

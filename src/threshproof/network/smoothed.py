@@ -196,7 +196,7 @@ class _Squares:
         self.matrix, self.rows = squares, rows % len(squares)
 
     def apply(self, variances: Array) -> Array:
-        return self.matrix.apply(variances[:, None])[:, 0][self.rows]
+        return np.asarray(self.matrix.apply(variances[:, None])[:, 0][self.rows])
 
 
 class _Pool:
