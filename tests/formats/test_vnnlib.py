@@ -5,6 +5,7 @@ import gzip
 import json
 import random
 import re
+import sys
 from fractions import Fraction
 from itertools import product
 from pathlib import Path
@@ -17,6 +18,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 import threshproof as tp
 from threshproof.cli import main
+from threshproof.core.budget import Budget
+from threshproof.experiments.comparison import verifiers
+from threshproof.queries.verdicts import decide
 from threshproof.queries.verify import instances
 
 GRID = np.array(list(product(np.arange(-8, 9) / 4, repeat=2)), np.float32)
@@ -178,8 +182,10 @@ def test_a_box_holds_no_float_beyond_its_rounded_ends(end):
     [
         ("Softmax", "(>= Y_0 0.5)", "'Y_0 >= 0.5' depends on the values of a Softmax"),
         ("Sigmoid", "(>= Y_0 Y_1)", "Sigmoid"),
-        (None, "(or (>= X_0 1) (>= Y_0 Y_1))", "line 11: the inputs must lie in one box"),
-        (None, "(>= X_0 X_1)", "one box"),
+        (None, "(>= X_0 X_1)", "line 11: the inputs must lie in boxes"),
+        (None, "(or (>= X_0 Y_1) (>= X_0 1))", "ties an input to another variable"),
+        (None, f"(and {'(or (> X_0 0) (> X_1 0))' * 14})", "more than 10,000 boxes"),
+        (None, "(or (> X_0 2) (> X_1 3))", "no decimal lies between"),
         (None, "(>= (* Y_0 Y_1) 1)", "not linear"),
         (None, "(>= Y_3 1)", "'Y_3' is not declared"),
         (None, "(>= Y_0 1", "line 11: a bracket is never closed"),
@@ -257,3 +263,171 @@ def test_an_instance_that_was_cut_short_runs_again(files):
     assert [(x.verdict, x.stopped) for x in first] == [("unknown", "time limit")] * 2
     second = tp.verify(instances="list.csv", output="t.csv")
     assert [x.verdict for x in second] == ["proved", "refuted"]
+
+
+def second(*assertions, given="X float32 [1, 2]", made="Y float32 [1,3]", name="two.vnnlib"):
+    """A spec in VNN-LIB 2."""
+    head = f"(vnnlib-version <2.0>)\n(declare-network f ; [a (comment\n(declare-input {given})"
+    lines = [f"{head}\n(declare-output {made}))", *(f"(assert {x})" for x in assertions)]
+    Path(name).write_text("\n".join(lines))
+    return name
+
+
+WHOLE = "(and (>= X[0,0] -2) (<= X[0, 0] 2) (>= X [0,1] -2.0) (<= (* -1.0 X[0,1]) 2) (<= X[0,1] 2))"
+
+
+def region(draw, depth):
+    """A formula over inputs and outputs, and a function that says where it holds."""
+    if depth:
+        word = draw.choice(["and", "or", "and", "or", "not"])
+        parts = [region(draw, depth - 1) for _ in range(1 if word == "not" else draw.randint(2, 3))]
+        join = {"and": np.all, "or": np.any, "not": lambda x, axis: ~x[0]}[word]
+        text = f"({word} {' '.join(words for words, _ in parts)})"
+        return text, lambda x, y: join([test(x, y) for _, test in parts], axis=0)
+    if draw.random() < 0.45:
+        text, test = comparison(draw, False)
+        return text, lambda x, y: test(y)
+    ways = {">=": np.greater_equal, "<": np.less, "==": np.equal, "!=": np.not_equal}
+    way, place, limit = draw.choice(list(ways)), draw.randrange(2), draw.randint(-3, 3)
+    return f"({way} X_{place} {limit})", lambda x, y: ways[way](x[:, place], limit)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_unions_of_boxes_are_true_of_the_real_outputs(version):
+    verdicts = []
+    for seed in range(50):
+        draw = random.Random(seed)
+        last = [[draw.randint(-1, 1) for _ in range(3)] for _ in range(3)]
+        net = network(last, [draw.randint(-2, 2) for _ in range(3)])
+        (one, first), (two, other), (three, third) = (
+            region(draw, 2),
+            region(draw, 1),
+            region(draw, 1),
+        )
+        text = f"(and {one} {two} {three})"
+        path = spec(text) if version == 1 else second(WHOLE, re.sub(r"_(\d)", r"[0,\1]", text))
+        try:
+            found = tp.verify(net, vnnlib=path)
+        except tp.InputError as error:
+            assert "no decimal lies between" in str(error)
+            found = None
+        points = GRID
+        if found is not None and found.verdict == "refuted":
+            written = re.findall(r"X_\d (\S+?)\)", found.to_vnncomp())
+            points = np.array([list(map(Fraction, written or found.to_vnncomp().split("\n")[2:4]))])
+            assert abs(points).max() <= 2
+        real = outputs(net, points)
+        unsafe = first(points, real) & other(points, real) & third(points, real)
+        if found is None:
+            assert not unsafe.any(), seed
+        elif found.verdict != "unknown":
+            assert unsafe.any() == (found.verdict == "refuted"), seed
+            verdicts.append((found.verdict, len(found.boxes) > 1))
+    assert verdicts.count(("proved", True)) >= 3 and verdicts.count(("refuted", False)) >= 10
+
+
+def union(*spans, unsafe="(or (>= Y_1 Y_0) (>= Y_2 Y_0))"):
+    boxes = " ".join(f"(and (>= X_0 {low}) (<= X_0 {high}))" for low, high in spans)
+    return spec(f"(and (or {boxes}) {unsafe})", [(-9, 9), (0, 1)], name="union.vnnlib")
+
+
+def test_each_box_of_a_union_has_its_claim_in_the_certificate(files, capsys):
+    line = "verify plain.onnx --vnnlib union.vnnlib -o out.txt --certificate c.json"
+    union((1, 2), (5, 3), (3, 4), (1, 2))
+    assert main(line.split()) == 0 and "any of the 2 boxes" in capsys.readouterr().out
+    assert Path("out.txt").read_text() == "unsat\n"
+    assert main(["check", "c.model.json", "c.json"]) == 0
+    assert capsys.readouterr().out.count("the class is always 0") == 2
+    union((1, 2), (-4, -3))
+    assert main(line.split()) == 1 and "box 2 of" in capsys.readouterr().out
+    assert -4 <= float(re.search(r"X_0 (\S+)\)", Path("out.txt").read_text())[1]) <= -3
+    assert main(["check", "c.model.json", "c.json"]) == 0
+
+
+def test_a_union_is_not_proved_while_one_box_is_open(files, monkeypatch):
+    def late_in_the_first(claim, engine, budget):
+        return decide(claim, engine, Budget(0) if "box 1 " in str(claim) else budget)
+
+    monkeypatch.setattr("threshproof.queries.verify.vnnlib.decide", late_in_the_first)
+    found = tp.verify("plain.onnx", vnnlib=union((-1, 2), (3, 4)))
+    assert found.to_vnncomp() == "timeout\n"
+    assert [box.verdict for box in found.boxes] == ["unknown", "proved"]
+    [gap, *_] = tp.certify(found.model, found)["uncertified"]
+    assert gap == {"result": 0, "why": "box 1: the verdict is unknown"}
+
+
+@pytest.mark.parametrize(("low", "verdict"), [(1, "proved"), (-1, "refuted")])
+def test_a_race_gets_the_whole_union(low, verdict):
+    """Y_0 leads where X_0 is above 0.375, so the gap between the boxes would be unsafe."""
+    onnx.save(network([[2, 0, 0], [0, 0, 0], [0, 0, 0]], [0, 0, -1]), "net.onnx")
+    boxes = f"(or (and (<= X_0 -1) (> Y_0 Y_1)) (and (>= X_0 {low}) (< Y_0 Y_1)))"
+    claim = verifiers.claim_of("", json.dumps({"files": ["net.onnx", spec(boxes)]}))
+    assert decide(claim, "auto", Budget()).verdict == verdict
+
+
+def test_version_2_has_its_own_result_file_and_resumes(files):
+    second(WHOLE, "(>= Y[0,1] Y[0,0])", given='X float32 [1, 2] "t0"', made='Y float32 [1,3] "t8"')
+    lines = tp.verify("plain.onnx", vnnlib="two.vnnlib").to_vnncomp().splitlines()
+    assert [lines[0], lines[1], lines[4]] == ["sat", "X float32 [1,2]", "Y float32 [1,3]"]
+    row = list(map(float, lines[2:4]))
+    [real] = outputs(onnx.load("plain.onnx"), [row])
+    assert real[1] >= real[0] and np.allclose(real, np.float64(lines[5:]))
+    Path("list.csv").write_text("plain.onnx,two.vnnlib,60\n")
+    for _ in range(2):
+        [found] = tp.verify(instances="list.csv", output="t.csv")
+        assert list(found.counterexample.values()) == row
+
+
+@pytest.mark.parametrize(
+    ("kind", "way", "verdict"),
+    [("float32", ">=", "refuted"), ("float32", ">", "proved"), ("real", ">=", "proved")],
+)
+def test_a_declared_float_is_compared_with_the_nearest_float(kind, way, verdict):
+    """The output is always 3, which is also the float32 nearest to 3.00000001."""
+    path = second(WHOLE, f"({way} Y 3.00000001)", given=f"X {kind} [1,2]", made=f"Y {kind} []")
+    assert tp.verify(network(np.zeros((3, 1)), [3]), vnnlib=path).verdict == verdict
+
+
+@pytest.mark.parametrize(("way", "verdict"), [(">=", "refuted"), (">", "proved")])
+def test_a_strict_bound_on_a_declared_float_leaves_out_its_end(way, verdict):
+    path = second(WHOLE, f"({way} X[0,0] 0.3)", "(>= Y[1] Y[0])", made="Y float32 [2]")
+    assert tp.verify(edge_network("LessOrEqual", 0.3, "float32"), vnnlib=path).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("<2.0>", "<3.0>", "only <2.x> is known"),
+        ("X float32", "X int8", "'X' has the type int8"),
+        ("X float32", "X float64", "its input is float64, and the network's is float32"),
+        ("[1, 2]", "[1, -2]", "does not give a name, a type and a shape"),
+        ("[1,3]", "[99999,99999]", "'Y' must have 1 to"),
+        ("[1,3]", '[1,3] "t6 (;"', "Y is the node 't6 (;', and only 't7' is read"),
+        ("Y float32", "X float32", "'X' is declared twice"),
+        ("(declare-out", '(declare-hidden H real [3] "t2") (declare-out', "declare-hidden is not"),
+        ("(declare-out", "(declare-input Z real [1]) (declare-out", "one declare-input"),
+        ("(assert (and", "(declare-network g (equal-to f)) (assert (and", "a second network"),
+        ("(assert (and", "(declare-const X_0 Real) (assert (and", "cannot be mixed"),
+        ("Y[0,1]", "Y[1]", "line 6: 'Y[1]' is not declared"),
+        ("Y[0,1]", "(+ Y[0,1] 1.0)", "is arithmetic in float32"),
+        ("(<= X[0,1] 2)", "", "X[0,1] has no upper bound"),
+    ],
+)
+def test_what_version_2_adds_beyond_our_form_is_refused(old, new, message):
+    path = Path(second(WHOLE, "(>= Y[0,1] Y[0,0])"))
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(tp.InputError, match=re.escape(message)):
+        tp.verify(network(np.eye(3), [0, 0, 0]), vnnlib=path)
+
+
+def test_a_proof_by_the_users_solver_says_so_in_the_table(files):
+    Path("no.py").write_text("print('s UNSATISFIABLE')")
+    engine = tp.External(f"{sys.executable} no.py {{}}")
+    Path("list.csv").write_text("plain.onnx,safe.vnnlib,60\nplain.onnx,none.vnnlib,60\n")
+    for _ in range(2):  # the second run resumes
+        proved, failed = tp.verify(instances="list.csv", output="t.csv", engine=engine)
+        assert "rests on the solver" in str(proved) and "rests_on" not in failed.to_json()
+        records = csv.DictReader(Path("t.csv").read_text().splitlines())
+        assert [x["rests_on"] for x in records] == [proved.to_json()["rests_on"], ""]
+    tp.verify(instances="list.csv", output="t.csv")
+    assert "rests_on" not in Path("t.csv").read_text()

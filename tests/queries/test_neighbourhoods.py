@@ -104,7 +104,7 @@ def test_reasons_and_counts(epsilon, flips):
         ) as sat:
             assert sat.solve() == bool(others)
         if epsilon is not None:
-            assert found.to_json()["epsilon"] and not tp.certify(model, found)["claims"]
+            assert found.to_json()["epsilon"] and tp.certify(model, found)["claims"]
 
 
 def test_the_share_of_a_box_of_floats():
@@ -181,6 +181,14 @@ def test_the_least_epsilon_reaches_a_special_code_beyond_a_stated_range():
 def test_a_counterexample_uses_a_rounded_end_only_if_it_must():
     found = tp.verify(line(tp.Numeric("x", 0, 1), 0.75), around=[0.7], epsilon=0.1)
     assert 0.75 <= found.counterexample["x"] <= Fraction(0.7) + Fraction(0.1)
+
+
+def test_a_special_code_at_a_rounded_end_is_not_drawn_out_of_the_scope():
+    features = [tp.Numeric("x", 0, 2, "float64", special=[5]), tp.Numeric("y", 0, 9, "float64")]
+    for bias in (-4, -7):
+        model = tp.Model(features, [tp.Layer([[1, 1]], [bias])])
+        x = tp.verify(model, around=[1.9999999999999998, 0], epsilon=3).example["x"]
+        assert 0 <= x <= 2 or x == 5
 
 
 @pytest.mark.parametrize("way", [-1, 1])

@@ -120,9 +120,8 @@ def _bounds(parser: ArgumentParser) -> None:
     add(
         "--samples",
         type=int,
-        default=0,
         metavar="N",
-        help="if bounds stay wide, add a sampled estimate",
+        help="samples for an estimate; 0 for none (default: some, if the bounds stay wide)",
     )
     add(
         "--tree",
@@ -177,6 +176,7 @@ def _verify(parser: ArgumentParser) -> None:
         help="VNN-COMP's list of networks, specs and seconds; -o resumes",
     )
     options.neighbourhood(parser, "each of these rows keeps its class within --epsilon or --flips")
+    add("--labels", metavar="COLUMN", help="the rows' true classes: a column, or a .npy file")
     options.engine(parser)
     options.batch(parser)
 

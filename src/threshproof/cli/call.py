@@ -60,8 +60,12 @@ class Call:
         return stated
 
     @property
-    def epsilon(self) -> str | dict[str, str] | None:
-        """A bare number is for every feature that has none of its own."""
+    def epsilon(self) -> Any:
+        """A bare number is for every feature that has none of its own. A file has them all."""
+        if files := [text for text in self.options.epsilon if text.lower().endswith(".npy")]:
+            if len(self.options.epsilon) > 1:
+                raise InputError(f"--epsilon {files[0]} is for every feature, so it stands alone")
+            return read_array(files[0])
         named = self.assignments([text for text in self.options.epsilon if "=" in text])
         usual = {text for text in self.options.epsilon if "=" not in text}
         if len(usual) > 1:
@@ -75,6 +79,12 @@ class Call:
     def neighbourhood(self) -> dict[str, Any]:
         rows = self.table(self.options.around)
         return {"around": rows, "epsilon": self.epsilon, "flips": self.options.flips}
+
+    @property
+    def labels(self) -> Any:
+        """An array from a file, or else the name of a column of the rows."""
+        name = self.options.labels
+        return read_array(name) if name and name.lower().endswith(".npy") else name
 
     @cached_property
     def solver(self) -> "tp.External | None":

@@ -86,7 +86,7 @@ def verify(call: Call) -> Any:
     if options.suite is None:
         call.refuse("without --suite", "junit")
     if options.around is None:
-        call.refuse("without --around", "id")
+        call.refuse("without --around", "id", "labels")
     if options.instances is not None:
         call.refuse(
             "with --instances", "condition", *CLAIMS, *_NEAR, "suite", "vnnlib", "certificate"
@@ -99,7 +99,7 @@ def verify(call: Call) -> Any:
         return _spec(call)
     if options.suite is None:
         given = call.neighbourhood | call.passing("condition", *CLAIMS, "id", "engine", "jobs")
-        result = tp.verify(call.model, **given)
+        result = tp.verify(call.model, **given, labels=call.labels)
         getattr(result, "violations", None)  # counted now, while Ctrl-C still keeps the verdict
         return result
     call.refuse("with --suite", "condition", *CLAIMS, *_NEAR)

@@ -100,7 +100,7 @@ def flips(parser: ArgumentParser) -> None:
 
 
 def epsilon(parser: ArgumentParser) -> None:
-    about = "consider moves of each number by at most E, or of one feature with NAME=E"
+    about = "consider moves of each number by at most E: a number, NAME=E, or a .npy array"
     repeated(parser, "--epsilon", "E", about)
 
 

@@ -21,7 +21,7 @@ from threshproof.formats.files import write
 from threshproof.model.scope import Scope
 from threshproof.results.base import BadRow, Result, Results, Status, Unanswered, worst
 from threshproof.results.differences import Difference
-from threshproof.results.robustness import Unreached
+from threshproof.results.robustness import RowVerdicts, Totals, Unreached
 
 _BLOCK_ROWS = 20
 _LINE_SECONDS = 2e-6
@@ -43,7 +43,7 @@ class _Block(Results[Any]):
 
 
 class BatchText:
-    """Call one of the `as_` methods. Then `status` and `errors` are those of what it shows.
+    """Call one of the `as_` methods. Then `status`, `errors` and `totals` are of what it shows.
 
     `blank` stands for each row that is left at the `deadline`, which is on the monotonic clock.
     """
@@ -55,6 +55,9 @@ class BatchText:
         self._worded = 0
         self.status = Status.ANSWERED
         self.errors: list[str] = []
+        self.totals: Totals | None = None
+        if isinstance(results, RowVerdicts):
+            self.totals = Totals(len(results), results.has_labels)
 
     def as_sentences(self) -> str:
         usual = self._usual.about_inputs if self._usual else ""
@@ -62,7 +65,8 @@ class BatchText:
         lines = [str(block).removesuffix(ending) for block in self._blocks()]
         words = f"not answered ({self._blank.stopped})."
         lines += [opening(row, words, id) for row, id in self._left()]
-        return "\n".join(lines) + ending + "\n"
+        totals = f"{self.totals}\n" if self.totals else ""
+        return "\n".join(lines) + ending + "\n" + totals
 
     def as_json(self, notes: Mapping[str, Any]) -> str:
         entries = [json.dumps(block.to_json()["results"])[1:-1] for block in self._blocks()]
@@ -72,7 +76,8 @@ class BatchText:
             name = "" if id is None else f'"id": {json.dumps(id_json(id))}, '
             entries.append(f'{{"row": {row}, {name}{rest}')
         scope = {"scope": self._usual.to_json()} if self._usual else {}
-        whole = json.dumps({"results": [], **scope, **notes})
+        totals = self.totals.to_json() if self.totals else {}
+        whole = json.dumps({"results": [], **scope, **totals, **notes})
         return whole.replace("[]", f"[{', '.join(entries)}]", 1) + "\n"
 
     def as_csv(self) -> str:
@@ -113,6 +118,8 @@ class BatchText:
             self._worded = rows.stop
             self.status = worst([self.status, block.status])
             self.errors += [item.error for item in block if isinstance(item, BadRow)]
+            if self.totals:
+                self.totals.add(block)
             yield block
         if self._worded < total:
             self.status = worst([self.status, self._blank.status])
@@ -147,6 +154,8 @@ def show(options: Namespace, result: Answer, notes: dict[str, Any], deadline: fl
             batch.as_json(notes) if is_json else batch.as_csv() if output else batch.as_sentences()
         )
         errors, status = batch.errors, batch.status
+        if output and batch.totals and batch.totals.has_labels:  # a table has no place for them
+            print(batch.totals, file=sys.stderr)
     else:
         if is_json:
             text = json.dumps(result.to_json() | notes) + "\n"

@@ -116,7 +116,7 @@ def _mark_figures(
             row[place] = found[row[place]]
 
 
-def read_array(path: PathLike, width: int) -> Any:
+def read_array(path: PathLike, width: int | None = None) -> Any:
     """The rows in a .npy file, which may hold a lone row of `width` numbers."""
     import numpy as np
 

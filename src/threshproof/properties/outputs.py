@@ -9,7 +9,7 @@ runtime's exponential is right to 1 part in 2^16; a float32 one is right to abou
 import math
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
@@ -23,7 +23,7 @@ from threshproof.conditions.trees import Compare, Condition, Junction, atoms
 from threshproof.core.axes import Axis, Point
 from threshproof.core.errors import InputError, quoted
 from threshproof.core.numbers import Number, to_integers
-from threshproof.model.binding import InBox
+from threshproof.model.binding import InBox, meets
 from threshproof.model.scope import Scope
 from threshproof.properties.outcomes import Outcome, Property
 
@@ -204,6 +204,32 @@ class Unreachable(Property):
         if not self.model.is_additive:  # the sum is whole
             constant, strict = math.ceil(constant) - 1 if strict else math.floor(constant), False
         return Margin(tuple(zip(factors, whole, strict=False)), strict, int(constant))
+
+
+@dataclass(frozen=True)
+class UnreachableInAll(Unreachable):
+    """Each of several `boxes` never gives its own unsafe outputs. `condition` is their hull."""
+
+    boxes: tuple[Unreachable, ...]
+
+    @cached_property
+    def _in_one_scope(self) -> list[Unreachable]:
+        return [replace(box, scope=self.scope) for box in self.boxes]
+
+    def breach(self, *, surely: bool) -> Gate:
+        return any_of(box.breach(surely=surely) for box in self._in_one_scope)
+
+    def outcomes(self, point: Point) -> list[tuple[Point, list[Any]]]:
+        around = (box for box in self._in_one_scope if meets(box.condition, self.scope, point))
+        # Surely safe, in doubt and surely unsafe are in that order as lists, too.
+        return [(point, max((box.outcomes(point)[0][1] for box in around), default=[False]))]
+
+    @property
+    def implied(self) -> None:
+        return None
+
+    def __str__(self) -> str:
+        return self._saying("the outputs never meet that box's condition")
 
 
 def _pair(test: Condition) -> tuple[int, int] | None:

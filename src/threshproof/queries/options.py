@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Protocol, TypeAlias, TypedDict, get_args
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypedDict, get_args
 
 from threshproof.core.errors import InputError, located, no_such, quoted
 from threshproof.core.labels import Value
@@ -25,7 +25,8 @@ Label: TypeAlias = "Value | np.generic"
 Amount: TypeAlias = "Numberlike | np.number"
 Amounts: TypeAlias = "Mapping[str, Amount]"
 """A number for each of some features, by name."""
-Epsilon: TypeAlias = "Amount | Amounts | _Series"
+Epsilon: TypeAlias = "Amount | Amounts | _Series | Sequence[Any] | np.ndarray[Any, Any]"
+"""One number, one for each of some features by name, or an array in the input's shape."""
 
 
 class BatchOptions(TypedDict, total=False):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from threshproof.results.base import OnDemand, Results
+from threshproof.results.base import Results
 from threshproof.solvers.program import External
 
 P = ParamSpec("P")
@@ -17,8 +17,7 @@ def attributed(answer: Any, engine: object) -> Any:
         return answer
     if not isinstance(answer, Results):
         return answer.resting_on(str(engine))
-    items = OnDemand(lambda place: attributed(answer[place], engine), len(answer))
-    return Results(items, is_by_row=answer.is_by_row, ids=answer.ids)
+    return answer.mapped(lambda item: attributed(item, engine))
 
 
 def names_its_solver(question: Callable[P, R]) -> Callable[P, R]:

@@ -249,6 +249,13 @@ class Results(Sequence[R], Generic[R]):
     def __iter__(self) -> Iterator[R]:
         return iter(self._items)
 
+    def mapped(self, change: Callable[[R], R]) -> Self:
+        """The same batch, with each answer changed when it is read."""
+        changed: Any = OnDemand(lambda place: change(self[place]), len(self))
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _items=changed)
+        return other
+
     @property
     def status(self) -> Status:
         return worst(item.status for item in self)

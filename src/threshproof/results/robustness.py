@@ -1,12 +1,16 @@
 """Answers about what it takes to change a class: by flips, or within a distance of a row."""
 
+import html
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from threshproof.core.axes import Point
 from threshproof.core.labels import Value
 from threshproof.core.numbers import Number, float_above, float_below
-from threshproof.core.wording import as_json, opening, outward, plural, shown, span, stated
-from threshproof.results.base import Unanswered
+from threshproof.core.wording import Id, as_json, opening, outward, plural, shown, span, stated
+from threshproof.results.base import BadRow, Result, Results, Unanswered
 from threshproof.results.explanations import AboutRow, Values, moves_text, row_columns, row_fields
 from threshproof.results.fields import (
     CLASS,
@@ -17,6 +21,7 @@ from threshproof.results.fields import (
     Record,
     Spread,
     is_empty,
+    is_none,
     or_none,
 )
 from threshproof.results.shares import Count, Counted, Share, interval_json
@@ -94,6 +99,7 @@ class RobustnessProfile(Counted):
 
 
 _MOST_SHOWN = 20
+_TRUE_LABEL = Field("label", "true_label", unless=is_none)
 
 
 def _changes(moves: Values) -> str:
@@ -116,10 +122,13 @@ class RowVerdict(Verdict):
     row: int | None = None
     is_alone: bool = False
     """Whether the neighbourhood holds nothing but the row."""
+    true_label: Value = None
+    """The row's true class, if labels were given."""
 
     _json = Fields(
         ROW_IF_ANY,
         CLASS,
+        _TRUE_LABEL,
         "verdict",
         Field("counterexample", form=as_json),
         Field("classes", "labels", form=list, unless=is_empty),
@@ -128,6 +137,7 @@ class RowVerdict(Verdict):
         "stopped",
     )
     _columns = row_columns(
+        _TRUE_LABEL,
         "verdict",
         Spread("neighbourhood", form=Neighbourhood.to_json),
         Field("counterexample", form=moves_text),
@@ -142,6 +152,8 @@ class RowVerdict(Verdict):
         if self.label is None:
             return opening(self.row, "the class depends on how the deployed model rounds.", self.id)
         notes = ["No other input of the features' types is that near."] * self.is_alone
+        if self.true_label not in (None, self.label):
+            notes.insert(0, f"That class is wrong: its label is {shown(self.true_label)}.")
         if self.counterexample is not None:
             other = "another class" if self.labels[0] is None else f"class {shown(self.labels[0])}"
             notes.append(f"It has {other} when {_changes(self.counterexample)}.")
@@ -157,6 +169,102 @@ class Unreached(Unanswered):
     verdict = "unknown"
 
     _json = Fields(*Unanswered._json, "verdict")
+
+
+@dataclass
+class Totals:
+    """How many of a batch's rows have each verdict. A row that was never added is unknown.
+
+    With labels, `correct` rows surely have their true class, and `certified` ones are proved too.
+    """
+
+    rows: int
+    has_labels: bool
+    proved: int = 0
+    refuted: int = 0
+    bad: int = 0
+    correct: int = 0
+    certified: int = 0
+
+    def add(self, answers: Iterable[Result]) -> None:
+        for answer in answers:
+            self.bad += isinstance(answer, BadRow)
+            if isinstance(answer, RowVerdict) and answer.label is not None:
+                is_correct, is_proved = (
+                    answer.label == answer.true_label,
+                    answer.verdict == "proved",
+                )
+                self.proved += is_proved
+                self.refuted += answer.verdict == "refuted"
+                self.correct += is_correct
+                self.certified += is_correct and is_proved
+
+    @property
+    def unknown(self) -> int:
+        return self.rows - self.proved - self.refuted - self.bad
+
+    def share(self, count: int) -> float | None:
+        return count / self.rows if self.has_labels and self.rows else None
+
+    def to_json(self) -> Record:
+        facts: Record = {
+            "totals": {k: getattr(self, k) for k in ("rows", "proved", "refuted", "unknown", "bad")}
+        }
+        if self.has_labels:
+            facts["accuracy"] = self.share(self.correct)
+            facts["certified_accuracy"] = self.share(self.certified)
+        return facts
+
+    def __str__(self) -> str:
+        verdicts = f"{self.proved:,} proved, {self.refuted:,} refuted, {self.unknown:,} unknown"
+        unread = f", {self.bad:,} not read" * bool(self.bad)
+        text = f"{plural(self.rows, 'row')}: {verdicts}{unread}."
+        if not (self.has_labels and self.rows):
+            return text
+        correct, certified = map(self._percent, (self.correct, self.certified))
+        return f"{text}\nAccuracy {correct}, certified accuracy {certified}."
+
+    def _percent(self, count: int) -> str:
+        """Rounded down, so that 100% means every row."""
+        return f"{count * 10_000 // self.rows / 100:g}% ({count:,} of {self.rows:,})"
+
+
+class RowVerdicts(Results[RowVerdict]):
+    """The verdicts on a batch of rows, which end with their `totals`."""
+
+    def __init__(
+        self, items: Sequence[RowVerdict], ids: Sequence[Id] | None, *, has_labels: bool
+    ) -> None:
+        super().__init__(items, is_by_row=True, ids=ids)
+        self.has_labels = has_labels
+
+    @cached_property
+    def totals(self) -> Totals:
+        totals = Totals(len(self), self.has_labels)
+        totals.add(self)
+        return totals
+
+    @property
+    def accuracy(self) -> float | None:
+        """The share of all rows that are known to have their true class. None without labels."""
+        return self.totals.share(self.totals.correct)
+
+    @property
+    def certified_accuracy(self) -> float | None:
+        """The share of all rows that have their true class, and are proved to keep it."""
+        return self.totals.share(self.totals.certified)
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | self.totals.to_json()
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}\n{self.totals}".lstrip()
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{self.totals}".lstrip()
+
+    def _repr_html_(self) -> str:
+        return f"{super()._repr_html_()}<pre>{html.escape(str(self.totals))}</pre>"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

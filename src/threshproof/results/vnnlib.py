@@ -25,12 +25,16 @@ def vnncomp_word(verdict: str, stopped: Limit | None) -> str:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class SpecVerdict(Verdict):
-    """Whether no input in a spec's box has unsafe outputs. `counterexample` has X_0, X_1, ..."""
+    """Whether no input in a spec's boxes has unsafe outputs. `counterexample` has X_0, X_1, ..."""
 
     claim: Unreachable = field(compare=False)
     point: Point | None = None
     decimals: Point | None = None
     """Numbers within the spec's own bounds that a runtime rounds to `point`."""
+    headings: tuple[str, ...] = ()
+    """The declarations of the input and of the output, if the spec is in VNN-LIB 2."""
+    boxes: tuple["SpecVerdict", ...] = ()
+    """The verdict on each box of a union, unless one refutes the spec: this is then that one."""
 
     _json = VERDICT_FIELDS  # the ranges are in the scope, and are too many to give twice
 
@@ -53,9 +57,14 @@ class SpecVerdict(Verdict):
         word = vnncomp_word(self.verdict, self.stopped)
         if self.point is None:
             return f"{word}\n"
-        lines = [f"(X_{i} {_decimal(_in_full(x))})" for i, x in enumerate(self.decimals or ())]
-        outputs = enumerate(self.claim.outputs(self.point))
-        lines += [f"(Y_{i} {_decimal(Decimal(f'{round(y, 45):.17g}'))})" for i, y in outputs]
+        inputs = [_decimal(_in_full(x)) for x in self.decimals or ()]
+        outputs = [
+            _decimal(Decimal(f"{round(y, 45):.17g}")) for y in self.claim.outputs(self.point)
+        ]
+        if self.headings:
+            return "\n".join([word, self.headings[0], *inputs, self.headings[1], *outputs, ""])
+        lines = [f"(X_{i} {x})" for i, x in enumerate(inputs)]
+        lines += [f"(Y_{i} {y})" for i, y in enumerate(outputs)]
         return f"{word}\n(" + "\n ".join(lines) + ")\n"
 
     def _example(self) -> list[str]:
@@ -102,6 +111,10 @@ class InstanceVerdict(Result):
         statuses = {"proved": Status.ANSWERED, "refuted": Status.REFUTED, "unknown": Status.STOPPED}
         return statuses.get(self.verdict, Status.BAD_INPUT)
 
+    @property
+    def _trusts_its_engine(self) -> bool:
+        return self.verdict == "proved"
+
     def __str__(self) -> str:
-        notes = [self.error] if self.error else limit_note(self.stopped)
+        notes = [self.error] if self.error else [*self._trust_note(), *limit_note(self.stopped)]
         return "  ".join([f"{self.verdict:8}{self.seconds:7.1f} s", shown(self.spec), *notes])

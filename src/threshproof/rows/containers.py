@@ -27,10 +27,11 @@ class Sheet:
     """Why a row cannot be used, by its position."""
 
 
-def as_table(model: Model, data: object, id: str | None = None) -> RowTable:
+def as_table(model: Model, data: object, id: str | None = None, option: str = "id") -> RowTable:
     """The user's rows, with a cell for each feature. `id` names the column that identifies a row.
 
     A grouped feature is read from its dummy columns if the rows have them all.
+    Errors about the column `id` name the `option` that gave it.
     """
     container = _container(model, data)
     dummies = _dummies_among(model, container.columns()) if model.dummies else ()
@@ -43,7 +44,7 @@ def as_table(model: Model, data: object, id: str | None = None) -> RowTable:
     if id is None:
         index = container.index()
         return table if index is None else replace(table, ids=index)
-    with located(f"{table.source or 'the rows'}: id"):
+    with located(f"{table.source or 'the rows'}: {option}"):
         return replace(table, ids=container.ids(str(id), table))
 
 

@@ -8,6 +8,7 @@ so it stays as it is. So does a category, unless there are flips to spend on it.
 """
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from numbers import Integral
@@ -24,6 +25,7 @@ from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.model.model import Model
 from threshproof.model.rounding import about_box
 from threshproof.model.scope import Scope
+from threshproof.rows.images import flattened
 
 _MOST_REMEMBERED = 1024
 _MOST_REACHES = 2
@@ -60,6 +62,8 @@ class Neighbourhood:
             raise InputError("around needs epsilon, flips or both")
         if flips is not None and (not isinstance(flips, Integral) or int(flips) < 0):
             raise InputError(f"flips must be a whole number, 0 or more, not {quoted(flips)}")
+        if _is_array(epsilon):
+            epsilon = _by_feature(model, epsilon)
         if isinstance(epsilon, Mapping) or hasattr(epsilon, "to_dict"):
             for name in dict(epsilon):
                 if not is_amount(model.features[model.scope.index(name)]):
@@ -97,7 +101,8 @@ class Neighbourhood:
             if axis.dtype != "int" and codes[place] != own:
                 size = sizes.get(feature.name, usual)
                 low, high = axis.ceil(own - size), axis.floor(own + size)
-                codes[place] = min(max(codes[place], low), high)
+                if axis.has(inner := min(max(codes[place], low), high)):
+                    codes[place] = inner
         return tuple(codes)
 
     @property
@@ -170,6 +175,29 @@ def distance(feature: Feature, code: Number, other: Number) -> Number:
     if isinstance(feature, Binary):
         code, other = exact(feature.value(code)), exact(feature.value(other))
     return code - other if code > other else other - code
+
+
+def _is_array(epsilon: object) -> bool:
+    is_numpy_like = bool(getattr(epsilon, "shape", ())) and not hasattr(epsilon, "to_dict")
+    return is_numpy_like or isinstance(epsilon, list | tuple)
+
+
+def _by_feature(model: Model, epsilon: Any) -> Any:
+    """An array of epsilons by name, or as one number if they are all the same."""
+    import numpy as np
+
+    array = np.asanyarray(epsilon, None if hasattr(epsilon, "shape") else object)
+    size, sizes = len(model.features), None
+    with suppress(InputError):  # the message below speaks of epsilon, and not of rows
+        sizes = flattened(model, array, size)
+    if sizes is None or sizes.shape not in ((size,), (1, size)):
+        own = model.source.shape if model.source and model.source.shape else (size,)
+        raise InputError(f"epsilon has shape {array.shape}, and the model's input has shape {own}")
+    pairs = zip(model.features, sizes.reshape(-1).tolist(), strict=True)
+    named = {f.name: e for f, e in pairs if is_amount(f) or e != 0}
+    amounts = [_distance(f"epsilon of {quoted(name)}", e) for name, e in paced(named.items())]
+    is_uniform = len(set(amounts)) == 1 and all(map(is_amount, model.features))
+    return amounts[0] if is_uniform else named
 
 
 def _distance(name: str, value: Any) -> Number:

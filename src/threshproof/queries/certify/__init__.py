@@ -19,6 +19,7 @@ from threshproof.model.scope import Scope
 from threshproof.properties.outcomes import Equality, Property
 from threshproof.results.base import Result, Scoped
 from threshproof.results.verdicts import Checked, Verdict
+from threshproof.results.vnnlib import SpecVerdict
 
 _CHECK_SECONDS = 300
 
@@ -37,17 +38,25 @@ def certify(
     head = {"format": "threshproof-certificate", "version": VERSION, "model": digest(saved)}
     budget, claims, gaps = Budget(time_limit, _CHECK_SECONDS), [], list[dict[str, Any]]()
     checker, scopes = Checker(saved, budget.check), _scopes(model, results)
-    for place, (result, scope) in enumerate(zip(results, scopes, strict=True)):
+    parts = [(place, *part) for place, result in enumerate(results) for part in _parts(result)]
+    for done, (place, name, part) in enumerate(parts):
         try:
             budget.check()
-            claim = claim_of(result, budget.share(min(len(results) - place, 3)))
-            claims.append(_confirmed(checker, claim | scope))
+            claim = claim_of(part, budget.share(min(len(parts) - done, 3)))
+            claims.append(_confirmed(checker, claim | scopes[place]))
         except (NoCertificate, TooLarge, Stopped) as cause:
-            gaps.append({"result": place, "why": str(cause)})
+            gaps.append({"result": place, "why": f"{name}{cause}"})
         else:
-            whys = (f"the claim leaves out {part}" for part in left_out(result, claim))
+            whys = (f"{name}the claim leaves out {gap}" for gap in left_out(part, claim))
             gaps += [{"result": place, "why": why, "partial": True} for why in whys]
     return head | {"claims": claims, "uncertified": gaps}
+
+
+def _parts(result: Result) -> list[tuple[str, Result]]:
+    """What gets a claim of its own, with the words that place it. Each box of a union does."""
+    if isinstance(result, SpecVerdict) and result.boxes:
+        return [(f"box {number}: ", box) for number, box in enumerate(result.boxes, 1)]
+    return [("", result)]
 
 
 def _confirmed(checker: Checker, claim: dict[str, Any]) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Unpack, overload
 
 from threshproof.conditions.trees import Stated
@@ -18,9 +18,10 @@ from threshproof.queries.run import limited
 from threshproof.queries.trust import names_its_solver
 from threshproof.queries.verdicts import decide
 from threshproof.results.base import Results
-from threshproof.results.robustness import RowVerdict
+from threshproof.results.robustness import RowVerdict, RowVerdicts
 from threshproof.results.verdicts import Verdict
 from threshproof.results.vnnlib import InstanceVerdict, SpecVerdict
+from threshproof.rows.labels import true_classes
 from threshproof.rows.neighbourhoods import Neighbourhood
 from threshproof.rows.reader import ManyRows, OneRow, Rows
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 class _AroundOptions(BatchOptions, total=False):
     epsilon: Epsilon | None
     flips: int | None
+    labels: object
     engine: Choice
 
 
@@ -53,13 +55,11 @@ def verify(  # type: ignore[overload-overlap]
     model: Model, *, around: OneRow, **options: Unpack[_AroundOptions]
 ) -> RowVerdict: ...
 @overload
-def verify(
-    model: Model, *, around: ManyRows, **options: Unpack[_AroundOptions]
-) -> Results[RowVerdict]: ...
+def verify(model: Model, *, around: ManyRows, **options: Unpack[_AroundOptions]) -> RowVerdicts: ...
 @overload
 def verify(
     model: Model, *, around: object, **options: Unpack[_AroundOptions]
-) -> RowVerdict | Results[RowVerdict]: ...
+) -> RowVerdict | RowVerdicts: ...
 @overload
 def verify(
     model: Model | PathLike | ModelProto,
@@ -92,6 +92,7 @@ def verify(
     around: object = None,
     epsilon: Epsilon | None = None,
     flips: int | None = None,
+    labels: object = None,
     id: str | None = None,
     vnnlib: PathLike | None = None,
     instances: PathLike | None = None,
@@ -99,7 +100,7 @@ def verify(
     engine: Choice = "auto",
     time_limit: float | None = None,
     jobs: int = 1,
-) -> Verdict | Results[RowVerdict] | Results[InstanceVerdict]:
+) -> Verdict | RowVerdicts | Results[InstanceVerdict]:
     """Prove a claim for every input that meets `condition`, or refute it with a counterexample.
 
     The condition is a text, a tree from `col`, or a dict of values such as a reason.
@@ -115,8 +116,10 @@ def verify(
     Or ask one of these instead:
 
     - `around`: whether each of these rows keeps its class for all inputs within `epsilon` of it
-      (one number, or a dict by feature), within `flips` changed features, or both. The rows share
-      the time, and what one leaves goes to the others. `id` is the column that names each row.
+      (one number, a dict by feature, or an array in the input's shape), within `flips` changed
+      features, or both. The rows share the time, and what one leaves goes to the others. `id` is
+      the column that names each row. With `labels`, the rows' true classes or the column that has
+      them, the results have `accuracy` and `certified_accuracy`.
     - `vnnlib`: whether no input meets this VNN-LIB file. `model` is then an ONNX file, or a model
       that was imported from one.
     - `instances`: run this VNN-COMP list of networks, specs and seconds, with no `model`. The table
@@ -134,7 +137,7 @@ def verify(
     }
     check_engine(engine, takes_auto=True)
     stated = given(condition=condition) + [kind for kind in claims if claims[kind] is not None]
-    near = given(around=around, epsilon=epsilon, flips=flips)
+    near = given(around=around, epsilon=epsilon, flips=flips, labels=labels)
     if instances is not None:
         from threshproof.queries.verify.instances import verify_instances
 
@@ -154,7 +157,12 @@ def verify(
 
         refuse("around", stated)
         request = AroundRequest(Neighbourhood.of(model, epsilon, flips), engine)
-        return request.of_rows(Rows(model, around, id), time_limit, jobs)
+        around = list(around) if isinstance(around, Iterator) else around  # to be read twice
+        rows = Rows(model, around, id)
+        classes = None if labels is None else true_classes(rows, around, labels)
+        return request.of_rows(rows, classes, time_limit, jobs)
+    if labels is not None:
+        raise InputError("labels need the rows to look around")
     if near or id is not None:
         raise InputError("epsilon, flips and id need the rows to look around")
     budget = Budget(time_limit)

@@ -10,15 +10,16 @@ from typing import Any
 from threshproof.circuit.decisions import Decision
 from threshproof.circuit.lowering import exact_class
 from threshproof.core.budget import Budget, Limit, Overdue, Stopped, paced
+from threshproof.core.labels import Value
 from threshproof.model.binding import broken_rule
 from threshproof.properties.outcomes import Outcome
 from threshproof.queries.batches import each_row
 from threshproof.queries.choose import Choice
 from threshproof.queries.run import Timing, run
 from threshproof.queries.verdicts import decide
-from threshproof.results.base import OnDemand, Result, Results, Unanswered
+from threshproof.results.base import OnDemand, Result, Unanswered
 from threshproof.results.explanations import Values
-from threshproof.results.robustness import RowVerdict, Unreached
+from threshproof.results.robustness import RowVerdict, RowVerdicts, Unreached
 from threshproof.results.verdicts import Verdict
 from threshproof.rows.neighbourhoods import Neighbourhood
 from threshproof.rows.reader import Rows
@@ -36,14 +37,14 @@ class AroundRequest:
     engine: Choice
 
     def of_rows(
-        self, batch: Rows, time_limit: float | None, jobs: int
-    ) -> RowVerdict | Results[RowVerdict]:
+        self, batch: Rows, labels: Sequence[Value] | None, time_limit: float | None, jobs: int
+    ) -> RowVerdict | RowVerdicts:
         budget = Budget(time_limit, math.inf)
         is_shared = time_limit is not None and len(batch) > 1
         first = partial(self._of_row, _FIRST_PARTS if is_shared else 1)
         answers = each_row(batch, first, time_limit, jobs)
         if isinstance(answers, RowVerdict):
-            return answers
+            return replace(answers, true_label=labels[0]) if labels else answers
         results: Sequence[Result] = answers
         with suppress(Stopped, Overdue):  # the answers so far stand
             if is_shared:
@@ -55,10 +56,12 @@ class AroundRequest:
             found: Result = results[place]
             if isinstance(found, Unanswered):
                 return Unreached(row=found.row, id=found.id, stopped=found.stopped)
+            if labels and isinstance(found, RowVerdict):
+                return replace(found, true_label=labels[place])
             return found
 
         lazily: Any = OnDemand(item, len(batch))
-        return Results(lazily, is_by_row=True, ids=batch.ids)
+        return RowVerdicts(lazily, batch.ids, has_labels=labels is not None)
 
     def _of_row(self, parts: int, row: Decision, budget: Budget) -> RowVerdict:
         model = row.model

@@ -20,6 +20,7 @@ from threshproof.formats.files import PathLike, make_folder, parse_json, read_te
 from threshproof.formats.vnnlib import Instance, inputs_in, read_instances
 from threshproof.queries.choose import Choice
 from threshproof.queries.run import Timing, run
+from threshproof.queries.trust import attributed
 from threshproof.queries.verify.vnnlib import verify_spec
 from threshproof.results.base import Results
 from threshproof.results.vnnlib import InstanceVerdict, vnncomp_word
@@ -35,7 +36,9 @@ def verify_instances(
         InstanceVerdict(network=x.network, spec=x.spec, verdict="unknown") for x in instances
     ]
     results = [
-        (table and table.earlier(place, digests[place], blank)) or blank
+        attributed(earlier, engine)
+        if table and (earlier := table.earlier(place, digests[place], blank))
+        else blank
         for place, blank in enumerate(waiting)
     ]
     left = [place for place, result in enumerate(results) if not result.digest]
@@ -78,7 +81,8 @@ def _run(
     is_short = facts["stopped"] == Limit.TIME and is_cut
     is_final = not (is_short or facts["stopped"] == Limit.INTERRUPT or "error" in facts)
     seconds = round(time.time() - started, 2)
-    return replace(blank, seconds=seconds, digest=digest * is_final, **facts), text
+    verdict = replace(blank, seconds=seconds, digest=digest * is_final, **facts)
+    return attributed(verdict, engine), text
 
 
 def _digest(instance: Instance, engine: Choice) -> str:
