@@ -21,6 +21,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 import threshproof as tp
 from tests.support.onnx_graphs import RandomFusedGraph, RandomGraph, RandomImageGraph
+from tests.support.onnx_quantised import RandomQuantisedGraph
 from tests.support.quantisers import spelled_out
 from threshproof.circuit.lowering import compiled
 from threshproof.circuit.replay import Replay
@@ -75,6 +76,9 @@ def runnable(random, kind):
             return graph, [Runtime(graph, first), Runtime(graph, not first)]
         except (errors.NotImplemented, errors.InvalidGraph):
             continue
+        except errors.Fail as error:  # its own rewriting of int8 quantisers can break a graph
+            if "does not match y_zero_point type" not in str(error):
+                raise
 
 
 def scope(graph):
@@ -249,6 +253,7 @@ def judge(graph, model, runtime, options, columns):
 
 def case(seed: int) -> set[str]:
     kind = RandomFusedGraph if seed % 5 == 3 else RandomGraph if seed % 3 else RandomImageGraph
+    kind = RandomQuantisedGraph if seed % 7 == 6 else kind
     graph, runtimes = runnable(np.random.default_rng(seed), kind)
     options, columns = scope(graph)
     try:

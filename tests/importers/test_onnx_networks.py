@@ -19,7 +19,7 @@ from tests.support.quantisers import spelled_out
 from threshproof.cli import main
 
 EXPORTS = ["TFC_1W1A", "TFC_2W2A", "binarised-input", "brevitas", "dynamic-batch"]
-EXPORTS += ["external-data", "straight-through"]
+EXPORTS += ["external-data", "straight-through", "global-pool-reduce-mean", "qcdq-2bit"]
 DIGITS = {f"exports/{name}.onnx": (0.0, 1.0) for name in EXPORTS}
 DIGITS |= {
     "exports/autograd-function.onnx": (0, 255),

@@ -142,10 +142,10 @@ class Bound:
             latent=self.latent * scale,
         )
 
-    def blurred(self, share: float, amount: float = 0) -> "Bound":
+    def blurred(self, share: float, amount: Any = 0) -> "Bound":
         """The values may be off by a further share of their size, and an amount."""
         errors = self.errors + self.latent * bool(share) + self.sizes * share + amount
-        sizes, nonzero = self.sizes * (1 + share) + amount, None if amount else self.nonzero
+        sizes, nonzero = self.sizes * (1 + share) + amount, None if np.any(amount) else self.nonzero
         return self.rounded(1, sizes=sizes, errors=errors, nonzero=nonzero)
 
     def product(self, magnitudes: Matrix, step: float, foldable: bool) -> "Bound":

@@ -23,7 +23,7 @@ MOST_LEVELS = 256
 NO_STAIRCASE = (
     f"it gives more than {MOST_LEVELS} different values, so it is no staircase. ReLU networks are "
     "not supported, only binarized and quantized ones, in which each activation ends in Sign, a "
-    "comparison, or QONNX's Quant or BipolarQuant"
+    "comparison, QuantizeLinear, or one of QONNX's quantisers"
 )
 _MOST_LINKS = 64
 _LARGEST = float(np.finfo(float).max)

@@ -10,7 +10,7 @@ import numpy as np
 
 from threshproof.core.errors import InputError
 from threshproof.importers.onnx_graph.bounds import adds_exactly, are_shifts
-from threshproof.importers.onnx_graph.support import FLOATS, ROUNDINGS
+from threshproof.importers.onnx_graph.support import BYTES, FLOATS, ROUNDINGS, whole_range
 from threshproof.importers.rounding import FLOAT_TYPES
 from threshproof.model.matrices import Array
 
@@ -113,6 +113,31 @@ def sigmoid(x: Array, dtype: str) -> Result:
 
 def tanh(x: Array, dtype: str) -> Result:
     return (value := np.tanh(x)), np.where(x, _slop(abs(value), dtype, 32), 0)
+
+
+def to_byte(x: Array, dtype: str, zero: Array) -> Result:
+    """What QuantizeLinear does after it has divided by its scale."""
+    return (np.rint(x) + zero).clip(*whole_range(dtype)), 0
+
+
+def linear_grid(scale: Array, zero: Array | None = None) -> tuple[Array, Array]:
+    """The scale and zero point of QuantizeLinear or DequantizeLinear, if they are modelled."""
+    zero = np.zeros(scale.shape, np.uint8) if zero is None else zero
+    if scale.dtype != np.float32 or not ((scale >= 2.0**-60) & (scale <= 2.0**20)).all():
+        raise InputError("its scale must be a float32 from 2^-60 to 2^20")
+    if scale.ndim > 1 or zero.size != scale.size or str(zero.dtype) not in (*BYTES, "int32"):
+        raise InputError("it needs a zero point of int8 or uint8 for each scale")
+    return scale, zero
+
+
+def linearly_quantised(operator: str, axis: int, x: Array, *constants: Array) -> Array:
+    """QuantizeLinear or DequantizeLinear. The evaluator's own wraps around on large values."""
+    scale, zero = linear_grid(*constants)
+    shape = [-1, *[1] * (x.ndim - 1 - axis % x.ndim)] if scale.size > 1 else []
+    scale, zero = scale.reshape(shape), zero.reshape(shape)
+    if operator == "QuantizeLinear":
+        return to_byte(x / scale, str(zero.dtype), zero)[0].astype(zero.dtype)
+    return np.asarray((x.astype(np.int64) - zero).astype(np.float32) * scale)
 
 
 def count_reached(x: Array, dtype: str, *thresholds: Array) -> Result:

@@ -17,9 +17,10 @@ from google.protobuf.message import DecodeError
 from onnx.reference import ReferenceEvaluator
 
 from threshproof.core.errors import InputError, located, quoted
-from threshproof.importers.onnx_graph.elementwise import quantised
+from threshproof.importers.onnx_graph.elementwise import linearly_quantised, quantised
 from threshproof.importers.onnx_graph.support import (
     DOMAINS,
+    LINEAR_QUANTISERS,
     ML,
     MOST_WEIGHTS,
     OPERATORS,
@@ -281,6 +282,8 @@ def runner(node: Node) -> Callable[[list[Any]], list[Array]]:
         attributes = {k: v for k, v in node.attributes.items() if k not in _NOT_USED}
         if OPERATORS[node.operator].domain == QONNX:
             return [quantised(node.operator, attributes, *given)]
+        if node.operator in LINEAR_QUANTISERS:
+            return [linearly_quantised(node.operator, attributes["axis"], *given)]
         if node.operator == "MaxPool":
             return [reduce(np.maximum, _taps(given[0], attributes, -np.inf))]
         if node.operator == "AveragePool":

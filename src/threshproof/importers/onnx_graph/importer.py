@@ -85,12 +85,14 @@ def from_onnx(
 def _followed(graph: "Graph", given: Tensor) -> tuple["Graph", dict[str, Any]]:
     """The graph with its constants worked out, and what each other node gives."""
     from threshproof.importers.onnx_graph.graph import decoding
-    from threshproof.importers.onnx_graph.operators import apply
+    from threshproof.importers.onnx_graph.integer_kernels import IntegerKernels
+    from threshproof.importers.onnx_graph.operators import apply, blurred
     from threshproof.importers.onnx_graph.rewrites import Constants, Fusions
 
     known: dict[str, Any] = {}
     constants, nodes, start, entries = Constants(graph.constants), [], 0, 0
     fusions = Fusions(graph)
+    kernels = IntegerKernels(fusions, constants.values, known)
     for name, shape in graph.inputs.items():
         places = np.arange(start, start := start + math.prod(shape))
         known[name] = Chain.of(given.take(places.reshape(shape), graph.batch))
@@ -101,6 +103,7 @@ def _followed(graph: "Graph", given: Tensor) -> tuple["Graph", dict[str, Any]]:
             fusions.check_padding(node)
             fused = fusions.slack(node, arguments)
             if not known.keys() & node.inputs:
+                kernels.check_constant(node)
                 constants.fold(node, fused)
                 continue
             if node.operator == "Shape":
@@ -111,6 +114,9 @@ def _followed(graph: "Graph", given: Tensor) -> tuple["Graph", dict[str, Any]]:
         with decoding(node.place):
             slack = fused + sum(constants.slack.get(name, 0) for name in node.inputs)
             known[node.output] = apply(node, arguments, slack)
+        with located(node.place), decoding():
+            if (error := kernels.error(node)) is not None:
+                known[node.output] = blurred(known[node.output], node.place, 0, error)
         nodes.append(node)
         entries += math.prod(getattr(known[node.output], "shape", ()))
         if entries > _MOST_ENTRIES:

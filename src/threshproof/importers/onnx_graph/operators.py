@@ -25,9 +25,11 @@ from threshproof.importers.onnx_graph.graph import Node, runner
 from threshproof.importers.onnx_graph.images import average_pooled, mean, padded
 from threshproof.importers.onnx_graph.rewrites import MEANS, MOVES
 from threshproof.importers.onnx_graph.support import (
+    BYTES,
     ELEMENT_TYPES,
     FLOATS,
     INTEGERS,
+    LINEAR_QUANTISERS,
     NUMBERS,
     OPERATORS,
     QONNX,
@@ -106,7 +108,7 @@ def _check_inputs(operator: str, arguments: list[Any]) -> None:
             raise InputError(f"the element type {value.dtype} is not supported")
         if isinstance(value, Mixture) and operator not in ("Add", "Sub", "Identity"):
             raise InputError(RESIDUAL)
-    if operator not in (*MOVES, "ArrayFeatureExtractor", "Pad", "ReduceMean"):
+    if operator not in (*MOVES, *LINEAR_QUANTISERS, "ArrayFeatureExtractor", "Pad", "ReduceMean"):
         alike = [x for x in arguments[operator == "Where" :] if x is not None]
         if OPERATORS[operator].domain == QONNX:
             alike = [x for x in alike if type_of(x) not in INTEGERS]
@@ -290,13 +292,14 @@ def _affine(
     return replace(x.then(link, dtype, *constants), settle=settle, squashed=None)
 
 
-def blurred(x: Chain, place: str, share: float, amount: float) -> Chain:
-    """The chain, off by a further share of its size and an amount."""
+def blurred(x: Chain, place: str, share: float, amount: float | Array) -> Chain:
+    """The chain, off by a further share of its size, and an amount that may go by channel."""
+    amounts = spread(np.reshape(amount, (-1, *[1] * (len(x.shape) - 1))), x.shape)
 
     def change(tensor: Tensor, *_: Array) -> Tensor:
-        return tensor.bounded(lambda bound: bound.blurred(share, amount))
+        return tensor.bounded(lambda bound: bound.blurred(share, amounts))
 
-    return _affine(x, place, change, each.blur, x.dtype, np.array([share]), np.array([amount]))
+    return _affine(x, place, change, each.blur, x.dtype, np.array([share]), amounts)
 
 
 def linked(node: Node, arguments: list[Any]) -> Chain:
@@ -308,6 +311,12 @@ def linked(node: Node, arguments: list[Any]) -> Chain:
         raise unsupported()
     if operator == "BatchNormalization":
         given = [c.reshape(-1, *[1] * (len(x.shape) - 1)) for c in given]
+    if operator in LINEAR_QUANTISERS:
+        scale, zero = each.linear_grid(*given)
+        # A runtime drops a Clip whose limits are within 2^-23 of the quantiser's own.
+        if scale.size > 1 or scale.min() < 2.0**-20 or type_of(zero) not in BYTES:
+            raise InputError("an activation needs one scale of 2^-20 or more, and 8-bit codes")
+        given = [scale.reshape(()), zero.reshape(())]
     if operator == "MultiThreshold" and len(given) == 1:
         rank = len(x.shape) + (x.batch is not None)
         given = each.threshold_columns(given[0], rank, attributes["data_layout"])
@@ -383,6 +392,13 @@ def linked(node: Node, arguments: list[Any]) -> Chain:
             return step(each.tanh)
         case "Sigmoid", []:
             return replace(step(each.sigmoid), squashed=x if x.is_affine else None)
+        case "QuantizeLinear", [scale, zero]:
+            x = step(each.divide, scale)
+            return step(each.to_byte, zero, dtype=type_of(given[1]))
+        case "DequantizeLinear", [scale, zero]:
+            x = affine(lambda y: y.cast("float32"), each.cast, dtype="float32")
+            x = affine(Tensor.plus, each.add, -zero)
+            return affine(Tensor.times, each.multiply, scale)
         case "MultiThreshold", _:
             x = step(each.count_reached, *map(finite, constants))
             x = affine(Tensor.times, each.multiply, float(attributes["out_scale"]))

@@ -16,6 +16,7 @@ from threshproof.importers.onnx_graph.elementwise import may_promote, promotion_
 from threshproof.importers.onnx_graph.graph import Graph, Node, runner
 from threshproof.importers.onnx_graph.support import (
     FLOATS,
+    LINEAR_QUANTISERS,
     ML,
     MOST_WEIGHTS,
     OPERATORS,
@@ -30,7 +31,7 @@ MOVES = ("Identity", "Flatten", "Reshape", "Transpose", "Squeeze", "Unsqueeze", 
 MEANS = ("AveragePool", "GlobalAveragePool", "ReduceMean")
 _APPROXIMATE = ("Pow", "Sqrt", "Reciprocal", "Tanh", "ReduceMean")
 _COPIES = (*MOVES, "Concat", "Expand", "Neg", "Abs")
-_RELATIVE = (*_COPIES, "Cast", "Mul", "Div", "Sqrt", "Reciprocal")
+_RELATIVE = (*_COPIES, "Cast", "Mul", "Div", "Sqrt", "Reciprocal", "DequantizeLinear")
 _SUMS = ("MatMul", "Gemm", "Conv", "BatchNormalization")
 _POOLS = ("MaxPool", "AveragePool", "GlobalAveragePool")
 _NOT_FOLDED = (*_SUMS, *_POOLS, "Pad", "MultiThreshold", "Sigmoid", "Softmax", "LogSoftmax")
@@ -79,6 +80,8 @@ class Constants:
             self.counted.add(node.output)
         shares = [self.slack.get(name, 0) for name in node.inputs]
         excess = fused + _excess(node, given, result, is_near=any(shares))
+        if operator == "DequantizeLinear" and not are_shifts(given[1]).all():
+            excess += 4 * FLOAT_TYPES["float32"].unit  # an integer kernel scales the whole sum
         if (type_of(result) in FLOATS and operator in _APPROXIMATE) or any(shares) or excess:
             self.slack[node.output] = _slack(operator, given, shares, result, excess)
 
@@ -95,7 +98,7 @@ def _size(node: Node, given: list[Any]) -> int:
             return int(
                 given[0].size // (given[0].shape[node.attributes["axis"]] or 1) * given[1].size
             )
-        case operator if operator in (*MOVES, "Concat", "ReduceMean"):
+        case operator if operator in (*MOVES, *LINEAR_QUANTISERS, "Concat", "ReduceMean"):
             return sum(array.size for array in arrays)
     return math.prod(np.broadcast_shapes(*(array.shape for array in arrays)))
 
@@ -146,15 +149,15 @@ class Fusions:
     """A runtime first drops nodes that do nothing, so these patterns reach across any that may."""
 
     def __init__(self, graph: Graph) -> None:
-        self._stored, self._makers = graph.constants, {node.output: node for node in graph.nodes}
-        self._readers: dict[str, list[Node]] = {}
+        self._stored, self.makers = graph.constants, {node.output: node for node in graph.nodes}
+        self.readers: dict[str, list[Node]] = {}
         for node in graph.nodes:
             for name in self._operands(node):
-                self._readers.setdefault(name, []).append(node)
+                self.readers.setdefault(name, []).append(node)
         self._counts: dict[str, int] = {}
         """For each scale beside a MatMul, how many scales may be multiplied into one with it."""
         for product in (node for node in graph.nodes if node.operator == "MatMul"):
-            near = self._reached(product, _SCALES) + self._reached(product, _SCALES, onward=True)
+            near = self.reached(product, _SCALES) + self.reached(product, _SCALES, onward=True)
             scales = [node.output for node in near if node.operator in _SCALES]
             self._counts |= {name: max(len(scales), self._counts.get(name, 0)) for name in scales}
 
@@ -181,7 +184,7 @@ class Fusions:
         """Zeros from a Pad may become a max-pool's own padding, which never wins."""
         if node.operator == "MaxPool" and any(
             each.operator == "Pad" and each.attributes["mode"] == b"constant"
-            for each in self._reached(node, ("Pad",))
+            for each in self.reached(node, ("Pad",))
         ):
             raise InputError(
                 "a Pad with a constant before a max-pool is not supported, since onnxruntime "
@@ -192,8 +195,8 @@ class Fusions:
         """Up to version 1.31, channel i is folded into column i, wherever that column has gone."""
         if node.operator != "BatchNormalization" or not isinstance(x := arguments[0], Chain):
             return
-        between = self._reached(node, ())
-        sources = (self._makers.get(name) for each in between for name in self._operands(each))
+        between = self.reached(node, ())
+        sources = (self.makers.get(name) for each in between for name in self._operands(each))
         if (
             any(source and source.operator == "MatMul" for source in sources)
             and any(each.operator == "Transpose" for each in between)
@@ -210,7 +213,7 @@ class Fusions:
         """The inputs that hold values, and not shapes or places."""
         return node.inputs[:1] if node.operator in (*MOVES, "BatchNormalization") else node.inputs
 
-    def _may_vanish(self, node: Node) -> bool:
+    def may_vanish(self, node: Node) -> bool:
         if node.operator in _NEUTRAL:
             stored = [self._stored[name] for name in node.inputs if name in self._stored]
             return not stored or any(np.all(x == _NEUTRAL[node.operator]) for x in stored)
@@ -218,14 +221,14 @@ class Fusions:
             return len(node.inputs) == 1
         return node.operator in (*MOVES, "Cast", "Expand")
 
-    def _reached(self, start: Node, others: tuple[str, ...], *, onward: bool = False) -> list[Node]:
+    def reached(self, start: Node, others: tuple[str, ...], *, onward: bool = False) -> list[Node]:
         """The run of nodes before `start`, or after it, that may vanish or are among `others`."""
         found, stack = dict[str, Node](), [start]
         while stack:
             node = stack.pop()
-            makers = [self._makers[name] for name in self._operands(node) if name in self._makers]
-            for each in self._readers.get(node.output, []) if onward else makers:
-                if each.output not in found and (each.operator in others or self._may_vanish(each)):
+            makers = [self.makers[name] for name in self._operands(node) if name in self.makers]
+            for each in self.readers.get(node.output, []) if onward else makers:
+                if each.output not in found and (each.operator in others or self.may_vanish(each)):
                     found[each.output] = each
                     stack.append(each)
         return list(found.values())

@@ -16,6 +16,8 @@ MOST_WEIGHTS = 20_000_000
 FLOATS = ("float32", "float64", "float16")
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 NUMBERS = (*FLOATS, *INTEGERS)
+BYTES = ("int8", "uint8")
+LINEAR_QUANTISERS = ("QuantizeLinear", "DequantizeLinear")
 ALL = (*NUMBERS, "bool", "string")
 
 ELEMENT_TYPES = {
@@ -81,6 +83,7 @@ _QUANT = {
     **dict.fromkeys(("signed", "narrow"), Attribute(None, (0, 1))),
     "rounding_mode": Attribute(b"ROUND", tuple(ROUNDINGS)),
 }
+_LINEAR = {"axis": Attribute(1), "block_size": _OFF, "output_dtype": _OFF}
 
 OPERATORS = {
     "Constant": Operator((), dict.fromkeys(_VALUES, _ANY)),
@@ -106,7 +109,9 @@ OPERATORS = {
     **dict.fromkeys(("Div", "Min", "Max", "Relu", "PRelu", "Sigmoid", "Tanh"), Operator(FLOATS)),
     **dict.fromkeys(("Round", "Floor", "Ceil"), Operator(FLOATS)),
     "LeakyRelu": Operator(FLOATS, {"alpha": Attribute(float(np.float32(0.01)))}),
-    "Clip": Operator(FLOATS, moved=["min", "max"]),
+    "Clip": Operator((*FLOATS, *BYTES), moved=["min", "max"]),
+    "QuantizeLinear": Operator(("float32",), _LINEAR | {"saturate": _ANY, "precision": _OFF}),
+    "DequantizeLinear": Operator(BYTES, _LINEAR),
     "BipolarQuant": Operator(FLOATS, {}, QONNX),
     **dict.fromkeys(("Quant", "IntQuant"), Operator(FLOATS, _QUANT, QONNX)),
     "MultiThreshold": Operator(
