@@ -83,7 +83,7 @@ def larger_networks():
             if answer.verdict != "unknown":
                 times.append(time.process_time() - started)
             if answer.verdict == "refuted":
-                other = np.array(list(answer.counterexample.values()), np.float32)
+                other = np.array(list(answer.example.values()), np.float32)
                 other = other.reshape(image.shape)
                 old, new = (session.run(None, {given.name: x[None]})[0] for x in (image, other))
                 confirmed += abs(other - image).max() <= 1 and old.argmax() != new.argmax()

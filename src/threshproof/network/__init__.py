@@ -4,6 +4,7 @@ branch_and_bound  the complete search: start here
     residual, relaxation   the open gates at a node, and their linear programme
     local_search           witnesses near a node
     attack, gradient       the gradient search, before any branching
+    smoothed               the circuit with chances for outputs, which gives the gradient
     table_bound, conflicts a bound on the margins that is tighter than intervals
     importance             the order in which a reason's features are freed
 flip_by_flip      the fewest flips in a deep network
