@@ -86,7 +86,8 @@ def test_images_are_drawn_with_a_counterexample(tmp_path, monkeypatch, shape, ep
         source=Source("float32", 1000, shape=shape),
     )
     written = tp.report(model, [row], path=tmp_path / "page.html", epsilon=epsilon)
-    before, after, difference = drawn
+    before, reason, after, difference = drawn
+    assert (reason == before).all(axis=2).any() and (reason != before).any()
     wanted = np.moveaxis(row, 0, -1) if shape[0] == 3 else row.reshape(2, 4, -1)
     assert np.allclose(before * 255, wanted) and difference[1, 2, 0] == 1
     assert np.allclose((after - before) * 255, (difference - 0.5) * 18)

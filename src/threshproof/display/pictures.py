@@ -1,4 +1,4 @@
-"""Pictures, each returned as the bytes of a PNG file."""
+"""Pictures, as a rule returned as the bytes of a PNG file."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator
@@ -17,6 +18,7 @@ from threshproof.model.neuron import Neuron
 from threshproof.rows.images import Image
 
 ON, OFF, INK, PAPER = "#d95f02", "#1f78b4", "#c4c4c4", "#f7f7f7"
+FREE = "#7fbf9b"
 COLOURS = (ON, OFF, "#1b9e77", "#7570b3", "#e7298a", "#66a61e", "#a6761d", "#444444")
 _MOST_GROUPS = 24
 _STYLE: Any = {
@@ -27,7 +29,7 @@ _STYLE: Any = {
 }
 
 
-def _png(figure: Figure) -> bytes:
+def png(figure: Figure) -> bytes:
     out = io.BytesIO()
     figure.savefig(out, format="png", dpi=130, metadata={"Software": None})
     return out.getvalue()
@@ -71,48 +73,102 @@ def tiles(
         for colour, text in zip((ON, OFF, INK), (*legend, "the input"), strict=True)
     ]
     figure.legend(handles=patches, loc="outside lower center", ncols=3, frameon=False)
-    return _png(figure)
+    return png(figure)
 
 
-class ChangedImage(NamedTuple):
-    """An input's numbers under a title, and those of a counterexample if there is one."""
+class Kept(NamedTuple):
+    """The features of a reason on an image."""
+
+    title: str
+    features: Sequence[int]
+
+
+class Shaded(NamedTuple):
+    """An input's numbers under a title, with some reasons for its class."""
 
     label: str
     title: str
-    before: Sequence[float]
+    numbers: Sequence[float]
+    reasons: Sequence[Kept]
+
+
+def _colours(numbers: Any, image: Image, black: float, white: float) -> Any:
+    shades = ((np.asarray(numbers, float) - black) / (white - black or 1)).clip(0, 1)
+    return np.broadcast_to(image.arranged(shades), (image.height, image.width, 3))
+
+
+def _only(kept: Kept, colours: Any, image: Image) -> Any:
+    """The kept pixels in their own colours. The others are a faint copy, in a hue of its own."""
+    flags = np.zeros(image.height * image.width, bool)
+    flags[list(map(image.pixel_of, kept.features))] = True
+    faint = np.array(to_rgb(FREE)) + 0.22 * (colours.mean(axis=2, keepdims=True) - 0.4)
+    return np.where(flags.reshape(image.height, image.width, 1), colours, faint.clip(0, 1))
+
+
+def _grid(labels: Sequence[str], columns: int) -> tuple[Figure, Any]:
+    """Bare axes, in a line for each label."""
+    figure = Figure((1.9 * columns + 0.2, 2.4 * len(labels) + 0.5), layout="constrained")
+    grid = figure.subplots(len(labels), columns, squeeze=False)
+    for axes in grid.flat:
+        axes.set(xticks=[], yticks=[])
+        axes.spines[:].set_visible(False)
+    for line, label in zip(grid, labels, strict=True):
+        line[0].set_ylabel(label)
+    return figure, grid
+
+
+def _show(axes: Any, title: str, colours: Any) -> None:
+    axes.imshow(colours, interpolation="nearest")
+    axes.set_title(title, fontsize=8.5)
+
+
+def _name_the_free(figure: Figure) -> None:
+    patch = Patch(color=FREE, label="not in the reason")
+    figure.legend(handles=[patch], loc="outside lower center", frameon=False)
+
+
+@rc_context(_STYLE)
+def reasons(rows: Sequence[Shaded], image: Image, black: float, white: float) -> Figure:
+    """Each row, and beside it the pixels of each of its reasons."""
+    most = max(1, *(len(row.reasons) for row in rows))
+    figure, grid = _grid([row.label for row in rows], 1 + most)
+    for line, row in zip(grid, rows, strict=True):
+        colours = _colours(row.numbers, image, black, white)
+        _show(line[0], row.title, colours)
+        for axes, kept in zip(line[1:], row.reasons, strict=False):
+            _show(axes, kept.title, _only(kept, colours, image))
+    _name_the_free(figure)
+    return figure
+
+
+class ChangedImage(NamedTuple):
+    """An input with at most one reason, and the numbers of a counterexample if there is one."""
+
+    row: Shaded
     outcome: str
     after: Sequence[float] | None
 
 
 @rc_context(_STYLE)
 def changes(rows: Sequence[ChangedImage], image: Image, black: float, white: float) -> bytes:
-    """Each row, its counterexample, and their difference, stretched so that it can be seen."""
-
-    def picture(numbers: Any) -> Any:
-        if image.is_planar:
-            return np.moveaxis(numbers.reshape(-1, image.height, image.width), 0, -1)
-        return numbers.reshape(image.height, image.width, -1)
-
-    figure = Figure((5.6, 1.95 * len(rows)), layout="constrained")
-    grid = figure.subplots(len(rows), 3, squeeze=False)
-    for line, (label, title, before, outcome, after) in zip(grid, rows, strict=True):
-        for axes in line:
-            axes.set(xticks=[], yticks=[])
-            axes.spines[:].set_visible(False)
-        line[0].set_ylabel(label)
-        drawn = [(title, (np.array(before) - black) / (white - black or 1))]
+    """Each row, its reason, its counterexample, and their difference, stretched to be seen."""
+    has_reasons = any(each.row.reasons for each in rows)
+    figure, grid = _grid([each.row.label for each in rows], 3 + has_reasons)
+    for line, (row, outcome, after) in zip(grid, rows, strict=True):
+        colours = _colours(row.numbers, image, black, white)
+        _show(line[0], row.title, colours)
+        for kept in row.reasons:
+            _show(line[1], kept.title, _only(kept, colours, image))
         if after is None:
-            line[1].text(0.5, 0.5, outcome, ha="center", va="center", color="#555555", wrap=True)
-        else:
-            moves = np.subtract(after, before)
-            most = float(np.abs(moves).max())
-            drawn += [(outcome, (np.array(after) - black) / (white - black or 1))]
-            drawn += [(f"difference, up to {most:.3g}", 0.5 + moves / (2 * most or 1))]
-        for axes, (words, shades) in zip(line, drawn, strict=False):
-            pixels = np.broadcast_to(picture(shades.clip(0, 1)), (image.height, image.width, 3))
-            axes.imshow(pixels, interpolation="nearest")
-            axes.set_title(words, fontsize=8.5)
-    return _png(figure)
+            line[-2].text(0.5, 0.5, outcome, ha="center", va="center", color="#555555", wrap=True)
+            continue
+        moves = np.subtract(after, row.numbers)
+        most = float(np.abs(moves).max())
+        _show(line[-2], outcome, _colours(after, image, black, white))
+        _show(line[-1], f"difference, up to {most:.3g}", _colours(moves, image, -most, most))
+    if has_reasons:
+        _name_the_free(figure)
+    return png(figure)
 
 
 class Panel(NamedTuple):
@@ -169,7 +225,7 @@ def charts(panels: Sequence[Panel], across: int = 3) -> bytes:
         ncols=min(6, max(1, len(handles))),
         frameon=False,
     )
-    return _png(figure)
+    return png(figure)
 
 
 Bars = Mapping[str, Sequence[float | str]]
@@ -210,7 +266,7 @@ def bars(groups: Sequence[str], panels: Mapping[str, Bars]) -> bytes:
     patches = [Patch(color=colour) for colour in colours.values()]
     labels = [f" {name}" for name in names]  # a legend would drop a name that starts with _
     figure.legend(patches, labels, loc="outside lower center", ncols=4, frameon=False)
-    return _png(figure)
+    return png(figure)
 
 
 def _figure(value: float) -> str:
@@ -228,7 +284,7 @@ def intervals(labels: Sequence[Any], spans: Sequence[tuple[float, float]], x: st
     axes.set(xlabel=x, ylim=(len(labels) - 0.4, -0.6))
     if any(high > low * 1.02 for low, high in spans):
         axes.legend(frameon=False)
-    return _png(figure)
+    return png(figure)
 
 
 @rc_context(_STYLE)
@@ -272,4 +328,4 @@ def search_tree(neuron: Neuron) -> bytes:
 
     draw(neuron, 0)
     axes.margins(0.1, 0.14)
-    return _png(figure)
+    return png(figure)

@@ -9,8 +9,8 @@ from threshproof.core.wording import joined, limit_note, outward, plural, shown,
 from threshproof.display import pictures
 from threshproof.display.page import Picture, Section
 from threshproof.display.pictures import Tile
+from threshproof.display.reasons import black_and_white, kept
 from threshproof.display.sections import own_scope
-from threshproof.model.features import Feature, Numeric
 from threshproof.model.model import Model
 from threshproof.results.base import Result
 from threshproof.results.explanations import Explanation, Values
@@ -137,9 +137,16 @@ _ROWS_IN_A_PICTURE = 3
 
 
 def about_robustness(
-    model: Model, answers: Sequence[Result], census: Census, image: Image | None
+    model: Model,
+    answers: Sequence[Result],
+    reasons: Sequence[Explanation | None],
+    census: Census,
+    image: Image | None,
 ) -> Section:
-    """Each answer is a row's RowVerdict or Radius, or what stands in for it."""
+    """Each answer is a row's RowVerdict or Radius, or what stands in for it.
+
+    A row of an image may have a likely reason, which is drawn beside its counterexample.
+    """
     near = next((x.neighbourhood for x in answers if isinstance(x, RowVerdict)), None)
     paragraphs = [
         f"Proved means that every input {near} of the row has the row's class. "
@@ -148,10 +155,16 @@ def about_robustness(
         else "The class is proved to hold when no number moves by as much as the lower bound. "
         "The change that is shown alters it, and moves none by more than the upper bound."
     ]
+    if some := next(filter(None, reasons), None):
+        paragraphs.append(
+            "A reason keeps some pixels, and the others are drawn at random. Its probability is "
+            "that of the row's class. Where that is an estimate, it comes from samples and proves "
+            f"nothing. {some.about_measure}"
+        )
     paragraphs += census.paragraphs()
     column = "Verdict" if near else "Least move that alters it"
     table, changes = list[dict[str, Any]](), list[pictures.ChangedImage]()
-    for name, answer in zip(census.names, answers, strict=True):
+    for name, answer, why in zip(census.names, answers, reasons, strict=True):
         if not isinstance(answer, RowVerdict | Radius) or answer.label is None:
             table.append({"Row": name, "Class": "", column: "", "Evidence": str(answer)})
             continue
@@ -171,19 +184,16 @@ def about_robustness(
             after = _numbers(answer.model, row | moves) if moves else None
             title = f"class {shown(answer.label)}"[:24]
             words = becomes[:24] if moves else outcome
-            changes.append(
-                pictures.ChangedImage(
-                    f"row {name}"[:24], title, _numbers(answer.model, row), words, after
-                )
-            )
-    ends = [end for feature in model.features for end in _ends(feature)] if image else []
+            masks = [kept(why, image)] if why else []
+            shaded = pictures.Shaded(f"row {name}"[:24], title, _numbers(answer.model, row), masks)
+            changes.append(pictures.ChangedImage(shaded, words, after))
+    ends = black_and_white(model.features) if image else (0, 1)
     drawn = [
         Picture(
             f"changes{start}",
-            "Each row, its counterexample, and their difference: light rises, dark falls.",
-            pictures.changes(
-                changes[start : start + _ROWS_IN_A_PICTURE], image, min(ends), max(ends)
-            ),
+            f"Each row, {'its reason, ' * any(reasons)}its counterexample, and their difference: "
+            "light rises, dark falls.",
+            pictures.changes(changes[start : start + _ROWS_IN_A_PICTURE], image, *ends),
         )
         for start in range(0, len(changes), _ROWS_IN_A_PICTURE)
         if image
@@ -204,7 +214,3 @@ def _outcome(answer: RowVerdict | Radius) -> tuple[str, Values]:
 def _numbers(model: Model, values: Values) -> list[float]:
     """A number is its own code, and the two states of a binary feature are 0 and 1."""
     return list(map(float, model.scope.codes(values).values()))
-
-
-def _ends(feature: Feature) -> tuple[float, float]:
-    return (float(feature.low), float(feature.high)) if isinstance(feature, Numeric) else (0, 1)

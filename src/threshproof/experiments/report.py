@@ -1,6 +1,7 @@
 """`report`: everything worth knowing about a model, on one page."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -29,6 +30,7 @@ from threshproof.queries.run import limited
 from threshproof.queries.verify import verify
 from threshproof.queries.verify_all import verify_all
 from threshproof.results.base import BadRow, Result, Status, Written
+from threshproof.results.explanations import Explanation
 from threshproof.results.shares import Bounds
 from threshproof.results.verdicts import Verdict
 from threshproof.rows.images import Image
@@ -39,6 +41,7 @@ _MOST_ROWS, _MOST_FOR_A_NETWORK, _MOST_IMAGES = 1000, 200, 12
 _MOST_FITTED_CELLS = 10**6
 _CARD_FACTORS = 4
 _USEFUL_SECONDS = 0.05
+_PRECISION = 0.95
 _CHECKED_ROWS = 2
 _FEW_ERRORS = 20
 _DEFAULT_SECONDS = 60
@@ -64,6 +67,7 @@ def report(
     Rows are drawn as pictures if `image` gives a width and height, if the model's input has an
     image's shape, or if there are 784 unnamed features. With `epsilon` or `flips`, each row is
     verified within them. Grey and colour images otherwise get the least epsilon that alters them.
+    Those are drawn with a reason of precision 0.95.
     Rows go by their `id`, and have `top` factors as in `explain`: four for a scorecard, unless
     that is given. The page says where the time limit left an answer partial.
     """
@@ -73,7 +77,7 @@ def report(
         raise InputError("epsilon and flips need the rows to look around")
     if is_near:
         Neighbourhood.of(model, epsilon, flips)  # so that a bad one stops the work at once
-    # A reason for a grey image would be nearly all of it, and a network's shares stay wide open.
+    # A certain reason for a grey image is nearly all of it, and a network's shares stay wide open.
     is_shaded = picture is not None and not (model.scope.is_binary and picture.channels == 1)
     is_surveyed = model.is_additive or not is_shaded
     if rows is None and (id is not None or top is not None):
@@ -99,8 +103,9 @@ def report(
         of_rows.append(about_rows(model, pairs, census, frozen, size))
     if shown and (is_near or is_shaded):
         turn = budget.share(2 if is_surveyed or suite else 1)
+        likely = _likely(model, shown, turn.share(2)) if is_shaded else [None] * len(shown)
         nearby = _nearby(model, shown, epsilon, flips, turn)
-        of_rows.append(about_robustness(model, nearby, census, picture))
+        of_rows.append(about_robustness(model, nearby, likely, census, picture))
     watcher.get()(1, 4, "properties and bounds")
     verdicts = verify_all(suite, time_limit=budget.remaining / (3 if is_surveyed else 1))
     page = [*([sections.about_properties(model, verdicts)] if suite else []), *of_rows]
@@ -184,6 +189,18 @@ def _reasons(
         why = explain(model, row, **asked, time_limit=seconds)
         pairs.append((why, recourse(model, row, frozen=frozen, time_limit=seconds)))
     return pairs
+
+
+def _likely(model: Model, rows: Sequence[Row | BadRow], budget: Budget) -> list[Explanation | None]:
+    """A short reason for each row, as far as time allows. One that is cut short is of no use."""
+    reasons: list[Explanation | None] = []
+    for row in rows:
+        why: Any = None
+        if isinstance(row, Row) and not budget.spent:
+            with suppress(EndlessBinError):
+                why = explain(model, row, precision=_PRECISION, time_limit=budget.remaining)
+        reasons.append(why if why and why.reasons and not why.stopped else None)
+    return reasons
 
 
 def _nearby(

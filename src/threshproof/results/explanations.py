@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from threshproof.core.axes import Point
 from threshproof.core.decimals import between
 from threshproof.core.labels import Value
 from threshproof.core.numbers import float_below
-from threshproof.core.wording import as_json, joined, opening, outward, plural, shown, stated
+from threshproof.core.wording import as_json, joined, opening, outward, plural, shown, span, stated
 from threshproof.results.base import Scoped, Status
 from threshproof.results.fields import (
     CLASS,
@@ -27,7 +27,16 @@ from threshproof.results.fields import (
 )
 from threshproof.results.shares import interval_json
 from threshproof.rows.distributions import Interval
+from threshproof.rows.images import Image, input_shape
 from threshproof.rows.neighbourhoods import Neighbourhood
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from threshproof.model.matrices import Array
+
+_FEW_PIXELS = 12
+"""A reason on an image is printed in full if it has no more values."""
 
 
 class Range(NamedTuple):
@@ -70,11 +79,6 @@ def extents_json(extents: Widened) -> dict[str, Any]:
 Values = dict[str, Value]
 
 REASON_COLUMNS = Fields(Lines("_reason_lines"), "minimal", "shortest", "complete")
-
-
-def _digits(probability: Fraction) -> int:
-    """Enough to show two beyond its leading nines."""
-    return 2 + math.floor(-math.log10(1 - probability))
 
 
 def row_fields(*own: str | Field) -> Fields:
@@ -185,8 +189,53 @@ class Explanation(AboutRow):
         """The first reason, if there is one."""
         return self.reasons[0] if self.reasons else None
 
+    @property
+    def least_precision(self) -> str:
+        """The lower end of `precision`, rounded down two digits after its leading nines."""
+        lower = self.precision.lower if self.precision else Fraction(1)
+        nines = math.floor(-math.log10(max(1 - lower, 1e-5))) if lower < 1 else 0
+        return outward(lower, up=False, digits=nines + 2)
+
+    @property
+    def mask(self) -> "Array | None":
+        """The features of the first reason, as flags in the shape of the model's input."""
+        import numpy as np
+
+        if self.reason is None:
+            return None
+        flags = np.array([name in self.reason for name in self.scope.names], bool)
+        return flags.reshape(input_shape(self.model))
+
+    def plot(self, image: tuple[int, int] | None = None) -> "Figure":
+        """A matplotlib figure of the row and its first reasons.
+
+        `image` is the width and height, for a model that does not know its input's shape.
+        """
+        from threshproof.display.reasons import figure
+
+        return figure([self], image)
+
+    def size_in_words(self, place: int = 0, image: Image | None = None) -> str:
+        """Such as "43 of the 900 pixels", for a reason on an image."""
+        image = image or Image.of(self.model)
+        if image is None:
+            return plural(len(self.reasons[place]), "feature")
+        kept = {image.pixel_of(self.scope.index(name)) for name in self.reasons[place]}
+        return f"{len(kept):,} of the {image.width * image.height:,} pixels"
+
+    def _summary(self, place: int) -> str:
+        """A reason in words, or where it lies if it is many pixels of an image."""
+        reason = self.reasons[place]
+        image = Image.of(self.model) if len(reason) > _FEW_PIXELS and self.point else None
+        if image is None or self.widened:
+            return self.sentence(place)
+        spots = [divmod(image.pixel_of(self.scope.index(name)), image.width) for name in reason]
+        lines, columns = (span(min(each), max(each)) for each in zip(*spots, strict=True))
+        state = " are as in the image" if self.kind in ("reason", "likely") else ""
+        return f"{self.size_in_words(place, image)}{state}, in rows {lines} and columns {columns}"
+
     def sentence(self, place: int = 0) -> str:
-        """One of the reasons in words."""
+        """One of the reasons in words, in full."""
         reason = self.reasons[place]
         if self.kind == "why-not":
             return (
@@ -216,9 +265,8 @@ class Explanation(AboutRow):
         others = f"whatever the other features are{near}"
         if self.flips is not None and not near:
             others = f"even if up to {plural(self.flips, 'other feature')} change"
-        if self.precision and self.confidence:
-            least = outward(self.precision.lower, up=False, digits=_digits(self.precision.lower))
-            head += f" has an estimated probability of {least} or more when"
+        if self.confidence:
+            head += f" has an estimated probability of {self.least_precision} or more when"
         elif self.precision:
             head += f" has probability {outward(self.precision.lower, up=False)} or more when"
         else:
@@ -228,7 +276,7 @@ class Explanation(AboutRow):
             }
             head += heads.get(self.kind, f", {others}, {'because' if self.point else 'when'}")
         many = len(self.reasons) > 1
-        lines = [f"{f'{p + 1}. ' * many}{self.sentence(p)}" for p in range(len(self.reasons))]
+        lines = [f"{f'{p + 1}. ' * many}{self._summary(p)}" for p in range(len(self.reasons))]
         claims = {
             "minimal": self.minimal,
             "cheapest" if self.costs else "shortest": self.shortest,

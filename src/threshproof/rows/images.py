@@ -49,11 +49,29 @@ class Image(NamedTuple):
             return None
         return Image(width, height, count // (width * height), is_planar) if are_numbers else None
 
+    def pixel_of(self, feature: int) -> int:
+        """The place of a feature's pixel, counted line by line."""
+        return feature % (self.width * self.height) if self.is_planar else feature // self.channels
+
     def arranged(self, numbers: Any) -> Any:
         """An array with an entry for each feature, by line, column and channel."""
         if self.is_planar:
             return numbers.reshape(-1, self.height, self.width).transpose(1, 2, 0)
         return numbers.reshape(self.height, self.width, -1)
+
+
+def input_shape(model: Model) -> tuple[int, ...]:
+    """The shape of one input, with no axis of length 1 unless it is the only one."""
+    count, image = len(model.features), Image.of(model)
+    shape = _squeezed(model.source.shape if model.source else ())
+    if len(shape) > 1 and math.prod(shape) == count:
+        return shape
+    if image is None:
+        return (count,)
+    sides = image.height, image.width
+    if image.channels == 1:
+        return sides
+    return (image.channels, *sides) if image.is_planar else (*sides, image.channels)
 
 
 def pixels(model: Model) -> list[tuple[int, ...]]:

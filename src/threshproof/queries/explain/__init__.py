@@ -51,6 +51,7 @@ class _Options(BatchOptions, total=False):
     flips: int | None
     epsilon: Epsilon | None
     precision: Amount | None
+    confidence: Amount | None
     distribution: Distribution | None
     active: bool
 
@@ -87,6 +88,7 @@ def explain(
     flips: int | None = None,
     epsilon: Epsilon | None = None,
     precision: Amount | None = None,
+    confidence: Amount | None = None,
     distribution: Distribution | None = None,
     active: bool = False,
     top: int | None = None,
@@ -113,8 +115,9 @@ def explain(
     - `widen`: also the ranges and sets of categories that still force the class.
     - `flips`: reasons that withstand changes to at most this many other features.
     - `epsilon`: reasons that withstand moves of the other numbers by at most this, as in `verify`.
-    - `precision`: a small set that gives the class with at least this probability, certified,
-      under `distribution` (as in `bounds`).
+    - `precision`: a small set that gives the class with at least this probability, under
+      `distribution` (as in `bounds`). That is certified where counting can do it. Otherwise it is
+      an estimate from samples, with the `confidence` that is asked for, or 0.999999.
     - `active`: the fewest binary inputs to leave on that keep the class with the rest off.
     - `top`: also this many features that cost the row the most points against their best ordinary
       values, and whether they alone force its class. Best is for the class `rather_than`, which is
@@ -130,6 +133,8 @@ def explain(
     check_combination(set(asked), rows is not None)
     if distribution is not None and precision is None:
         raise InputError("a distribution is used only with precision")
+    if confidence is not None and precision is None:
+        raise InputError("a confidence is used only with precision")
     rival = wanted = None if rather_than is None else model.class_index(rather_than)
     if top and len(model.classes) == 2:  # it only says which way is best
         rival = None
@@ -144,7 +149,7 @@ def explain(
     if precision is not None:
         from threshproof.queries.explain.probabilistic import LikelyRequest
 
-        answer = LikelyRequest.of(model, precision, distribution).of_row
+        answer = LikelyRequest.of(model, precision, distribution, confidence).of_row
     elif active:
         answer = partial(fewest_active, engine)
     elif request == ReasonRequest() and (kernel := choose_kernel(batch)):

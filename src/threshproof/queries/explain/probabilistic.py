@@ -1,9 +1,10 @@
-"""Short reasons that hold with a certified probability."""
+"""Short reasons that hold with a probability: a certified one where counting can give that."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 from threshproof.circuit.decisions import Decision
@@ -14,14 +15,24 @@ from threshproof.core.errors import InputError, located
 from threshproof.core.numbers import Number, exact
 from threshproof.model.model import Model
 from threshproof.queries.choose import solve
+from threshproof.queries.explain.completions import Completions
+from threshproof.queries.explain.reasons import ReasonRequest
+from threshproof.queries.explain.sampled import Search, can_test
 from threshproof.queries.measure import Population, class_share, population, within_rules
 from threshproof.queries.options import Amount
 from threshproof.results.explanations import Explanation
 from threshproof.rows.distributions import Interval, Marginal
+from threshproof.rows.images import pixels
 from threshproof.rows.reader import Row
+from threshproof.rows.sampling import Sampler
 
 _FINEST = 200
 """An interval this many times narrower than the allowed risk is not narrowed further."""
+_CONFIDENCE = 0.999999
+_CERTAIN = Interval(Fraction(1), Fraction(1))
+
+Groups = Sequence[Sequence[int]]
+"""Sets of features that are kept or left together."""
 
 
 @dataclass(frozen=True)
@@ -30,25 +41,70 @@ class LikelyRequest:
 
     inputs: Population
     level: Number
+    confidence: float
+    """That of an estimate."""
 
     @staticmethod
-    def of(model: Model, precision: Amount, distribution: object) -> "LikelyRequest":
+    def of(
+        model: Model, precision: Amount, distribution: object, confidence: "Amount | None"
+    ) -> "LikelyRequest":
         with located("precision"):
             level = exact(repr(precision) if isinstance(precision, float) else precision)
             if not 0 < level <= 1:
                 raise InputError("it must be above 0 and at most 1")
-        if not solve(model, model.scope, Goal(0)).tests:
-            raise InputError(
-                "precision needs a model with no hidden layer and no rule on two features"
-            )
+        with located("confidence"):
+            sureness = exact(_CONFIDENCE if confidence is None else confidence)
+            if not (0 < sureness < 1 and float(sureness) < 1):
+                raise InputError("it must be above 0 and below 1")
         inputs = within_rules(population(model, model.scope, distribution))
-        return LikelyRequest(inputs, max(level, exact(precision)))
+        return LikelyRequest(inputs, max(level, exact(precision)), float(sureness))
 
     def of_row(self, row: Decision, budget: Budget) -> Explanation:
         row, inputs = self._in_one_scope(row)
         if row.winner is None:
             return row.answer(Explanation, reasons=[], kind="likely")
-        return _likely(row, row.winner, inputs, self.level, budget)
+        used = set(row.compiled.used)
+        groups = [group for group in pixels(row.model) if used.intersection(group)]
+        if self._is_counted:
+            return _counted(row, row.winner, inputs, groups, self.level, budget)
+        return self._searched(row, row.winner, inputs, groups, budget)
+
+    @cached_property
+    def _is_counted(self) -> bool:
+        """Whether the classes are decided by a few sums, whose distributions can be bounded."""
+        model = self.inputs.model
+        is_plain = self.inputs.compiled.allowed.is_box
+        return is_plain and bool(solve(model, model.scope, Goal(0)).tests)
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler(self.inputs.marginals, self.inputs.scope.axes)
+
+    def _searched(
+        self, row: Decision, winner: int, inputs: Population, groups: Groups, budget: Budget
+    ) -> Explanation:
+        is_usual = inputs is self.inputs
+        sampler = self._sampler if is_usual else Sampler(inputs.marginals, inputs.scope.axes)
+        completions, risk = Completions(inputs, sampler, row.point, winner), 1 - self.confidence
+        about: dict[str, Any] = {"kind": "likely", "measure": inputs.measure}
+        if not (can_test(self.level, risk) or completions.are_few([])):
+            certain = ReasonRequest().of_row(row, budget)
+            claims = dict.fromkeys(("minimal", "shortest", "complete"), False)
+            return replace(certain, precision=_CERTAIN, needed=None, **claims, **about)
+        try:
+            budget.check()
+            found = Search(row, completions, groups, self.level, risk).run(budget)
+        except Stopped as stop:
+            found, about["stopped"] = None, stop.limit
+        kept, precision, samples = found or (_features(groups), _CERTAIN, None)
+        return row.answer(
+            Explanation,
+            reasons=[row.scope.values(row.point, kept)],
+            precision=precision,
+            confidence=None if samples is None else self.confidence,
+            samples=samples,
+            **about,
+        )
 
     def _in_one_scope(self, row: Decision) -> tuple[Decision, Population]:
         """The row and the inputs in a scope that holds both."""
@@ -70,24 +126,29 @@ class LikelyRequest:
         return both, inputs._replace(scope=scope, marginals=marginals)
 
 
-def _likely(
-    row: Decision, winner: int, inputs: Population, level: Number, budget: Budget
+def _features(groups: Groups) -> list[int]:
+    return [feature for group in groups for feature in group]
+
+
+def _counted(
+    row: Decision, winner: int, inputs: Population, groups: Groups, level: Number, budget: Budget
 ) -> Explanation:
     """Keep the features that do most for the class, and bisect on how many are needed."""
     model, point, marginals = row.compiled, row.point, inputs.marginals
     leads = [model.lead(winner, rival, surely=True) for rival in model.rivals(winner)]
-    order = _most_helpful_first(model, point, leads, marginals)
+    helps = _helpfulness(model, point, leads, marginals)
+    order = sorted(groups, key=lambda group: -sum(helps.get(feature, 0) for feature in group))
 
     def excess(found: Interval) -> float:
         is_decided = found.lower >= level or found.upper < level
         return 0 if is_decided else float(found.gap * _FINEST / max(1 - level, Fraction(1, 10**12)))
 
-    proofs, stopped = {len(order): Interval(Fraction(1), Fraction(1))}, None
+    proofs, stopped = {len(order): _CERTAIN}, None
 
     def is_enough(size: int) -> bool:
         budget.check()
         kept = list(marginals)
-        for feature in order[:size]:
+        for feature in _features(order[:size]):
             kept[feature] = Marginal.of({point[feature]: 1})
         found = class_share(inputs._replace(marginals=kept), winner, excess, budget).interval
         if found.lower >= level:
@@ -99,7 +160,7 @@ def _likely(
     except Stopped as stop:
         stopped = stop.limit
     fewest = min(proofs)
-    reasons = [row.scope.values(point, order[:fewest])]
+    reasons = [row.scope.values(point, _features(order[:fewest]))]
     return row.answer(
         Explanation,
         reasons=reasons,
@@ -110,10 +171,10 @@ def _likely(
     )
 
 
-def _most_helpful_first(
+def _helpfulness(
     model: Compiled, point: Sequence[Number], leads: list[Gate], marginals: list[Marginal]
-) -> list[int]:
-    """By how far above its mean each term is, as a share of all that its lead has to gain."""
+) -> dict[int, float]:
+    """How far above its mean each term is, as a share of all that its lead has to gain."""
     help_ = dict.fromkeys(model.used, 0.0)
     for gate in leads:
         gains: dict[int, Any] = {}
@@ -131,4 +192,4 @@ def _most_helpful_first(
         )
         for feature, gain in gains.items():
             help_[feature] += float(gain / total)
-    return sorted(help_, key=lambda feature: -help_[feature])
+    return help_
