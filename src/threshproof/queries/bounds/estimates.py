@@ -1,24 +1,22 @@
 """Sampled confidence intervals for the classes' shares, under the same measure as the bounds."""
 
-from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import suppress
-from fractions import Fraction
-from itertools import accumulate
 from random import Random
 
 import numpy as np
 
-from threshproof.core.axes import Axis, Ball, Point
+from threshproof.core.axes import Ball, Point
 from threshproof.core.budget import Budget, Stopped
-from threshproof.core.numbers import Number, exact, to_integers
+from threshproof.core.numbers import Number, exact
 from threshproof.model.matrices import Array, floats
 from threshproof.queries.measure import Population
 from threshproof.results.shares import Estimate
 from threshproof.rows.distributions import Marginal
+from threshproof.rows.sampling import Sampler
 
 _CONFIDENCE = 0.99
-_BATCH_CELLS, _BATCH = 2**15, 200
+_BATCH_CELLS, _BATCH = 2**16, 200
 _TRIES = 100
 """Draws that break the rules are thrown away. This many may be made for each sample."""
 _LEAST_TRIES = 10_000
@@ -53,11 +51,10 @@ def sampled_classes(
 ) -> list[int]:
     """The classes of seeded draws that meet the rules, with -1 where rounding decides."""
     model, classes = inputs.compiled, list[int]()
-    in_arrays = ball is None and all(map(_fits_floats, inputs.marginals))
-    batch = min(_BATCH, _BATCH_CELLS * (4 if in_arrays else 1) // (len(inputs.scope.axes) + 1) + 1)
+    batch = min(_BATCH, _BATCH_CELLS // (len(inputs.scope.axes) + 1) + 1)
     tries, turn = max(_TRIES * samples, _LEAST_TRIES), Budget()  # one batch, however late it is
     with suppress(Stopped):
-        draw = _in_arrays(inputs) if in_arrays else _one_by_one(inputs, ball)
+        draw = _anywhere(inputs) if ball is None else _in_ball(inputs, ball)
         while len(classes) < samples and tries > 0:
             turn.check()
             codes, point = draw(min(batch, samples - len(classes)))
@@ -70,74 +67,20 @@ def sampled_classes(
     return classes
 
 
-def _fits_floats(marginal: Marginal) -> bool:
-    """Whether floats hold each of its codes exactly."""
-    ends = (end for piece in marginal.pieces for end in piece[:2])
-    return all(abs(end.numerator) < 2**52 * end.denominator and _is_float(end) for end in ends)
-
-
-def _is_float(number: Number) -> bool:
-    return float(number).as_integer_ratio() == (number.numerator, number.denominator)
-
-
-def _in_arrays(inputs: Population) -> _Draw:
-    random, marginals = np.random.default_rng(0), inputs.marginals
-    pieces = np.array([piece for each in marginals for piece in each.pieces], float).reshape(-1, 3)
-    starts = np.cumsum([0, *(len(each.pieces) for each in marginals)])
-    several = np.flatnonzero(np.diff(starts) > 1).tolist()
-    steps = {f: pieces[starts[f] : starts[f + 1] - 1, 2].cumsum() for f in several}
-    kinds = np.array([axis.dtype for axis in inputs.scope.axes], str)
-    is_whole, is_short = kinds == "int", kinds == "float32"
+def _anywhere(inputs: Population) -> _Draw:
+    sampler, random = Sampler(inputs.marginals, inputs.scope.axes), np.random.default_rng(0)
 
     def draw(cases: int) -> tuple[Array, Callable[[int], Point]]:
-        chosen = np.repeat(starts[:-1, None], cases, axis=1)
-        for feature, ends in steps.items():
-            chosen[feature] += ends.searchsorted(random.random(cases), "right")
-        low, high = pieces[chosen, 0], pieces[chosen, 1]
-        codes = low + (high - low + is_whole[:, None]) * random.random(chosen.shape)
-        codes[is_whole] = np.floor(codes[is_whole])
-        short = codes[is_short].astype(np.float32)
-        below = np.nextafter(short, np.float32(-np.inf))
-        codes[is_short] = np.where(short > codes[is_short], below, short)
-        codes = codes.clip(low, high)
-        return codes, lambda case: tuple(map(exact, codes[:, case].tolist()))
+        codes = sampler.draw(cases, random)
+        held = codes if codes.dtype == float else floats(codes.flat).reshape(codes.shape)
+        return held, lambda case: tuple(map(exact, codes[:, case].tolist()))
 
     return draw
 
 
-def _one_by_one(inputs: Population, ball: Ball | None) -> _Draw:
-    random, one = Random(0), _anywhere(inputs) if ball is None else _in_ball(inputs, ball)
-
-    def draw(cases: int) -> tuple[Array, Callable[[int], Point]]:
-        points = [one(random) for _ in range(cases)]
-        return np.array(list(map(floats, points))).T, points.__getitem__
-
-    return draw
-
-
-def _anywhere(inputs: Population) -> Callable[[Random], Point]:
-    draws = list(map(_one_feature, inputs.marginals, inputs.scope.axes))
-    return lambda random: tuple(draw(random) for draw in draws)
-
-
-def _one_feature(marginal: Marginal, axis: Axis) -> Callable[[Random], Number]:
-    masses, _ = to_integers([mass for _, _, mass in marginal.pieces], limited=False)
-    ends = list(accumulate(masses))
-
-    def draw(random: Random) -> Number:
-        low, high, _ = marginal.pieces[bisect_right(ends, random.randrange(ends[-1]))]
-        if low == high:
-            return low
-        if axis.dtype == "int":
-            return random.randint(int(low), int(high))
-        return axis.floor(low + (high - low) * Fraction(random.random()))
-
-    return draw
-
-
-def _in_ball(inputs: Population, ball: Ball) -> Callable[[Random], Point]:
+def _in_ball(inputs: Population, ball: Ball) -> _Draw:
     """The inputs of the ball are equally likely, so number them and draw a number."""
-    draws = list(map(_one_feature, inputs.marginals, inputs.scope.axes))
+    random = Random(0)
     others = [sum(int(high - low) + 1 for low, high, _ in m.pieces) - 1 for m in inputs.marginals]
     radius = min(ball.radius, len(others))
     ways = [[1] * (radius + 1)]  # ways[f][r]: to change at most r of the first f features
@@ -145,7 +88,7 @@ def _in_ball(inputs: Population, ball: Ball) -> Callable[[Random], Point]:
         last = ways[-1]
         ways.append([1, *(last[r] + choices * last[r - 1] for r in range(1, radius + 1))])
 
-    def draw(random: Random) -> Point:
+    def one() -> Point:
         point, left = list(ball.centre), radius
         number = random.randrange(ways[-1][left])
         for feature in reversed(range(len(point))):
@@ -153,7 +96,21 @@ def _in_ball(inputs: Population, ball: Ball) -> Callable[[Random], Point]:
                 number = (number - ways[feature][left]) % ways[feature][left - 1]
                 left -= 1
                 while point[feature] == ball.centre[feature]:
-                    point[feature] = draws[feature](random)
+                    place = random.randrange(others[feature] + 1)
+                    point[feature] = _code_at(inputs.marginals[feature], place)
         return tuple(point)
 
+    def draw(cases: int) -> tuple[Array, Callable[[int], Point]]:
+        points = [one() for _ in range(cases)]
+        return np.array(list(map(floats, points))).T, points.__getitem__
+
     return draw
+
+
+def _code_at(marginal: Marginal, place: int) -> Number:
+    """One of finitely many codes, by its position among them."""
+    for low, high, _ in marginal.pieces:
+        if place <= high - low:
+            break
+        place -= int(high - low) + 1
+    return low + place
