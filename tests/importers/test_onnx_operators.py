@@ -7,6 +7,8 @@ import pytest
 
 import threshproof as tp
 from tests.support.onnx_graphs import QONNX, parsed, run
+from threshproof.importers.onnx_graph import activations
+from threshproof.model.shared_rows import SharedRows
 
 ROWS = list(product((-1, 1), repeat=4))
 CONSTANTS = {
@@ -94,3 +96,18 @@ def test_a_bias_that_an_integer_kernel_rounds_is_in_doubt():
 def test_what_the_runtime_would_change_is_refused(cause, body, changes):
     with pytest.raises(tp.InputError, match=cause):
         tp.from_onnx(parsed(body, **GRIDS | changes), domain=(0, 4))
+
+
+def test_the_steps_of_one_sum_share_its_weights(monkeypatch, tmp_path):
+    monkeypatch.setattr(activations, "MOST_WEIGHTS", 0)
+    body = "s = MatMul(x, W); r = Floor(s); a = Clip(r, zero, two); y = MatMul(a, V)"
+    proto = parsed(body, "float[N, 4]", W=[[1, 2], [-1, 1], [0.5, 0], [1, -1.5]], **CONSTANTS)
+    tp.save(tp.from_onnx(proto, domain="sign"), tmp_path / "net.json")
+    model, wanted = tp.load(tmp_path / "net.json"), run(proto, ROWS)
+    matrix = model.layers[0].matrix
+    assert isinstance(matrix, SharedRows) and (matrix.shape, matrix.cells) == ((4, 4), 8)
+    pulls = np.arange(8.0).reshape(4, 2)
+    assert np.array_equal(matrix.back(pulls), matrix.rows(np.arange(4)).T @ pulls)
+    assert model.predict(ROWS).tolist() == wanted
+    assert [each.count.lower for each in tp.bounds(model)] == np.bincount(wanted).tolist()
+    assert tp.check(model, tp.certify(model, tp.explain(model, ROWS)))

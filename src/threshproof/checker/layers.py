@@ -74,8 +74,9 @@ class Layer:
 
     def _pairs(self, unit: int) -> Iterable[tuple[int, Any]]:
         weights, numbers = self.saved["weights"], self._numbers
-        if weights["kind"] == "dense":
-            return enumerate(numbers[unit * self.width : (unit + 1) * self.width])
+        if weights["kind"] in ("dense", "shared"):
+            row = unit // weights.get("steps", 1)
+            return enumerate(numbers[row * self.width : (row + 1) * self.width])
         if weights["kind"] == "sparse":
             own = slice(*self._starts[unit : unit + 2])
             return zip(weights["columns"][own], numbers[own], strict=True)
@@ -143,6 +144,8 @@ def _sizes(weights: dict[str, Any], width: int) -> tuple[int, int]:
         fits &= len(counts) == size and min(counts, default=0) >= 0 and sum(counts) == count
         fits &= all(0 <= column < width for column in columns)
         fits &= all(a < b or i in starts for i, (a, b) in enumerate(pairwise(columns), 1))
+    if weights["kind"] == "shared":
+        size, fits = size * weights["steps"], fits and weights["steps"] > 0
     if weights["kind"] == "convolution":
         image, groups, order = weights["image"], weights["groups"], weights["order"]
         fits &= min(*image, *weights["stride"], *weights["dilation"], groups) > 0

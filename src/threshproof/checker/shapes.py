@@ -102,6 +102,7 @@ _PACKED |= {"factor?": re.compile("[1-9][0-9]{0,3999}")}
 _WEIGHTS = Either(
     [[_WEIGHT]],
     {"kind": "dense", "shape": (int, int)} | _PACKED,
+    {"kind": "shared", "shape": (int, int), "steps": int} | _PACKED,
     {"kind": "sparse", "shape": (int, int), "counts": [int], "columns": [int]} | _PACKED,
     {"kind": "convolution", "shape": (int,) * 4, "image": (int,) * 3, "groups": int}
     | {"stride": (int, int), "padding": (int,) * 4, "dilation": (int, int)}

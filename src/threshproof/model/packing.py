@@ -9,12 +9,14 @@ import numpy as np
 from threshproof.core.errors import InputError, no_such, quoted
 from threshproof.core.numbers import exact, float_above, to_text
 from threshproof.model.matrices import MOST_UNITS, Array, Convolution, Dense, Matrix, Sparse
+from threshproof.model.shared_rows import SharedRows
 
 MOST_NUMBERS = 2**27
 _CODES = (1, 2, 4, 8)
 _NUMBERS = {"shape": list, "bits": int, "data": str, "kind": str}
 FIELDS: dict[str, dict[str, type]] = {
     "dense": _NUMBERS,
+    "shared": _NUMBERS | {"steps": int},
     "sparse": _NUMBERS | {"counts": list, "columns": list},
     "convolution": _NUMBERS
     | dict.fromkeys(("image", "stride", "padding", "dilation"), list)
@@ -28,6 +30,8 @@ def packed(matrix: Matrix, scale: int) -> dict[str, Any]:
     fields: dict[str, Any] = {"kind": "dense", "shape": matrix.shape}
     if isinstance(matrix, Sparse):
         fields |= {"kind": "sparse", "counts": np.diff(matrix.starts), "columns": matrix.columns}
+    if isinstance(matrix, SharedRows):
+        fields = {"kind": "shared", "shape": matrix.values.shape, "steps": matrix.steps}
     if isinstance(matrix, Convolution):
         fields |= matrix.options | {"image": matrix.options["shape"]}
         fields |= {"kind": "convolution", "shape": matrix.kernel.shape}
@@ -62,6 +66,10 @@ def unpacked(fields: dict[str, Any]) -> Matrix:
         if not np.isin(np.flatnonzero(np.diff(columns) <= 0) + 1, starts).all():
             raise InputError("each unit's columns must be in rising order")
         matrix = Sparse(_numbers(fields, len(columns)), columns, starts, shape[1])
+    elif kind == "shared":
+        if not 1 <= fields["steps"] * shape[0] <= MOST_UNITS:
+            raise InputError(f"steps must make from 1 to {MOST_UNITS:,} units")
+        matrix = SharedRows(_numbers(fields, math.prod(shape)).reshape(shape), fields["steps"])
     elif kind == "dense":
         matrix = Dense(_numbers(fields, math.prod(shape)).reshape(shape))
     else:

@@ -8,7 +8,7 @@ import numpy as np
 from threshproof.core.errors import InputError
 from threshproof.importers.onnx_graph.bounds import OWN, Bound, adds_exactly, common_grain
 from threshproof.importers.onnx_graph.chains import Chain, Pool, Steps
-from threshproof.importers.onnx_graph.support import FLOATS
+from threshproof.importers.onnx_graph.support import FLOATS, MOST_WEIGHTS
 from threshproof.importers.onnx_graph.tensors import (
     Origin,
     Subset,
@@ -21,6 +21,7 @@ from threshproof.importers.onnx_graph.tensors import (
 )
 from threshproof.importers.rounding import FLOAT_TYPES, grains
 from threshproof.model.matrices import Array, Convolution, Dense, Matrix
+from threshproof.model.shared_rows import SharedRows
 
 
 class _Sums(NamedTuple):
@@ -127,13 +128,18 @@ def _units(
     kernel, parts = kernel * growth, (tests.bias * growth, tests.strict, tests.rounding * growth)
     is_new = np.ones(tests.bias.shape[:2], bool)
     is_new[1:] = np.any([(part[1:] != part[:-1]).any(axis=2) for part in parts], axis=0)
-    if shared is not None or whole_steps:
+    is_large = np.count_nonzero(is_new) * kernel.shape[1] > MOST_WEIGHTS
+    if shared is not None or whole_steps or is_large:
         is_new[:] = is_new.any(axis=1, keepdims=True)
     rows, taken = np.nonzero(is_new.T)
-    check_cells(len(rows), kernel.shape[1])
-    matrix: Matrix = Dense(kernel[rows])
+    matrix: Matrix
+    if shared is None and is_large:
+        matrix = SharedRows(kernel, len(rows) // len(kernel))
+    else:
+        check_cells(len(rows), kernel.shape[1])
+        matrix = Dense(kernel[rows])
     if shared is not None:
-        matrix = Convolution(kernel[rows].reshape(-1, *shared.kernel.shape[1:]), **shared.options)
+        matrix = Convolution(matrix.values.reshape(-1, *shared.kernel.shape[1:]), **shared.options)
     lines, places = np.cumsum(is_new.T).reshape(is_new.T.shape).T - 1, entries.shape[1]
     index = np.empty((len(is_new), len(x)), np.intp)
     index[:, entries] = lines[..., None] * places + np.arange(places)

@@ -178,9 +178,9 @@ def quantised(operator: str, attributes: dict[str, Any], x: Array, *constants: A
     return np.asarray((whole - zero) * scale, x.dtype)
 
 
-def may_promote(constants: Sequence[Any]) -> bool:
-    """Whether Quant's scale or zero point is an integer, beside which numpy may use float64."""
-    return any(constant.dtype.kind in "iu" for constant in constants[:2])
+def may_promote(dtype: str, constants: Sequence[Any]) -> bool:
+    """Whether Quant's scale or zero point has another type, so that numpy may use float64."""
+    return any(constant.dtype != dtype for constant in constants[:2])
 
 
 def promotion_error(operator: str, attributes: dict[str, Any], x: Array, *rest: Array) -> Array:

@@ -406,9 +406,11 @@ def linked(node: Node, arguments: list[Any]) -> Chain:
         case _, [_, *_] if OPERATORS[operator].domain == QONNX:
 
             def quantise(values: Array, dtype: str, *rest: Array) -> each.Result:
-                call = (operator, attributes, values.astype(dtype), *rest)
-                error = each.promotion_error(*call) if each.may_promote(given) else 0
-                return each.quantised(*call).astype(float), error
+                typed = (values.astype(dtype), *rest)
+                result = each.quantised(operator, attributes, *typed).astype(float)
+                if not each.may_promote(dtype, given):
+                    return result, 0
+                return result, each.promotion_error(operator, attributes, *typed)
 
             return step(quantise, *map(finite, constants))
     raise unsupported()

@@ -73,9 +73,8 @@ class Constants:
         if size > MOST_WEIGHTS or self._room < 0:
             raise InputError(f"it makes more than the limit of {MOST_WEIGHTS:,} weights")
         result = self.values[node.output] = runner(node)(given)[0]
-        is_promoted = OPERATORS[operator].domain == QONNX and may_promote(given[1:])
-        if is_promoted and promotion_error(operator, node.attributes, *given).any():
-            raise InputError("versions of numpy differ on it; store its parameters as floats")
+        if OPERATORS[operator].domain == QONNX:
+            _check_quantised(node, given)
         if self.counted.intersection(node.inputs) and operator != "ConstantOfShape":
             self.counted.add(node.output)
         shares = [self.slack.get(name, 0) for name in node.inputs]
@@ -84,6 +83,14 @@ class Constants:
             excess += 4 * FLOAT_TYPES["float32"].unit  # an integer kernel scales the whole sum
         if (type_of(result) in FLOATS and operator in _APPROXIMATE) or any(shares) or excess:
             self.slack[node.output] = _slack(operator, given, shares, result, excess)
+
+
+def _check_quantised(node: Node, given: list[Any]) -> None:
+    if (dtype := type_of(given[0])) not in FLOATS:
+        raise InputError(f"the element type {dtype} is not supported")
+    is_promoted = may_promote(dtype, given[1:])
+    if is_promoted and promotion_error(node.operator, node.attributes, *given).any():
+        raise InputError(f"versions of numpy differ on it; store its parameters as {dtype}")
 
 
 def _size(node: Node, given: list[Any]) -> int:

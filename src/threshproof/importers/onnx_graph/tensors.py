@@ -58,7 +58,7 @@ class Padding(NamedTuple):
         if len(shape) == 2:
             widths, shape = np.vstack(([0, 0], widths)), (shape[0], 1, shape[1])
         pads = (widths.T.ravel() + weights.options["padding"]).tolist()
-        options = weights.options | {"shape": shape, "padding": pads, "order": "CHW"}
+        options: dict[str, Any] = weights.options | {"shape": shape, "padding": pads}
         return self.image.folded_into(Convolution(weights.kernel, **options))
 
 
