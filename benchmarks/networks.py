@@ -1,5 +1,6 @@
 """Counts, fewest flips and reasons on networks."""
 
+import gzip
 from fractions import Fraction
 from itertools import combinations, pairwise
 from statistics import median
@@ -117,6 +118,64 @@ def minimal_reasons():
     )
 
 
+def grey_digits(count):
+    data = gzip.decompress(reference("mnist/t10k-images-idx3-ubyte.gz").read_bytes())
+    return np.frombuffer(data, np.uint8, 784 * count, 16).reshape(count, 784)
+
+
+def certain(name, model, rows, seconds, channels=1, **options):
+    tp.explain(model, rows[0], time_limit=0.1, **options)  # to warm up
+    runs = [timed(lambda r=r: tp.explain(model, r, time_limit=seconds, **options), 0) for r in rows]
+    found = [result for _, result in runs if result.reason is not None]
+    needed = (len(each.reason) if each.minimal else each.needed or 0 for each in found)
+    row(
+        f"{name}, with {seconds} s for each",
+        f"median {median(len(each.reason) for each in found) / channels:g} "
+        f"of {len(model.features) // channels:,} pixels, in {median(s for s, _ in runs):.1f} s; "
+        f"median {median(needed):g} features known to be needed; "
+        f"{sum(each.minimal for each in found)} of {len(rows)} minimal",
+    )
+
+
+def certain_reasons():
+    for name in ("mnist-100-100-10", "mnist-100-50-20-10", WIDE, DEEP):
+        certain(f"a certain reason, {name}", *network(name), 1)
+    model = tp.from_onnx(reference("networks/mnist-conv-sparse.onnx.gz"), domain=(0, 255))
+    certain("a certain reason, mnist-conv-sparse", model, grey_digits(10), 1)
+
+
+def certain_signs():
+    images = np.load(reference("traffic-signs/images.npz"))
+    for side in (30, 48, 64):
+        [path] = reference("traffic-signs/onnx").glob(f"3_{side}_*")
+        model, rows = tp.from_onnx(path, domain=(0, 255)), images[f"images{side}"][:3]
+        certain(f"a reason within 1, {side}x{side} signs", model, rows, 5, channels=3, epsilon=1)
+
+
+def within(name, first):
+    """Ten of the 20 images at a time, which take up to a minute."""
+    model = tp.from_onnx(reference(f"exports/{name}.onnx"), domain=(0.0, 1.0))
+    rows = (grey_digits(20) / 255).astype(np.float32)[first : first + 10]
+    title = f"a reason within 0.05, {name}, images {first} to {first + 9}"
+    certain(title, model, rows, 5, epsilon=0.05)
+
+
+def within_dense():
+    within("dynamic-batch", 0)
+
+
+def within_dense_rest():
+    within("dynamic-batch", 10)
+
+
+def within_deep():
+    within("TFC_1W1A", 0)
+
+
+def within_deep_rest():
+    within("TFC_1W1A", 10)
+
+
 def ten_million_weights():
     random, widths = np.random.default_rng(0), (784, 2048, 2048, 2048, 10)
     weights = [random.choice(np.float32([-1, 1]), shape) for shape in pairwise(widths)]
@@ -157,6 +216,12 @@ if __name__ == "__main__":
         fewest_flips,
         reasons,
         minimal_reasons,
+        certain_reasons,
+        certain_signs,
+        within_dense,
+        within_dense_rest,
+        within_deep,
+        within_deep_rest,
         ten_million_weights,
         propagation,
     )
