@@ -12,9 +12,9 @@ from threshproof.experiments import mnist
 
 def measure(name, model, rows, channels=1, **options):
     """One call for all the rows, so that a distribution is fitted once."""
-    tp.explain(model, rows[:1], precision=0.95)
+    tp.explain(model, rows[:1], precision=0.95, time_limit=1)
     wall, cpu = time.perf_counter(), time.process_time()
-    answers = list(tp.explain(model, rows, precision=0.95, **options))
+    answers = list(tp.explain(model, rows, precision=0.95, time_limit=50, **options))
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     sizes = [len(answer.reason) // channels for answer in answers if answer.reason is not None]
     row(

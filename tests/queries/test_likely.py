@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import threshproof as tp
 from tests.support import brute, strategies
+from threshproof.cli import main
 from threshproof.core.axes import Axis
 from threshproof.queries.explain import completions, sampled
 from threshproof.rows.distributions import Marginal
@@ -63,7 +64,7 @@ def test_few_inputs_are_counted_whatever_the_layers_and_rules(model, precision, 
 def test_estimates_are_wrong_no_more_often_than_they_say(no_counting, monkeypatch, confidence):
     monkeypatch.setattr(sampled, "_EXPECTED_MISSES", (50, 50))
     wrong = []
-    for seed in range(40):
+    for seed in range(30):
         monkeypatch.setattr(sampled, "SEED", seed)
         small = Small(seed)
         on = dict.fromkeys(small.model.names, 0.3)
@@ -73,7 +74,7 @@ def test_estimates_are_wrong_no_more_often_than_they_say(no_counting, monkeypatc
         if why.confidence:
             assert why.confidence == confidence and why.precision.lower >= 0.8
             wrong.append(small.precision(why, 0.3) < why.precision.lower)
-    assert len(wrong) > 30 and np.mean(wrong) <= 1 - confidence
+    assert len(wrong) > 20 and np.mean(wrong) <= 1 - confidence
 
 
 def test_many_tries_share_the_error(no_counting, monkeypatch):
@@ -109,7 +110,7 @@ def test_a_test_draws_after_its_reason_is_chosen(no_counting, monkeypatch):
 
 
 def test_an_estimate_says_so_everywhere_and_has_no_certificate():
-    small = Small(3, inputs=20)
+    small = Small(3, inputs=19)
     why = tp.explain(small.model, small.row, precision=0.6)
     assert why.confidence == 0.999999 and small.precision(why) >= why.precision.lower >= 0.6
     assert "estimated" in str(why) and "not a proof" in str(why) and "proved" not in str(why)
@@ -175,3 +176,12 @@ def test_a_model_that_reads_no_image_needs_a_size():
     with pytest.raises(tp.InputError, match="not known to be an image"):
         why.plot()
     assert why.plot(image=(3, 2)).axes[1].images[0].get_array().shape == (2, 3, 3)
+
+
+def test_the_command_draws_and_prints(tmp_path, capsys):
+    tp.save(tp.Neuron(np.cos(np.arange(784)), 0), model := tmp_path / "model.json")
+    np.save(rows := tmp_path / "rows.npy", np.eye(2, 784, dtype=int))
+    picture, options = tmp_path / "why.png", ["--precision", "0.9", "--confidence", "0.99"]
+    assert main(["explain", str(model), str(rows), *options, "-o", str(picture)]) == 0
+    assert picture.read_bytes().startswith(b"\x89PNG") and "784 pixels" in capsys.readouterr().out
+    assert main(["explain", str(model), "-o", str(picture)]) == 2

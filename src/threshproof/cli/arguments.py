@@ -88,6 +88,7 @@ def _explain(parser: ArgumentParser) -> None:
     add(
         "--precision", metavar="P", help="a short reason that gives the class with this probability"
     )
+    add("--confidence", metavar="C", help="of a precision that is estimated (default 0.999999)")
     options.distribution(parser)
     add(
         "--active",

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import threshproof as tp
 from threshproof.cli.call import Call, pair
+from threshproof.cli.picture import check_drawable, write_picture
 from threshproof.core.budget import Limit, Stopped
 from threshproof.core.errors import InputError, located
 from threshproof.formats.files import parse_json, read_text, write
@@ -44,7 +45,12 @@ def write_certificate(call: Call, result: Any) -> dict[str, Any]:
 def explain(call: Call) -> Any:
     options, model = call.options, call.model
     rows = call.table(options.rows)
-    kinds = ("why_not", "rather_than", "widen", "flips", "precision", "active", "top")
+    kinds = ("why_not", "rather_than", "widen", "flips", "precision", "confidence", "active", "top")
+    picture = options.output if (options.output or "").lower().endswith(".png") else None
+    if picture:
+        call.refuse("with a .png", "relevance")
+        check_drawable(model, rows)
+        options.output = None  # the sentences are still printed
     if options.relevance:
         call.refuse("with --relevance", *kinds, "all", "cost", "distribution", "epsilon")
         if rows is None:
@@ -53,7 +59,10 @@ def explain(call: Call) -> Any:
     extra = {"costs": call.assignments(options.cost), "distribution": call.distribution}
     extra |= {"epsilon": call.epsilon}
     extra |= {"k": None} if options.all else {}
-    return tp.explain(model, rows, **call.passing(*kinds, "k", "id", "engine", "jobs"), **extra)
+    result = tp.explain(model, rows, **call.passing(*kinds, "k", "id", "engine", "jobs"), **extra)
+    if picture:
+        print(f"threshproof: {write_picture(picture, result)}", file=sys.stderr)
+    return result
 
 
 def bounds(call: Call) -> Any:

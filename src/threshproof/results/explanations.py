@@ -193,7 +193,7 @@ class Explanation(AboutRow):
     def least_precision(self) -> str:
         """The lower end of `precision`, rounded down two digits after its leading nines."""
         lower = self.precision.lower if self.precision else Fraction(1)
-        nines = math.floor(-math.log10(max(1 - lower, 1e-5))) if lower < 1 else 0
+        nines = math.floor(-math.log10(max(float(1 - lower), 1e-5))) if lower < 1 else 0
         return outward(lower, up=False, digits=nines + 2)
 
     @property

@@ -44,7 +44,7 @@ class _Group:
         self.features, self._axis, self._pieces = features, axis, marginal.pieces
         self._ends = np.cumsum([float(mass) for _, _, mass in self._pieces])[:-1]
         spans = [(low, high) for low, high, _ in self._pieces]
-        most = _MOST_WHOLE if axis.dtype == "int" else _MOST_FLOAT
+        most: int = _MOST_WHOLE if axis.dtype == "int" else _MOST_FLOAT
         self.fits = all(abs(end) < most and float(end) == end for span in spans for end in span)
         if self.fits:
             self._lows, self._highs = np.array(spans, float).T
@@ -59,7 +59,7 @@ class _Group:
         places = self._places(shape, random)
         lows = self._lows[places]
         if (self._lows == self._highs).all():
-            return lows
+            return np.asarray(lows)
         highs = self._highs[places]
         if self._axis.dtype == "int":
             return random.integers(lows.astype(np.int64), highs.astype(np.int64) + 1, shape)

@@ -89,8 +89,8 @@ class LikelyRequest:
         about: dict[str, Any] = {"kind": "likely", "measure": inputs.measure}
         if not (can_test(self.level, risk) or completions.are_few([])):
             certain = ReasonRequest().of_row(row, budget)
-            claims = dict.fromkeys(("minimal", "shortest", "complete"), False)
-            return replace(certain, precision=_CERTAIN, needed=None, **claims, **about)
+            about |= dict.fromkeys(("minimal", "shortest", "complete"), False)
+            return replace(certain, precision=_CERTAIN, needed=None, **about)
         try:
             budget.check()
             found = Search(row, completions, groups, self.level, risk).run(budget)
