@@ -33,9 +33,9 @@ def estimates(
     Each says how many samples it has. That is fewer than asked if time ran out, or if the rules
     allow very few inputs. With none, it is from 0 to 1.
     """
-    from scipy.special import betaincinv
-
     classes = sampled_classes(inputs, ball, samples, budget)
+    from scipy.special import betaincinv  # only now, since loading it could take all the time
+
     drawn, tail, found = len(classes), (1 - _CONFIDENCE) / 2, []
     for place in range(len(inputs.model.classes)):
         least = classes.count(place)
