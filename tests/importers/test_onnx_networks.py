@@ -49,7 +49,8 @@ def test_exports_agree_with_the_runtime(reference, name):
     pixels = gzip.decompress(next((reference / "mnist").glob("t10k-images*")).read_bytes())
     rows = np.frombuffer(pixels, np.uint8, 784 * 1000, 16).reshape(-1, 784)
     rows = rows if DIGITS[name][1] == 255 else (rows / 255).astype(np.float32)
-    check_agreement(reference / name, DIGITS[name], rows, 6)
+    most_doubts = 40 if "qcdq-2bit" in name else 6  # its few score levels often tie
+    check_agreement(reference / name, DIGITS[name], rows, most_doubts)
 
 
 @pytest.mark.parametrize("side", [30, 48, 64])

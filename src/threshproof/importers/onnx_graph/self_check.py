@@ -37,6 +37,7 @@ def check_import(
 ) -> None:
     """Raise InputError unless what is `known` of each tensor, and the model, fit the evaluator."""
     cells = sum(math.prod(x.shape) for x in known.values() if isinstance(x, Chain))
+    cells = max(cells, sum(map(len, model.layers)) // 8)  # an entry can have 255 steps
     most = min(batch_height(graph) * _MOST_RUNS or _MOST_ROWS, _MOST_ROWS)
     most, ranges = max(1, min(most, _MOST_CELLS // cells)), ranges_of(model)
     near = near_rows(ranges, *_thresholds(label), graph.dtype, most)
