@@ -46,7 +46,11 @@ def test_the_other_studies(tmp_path, monkeypatch):
     train = mnist.network
     monkeypatch.setattr(mnist, "network", lambda: train(hidden=6, epochs=1))
     monkeypatch.setattr(network_study, "_DIGITS", [1])
-    [row] = network_study.study(tmp_path).facts["rows"]
+    monkeypatch.setattr(network_study, "_BOUND_SECONDS", [0.1])
+    facts = network_study.study(tmp_path).facts
+    [row], [noisy] = facts["rows"], facts["tightening"]
+    assert len(row["likely"]["reasons"][0]) < len(row["reason"]["reasons"][0])
+    assert noisy["bounds"][0]["lower"] <= noisy["estimate"]["high"]
     assert 0 < row["robustness"]["flips"]["lower"] <= len(row["reason"]["reasons"][0]) < 784
 
 

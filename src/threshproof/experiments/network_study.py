@@ -1,6 +1,8 @@
 """The study of a small step network that tells all ten digits apart."""
 
+from itertools import accumulate
 from statistics import median
+from typing import Any, NamedTuple
 
 from threshproof.circuit.lowering import exact_class
 from threshproof.core.axes import moved
@@ -8,26 +10,33 @@ from threshproof.core.budget import Budget, Limit, watcher
 from threshproof.core.wording import plural, span
 from threshproof.display import pictures
 from threshproof.display.page import Picture, Section, publish
-from threshproof.display.pictures import Tile
+from threshproof.display.pictures import Panel, Tile
 from threshproof.display.tables import as_text
 from threshproof.experiments import mnist
 from threshproof.formats.files import PathLike, make_folder
 from threshproof.formats.models import save
+from threshproof.model.model import Model
 from threshproof.queries.bounds import bounds
 from threshproof.queries.explain import explain
 from threshproof.queries.robustness import robustness
 from threshproof.results.base import Written
+from threshproof.results.shares import Bounds, Estimate, interval_json
+from threshproof.rows.distributions import Interval
 
 _DIGITS = (0, 2, 3, 4, 5, 7)
 _REASON_SECONDS = 10
 _FLIPS = 3
+_PRECISION = 0.95
+_NOISE = 0.005
+_BOUND_SECONDS = 0.03, 0.1, 0.3, 1, 3
+_SAMPLES = 5000
 
 
 def study(path: PathLike, *, time_limit: float | None = None) -> Written:
-    budget, report, steps = Budget(time_limit, float("inf")), watcher.get(), len(_DIGITS) + 2
+    budget, report, steps = Budget(time_limit, float("inf")), watcher.get(), len(_DIGITS) + 3
     report(0, steps, "training the network")
     (model, accuracy), test = mnist.network(), mnist.load("test")
-    reasons, changes, table, spans, facts = [], [], [], [], []
+    reasons, shorts, changes, table, spans, facts = [], [], [], [], [], []
     for done, digit in enumerate(_DIGITS):
         report(done + 1, steps, f"explaining a {digit}")
         row, seconds = (
@@ -38,6 +47,10 @@ def study(path: PathLike, *, time_limit: float | None = None) -> Written:
             explain(model, row, time_limit=seconds),
             robustness(model, row, time_limit=seconds),
         )
+        likely = explain(
+            model, row, precision=_PRECISION, distribution=test.pixels, time_limit=seconds
+        )
+        shorts.append(Tile.of(f"{len(likely.reason)} pixels", model, row, likely.reason))
         near = bounds(model, around=row, flips=_FLIPS, time_limit=seconds)[why.label]
         reasons.append(
             Tile.of(
@@ -53,21 +66,41 @@ def study(path: PathLike, *, time_limit: float | None = None) -> Written:
         changes.append(Tile.of(f"{plural(len(witness), 'flip')}: now {after}", model, row, witness))
         spans.append((float(near.probability.lower), float(near.probability.upper)))
         facts.append(
-            {"reason": why.to_json(), "robustness": flips.to_json(), "bounds": near.to_json()}
+            {
+                "reason": why.to_json(),
+                "likely": likely.to_json(),
+                "robustness": flips.to_json(),
+                "bounds": near.to_json(),
+            }
         )
         table.append(
             {
                 "Class": why.label,
                 "Reason": f"{len(why.reason)} pixels, {'minimal' if why.minimal else 'sufficient'}",
+                "Short reason": f"{len(likely.reason)} pixels, "
+                + f"{'estimated' if likely.confidence else 'certified'} {likely.least_precision}",
                 "Fewest flips": span(flips.lower, flips.upper or 784),
                 f"Images within {_FLIPS} flips that keep the class": span(*near.count),
             }
         )
+    report(steps - 2, steps, "tightening bounds")
+    panels, stages = [], []
+    for done, digit in enumerate(noisy := _DIGITS[:3]):
+        row = test.pixels[test.labels == digit][0]
+        stages.append(_Tightening.of(model, row, budget.share(len(noisy) - done + 1)))
+        panels.append(stages[-1].panel(f"the {digit} keeps its class"))
     report(steps - 1, steps, "drawing")
     headline = f"The {model.name} has a test accuracy of {accuracy:.2%}. "
-    headline += f"Its median reason keeps {median(len(t.marks) for t in reasons):g} pixels."
+    headline += f"Its median reason keeps {median(len(t.marks) for t in reasons):g} pixels. "
+    headline += f"For an estimated probability of {_PRECISION}, "
+    headline += f"it keeps {median(len(t.marks) for t in shorts):g}."
     drawn = pictures.tiles(
-        [("reason", reasons), ("smallest change", changes)], legend=("on", "off")
+        [
+            ("certain reason", reasons),
+            (f"{_PRECISION} reason, estimated", shorts),
+            ("smallest change", changes),
+        ],
+        legend=("on", "off"),
     )
     bars = pictures.intervals(
         [f"the {digit}" for digit in _DIGITS],
@@ -81,7 +114,9 @@ def study(path: PathLike, *, time_limit: float | None = None) -> Written:
             [
                 Picture(
                     "network",
-                    "Top: pixels that force the class. Bottom: the fewest flips that change it.",
+                    "Top: pixels that force the class. Middle: pixels that make it likely, if each "
+                    "other pixel is on as often as in the test images; that is an estimate from "
+                    "samples, not a proof. Bottom: the fewest flips that change it.",
                     drawn,
                 )
             ],
@@ -91,6 +126,14 @@ def study(path: PathLike, *, time_limit: float | None = None) -> Written:
             "Bounds",
             ["Every image near each one is accounted for; nothing is sampled."],
             [Picture("network-bounds", "How stable each decision is.", bars)],
+        ),
+        Section(
+            "Bounds that tighten",
+            [
+                f"Each pixel is flipped with probability {_NOISE}, so there are too many images to "
+                "count. The bounds are certified. The estimate comes from samples."
+            ],
+            [Picture("network-tightening", "How often the class holds.", pictures.charts(panels))],
         ),
     ]
     folder = make_folder(path)
@@ -102,6 +145,43 @@ def study(path: PathLike, *, time_limit: float | None = None) -> Written:
     return Written(
         files=[*files, str(folder / "network.json")],
         about=f"{headline}\n{as_text(table)}",
-        facts={"accuracy": accuracy, "rows": facts},
+        facts={
+            "accuracy": accuracy,
+            "rows": facts,
+            "tightening": [each.to_json() for each in stages],
+        },
         stopped=budget.spent or (Limit.TIME if is_cut else None),
     )
+
+
+class _Tightening(NamedTuple):
+    """How often a row's class survives noise: bounds at each time limit, and an estimate."""
+
+    intervals: list[Interval]
+    estimate: Estimate | None
+
+    @staticmethod
+    def of(model: Model, row: Any, budget: Budget) -> "_Tightening":
+        place = model.class_index(model.predict(row)[0])
+        chances = {name: abs(int(on) - _NOISE) for name, on in zip(model.names, row, strict=True)}
+
+        def ask(seconds: float, gap: float, samples: int) -> Bounds:
+            limit = min(seconds, budget.remaining)
+            found = bounds(model, distribution=chances, gap=gap, samples=samples, time_limit=limit)
+            return found[place]
+
+        estimate = ask(_REASON_SECONDS, 1, _SAMPLES).estimate
+        intervals = (ask(seconds, 0, 0).probability for seconds in _BOUND_SECONDS)
+        return _Tightening(list(accumulate(intervals, Interval.__and__)), estimate)
+
+    def panel(self, title: str) -> Panel:
+        ends = [[float(interval[end]) for interval in self.intervals] for end in (0, 1)]
+        series = [("certified bounds", _BOUND_SECONDS, ends)]
+        if self.estimate and self.estimate.samples:
+            band = [[end] * len(self.intervals) for end in (self.estimate.low, self.estimate.high)]
+            series.append(("sampled estimate, not a bound", _BOUND_SECONDS, band))
+        return Panel(title, "time limit in seconds", "probability", series, style="lines")
+
+    def to_json(self) -> dict[str, Any]:
+        estimate = self.estimate and self.estimate._asdict()
+        return {"bounds": list(map(interval_json, self.intervals)), "estimate": estimate}
