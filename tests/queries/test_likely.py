@@ -185,3 +185,15 @@ def test_the_command_draws_and_prints(tmp_path, capsys):
     assert main(["explain", str(model), str(rows), *options, "-o", str(picture)]) == 0
     assert picture.read_bytes().startswith(b"\x89PNG") and "784 pixels" in capsys.readouterr().out
     assert main(["explain", str(model), "-o", str(picture)]) == 2
+
+
+def test_a_rule_on_two_features_leaves_the_weightiest_first():
+    model = tp.Neuron([1] * 29 + [100], 50).with_rules(tp.col("x0") >= tp.col("x1"))
+    assert tp.explain(model, [1] * 30, precision=0.8).reason == {"x29": 1}
+
+
+def test_long_weights_are_still_ranked():
+    first = [[1, 0]] * 29 + [[0, 1]]
+    layers, biases = [first, [[1], [2**60]]], [[-14, -1], [-(2**59)]]
+    model = tp.from_arrays(layers, biases, activation="step", domain="binary")
+    assert tp.explain(model, [1] * 30, precision=0.8).reason == {"x29": 1}

@@ -22,6 +22,11 @@ _OVERLAP = 4.0
 were independent. Without it, reasons for a network of four hidden layers are nine times as long."""
 
 
+def applies(stages: Stages) -> bool:
+    """Whether the sums' variances fit in floats. They need not be exact, as they only propose."""
+    return bool(stages.hidden) and bool(stages.reach.max() < 2.0**200)
+
+
 class Masks:
     """One mask for each of the `groups` of features. `threats` are the gates of the rivals' leads.
 
@@ -58,21 +63,21 @@ class Masks:
         for part in self._smooth.parts:
             if squares := part.squares.get("links"):
                 squares.matrix = squares.matrix.mapped(lambda values: values * _OVERLAP)
-        self._masks = np.zeros(len(groups))
+        self._count = len(groups)
 
     def order(self, size: int, budget: Budget) -> list[int]:
-        """The groups, best first, for keeping about `size`. It goes on from the last call."""
-        masks = _with_total(self._masks, size)
-        speed, power = np.zeros((2, len(masks)))
+        """The groups, best first, for keeping about `size`."""
+        wishes, speed, power = np.zeros((3, self._count))
+        masks = _with_total(wishes, size)
         for step in range(1, _STEPS + 1):
             budget.check()
             gradient = self._gradient(masks)
             gradient /= np.abs(gradient).max() + 1e-300
             speed += 0.3 * (gradient - speed)
             power += (np.mean(gradient**2) - power) / step
-            self._masks = masks + _STRIDE * speed / (np.sqrt(power) + 1e-9)
-            masks = _with_total(self._masks, size)
-        return list(np.argsort(-self._masks, kind="stable").tolist())
+            wishes = masks + _STRIDE * speed / (np.sqrt(power) + 1e-9)
+            masks = _with_total(wishes, size)
+        return list(np.argsort(-wishes, kind="stable").tolist())
 
     def _gradient(self, masks: Array) -> Array:
         """How the masks lower the rivals' leads, with most weight on the nearest rival."""

@@ -44,8 +44,8 @@ class _Group:
         self.features, self._axis, self._pieces = features, axis, marginal.pieces
         self._ends = np.cumsum([float(mass) for _, _, mass in self._pieces])[:-1]
         spans = [(low, high) for low, high, _ in self._pieces]
-        most: int = _MOST_WHOLE if axis.dtype == "int" else _MOST_FLOAT
-        self.fits = all(abs(end) < most and float(end) == end for span in spans for end in span)
+        most = _MOST_WHOLE if axis.dtype == "int" else _MOST_FLOAT
+        self.fits = all(-most < end < most and float(end) == end for span in spans for end in span)
         if self.fits:
             self._lows, self._highs = np.array(spans, float).T
 

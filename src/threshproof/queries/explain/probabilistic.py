@@ -8,8 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from threshproof.circuit.decisions import Decision
-from threshproof.circuit.gates import Gate
-from threshproof.circuit.lowering import Compiled, Goal
+from threshproof.circuit.lowering import Goal
 from threshproof.core.budget import Budget, Stopped
 from threshproof.core.errors import InputError, located
 from threshproof.core.numbers import Number, exact
@@ -65,6 +64,9 @@ class LikelyRequest:
             return row.answer(Explanation, reasons=[], kind="likely")
         used = set(row.compiled.used)
         groups = [group for group in pixels(row.model) if used.intersection(group)]
+        if row.compiled.has_terms:
+            helps = _helpfulness(row, row.winner, inputs.marginals)
+            groups.sort(key=lambda group: -sum(helps.get(feature, 0) for feature in group))
         if self._is_counted:
             return _counted(row, row.winner, inputs, groups, self.level, budget)
         return self._searched(row, row.winner, inputs, groups, budget)
@@ -131,13 +133,10 @@ def _features(groups: Groups) -> list[int]:
 
 
 def _counted(
-    row: Decision, winner: int, inputs: Population, groups: Groups, level: Number, budget: Budget
+    row: Decision, winner: int, inputs: Population, order: Groups, level: Number, budget: Budget
 ) -> Explanation:
-    """Keep the features that do most for the class, and bisect on how many are needed."""
-    model, point, marginals = row.compiled, row.point, inputs.marginals
-    leads = [model.lead(winner, rival, surely=True) for rival in model.rivals(winner)]
-    helps = _helpfulness(model, point, leads, marginals)
-    order = sorted(groups, key=lambda group: -sum(helps.get(feature, 0) for feature in group))
+    """Bisect on how many of the groups are needed, which come in `order` of their help."""
+    point, marginals = row.point, inputs.marginals
 
     def excess(found: Interval) -> float:
         is_decided = found.lower >= level or found.upper < level
@@ -171,10 +170,10 @@ def _counted(
     )
 
 
-def _helpfulness(
-    model: Compiled, point: Sequence[Number], leads: list[Gate], marginals: list[Marginal]
-) -> dict[int, float]:
+def _helpfulness(row: Decision, winner: int, marginals: list[Marginal]) -> dict[int, float]:
     """How far above its mean each term is, as a share of all that its lead has to gain."""
+    model, point = row.compiled, row.point
+    leads = [model.lead(winner, rival, surely=True) for rival in model.rivals(winner)]
     help_ = dict.fromkeys(model.used, 0.0)
     for gate in leads:
         gains: dict[int, Any] = {}
