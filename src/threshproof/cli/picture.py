@@ -22,8 +22,8 @@ def check_drawable(model: Model, rows: Any) -> None:
 
 def write_picture(path: str, result: Any) -> str:
     """Draws the first rows' reasons, and returns a sentence that says so."""
-    from threshproof.display.pictures import png
-    from threshproof.display.reasons import figure
+    from threshproof.pictures import png
+    from threshproof.results.explanations import figure
 
     answers = list(result) if isinstance(result, Results) else [result]
     drawn = [answer for answer in answers if isinstance(answer, Explanation)][:_MOST_ROWS]

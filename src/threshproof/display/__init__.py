@@ -1,1 +1,1 @@
-"""Tables, pictures and the HTML report."""
+"""Tables and the HTML report."""

@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from threshproof import pictures
 from threshproof.core.labels import Value
 from threshproof.core.wording import joined, limit_note, outward, plural, shown, span, stated
-from threshproof.display import pictures
 from threshproof.display.page import Picture, Section
-from threshproof.display.pictures import Tile
-from threshproof.display.reasons import black_and_white, kept
 from threshproof.display.sections import own_scope
 from threshproof.model.model import Model
+from threshproof.pictures import Tile, black_and_white
 from threshproof.results.base import Result
 from threshproof.results.explanations import Explanation, Values
 from threshproof.results.factors import Ranked, points
@@ -184,7 +183,7 @@ def about_robustness(
             after = _numbers(answer.model, row | moves) if moves else None
             title = f"class {shown(answer.label)}"[:24]
             words = becomes[:24] if moves else outcome
-            masks = [kept(why, image)] if why else []
+            masks = [why.drawn(image)] if why else []
             shaded = pictures.Shaded(f"row {name}"[:24], title, _numbers(answer.model, row), masks)
             changes.append(pictures.ChangedImage(shaded, words, after))
     ends = black_and_white(model.features) if image else (0, 1)

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from threshproof import pictures
 from threshproof.core.labels import Value
 from threshproof.core.wording import joined, limit_note, plural, shown, span
-from threshproof.display import pictures
 from threshproof.display.page import Picture, Section
 from threshproof.model.features import Numeric
 from threshproof.model.model import Model

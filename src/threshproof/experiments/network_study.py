@@ -4,18 +4,18 @@ from itertools import accumulate
 from statistics import median
 from typing import Any, NamedTuple
 
+from threshproof import pictures
 from threshproof.circuit.lowering import exact_class
 from threshproof.core.axes import moved
 from threshproof.core.budget import Budget, Limit, watcher
 from threshproof.core.wording import plural, span
-from threshproof.display import pictures
 from threshproof.display.page import Picture, Section, publish
-from threshproof.display.pictures import Panel, Tile
 from threshproof.display.tables import as_text
 from threshproof.experiments import mnist
 from threshproof.formats.files import PathLike, make_folder
 from threshproof.formats.models import save
 from threshproof.model.model import Model
+from threshproof.pictures import Panel, Tile
 from threshproof.queries.bounds import bounds
 from threshproof.queries.explain import explain
 from threshproof.queries.robustness import robustness

@@ -3,16 +3,16 @@
 from itertools import accumulate, combinations, islice
 from typing import Any
 
+from threshproof import pictures
 from threshproof.circuit.lowering import compiled
 from threshproof.core.budget import Budget, Limit, Overdue, Stopped, watcher
-from threshproof.display import pictures
 from threshproof.display.page import Picture, Section, publish
-from threshproof.display.pictures import Panel
 from threshproof.display.tables import as_csv, as_text
 from threshproof.experiments import mnist
 from threshproof.experiments.mnist import unrounded
 from threshproof.formats.files import PathLike, make_folder, write
 from threshproof.greedy.tree import ORDERS
+from threshproof.pictures import Panel
 from threshproof.queries.tighten import tree
 from threshproof.queries.workers import fan_out
 from threshproof.results.base import Written

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from threshproof import pictures
 from threshproof.circuit.lowering import compiled
 from threshproof.core.budget import Budget, Overdue, Stopped, watcher
 from threshproof.core.wording import joined, plural, span, stated
 from threshproof.crosschecker.run import crosscheck
-from threshproof.display import pictures
 from threshproof.display.page import Picture, Section, publish
-from threshproof.display.pictures import Panel, Tile
 from threshproof.display.sections import about_crosscheck
 from threshproof.experiments import mnist
 from threshproof.experiments.mnist import unrounded
@@ -23,6 +22,7 @@ from threshproof.formats.models import save
 from threshproof.greedy.tree import ORDERS, Order
 from threshproof.model.model import Model
 from threshproof.model.neuron import Neuron
+from threshproof.pictures import Panel, Tile
 from threshproof.queries.bounds import bounds
 from threshproof.queries.explain import explain
 from threshproof.queries.tighten import tree

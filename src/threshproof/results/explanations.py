@@ -1,16 +1,27 @@
 """Answers about why a row has its class."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from threshproof.core.axes import Point
 from threshproof.core.decimals import between
+from threshproof.core.errors import InputError
 from threshproof.core.labels import Value
 from threshproof.core.numbers import float_below
-from threshproof.core.wording import as_json, joined, opening, outward, plural, shown, span, stated
+from threshproof.core.wording import (
+    as_json,
+    joined,
+    opening,
+    outward,
+    plural,
+    row_name,
+    shown,
+    span,
+    stated,
+)
 from threshproof.results.base import Scoped, Status
 from threshproof.results.fields import (
     CLASS,
@@ -34,6 +45,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from threshproof.model.matrices import Array
+    from threshproof.pictures import Kept
 
 _FEW_PIXELS = 12
 """A reason on an image is printed in full if it has no more values."""
@@ -211,9 +223,28 @@ class Explanation(AboutRow):
 
         `image` is the width and height, for a model that does not know its input's shape.
         """
-        from threshproof.display.reasons import figure
-
         return figure([self], image)
+
+    def drawn(self, image: Image, place: int = 0) -> "Kept":
+        """One reason, under a title that says what is claimed of it."""
+        from threshproof.pictures import Kept
+
+        features = list(map(self.scope.index, self.reasons[place]))
+        return Kept(f"{self.size_in_words(place, image)}\n{self._caption}", features)
+
+    @property
+    def _caption(self) -> str:
+        """A few words on what a reason does, which tell an estimate from a proof."""
+        if self.precision:
+            least = f"probability \u2265 {self.least_precision}"
+            return f"{least}\n({'an estimate, not a proof' if self.confidence else 'certified'})"
+        if self.kind != "reason":
+            return "can alter the class" if self.kind == "why-not" else "are enough to leave on"
+        what = (
+            "the class" if self.rather_than is None else f"it over {shown(self.rather_than)}"[:24]
+        )
+        near = self.neighbourhood or (self.flips is not None and f"within {self.flips} flips")
+        return f"force {what}" + f"\n{near}"[:32] * bool(near)
 
     def size_in_words(self, place: int = 0, image: Image | None = None) -> str:
         """Such as "43 of the 900 pixels", for a reason on an image."""
@@ -365,3 +396,26 @@ class Coverage(Scoped):
             outcome = outcome if label is None else f"class {shown(label)}"
             lines.append(f"{covered / self.rows:6.1%}  {outcome} when {text}")
         return "\n  ".join(lines + self._notes())
+
+
+_MOST_DRAWN = 4
+
+
+def figure(answers: Sequence[Explanation], size: Sequence[int] | None = None) -> "Figure":
+    """A line for each answer: its row, and its first reasons."""
+    from threshproof import pictures
+
+    image = Image.of(answers[0].model, size)
+    if image is None:
+        raise InputError(
+            "the model's input is not known to be an image; plot(image=(width, height)) draws it"
+        )
+    lines = []
+    for why in answers:
+        if why.point is None:
+            raise InputError("a picture needs a row, and these reasons are about a whole class")
+        label = "" if why.row is None else f"row {row_name(why.row, why.id)}"[:24]
+        title = "no certain class" if why.label is None else f"class {shown(why.label)}"[:24]
+        reasons = [why.drawn(image, place) for place in range(len(why.reasons))[:_MOST_DRAWN]]
+        lines.append(pictures.Shaded(label, title, list(map(float, why.point)), reasons))
+    return pictures.reasons(lines, image, *pictures.black_and_white(answers[0].model.features))

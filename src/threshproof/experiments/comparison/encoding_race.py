@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from threshproof.display import pictures
+from threshproof import pictures
 from threshproof.display.page import Picture, Section
 from threshproof.experiments.comparison.encoders import ENCODERS, MOST_SOLUTIONS
 from threshproof.experiments.comparison.runs import Limits, Race, entrants

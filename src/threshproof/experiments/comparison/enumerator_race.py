@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from threshproof import pictures
 from threshproof.core.errors import InputError
 from threshproof.core.wording import shown
-from threshproof.display import pictures
 from threshproof.display.page import Picture, Section
 from threshproof.experiments.comparison.enumerators import ENUMERATORS, Enumerator, from_key, packed
 from threshproof.experiments.comparison.neurons import Subject

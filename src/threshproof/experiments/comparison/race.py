@@ -7,13 +7,12 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, get_args
 
+from threshproof import pictures
 from threshproof.circuit.lowering import compiled
 from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError, no_such
 from threshproof.core.numbers import float_above, float_below
-from threshproof.display import pictures
 from threshproof.display.page import Picture, Section, publish
-from threshproof.display.pictures import Panel
 from threshproof.display.tables import as_text
 from threshproof.experiments.comparison import neurons
 from threshproof.experiments.comparison.counters import COUNTERS
@@ -31,6 +30,7 @@ from threshproof.experiments.comparison.verifiers import (
 from threshproof.formats.document import write_json
 from threshproof.formats.files import PathLike
 from threshproof.model.model import Model
+from threshproof.pictures import Panel
 from threshproof.queries.options import Epsilon
 from threshproof.results.base import Status, Written
 from threshproof.rows.reader import ManyRows, OneRow

@@ -13,8 +13,10 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator
 
 from threshproof.core.wording import shown
+from threshproof.model.features import Feature
 from threshproof.model.model import Model
 from threshproof.model.neuron import Neuron
+from threshproof.model.numeric import Numeric
 from threshproof.rows.images import Image
 
 ON, OFF, INK, PAPER = "#d95f02", "#1f78b4", "#c4c4c4", "#f7f7f7"
@@ -329,3 +331,9 @@ def search_tree(neuron: Neuron) -> bytes:
     draw(neuron, 0)
     axes.margins(0.1, 0.14)
     return png(figure)
+
+
+def black_and_white(features: Sequence[Feature]) -> tuple[float, float]:
+    """The least and the greatest code of a pixel."""
+    ends = [(float(f.low), float(f.high)) if isinstance(f, Numeric) else (0, 1) for f in features]
+    return min(low for low, _ in ends), max(high for _, high in ends)
