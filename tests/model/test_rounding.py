@@ -67,7 +67,8 @@ def mostly_zero():
 def test_every_question_gives_a_row_the_class_that_its_own_rounding_allows(row, label):
     model = mostly_zero()
     assert model.predict([row])[0] == model.predict([row] * 300)[-1] == label
-    results = [ask(model, row) for ask in (tp.explain, tp.robustness, tp.relevance, tp.recourse)]
+    questions = tp.explain, tp.robustness, tp.relevance, tp.recourse
+    results = [ask(model, row, time_limit=1) for ask in questions]
     results += [tp.verify(model, around=row, **near) for near in ({"flips": 1}, {"epsilon": 0})]
     assert {result.label for result in results if not hasattr(result, "outcome")} == {label}
     assert results[-1].verdict == ("unknown" if label is None else "proved")

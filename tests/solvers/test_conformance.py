@@ -153,7 +153,9 @@ def test_the_suite_has_every_solver():
     engines = tuple(f"threshproof.{name}" for name in ("search", "greedy", "network", "solvers"))
     untested = {kind for kind in concrete(Solver) - made if kind.__module__.startswith(engines)}
     # Each library's solver is made by the Compact that wraps it.
-    assert {kind.__name__ for kind in untested} <= {"SatSolver", "SmtSolver", "CpSatSolver"}
+    # So is that of an external program, which test_external.py holds to brute force.
+    wrapped = {"SatSolver", "SmtSolver", "CpSatSolver", "ExternalSolver"}
+    assert {kind.__name__ for kind in untested} <= wrapped
     assert Solver.__abstractmethods__ == {"search"}
 
 
