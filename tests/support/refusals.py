@@ -96,6 +96,7 @@ def _of_wrappers(drawn):
             yield "calibrate once"
         if pd.unique(drawn.predict(drawn.data)).size == 1:
             yield "so every row gets one class"
+            yield "well between 0 and 1"  # a nearly flat calibrator puts the cut-off out of reach
 
 
 def _rivals(estimator):
