@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict, deque
+from collections.abc import Collection, Sequence
 from itertools import combinations, product
 from typing import Literal, NoReturn, TypeAlias
 
@@ -176,3 +177,16 @@ def diagram_clauses(
             clauses.append((-own, on + shift))
         clauses.append((-own, literal) if off == _FALSE else (-own, literal, off + shift))
     return [*clauses, (root + shift,)], len(nodes)
+
+
+def diagram_or_adder(
+    constraint: Constraint, free: int, most_nodes: int, budget: Budget
+) -> tuple[Sequence[Collection[int]], int]:
+    """The clauses of a diagram, or of an adder if that is too large, and the variables they add.
+
+    `free` is the first variable that is not in use.
+    """
+    if diagram := diagram_clauses(constraint, free, most_nodes, budget):
+        return diagram
+    adder = Clauses(System(free - 1, [constraint]), budget)
+    return adder.clauses, adder.size + 1 - free

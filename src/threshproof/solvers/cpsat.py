@@ -23,9 +23,16 @@ _PARAMETERS = {
     "cp_model_probing_level": 0,
     "symmetry_level": 0,
     "linearization_level": 0,
-    "use_sat_inprocessing": False,
     "catch_sigint_signal": False,
 }
+
+
+def new_solver(**parameters: object) -> Any:
+    """A solver that uses no floats and leaves Ctrl-C alone, with some further parameters."""
+    solver = cp_model.CpSolver()
+    for name, value in (_PARAMETERS | parameters).items():
+        setattr(solver.parameters, name, value)
+    return solver
 
 
 class CpSatSolver(EncodedSolver):
@@ -98,9 +105,7 @@ class _CpSat:
         if assumptions:
             model = model.clone()
             model.proto.constraints.add().bool_and.literals.extend(_indices(assumptions))
-        solver: Any = cp_model.CpSolver()
-        for name, value in _PARAMETERS.items():
-            setattr(solver.parameters, name, value)
+        solver = new_solver(use_sat_inprocessing=False)
         status = watched(partial(solver.solve, model), solver.stop_search, budget)
         if status == cp_model.INFEASIBLE:
             return None

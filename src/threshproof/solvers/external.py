@@ -7,7 +7,7 @@ from threshproof.circuit.problem import Problem
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import quoted
 from threshproof.core.numbers import to_text
-from threshproof.encoding.clauses import MAX_CLAUSES, Clauses, diagram_clauses
+from threshproof.encoding.clauses import MAX_CLAUSES, diagram_or_adder
 from threshproof.encoding.constraints import Constraint, System
 from threshproof.solvers.encoded import Backend, EncodedSolver
 from threshproof.solvers.program import External, SolverError
@@ -65,12 +65,8 @@ class _File:
         largest = sum(constraint.weights.values()) + constraint.degree
         if self._program.reads == "opb" and largest.bit_length() < self._program.bits:
             return [_inequality(constraint)]
-        if diagram := diagram_clauses(constraint, self._size + 1, _MOST_NODES, budget):
-            clauses, added = diagram
-            self._size += added
-        else:
-            adder = Clauses(System(self._size, [constraint]), budget)
-            clauses, self._size = adder.clauses, adder.size
+        clauses, added = diagram_or_adder(constraint, self._size + 1, _MOST_NODES, budget)
+        self._size += added
         return map(self._clause, clauses)
 
     def _clause(self, literals: Collection[int]) -> str:

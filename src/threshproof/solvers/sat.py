@@ -11,7 +11,7 @@ from typing import Any
 from pysat.solvers import Minicard
 
 from threshproof.core.budget import Budget, Limit, Stopped
-from threshproof.encoding.clauses import MAX_CLAUSES, Clauses, diagram_clauses
+from threshproof.encoding.clauses import MAX_CLAUSES, diagram_or_adder
 from threshproof.encoding.constraints import Constraint, System
 from threshproof.solvers.encoded import Backend, EncodedSolver
 from threshproof.solvers.presolve import Presolve
@@ -70,11 +70,7 @@ class _Sat:
             lost = [-literal for literal, weight in weights.items() for _ in range(weight)]
             self._solver.add_atmost(lost, total - degree)
             return
-        if diagram := diagram_clauses(constraint, self._free, MOST_NODES, budget):
-            clauses, added = diagram
-        else:
-            adder = Clauses(System(self._free - 1, [constraint]), budget)
-            clauses, added = adder.clauses, adder.size + 1 - self._free
+        clauses, added = diagram_or_adder(constraint, self._free, MOST_NODES, budget)
         if self._clauses + len(clauses) > MAX_CLAUSES:
             raise Stopped(Limit.SIZE)
         self._free, self._clauses = self._free + added, self._clauses + len(clauses)

@@ -12,20 +12,11 @@ from ortools.sat.python import cp_model
 
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InternalError
+from threshproof.solvers.cpsat import new_solver
 from threshproof.solvers.listing.formula import Chosen, Formula, Lister
 from threshproof.solvers.waiting import watched
 
 _DIGIT_BITS = 30
-_PARAMETERS = {
-    "enumerate_all_solutions": True,
-    "search_branching": cp_model.FIXED_SEARCH,
-    "num_workers": 1,
-    "cp_model_presolve": False,
-    "cp_model_probing_level": 0,
-    "symmetry_level": 0,
-    "linearization_level": 0,
-    "catch_sigint_signal": False,
-}
 
 
 class _Collector(cp_model.CpSolverSolutionCallback):
@@ -41,9 +32,7 @@ class _Collector(cp_model.CpSolverSolutionCallback):
 
 def _extend(found: list[Chosen], formula: Formula, count: int, budget: Budget) -> None:
     model = _model(formula, budget)
-    solver: Any = cp_model.CpSolver()
-    for name, value in _PARAMETERS.items():
-        setattr(solver.parameters, name, value)
+    solver = new_solver(enumerate_all_solutions=True, search_branching=cp_model.FIXED_SEARCH)
     collector = _Collector(found, len(formula.weights), count)
     status = watched(partial(solver.solve, model, collector), solver.stop_search, budget)
     if status == cp_model.MODEL_INVALID:
