@@ -76,6 +76,12 @@ def test_every_question_gives_a_row_the_class_that_its_own_rounding_allows(row, 
     assert {gap["result"] for gap in certificate["uncertified"]} >= {0, 1, 5}
 
 
+def test_a_row_beyond_the_ranges_does_not_get_the_bound_for_sparse_inputs():
+    features = [tp.Numeric(name, 0, 1, "float32", inferred=True) for name in "abcd"]
+    model = mostly_zero().replace(features=features)
+    assert model.predict([[0.75, 0, 0, 0], [1.25, 0, 0, 0]]).tolist() == [0, None]
+
+
 def test_a_box_has_the_smaller_bound_only_if_all_its_inputs_do():
     model, row = mostly_zero(), [1.25, 0, 0, 0]
     assert tp.verify(model, around=row, epsilon={"a": 0.125}).verdict == "proved"
