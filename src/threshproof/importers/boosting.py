@@ -185,7 +185,7 @@ def _text(value: Any) -> str:
 
 
 def _value(key: str, kind: str) -> Any:
-    """The value with some text, in a column that holds numbers of that `kind`, or text."""
+    """The category whose text is `key`: a number of the column's `kind` if any, else the text."""
     for read in {"": (), "f": (float,)}.get(kind, (int, float)):
         with suppress(ValueError, OverflowError):
             if _text(number := read(key)) == key and math.isfinite(number):

@@ -82,7 +82,7 @@ def _members(model: Model, name: str, columns: Any) -> dict[str, Value]:
 
 
 def _values(name: str, names: list[str]) -> dict[str, Value]:
-    """A column's value is what follows the prefix, if they all have that."""
+    """The value of each column: what follows the prefix if all have it, or else its name."""
     if not _are_prefixed(name, names):
         return {column: column for column in names}
     texts = {column: column[len(name) + 1 :] for column in names}
@@ -204,7 +204,10 @@ def _held(feature: Categorical, cell: Any) -> Value:
 def _feature(
     name: str, columns: Mapping[str, Value], more: Iterable[Value] = (), is_absent: bool = False
 ) -> Categorical:
-    """`more` are values with no column. OTHER stands for any others, and `is_absent` from the data.
+    """The categorical feature of some dummy columns.
+
+    `more` are values with no column. OTHER stands for any others, and `is_absent` says that the
+    data has none of those.
 
     To `get_dummies` a value is its text, and one with no column is all zeros. If columns have names
     of the user's own, nothing says which values they are for, so no other value is taken.

@@ -1,9 +1,9 @@
-"""Features as the user states them. Every importer reads its `domain` and `ranges` with these.
+"""What importers share in building features: stated domains and ranges, and special values.
 
 The features that data suggests come from `Sample.feature`.
 """
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from itertools import count
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
@@ -36,7 +36,7 @@ def value_in(domain: Domain) -> float:
 def stated_features(
     size: int, domain: Domain, names: Iterable[str] | None, dtype: Floats = "float64"
 ) -> Sequence[Feature]:
-    """So many features with the same domain."""
+    """`size` features that all have the same domain."""
     names = [f"x{index}" for index in range(size)] if names is None else list(names)
     if len(names) != size:
         raise InputError(f"there are {len(names)} names for {size} inputs")
@@ -76,6 +76,13 @@ class Stated:
         self.domain: Any = domain if isinstance(domain, str | None) else _ends(domain, "domain")
 
 
+def check_names(names: Iterable[str], known: Collection[str], noun: str) -> None:
+    """Refuse the first of the user's `names` that is not `known`. The error calls it a `noun`."""
+    for name in names:
+        if name not in known:
+            raise no_such(noun, name, known)
+
+
 def _ends(given: Any, what: str) -> tuple[Any, Any]:
     low, high = as_pair(given, what)
     with located(what):
@@ -99,6 +106,28 @@ def as_pair(given: Any, what: str) -> tuple[Any, Any]:
     if len(ends) != 2:
         raise InputError(f"{what} must be a pair (low, high), not {quoted(given)}")
     return ends[0], ends[1]
+
+
+def absent_values(special: Iterable[Any], held: Container[Any], *, missing: bool) -> list[Any]:
+    """The special values that are not among those `held` by the data. Counts leave them out.
+
+    If the feature can be `missing`, None is one of its special values.
+    """
+    values = [*special, None] if missing else special
+    return [value for value in values if value not in held]
+
+
+def binning_codes(binning: Any) -> list[Any]:
+    """The special codes of an optbinning binning, which has a list or a dict of codes and lists."""
+    import numpy as np  # a printed scorecard is imported without it
+
+    given = binning.special_codes
+    groups = given.values() if isinstance(given, Mapping) else [given]
+    codes = []
+    for group in groups:
+        members = group if isinstance(group, list | np.ndarray) else [group]
+        codes += [plain(member) for member in members]
+    return [code for code in codes if code is not None]
 
 
 def unseen_value(known: Container[Any], *, is_number: bool) -> int | str:

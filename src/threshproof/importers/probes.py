@@ -106,7 +106,7 @@ def near_rows(ranges: Ranges, weights: Matrix, biases: Any, dtype: str, most: in
 
 
 def far_rows(model: Model, ranges: Ranges, dtype: str, most: int) -> Iterator[tuple[int, Any]]:
-    """Floats of either sign, beyond the types and ranges, and by how much the ranges must grow."""
+    """Rows of floats beyond the types and ranges, each batch with the factor that it is beyond."""
     random = np.random.default_rng(0)
     low, high, _ = ranges
     sizes = np.maximum(1, np.maximum(-low, high))

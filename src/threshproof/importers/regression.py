@@ -33,7 +33,7 @@ _SUPPORTED = "Logit, Probit, and GLM with a Binomial family and a logit or probi
 _ADVICE = "compute it as a column of the data, and name that column in the formula"
 
 
-class Term(NamedTuple):
+class DesignTerm(NamedTuple):
     """The `places` in the design matrix that come from one column, or are the constant's."""
 
     name: str | None
@@ -44,7 +44,7 @@ class Term(NamedTuple):
 class _Design(NamedTuple):
     """`matrix` takes a table with the columns of `sample` to the design matrix."""
 
-    terms: list[Term]
+    terms: list[DesignTerm]
     sample: Sample
     matrix: Route
 
@@ -115,9 +115,10 @@ def from_statsmodels(
 
 
 def _unlike_bits(inputs: Inputs, known: Mapping[int, Sequence[Any]]) -> list[int]:
-    """The lists in which True may not be 1: to formulaic, the one is unseen among the other.
+    """The categorical columns in which the source may score True and 1 differently.
 
-    Those of truth values are closed, since their own dtype has no third value.
+    To formulaic, True is an unseen value among 0 and 1, and 1 is among False and True. Columns of
+    truth values are marked as closed, since their own dtype has no third value.
     """
     lists = (index for index, values in known.items() if 0 in values or 1 in values)
     found = [index for index in lists if inputs.takes(index, inputs.unlisted(index, known[index]))]
@@ -149,7 +150,7 @@ def _link(results: Any) -> str:
 
 
 def _by_parameters(link: Any) -> str:
-    """A GLM's link is the inverse of its distribution `dbn`, whatever the name of its class."""
+    """Whether a GLM's link is "logit" or "probit". Its distribution `dbn` decides, not its name."""
     name = type(link).__name__
     known = set() if name.lower() == "logit" else {"dbn"}
     for key in sorted(vars(link).keys() - known):
@@ -211,7 +212,9 @@ def _by_place(results: Any, data: Any) -> _Design:
         sample = _positional(data, [names[index] for index in kept])
         for index in (index for index in range(len(kept)) if not sample.kind(index)):
             raise InputError(f"column {quoted(sample.names[index])} must hold numbers")
-    terms = [Term(None if i in constant else name, range(i, i + 1)) for i, name in enumerate(names)]
+    terms = [
+        DesignTerm(None if i in constant else name, range(i, i + 1)) for i, name in enumerate(names)
+    ]
 
     def matrix(table: Any) -> Any:
         return np.insert(np.asarray(table, float), constant or slice(0), 1, axis=1)
@@ -244,7 +247,7 @@ def _complete(sample: Sample, score: Route) -> Sample:
     return Sample(sample.data[is_scored], sample.names, len(sample.names))
 
 
-def terms_of(spec: Any) -> list[Term]:
+def terms_of(spec: Any) -> list[DesignTerm]:
     """The terms of patsy's DesignInfo or formulaic's ModelSpec, which must all be plain."""
     terms = list(_terms(spec))
     names = [term.name for term in terms]
@@ -253,14 +256,14 @@ def terms_of(spec: Any) -> list[Term]:
     return terms
 
 
-def _terms(spec: Any) -> Iterator[Term]:
+def _terms(spec: Any) -> Iterator[DesignTerm]:
     is_patsy = hasattr(spec, "factor_infos")
     for term, span in spec.term_slices.items():
         text, places = term.name() if is_patsy else str(term), range(span.start, span.stop)
         if len(term.factors) > 1:
             raise InputError(f"the term {quoted(text)} is an interaction; {_ADVICE}")
         if not term.factors or (not is_patsy and text == "1"):
-            yield Term(None, places)
+            yield DesignTerm(None, places)
             continue
         [factor] = term.factors
         if is_patsy:
@@ -272,7 +275,7 @@ def _terms(spec: Any) -> Iterator[Term]:
             name = factor.expr if is_name else _column(factor.expr, categories is not None)
         if name is None or (categories is None and len(places) != 1):
             raise InputError(f"the term {quoted(text)} is not a column or C(column); {_ADVICE}")
-        yield Term(name, places, None if categories is None else tuple(categories))
+        yield DesignTerm(name, places, None if categories is None else tuple(categories))
 
 
 def _column(code: str, is_categorical: bool) -> str | None:

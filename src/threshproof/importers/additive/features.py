@@ -10,12 +10,12 @@ from typing import Any
 import pandas as pd
 
 from threshproof.core.axes import Axis, Dtype
-from threshproof.core.errors import InputError, located, no_such, quoted
+from threshproof.core.errors import InputError, located, quoted
 from threshproof.core.numbers import exact
 from threshproof.importers.additive.columns import SINGLE
 from threshproof.importers.additive.cuts import find_cuts
 from threshproof.importers.additive.probing import BLANKS, Inputs
-from threshproof.importers.features import Stated, as_number, feature_in
+from threshproof.importers.features import Stated, absent_values, as_number, check_names, feature_in
 from threshproof.importers.sample import Sample
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
 
@@ -26,8 +26,7 @@ def features_of(inputs: Inputs, stated: Stated) -> dict[int, Feature]:
     """The features by column. An unused column of free text or dates is left out."""
     names = inputs.sample.names
     named = {*stated.features, *stated.ranges, *stated.special}
-    for name in sorted(named.difference(names), key=str):
-        raise no_such("column", name, names)
+    check_names(sorted(named.difference(names), key=str), names, "column")
     return {
         index: _feature(inputs, index, name, stated)
         for index, name in enumerate(names)
@@ -36,6 +35,7 @@ def features_of(inputs: Inputs, stated: Stated) -> dict[int, Feature]:
 
 
 def _is_modest(sample: Sample, index: int) -> bool:
+    """Whether a column holds numbers, or text with few enough values to be categories."""
     if sample.kind(index):
         return True
     words = pd.Series(sample.column(index), dtype=object).dropna()
@@ -62,7 +62,7 @@ def _feature(inputs: Inputs, index: int, name: str, stated: Stated) -> Feature:
 
 
 def _is_number(inputs: Inputs, index: int) -> bool:
-    """Whether a column holds numbers that are more than labels.
+    """Whether a column holds amounts, as opposed to text or to numbers that only label categories.
 
     One that is both encoded and measured is a number unless the encoder rejects unseen values,
     since those would not be all alike.
@@ -116,7 +116,7 @@ def numeric(
         number.bins,
         missing,
         special=special,
-        absent=[value for value in (*special, *[None] * missing) if value not in held],
+        absent=absent_values(special, held, missing=missing),
         inferred=not given and not ends,
         wider=wider if is_whole else None,
     )
@@ -136,7 +136,7 @@ def points_of(inputs: Inputs, features: Mapping[int, Feature]) -> dict[int, list
 def with_bins(
     inputs: Inputs, features: Mapping[int, Feature], points: Mapping[int, Sequence[Any]]
 ) -> dict[int, Feature]:
-    """The numbers that steps cut, with a bin from each cut and one for each of `points`."""
+    """The numeric features that steps bin. A bin starts at each cut, and each point has one."""
     cut = sorted({*inputs.trace.edges, *points}.intersection(features))
     types = {index: dtype for index in cut if (dtype := _type(features[index]))}
     cuts = find_cuts(inputs.probe, inputs.trace, types, points)
@@ -196,13 +196,14 @@ def categorical(
         return Binary(name, values)
     if not special and not odd and not given and set(values) == {0, 1}:
         return Binary(name, (False, True) if sample.kind(index) == "b" else None)
-    absent = {value for value in (*special, *odd) if value not in held}
+    stand_ins = [] if unseen is None else [unseen]
+    absent = absent_values([*special, *stand_ins], held, missing=missing)
     aliases = _marker_copies(inputs, index, values) if unseen is None else {}
     return Categorical(name, values, special=special, absent=absent, unseen=unseen, aliases=aliases)
 
 
 def _marker_copies(inputs: Inputs, index: int, values: Sequence[Any]) -> dict[str, Any]:
-    """A closed list's markers, under what they become in a column of the other float type.
+    """Aliases for a closed list's markers: the value of each in the other float type.
 
     An imputer compares in its column's dtype, so it replaces those cells too.
     """
@@ -216,9 +217,9 @@ def _marker_copies(inputs: Inputs, index: int, values: Sequence[Any]) -> dict[st
 
 
 def with_blanks(inputs: Inputs, features: Mapping[int, Feature]) -> dict[int, Feature]:
-    """The lists in which None, NaN and pd.NA are not all the missing value.
+    """New features for the categorical columns whose source tells None, NaN and pd.NA apart.
 
-    One that is scored as neither that nor an unseen value becomes a category, such as "<None>".
+    A blank that is scored as neither missing nor unseen becomes a category, such as "<None>".
     """
     lists, kinds, cells = {}, {}, {}
     for index, blank in () if inputs.sample.is_sparse else inputs.blank.items():

@@ -51,7 +51,7 @@ def rejection(error: Exception) -> InputError:
 
 
 class Probe:
-    """`scores` takes a table all the way to the classifier's scores."""
+    """Runs a source on tables shaped like `sample`. `scores` gives its scores for a table."""
 
     def __init__(self, sample: Sample, scores: Route) -> None:
         self.sample, self.scores = sample, scores
@@ -187,7 +187,10 @@ def _is_single(value: float) -> bool:
 
 
 class Inputs:
-    """`route` leads to the classifier's `columns`."""
+    """What is known of a source's input columns, and which cells it accepts in each.
+
+    `route` takes a table to the `columns` that the classifier reads.
+    """
 
     def __init__(self, probe: Probe, trace: Trace, route: Route, columns: list[Column]) -> None:
         self.probe, self.sample, self.trace = probe, probe.sample, trace

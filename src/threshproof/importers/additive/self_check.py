@@ -62,14 +62,14 @@ def checked(
     `predict` gives the positions of classes. `classes` are those of the data, if already known.
     """
     shift = float(level.score if level.side else -level.score) if level else 0
-    check = _Check(model, list(features), inputs.probe, predict, shift)
+    check = _SelfCheck(model, list(features), inputs.probe, predict, shift)
     check.on_made_rows(inputs)
     check.on_data(classes)
     spreads = inputs.sample.spreads(features)
     return as_neuron(model.replace(spreads=spreads) if spreads else model)
 
 
-class _Outcome(NamedTuple):
+class _Comparison(NamedTuple):
     """For each row: how far our scores are off, how far they may be, and if the class is wrong."""
 
     errors: Any
@@ -81,8 +81,11 @@ class _Outcome(NamedTuple):
         return ~(abs(self.errors) <= self.allowed[:, None]).all(axis=1) | self.is_wrong
 
 
-class _Check:
-    """`columns` are the features' places in the data. A cut-off has moved the score by `shift`."""
+class _SelfCheck:
+    """Compares a model's scores and classes with its source's.
+
+    `columns` are the features' places in the data. A cut-off has moved the score by `shift`.
+    """
 
     def __init__(
         self, model: Model, columns: Sequence[int], probe: Probe, predict: Route, shift: float
@@ -120,10 +123,10 @@ class _Check:
         self._try([{index: cells[index] for index in columns[i::count]} for i in range(count)])
 
     def on_data(self, classes: Any = None) -> None:
-        """`classes` are what `predict` gives the data, if that is known already."""
+        """Check each row of the data. `classes` are what `predict` gives it, if already known."""
         sample = self._probe.sample
         with located("data"):
-            fails = self._outcome(sample, sample.data, classes).fails
+            fails = self._compare(sample, sample.data, classes).fails
         for number in np.flatnonzero(fails):
             raise InputError(
                 f"the import differs from the estimator on row {number} of the data, {_UNSUPPORTED}"
@@ -132,12 +135,12 @@ class _Check:
     def _try(self, groups: Sequence[Cells]) -> None:
         probe, names = self._probe, self._probe.sample.names
         for table, rows in probe.trials(groups):
-            outcome = self._outcome(Sample(table, None, len(names)), table)
-            if not outcome.fails.any():
+            comparison = self._compare(Sample(table, None, len(names)), table)
+            if not comparison.fails.any():
                 continue
             # The fault is in a feature whose change moves the error, if there is one.
-            moved = abs(outcome.errors - outcome.errors[0]).max(axis=1) > outcome.allowed
-            row = int(np.argmax(2 * moved + outcome.fails))
+            moved = abs(comparison.errors - comparison.errors[0]).max(axis=1) > comparison.allowed
+            row = int(np.argmax(2 * moved + comparison.fails))
             asked = {index: values for group in groups for index, values in group.items()}
             changed = [(i, [asked[i][own[row]]]) for i, own in rows.items() if row in own]
             if len(changed) > 1:
@@ -150,7 +153,7 @@ class _Check:
                 )
             raise InputError(f"the import differs from the estimator's own scores, {_UNSUPPORTED}")
 
-    def _outcome(self, sample: Sample, table: Any, classes: Any = None) -> _Outcome:
+    def _compare(self, sample: Sample, table: Any, classes: Any = None) -> _Comparison:
         model = self._model
         try:
             theirs = run(self._probe.scores, table)
@@ -168,7 +171,7 @@ class _Check:
         winners = ranked.argmax(axis=1) if model.ties == "first" else last
         is_clear = np.diff(np.sort(ranked)[:, -2:])[:, 0] > 2 * allowed
         is_clear |= is_whole & (growth == 1) & (not model.rounds)
-        return _Outcome(ours + self._shift - theirs, allowed, is_clear & (winners != classes))
+        return _Comparison(ours + self._shift - theirs, allowed, is_clear & (winners != classes))
 
     def _totals(self, sample: Sample) -> tuple[Any, Any, Any]:
         """Each row's scores in floats, how far it is beyond the ranges, and if it is all whole."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from threshproof.core.errors import InputError
 from threshproof.importers.onnx_graph.bounds import OWN, Bound, adds_exactly, common_grain
-from threshproof.importers.onnx_graph.chains import Chain, Pool, Steps
+from threshproof.importers.onnx_graph.chains import Chain, ChainPool, Staircase
 from threshproof.importers.onnx_graph.support import FLOATS, MOST_WEIGHTS
 from threshproof.importers.onnx_graph.tensors import (
     Origin,
@@ -24,13 +24,13 @@ from threshproof.model.matrices import Array, Convolution, Dense, Matrix
 from threshproof.model.shared_rows import SharedRows
 
 
-class _Sums(NamedTuple):
+class _ScaledSums(NamedTuple):
     """Entries as `size * (row @ inputs) + offset`, by row of the kernel and by place."""
 
     size: Array
     offset: Array
     error: Array
-    drift: Array | None
+    loose_error: Array | None
     """The error under the loose bound, if there is one."""
     narrower: dict[Subset, Array]
     """The error on each subset of the inputs."""
@@ -45,7 +45,8 @@ class _Tests(NamedTuple):
     bias: Array
     strict: Array
     rounding: Array
-    drift: Array
+    loose_rounding: Array
+    """The rounding under the loose bound."""
     narrower: dict[Subset, Array]
     """The rounding on each subset of the inputs."""
 
@@ -65,7 +66,7 @@ def staircase(chain: Chain) -> Tensor:
         reach = max(origin.reach, chain.reach)
         origin = first._replace(reach=reach, is_double=is_double)
     levels = steps.floor + np.cumsum([0 * steps.floor, *steps.jumps], axis=0)
-    if units.rounding.any() or (origin.drift and not x.layers):
+    if units.rounding.any() or (origin.loose_error and not x.layers):
         shares = ((index[1:] == index[:-1]) & (steps.jumps[1:, kinds] > 0)).any()
         if shares or not chain.keeps_to(levels, steps.errors):
             origin = origin._replace(two_valued=False)
@@ -91,7 +92,10 @@ def staircase(chain: Chain) -> Tensor:
 
 
 def check_cancelling(x: Tensor, live: Array, rounding: Array) -> None:
-    """A feature with no weight is taken not to matter, so it must not move the rounding either."""
+    """Refuse an input whose weights cancel, if it can still change how a sum rounds.
+
+    A feature with no weight is taken not to matter at all.
+    """
     if x.reads is not None and (x.loose or rounding.any()):
         live = live & (x.factors[0] != 0)
         for index in np.flatnonzero(x.reads[live].any(axis=0) & ~x.rows()[live].any(axis=0)):
@@ -99,7 +103,7 @@ def check_cancelling(x: Tensor, live: Array, rounding: Array) -> None:
 
 
 def _units(
-    x: Tensor, ways: Array, steps: Steps, kinds: Array, *, whole_steps: bool
+    x: Tensor, ways: Array, steps: Staircase, kinds: Array, *, whole_steps: bool
 ) -> tuple[Units, Array, Origin]:
     """The layer, the unit of each step of each entry, and the origin if it is the first layer.
 
@@ -115,16 +119,18 @@ def _units(
         errors = bound.errors[entries] + 3 * snap[:, None] * bound.sizes[entries]
         return np.where(is_live, errors, 0)
 
-    error, drift = error_under(x.bound), error_under(x.loose) if x.loose else None
+    error = error_under(x.bound)
+    loose_error = error_under(x.loose) if x.loose else None
     narrower = {subset: error_under(bound) for subset, bound in x.narrower.items()}
     far = np.where(is_read, np.ceil(4 * x.bound.sizes[entries] / size), 0) + 8
     is_whole = ~is_read | (x.is_whole & is_integral[:, None] & (far < 2.0**51))
-    sums = _Sums(size, (x.offsets * ways)[entries], error, drift, narrower, is_whole, far)
+    offsets = (x.offsets * ways)[entries]
+    sums = _ScaledSums(size, offsets, error, loose_error, narrower, is_whole, far)
     tests = _tests(sums, *(each[:, kinds[entries]] for each in steps[:3]))
-    # A model has one drift for its whole first layer, so each row is scaled up to about that.
-    drifts = tests.drift.max(axis=(0, 2))
-    most = float(drifts.max())
-    growth = _power(np.minimum(most / drifts, 2.0**60))[:, None] if most else np.ones((1, 1))
+    # A model has one error bound for its whole first layer, so each row is scaled up to about that.
+    row_errors = tests.loose_rounding.max(axis=(0, 2))
+    most = float(row_errors.max())
+    growth = _power(np.minimum(most / row_errors, 2.0**60))[:, None] if most else np.ones((1, 1))
     kernel, parts = kernel * growth, (tests.bias * growth, tests.strict, tests.rounding * growth)
     is_new = np.ones(tests.bias.shape[:2], bool)
     is_new[1:] = np.any([(part[1:] != part[:-1]).any(axis=2) for part in parts], axis=0)
@@ -144,7 +150,7 @@ def _units(
     index = np.empty((len(is_new), len(x)), np.intp)
     index[:, entries] = lines[..., None] * places + np.arange(places)
     bands = {subset: float((band * growth).max()) for subset, band in tests.narrower.items()}
-    origin = x.origin._replace(drift=most, narrower=bands)
+    origin = x.origin._replace(loose_error=most, narrower=bands)
     return Units(matrix, *(part[taken, rows].ravel() for part in parts)), index, origin
 
 
@@ -196,9 +202,9 @@ def _lowest_terms(rows: Array, is_exact: bool, dtype: str) -> tuple[Array, Array
     return whole, common, snap, is_integral
 
 
-def _tests(sums: _Sums, sure: Array, maybe: Array, before: Array) -> _Tests:
-    """Biases and rounding bounds for the steps, which are as in `Steps`."""
-    size, offset, error, drift, narrower, is_whole, far = sums
+def _tests(sums: _ScaledSums, sure: Array, maybe: Array, before: Array) -> _Tests:
+    """Biases and rounding bounds for the steps, which are as in `Staircase`."""
+    size, offset, error, loose_error, narrower, is_whole, far = sums
     own = OWN * (abs(offset) + abs(sure) + abs(maybe))
 
     def least(limit: Array) -> Array:
@@ -218,11 +224,12 @@ def _tests(sums: _Sums, sure: Array, maybe: Array, before: Array) -> _Tests:
     exact = (offset - centre) / size
     is_plain = (offset == 0) & (size == 1)
     # A bias keeps only the digits that its error leaves any meaning.
-    doubt = np.where(error > 0, error, is_whole * (0 if drift is None else drift)) / size
+    widened_error = 0 if loose_error is None else loose_error
+    doubt = np.where(error > 0, error, is_whole * widened_error) / size
     grid = np.maximum(_power(np.minimum(doubt, 1)) / 64, np.spacing(abs(exact)))
     bias = np.where(doubt > 0, np.rint(exact / grid) * grid, exact)
     is_near = is_clear & (abs(exact) < far - 4)
-    if drift is None:
+    if loose_error is None:
         # Between whole sums, the band covers those in doubt, and the bias keeps the exact side.
         middle = (1 - top - bottom) / 2
         rounding = np.where(is_clear, 0, (top - bottom) / 2)
@@ -243,13 +250,14 @@ def _tests(sums: _Sums, sure: Array, maybe: Array, before: Array) -> _Tests:
         for subset, smaller in narrower.items()
     }
     strict = strict & (real == 0)
-    if drift is None:
+    if loose_error is None:
         bias, real = np.where(is_whole, between, bias), np.where(is_whole, rounding, real)
         return _Tests(bias, strict & ~is_whole, real, 0 * real, {})
     # A constant must stay clear of the band that widening gives every unit.
-    is_fixed = (drift == 0) & is_clear
-    drifts, bias = band(drift), np.where(is_fixed, np.where(top > 0, -1, 1), bias)
-    return _Tests(bias, strict & ~is_fixed, real, np.where(is_fixed, 0, drifts), bands)
+    is_fixed = (loose_error == 0) & is_clear
+    loose_rounding = np.where(is_fixed, 0, band(loose_error))
+    bias = np.where(is_fixed, np.where(top > 0, -1, 1), bias)
+    return _Tests(bias, strict & ~is_fixed, real, loose_rounding, bands)
 
 
 def _power(values: Array) -> Array:
@@ -263,7 +271,7 @@ def _above(errors: Array) -> Array:
     return np.where(errors > 0, (np.floor(errors * (1 + 4 * OWN) / grid) + 1) * grid, 0)
 
 
-def _pooled(pool: Pool, ways: Array, index: Array) -> tuple[Units, Array]:
+def _pooled(pool: ChainPool, ways: Array, index: Array) -> tuple[Units, Array]:
     """Each step of a window's largest entry is an "or" of its entries' steps.
 
     Where the chain turns round after the pool, it takes the smallest, and that is an "and".

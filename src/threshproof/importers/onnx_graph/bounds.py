@@ -36,7 +36,10 @@ def are_shifts(factors: Array) -> Array:
 
 
 def adds_exactly(first: Array, second: Array) -> Array:
-    """Taking the larger term from a rounded sum never rounds, so it shows what was lost."""
+    """Whether each sum is exact in floats.
+
+    Taking the larger term from a rounded sum never rounds, so it shows what was lost.
+    """
     total = first + second
     return np.asarray((total - first == second) & (total - second == first))
 

@@ -39,7 +39,7 @@ class Link(NamedTuple):
     """Whether it has no values but those at 0 and at the two ends."""
 
 
-class Pool(NamedTuple):
+class ChainPool(NamedTuple):
     """A max-pool within a chain. It takes the base's largest `way * entry` in each window."""
 
     windows: Convolution
@@ -60,7 +60,7 @@ class Pool(NamedTuple):
         return values
 
 
-class Steps(NamedTuple):
+class Staircase(NamedTuple):
     """A staircase of `way * sum`, by step and kind. It starts at `floor`, and is within `errors`.
 
     A step is surely taken from `sure` on, and surely not below `maybe`.
@@ -89,7 +89,7 @@ class Chain:
     shape: tuple[int, ...]
     kinds: Array
     links: tuple[Link, ...] = ()
-    pool: Pool | None = None
+    pool: ChainPool | None = None
     is_affine: bool = True
     reach: float = 0
     """The largest magnitude that a link gives."""
@@ -221,16 +221,16 @@ class Chain:
         return replace(new._with_kinds(self.kinds[flat], self.kinds[flat]), base=base)
 
     def pooled(self, windows: Convolution, shape: tuple[int, ...]) -> "Chain":
-        """A max-pool commutes with the links, if they treat all of a window alike."""
+        """The chain after a max-pool, which commutes with links that treat a whole window alike."""
         channels = windows.image[0]
         if self.pool:
             raise InputError("two max-pools with no sum between them are not supported")
         if by_channel(self.kinds, channels) is None:
             raise InputError("before a max-pool, a constant must have one value for each channel")
         new = self._with_kinds(np.repeat(np.arange(channels), len(self.kinds) // channels))
-        return replace(new, pool=Pool(windows, new.ways, np.arange(len(windows))), shape=shape)
+        return replace(new, pool=ChainPool(windows, new.ways, np.arange(len(windows))), shape=shape)
 
-    def steps(self) -> Steps:
+    def steps(self) -> Staircase:
         top = int(np.finfo(self._floats).max.view(self._floats.replace("float", "int")))
         levels = self._levels(top)
         if (len(levels) - 1) * len(self.base) > MOST_UNITS:
@@ -277,7 +277,7 @@ class Chain:
         errors = np.where(is_exact, 0, errors * (1 + 2.0**-24) + abs(levels).max(axis=0) * 2.0**-50)
         sure, maybe, before = map(self._float, (sure, maybe, sure - 1))
         before = np.where((sure == maybe) & (grains(before) > grains(sure)), before, np.nan)
-        return Steps(sure, maybe, before, jumps, levels[0], errors)
+        return Staircase(sure, maybe, before, jumps, levels[0], errors)
 
     def keeps_to(self, levels: Array, errors: Array) -> bool:
         """Whether it surely has no value between its levels, even where rounding picks the step."""
@@ -313,7 +313,7 @@ class Chain:
         return np.maximum.accumulate(levels)
 
     def _float(self, keys: Array) -> Array:
-        """The floats in their order, counted from 0."""
+        """The float at each of `keys`, which number the floats in order, with 0 for zero."""
         sizes = np.abs(keys).astype(self._floats.replace("float", "int")).view(self._floats)
         return np.asarray(np.sign(keys) * sizes.astype(float))
 

@@ -47,7 +47,7 @@ class Pair:
         return self.first.dtype
 
     def label(self, last: bool) -> "Label":
-        """The larger of the two is a staircase of that sum."""
+        """The label that says which of the two chains is larger, as a step of their common sum."""
 
         def lead(sums: Array, dtype: str) -> elementwise.Result:
             first, second = self.first.run(sums, 0), self.second.run(sums, 0)

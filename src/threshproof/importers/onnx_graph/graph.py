@@ -63,7 +63,7 @@ class Graph(NamedTuple):
 
 @contextmanager
 def decoding(place: str = "") -> Iterator[None]:
-    """A damaged file has parts of the wrong type or size, or none where one is needed."""
+    """Turn the errors that a damaged file causes, such as a missing part, into InputError."""
     invalid = f"{place}: " * bool(place) + "it is not a valid ONNX file"
     try:
         yield
@@ -215,7 +215,7 @@ def _array(name: str, tensor: Any, folder: Path | None) -> Any:
 
 
 def _beside(fields: dict[str, str], size: int, folder: Path | None) -> bytes:
-    """A graph may name only a plain file in its own folder, so it can read nothing else."""
+    """A tensor's bytes from another file, which must be a plain file in the graph's own folder."""
     name = fields["location"]
     if folder is None:
         raise InputError(f"it is in the file {quoted(name)}; give the path of the graph")

@@ -56,7 +56,7 @@ def from_onnx(
     except ImportError:
         raise InputError("reading ONNX files needs the onnx package: pip install onnx") from None
     from threshproof.importers.onnx_graph.graph import decoding, read_graph
-    from threshproof.importers.onnx_graph.operators import RESIDUAL, Mixture
+    from threshproof.importers.onnx_graph.operators import RESIDUAL, ChainSum
     from threshproof.importers.onnx_graph.self_check import check_import
 
     is_proto = isinstance(source, onnx.ModelProto)
@@ -74,7 +74,7 @@ def from_onnx(
         features = _features(size, graph.dtype, domain, data, names)
         given = _input(graph, features)
         graph, known = _followed(graph, given)
-        if isinstance(known.get(graph.output), Mixture):
+        if isinstance(known.get(graph.output), ChainSum):
             raise InputError(RESIDUAL)
         label = decision(known.get(graph.output), cutoff)
         model = _model(features, given, label, digest, shapes[0] if len(shapes) == 1 else (size,))
@@ -191,7 +191,7 @@ def _model(
     )
     check_cancelling(x, np.ones(len(x), bool), x.bound.errors)
     biases = [exact(offset) - label.cutoff for offset in x.offsets]
-    drift, reach, is_double, growth, narrower, two_valued = x.origin
+    loose_error, reach, is_double, growth, narrower, two_valued = x.origin
     dtype: Floats = "float64" if is_double else "float32"
     # Widening stops where the reach would overflow, so that also keeps it within `growth`.
     reach = max(reach, LARGEST[dtype] / 2 / growth)
@@ -203,7 +203,7 @@ def _model(
         [*(units.layer for units in x.layers), Layer(x.rows(), biases, rounding=x.bound.errors)],
         classes=label.classes,
         ties="last" if label.last else "first",
-        drift=drift,
+        drift=loose_error,
         source=Source(
             dtype,
             reach,

@@ -57,7 +57,7 @@ class IntegerKernels:
         return None
 
     def check_constant(self, node: Node) -> None:
-        """A runtime keeps DequantizeLinear on constants, so what follows it must stay in sight."""
+        """Refuse to fold a node that reads a dequantized constant, since a runtime does not."""
         if node.operator not in ("Transpose", "Identity") and any(map(self._stored, node.inputs)):
             raise InputError("it is not supported on a constant from DequantizeLinear")
 
@@ -101,7 +101,10 @@ class IntegerKernels:
             )
 
     def _of_bias(self, product: Node, name: str, last: Node) -> Array | None:
-        """An integer kernel counts its bias in units of the input's scale times the weights'."""
+        """The error in a bias that an integer kernel rounds, if one may.
+
+        The kernel counts the bias in units of the input's scale times the weights' scale.
+        """
         inputs = self._sources(product.inputs[0], (_DEQUANTISE,))
         weights, stored = self._stored(product.inputs[1]), self._stored(name)
         if not inputs or weights is None or not (stored or self._quantisers(last)):
@@ -142,7 +145,7 @@ class IntegerKernels:
         return float(max(codes.ends().max(), self._grid(node)[1]) + 128 * (codes.dtype == "int8"))
 
     def _scale(self, node: Node) -> float:
-        """A later node's scale may be computed, and then is not known yet."""
+        """A node's largest scale. A computed scale is not known yet, so it is refused."""
         if node.inputs[1] not in self._constants:
             raise InputError("the scale of the next QuantizeLinear must be a stored constant")
         return float(self._constants[node.inputs[1]].max())

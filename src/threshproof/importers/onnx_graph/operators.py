@@ -64,7 +64,7 @@ RESIDUAL = (
 
 
 @dataclass(frozen=True)
-class Mixture:
+class ChainSum:
     """A sum of chains, times whole numbers, that a runtime computes to within `error`.
 
     Nothing can read it until all but one cancel, as in `x + (sign(x) - x)`.
@@ -106,7 +106,7 @@ def _check_inputs(operator: str, arguments: list[Any]) -> None:
             raise InputError("it is supported only on constants")
         if value.dtype not in OPERATORS[operator].types:
             raise InputError(f"the element type {value.dtype} is not supported")
-        if isinstance(value, Mixture) and operator not in ("Add", "Sub", "Identity"):
+        if isinstance(value, ChainSum) and operator not in ("Add", "Sub", "Identity"):
             raise InputError(RESIDUAL)
     if operator not in (*MOVES, *LINEAR_QUANTISERS, "ArrayFeatureExtractor", "Pad", "ReduceMean"):
         alike = [x for x in arguments[operator == "Where" :] if x is not None]
@@ -187,7 +187,7 @@ def _applied(node: Node, arguments: list[Any]) -> Any:
             return replace(moved, squashed=x.squashed and _applied(node, [x.squashed, *rest]))
         case "Add" | "Sub", [Chain() as a, Chain() as b] if a.can_add(b, _SIGNS[operator]):
             return settled_by(a.added(b, _SIGNS[operator]), node.place)
-        case "Add" | "Sub", [Chain() | Mixture(), Chain() | Mixture()]:
+        case "Add" | "Sub", [Chain() | ChainSum(), Chain() | ChainSum()]:
             return mixed(node, arguments)
     return linked(node, arguments)
 
@@ -416,9 +416,9 @@ def linked(node: Node, arguments: list[Any]) -> Chain:
     raise unsupported()
 
 
-def mixed(node: Node, arguments: list[Chain | Mixture]) -> Chain | Mixture:
+def mixed(node: Node, arguments: list[Chain | ChainSum]) -> Chain | ChainSum:
     """The sum or difference of two computed tensors."""
-    first, second = (x if isinstance(x, Mixture) else _mixture(x) for x in arguments)
+    first, second = (x if isinstance(x, ChainSum) else _as_sum(x) for x in arguments)
     terms = dict(first.terms)
     for chain, count in second.terms.items():
         terms[chain] = terms.get(chain, 0) + count * _SIGNS[node.operator]
@@ -431,7 +431,7 @@ def mixed(node: Node, arguments: list[Chain | Mixture]) -> Chain | Mixture:
     growth = min(first.growth, second.growth)
     terms = {chain: count for chain, count in terms.items() if count}
     if list(terms.values()) != [1]:
-        return Mixture(terms, size + error, error, growth, first.dtype)
+        return ChainSum(terms, size + error, error, growth, first.dtype)
     (x,) = terms
     origin = x.base.origin
     base = replace(x.base, start=origin._replace(growth=min(growth, origin.growth)))
@@ -439,8 +439,8 @@ def mixed(node: Node, arguments: list[Chain | Mixture]) -> Chain | Mixture:
     return settled_by(x, node.place)
 
 
-def _mixture(x: Chain) -> Mixture:
+def _as_sum(x: Chain) -> ChainSum:
     growth = _MOST_GROWTH if x.base.loose else 1
     size = float(abs(x.ends(growth)).max())
     is_bounded = not x.base.loose or abs(x.ends()).max() <= size
-    return Mixture({x: 1}, size, 0, np.inf if is_bounded else growth, x.dtype)
+    return ChainSum({x: 1}, size, 0, np.inf if is_bounded else growth, x.dtype)

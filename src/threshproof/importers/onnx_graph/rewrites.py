@@ -188,7 +188,7 @@ class Fusions:
         return share
 
     def check_padding(self, node: Node) -> None:
-        """Zeros from a Pad may become a max-pool's own padding, which never wins."""
+        """Refuse a constant Pad before a max-pool: a runtime may merge them and ignore it."""
         if node.operator == "MaxPool" and any(
             each.operator == "Pad" and each.attributes["mode"] == b"constant"
             for each in self.reached(node, ("Pad",))
@@ -199,7 +199,10 @@ class Fusions:
             )
 
     def check_order(self, node: Node, arguments: list[Any]) -> None:
-        """Up to version 1.31, channel i is folded into column i, wherever that column has gone."""
+        """Refuse a BatchNormalization of a MatMul whose outputs have been reordered.
+
+        Up to version 1.31, onnxruntime folds channel i into column i, wherever that has gone.
+        """
         if node.operator != "BatchNormalization" or not isinstance(x := arguments[0], Chain):
             return
         between = self.reached(node, ())

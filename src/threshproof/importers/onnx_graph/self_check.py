@@ -55,7 +55,7 @@ def check_import(
         if isinstance(x, Tensor):
             for before, units in zip((None, *x.layers), x.layers, strict=False):
                 if units not in spans:
-                    widened = (0, 0 * growths) if before else (x.origin.drift, growths)
+                    widened = (0, 0 * growths) if before else (x.origin.loose_error, growths)
                     spans[units] = _states(units, spans[before], *widened)
             with located(node.place):
                 _check_tensor(x, spans[x.layers[-1] if x.layers else None], growths, found.T)
@@ -80,10 +80,10 @@ def _thresholds(label: Label) -> tuple[Matrix, Array]:
     return Dense(np.diff(x.rows(), axis=0)), np.diff(x.offsets)
 
 
-def _states(units: Units, inputs: Span, drift: float, growths: Array) -> Span:
+def _states(units: Units, inputs: Span, loose_error: float, growths: Array) -> Span:
     """Which units are surely on and which may be, by cases."""
     low, high = units.matrix.bound(*inputs)
-    bands = np.where(growths, np.maximum(units.rounding, drift)[:, None] * growths, 0)
+    bands = np.where(growths, np.maximum(units.rounding, loose_error)[:, None] * growths, 0)
     bands = np.maximum(bands, units.rounding[:, None])
     rows = units.matrix.values.reshape(-1, units.matrix.values.shape[-1])
     sizes = np.repeat(abs(rows).sum(axis=1), len(low) // len(rows))[:, None]

@@ -207,7 +207,7 @@ def type_of(value: Any) -> str:
 
 
 def check_fits(low: float, high: float, dtype: str) -> None:
-    """Integers wrap around outside their type, and the import's floats hold them up to 2^48."""
+    """Refuse integers that would wrap around in `dtype`, or pass the import's limit of 2^48."""
     least, most = (-(2**15), 2**15) if dtype == "float16" else whole_range(dtype)
     if low < least or high > most:
         raise InputError(f"its values, from {low + 0:.15g} to {high:.15g}, do not all fit {dtype}")
@@ -253,7 +253,7 @@ def geometry(sides: tuple[int, ...], taps: Any, attributes: dict[str, Any]) -> d
 
 
 def convolution(kernel: Array, shape: tuple[int, ...], attributes: dict[str, Any]) -> Convolution:
-    """A single axis is the width of an image with one line."""
+    """The convolution with a node's attributes. One axis is read as an image of height 1."""
     strides, gaps, pads = geometry(shape[1:], kernel.shape[2:], attributes).values()
     if len(shape) == 2:
         kernel, shape = kernel[:, :, None], (shape[0], 1, shape[1])

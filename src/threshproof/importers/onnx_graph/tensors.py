@@ -33,9 +33,10 @@ class Units:
 
 
 class Origin(NamedTuple):
-    """What comes before the first activation, which alone grows with the features' ranges."""
+    """Bounds on the sums before the first activation. Only they grow with the features' ranges."""
 
-    drift: float
+    loose_error: float
+    """The first layer's error bound for any floats in the ranges, as in `Tensor.loose`."""
     reach: float
     is_double: bool
     growth: float = math.inf
@@ -105,8 +106,8 @@ class Tensor:
     @property
     def origin(self) -> Origin:
         bound = self.loose or self.bound
-        drift = float(bound.errors.max()) if self.loose else 0
-        return self.start or Origin(drift, bound.reach, bound.is_double)
+        loose_error = float(bound.errors.max()) if self.loose else 0
+        return self.start or Origin(loose_error, bound.reach, bound.is_double)
 
     def rows(self) -> Array:
         """The weights of each entry, dense."""
@@ -274,7 +275,8 @@ def concatenated(parts: Sequence[Tensor]) -> Tensor:
     """Tensors over the same inputs, one after another."""
     first = parts[0]
     # Units that are computed twice may round differently, so equal layers must be exact.
-    is_exact = not first.origin.drift and not any(units.rounding.any() for units in first.layers)
+    rounds = any(units.rounding.any() for units in first.layers)
+    is_exact = not first.origin.loose_error and not rounds
     for x in (x for x in parts if x.layers != first.layers):
         if not is_exact or [u.layer for u in x.layers] != [u.layer for u in first.layers]:
             raise InputError("its inputs must come from the same activation")

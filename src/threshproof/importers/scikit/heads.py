@@ -138,7 +138,7 @@ def unmixed(head: Head, mixtures: Sequence[Mixture]) -> Head:
 def reach_through(
     mixtures: Sequence[Mixture], peaks: Mapping[int, tuple[Number, Number]], reach: Number
 ) -> Number:
-    """A bound on all that is computed from components, where `reach` is one on all before them."""
+    """A bound on the size of values computed from components. `reach` bounds all earlier ones."""
     for mixture in mixtures:
         totals = map(exact, abs(mixture.components).sum(axis=1) * _UPWARDS)
         pairs = zip(map(peaks.__getitem__, mixture.sources), totals, strict=True)

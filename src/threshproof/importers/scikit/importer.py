@@ -26,7 +26,7 @@ from threshproof.importers.sample import Sample, numpy_type
 from threshproof.importers.scikit.heads import head_of, reach_through, unmixed
 from threshproof.importers.scikit.options import checked_role
 from threshproof.importers.scikit.tracing import Tracer
-from threshproof.importers.scikit.wrappers import Cutoff, inputs_of, is_bayes, on_score, unwrap
+from threshproof.importers.scikit.wrappers import ClassCutoff, inputs_of, is_bayes, on_score, unwrap
 from threshproof.model.features import Feature, Floats
 from threshproof.model.model import Model
 from threshproof.model.source import Source, Unsure, column_type, digest_of
@@ -59,7 +59,7 @@ def from_sklearn(
             checked_role(estimator, "classifier", "search")
         given: Any = {"ranges": ranges, "special": special, "features": features}
         return from_ebm(machine, data=data, domain=domain, cutoff=cutoff, **given)
-    asked = None if cutoff is None else Cutoff(exact(cutoff), 1, True, is_stated=True)
+    asked = None if cutoff is None else ClassCutoff(exact(cutoff), 1, True, is_stated=True)
     steps, final, applied = unwrap(estimator, asked)
     applied = applied and on_score(final, applied)
     width, names = next(filter(None, map(inputs_of, [*(step for _, step in steps), final])))

@@ -68,18 +68,18 @@ _ADVICE_BY_OPTION = {
 }
 
 
-class Options(NamedTuple):
+class SupportedOptions(NamedTuple):
     role: Role
     fitting: frozenset[str]
     modelled: dict[str, Test]
     packages: tuple[str, ...] = ("sklearn",)
 
 
-def _options(role: Role, fitting: str = "", **modelled: Test) -> Options:
-    return Options(role, frozenset(fitting.split()), modelled)
+def _options(role: Role, fitting: str = "", **modelled: Test) -> SupportedOptions:
+    return SupportedOptions(role, frozenset(fitting.split()), modelled)
 
 
-def _optbinning(role: Role, fitting: str, **modelled: Test) -> Options:
+def _optbinning(role: Role, fitting: str, **modelled: Test) -> SupportedOptions:
     options = _options(role, f"{_BINS} {fitting}", **modelled)
     return options._replace(packages=("optbinning",))
 
@@ -117,7 +117,7 @@ def _codes(value: Any) -> bool:
 
 
 def _per_variable(value: Any) -> bool:
-    """Each of these gives a bin, a special code or the missing value one output of its own."""
+    """Whether each variable's transform options keep one output for each bin, code or blank."""
     known = {"metric", "metric_special", "metric_missing"}
     unread = {"show_digits", "check_input"}
     return value is None or all({*known, *unread}.issuperset(own) for own in value.values())
@@ -136,7 +136,7 @@ _ANY_VARIABLE: dict[str, Test] = {
     "cat_unknown": _either(_blank, _number, _text),
 }
 
-SUPPORTED: dict[str, Options] = {
+SUPPORTED: dict[str, SupportedOptions] = {
     "LogisticRegression": _options("linear", f"{_LOGISTIC} C l1_ratio"),
     "LogisticRegressionCV": _options(
         "linear", f"{_LOGISTIC} Cs l1_ratios cv scoring refit use_legacy_attributes"
@@ -313,7 +313,7 @@ def checked_role(estimator: Any, wanted: str, *roles: Role) -> Role:
     return options.role
 
 
-def _listed(kind: type) -> Options | None:
+def _listed(kind: type) -> SupportedOptions | None:
     options = SUPPORTED.get(kind.__name__)
     return options if options and kind.__module__.partition(".")[0] in options.packages else None
 

@@ -29,6 +29,7 @@ from threshproof.importers.additive.columns import (
     Trace,
     dense,
 )
+from threshproof.importers.features import binning_codes
 from threshproof.importers.rounding import unit_roundoff
 from threshproof.importers.scikit.options import checked_role, steps_of
 
@@ -368,7 +369,7 @@ def scaling(step: Any) -> Sequence[tuple[Number, Number]]:
     return [(factor, -shift * factor) for factor, shift in zip(factors, shifts, strict=True)]
 
 
-class Variable(NamedTuple):
+class BinnedVariable(NamedTuple):
     """A selected variable: its column, its `splits` or else its `categories`, and special codes."""
 
     place: int
@@ -377,7 +378,7 @@ class Variable(NamedTuple):
     codes: list[Any]
 
 
-def variables_of(process: Any, table: Any) -> list[Variable]:
+def variables_of(process: Any, table: Any) -> list[BinnedVariable]:
     """The variables in the order of the output. In a `table` that is a frame, they go by name."""
     names = list(table.columns if isinstance(table, pd.DataFrame) else process.variable_names)
     found = []
@@ -392,22 +393,13 @@ def variables_of(process: Any, table: Any) -> list[Variable]:
             known = (plain(value) for group in splits for value in group)
             ranked = sorted(set(known) - {None}, key=lambda value: (isinstance(value, str), value))
             splits, categories = None, np.array(ranked, object)
-        found.append(
-            Variable(names.index(name), splits, categories, _special_codes(binning.special_codes))
-        )
+        # No cell is infinite, so an infinite code never matches.
+        codes = [code for code in binning_codes(binning) if code not in (math.inf, -math.inf)]
+        found.append(BinnedVariable(names.index(name), splits, categories, codes))
     return found
 
 
-def _special_codes(given: Any) -> list[Any]:
-    """Special codes, from a list or from a dict of codes and lists. No cell is infinite."""
-    if isinstance(given, dict):
-        groups = (own if isinstance(own, list | np.ndarray) else [own] for own in given.values())
-        given = [code for group in groups for code in group]
-    codes = map(plain, () if given is None else given)
-    return [code for code in codes if code not in (None, math.inf, -math.inf)]
-
-
-def bin_numbers(table: Any, variables: Sequence[Variable]) -> Any:
+def bin_numbers(table: Any, variables: Sequence[BinnedVariable]) -> Any:
     """Which bin each number is in. The process's own output can be equal for two bins."""
     columns = (np.asarray(_safe_indexing(table, v.place, axis=1)) for v in variables)
     numbers = (np.where(pd.isna(cells), 0, cells).astype(float) for cells in columns)

@@ -18,7 +18,7 @@ from threshproof.importers.additive.cuts import split
 from threshproof.importers.rounding import unit_roundoff
 from threshproof.importers.scikit.options import CLASSIFIERS, checked_role, steps_of
 
-Steps = list[tuple[str, Any]]
+NamedSteps = list[tuple[str, Any]]
 
 HALF = Fraction(1, 2)
 _LOGISTIC = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
@@ -30,7 +30,7 @@ _LOG_SIZE = 32
 
 
 @dataclass(frozen=True)
-class Cutoff:
+class ClassCutoff:
     """The class at position `side` is given when its probability or score is at least `level`.
 
     If it `is_reversed`, the other class's probability or score is the one that is tested. The real
@@ -48,7 +48,9 @@ class Cutoff:
     is_stated: bool = False
 
 
-def unwrap(estimator: Any, cutoff: Cutoff | None) -> tuple[Steps, Any, Cutoff | None]:
+def unwrap(
+    estimator: Any, cutoff: ClassCutoff | None
+) -> tuple[NamedSteps, Any, ClassCutoff | None]:
     """The named preprocessing steps, the classifier, and the cut-off that is applied to it.
 
     `cutoff` is what decides the class from outside. With None, the estimator's `predict` does.
@@ -83,19 +85,21 @@ def unwrap(estimator: Any, cutoff: Cutoff | None) -> tuple[Steps, Any, Cutoff | 
     if kind == "OneVsRestClassifier" and len(classes) == 2:
         # The second class needs a score above 0, or else a probability above a half.
         (inner,) = estimator.estimators_
-        own = Cutoff(0, 0) if hasattr(inner, "decision_function") else Cutoff(HALF, 0, True)
+        own = (
+            ClassCutoff(0, 0) if hasattr(inner, "decision_function") else ClassCutoff(HALF, 0, True)
+        )
         return unwrap(inner, cutoff or own)
     return [], estimator, cutoff
 
 
-def members_of(rivals: Any) -> list[tuple[Steps, Any]]:
+def members_of(rivals: Any) -> list[tuple[NamedSteps, Any]]:
     """The steps and the linear classifier that score each class of a OneVsRestClassifier."""
     if not all(hasattr(member, "decision_function") for member in rivals.estimators_):
         raise InputError(
             "with over two classes, this OneVsRestClassifier compares probabilities, which tie "
             "when they round to 0 or 1; wrap a linear classifier, or use naive Bayes by itself"
         )
-    return [unwrap(member, Cutoff(0, 1))[:2] for member in rivals.estimators_]
+    return [unwrap(member, ClassCutoff(0, 1))[:2] for member in rivals.estimators_]
 
 
 def inputs_of(estimator: Any) -> tuple[int, Any] | None:
@@ -116,7 +120,7 @@ def inputs_of(estimator: Any) -> tuple[int, Any] | None:
     return (np.shape(estimator.coef_)[-1], None) if hasattr(estimator, "coef_") else None
 
 
-def _threshold(wrapper: Any, inner: Any) -> Cutoff:
+def _threshold(wrapper: Any, inner: Any) -> ClassCutoff:
     kind, method = type(wrapper).__name__, wrapper.response_method
     on_probability = method == "predict_proba" or (
         method == "auto" and hasattr(inner, "predict_proba")
@@ -129,7 +133,7 @@ def _threshold(wrapper: Any, inner: Any) -> Cutoff:
     if not np.isfinite(float(level)):
         raise InputError(f"the {kind} has the threshold {level}; it needs a finite one")
     side = 1 if label is None else list(inner.classes_).index(label)
-    return Cutoff(exact(level), side, on_probability)
+    return ClassCutoff(exact(level), side, on_probability)
 
 
 def _is_multilabel(final: Any) -> bool:
@@ -141,8 +145,8 @@ def is_bayes(final: Any) -> bool:
     return hasattr(final, "predict_joint_log_proba")
 
 
-def on_score(final: Any, cutoff: Cutoff) -> Cutoff:
-    """The same cut-off on a classifier's score, or on the difference of its two."""
+def on_score(final: Any, cutoff: ClassCutoff) -> ClassCutoff:
+    """The same cut-off on a classifier's score, or on the difference of its two scores."""
     if not cutoff.on_probability:
         return cutoff
     kind, doubt = type(final).__name__, cutoff.doubt
@@ -158,9 +162,9 @@ def on_score(final: Any, cutoff: Cutoff) -> Cutoff:
         doubt += 32 * unit * cutoff.sensitivity
     (low, first), (high, second) = _logit(cutoff.level - doubt), _logit(cutoff.level + doubt)
     if loss == "modified_huber":
-        return Cutoff(2 * cutoff.level - 1, cutoff.side, sensitivity=2)
+        return ClassCutoff(2 * cutoff.level - 1, cutoff.side, sensitivity=2)
     level, doubt = (low + high) * HALF, (high - low) * HALF
-    return Cutoff(level, cutoff.side, False, max(first, second), doubt, cutoff.is_reversed)
+    return ClassCutoff(level, cutoff.side, False, max(first, second), doubt, cutoff.is_reversed)
 
 
 def _logit(level: Number) -> tuple[Number, Number]:
@@ -175,7 +179,7 @@ def _logit(level: Number) -> tuple[Number, Number]:
     return exact(log_odds), 1 / (Fraction(level) * (1 - level))
 
 
-def calibrated(wrapper: Any, cutoff: Cutoff | None) -> tuple[Any, Cutoff]:
+def calibrated(wrapper: Any, cutoff: ClassCutoff | None) -> tuple[Any, ClassCutoff]:
     """The estimator in a CalibratedClassifierCV, and the cut-off on what its calibrator reads."""
     pair, *others = wrapper.calibrated_classifiers_
     if others:
@@ -196,9 +200,11 @@ def calibrated(wrapper: Any, cutoff: Cutoff | None) -> tuple[Any, Cutoff]:
             'use method="temperature", or import the estimator before calibration'
         )
     if len(wrapper.classes_) > 2:  # a softmax keeps the order of scores, but can round two alike
-        return inner, Cutoff(0, 0, sensitivity=1 / Fraction(float(calibrator.beta_)) + _LOG_SIZE)
+        return inner, ClassCutoff(
+            0, 0, sensitivity=1 / Fraction(float(calibrator.beta_)) + _LOG_SIZE
+        )
     # `predict` gives the first class on a tie.
-    cutoff, on_probability = cutoff or Cutoff(HALF, 0), not hasattr(inner, "decision_function")
+    cutoff, on_probability = cutoff or ClassCutoff(HALF, 0), not hasattr(inner, "decision_function")
     if type(calibrator).__name__ == "IsotonicRegression":
         return inner, replace(_isotonic(calibrator, cutoff), on_probability=on_probability)
     if type(calibrator).__name__ == "_SigmoidCalibration":
@@ -211,21 +217,21 @@ def calibrated(wrapper: Any, cutoff: Cutoff | None) -> tuple[Any, Cutoff]:
     found = _sigmoid(exact(float(calibrator.beta_)) * (1 if on_probability else 2), 0, cutoff)
     if on_probability:
         level, sensitivity = exact(expit(float(found.level))), found.sensitivity + _LOG_SIZE
-        found = Cutoff(level, found.side, True, sensitivity, 2 * _LOG_GUARD)
+        found = ClassCutoff(level, found.side, True, sensitivity, 2 * _LOG_GUARD)
     return inner, found
 
 
-def _sigmoid(slope: Number, offset: Number, cutoff: Cutoff) -> Cutoff:
+def _sigmoid(slope: Number, offset: Number, cutoff: ClassCutoff) -> ClassCutoff:
     """The cut-off on s, where the second class has the log-odds `slope * s + offset`."""
     if not slope:
         raise _constant(*[expit(float(offset))] * 2)
     (log_odds, sensitivity), size = _logit(cutoff.level), Fraction(max(slope, -slope))
     level = exact(float((log_odds - (offset if cutoff.side else -offset)) / size))
     sensitivity = (sensitivity + max(log_odds, -log_odds) + max(offset, -offset)) / size
-    return Cutoff(level, cutoff.side, sensitivity=sensitivity, is_reversed=slope < 0)
+    return ClassCutoff(level, cutoff.side, sensitivity=sensitivity, is_reversed=slope < 0)
 
 
-def _isotonic(calibrator: Any, cutoff: Cutoff) -> Cutoff:
+def _isotonic(calibrator: Any, cutoff: ClassCutoff) -> ClassCutoff:
     """The cut-off on what an isotonic calibrator reads, found by running it.
 
     Between two knots, each operation keeps the order of its inputs. So the class changes at most
@@ -245,7 +251,7 @@ def _isotonic(calibrator: Any, cutoff: Cutoff) -> Cutoff:
         raise _constant(*calibrator.y_thresholds_[[0, -1]])
     rises = np.flatnonzero(classes[1:] > classes[:-1])
     low, high = (_first(is_second, *scores[rise : rise + 2]) for rise in rises[[0, -1]])
-    return Cutoff((low + high) * HALF, 1, doubt=(high - low) * HALF)
+    return ClassCutoff((low + high) * HALF, 1, doubt=(high - low) * HALF)
 
 
 def _first(test: Callable[[Any], Any], low: float, high: float) -> Number:

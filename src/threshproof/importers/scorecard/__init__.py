@@ -1,18 +1,15 @@
 """A scorecard: points for each bin of each feature, with a cut-off. See docs/scorecards.md."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from threshproof.core.errors import InputError, located, no_such, quoted
+from threshproof.core.errors import InputError, located
 from threshproof.core.numbers import Number, exact
-from threshproof.importers.features import as_pair
-from threshproof.importers.scorecard.bins import OTHERS, Line, Variable, with_special
-from threshproof.importers.scorecard.features import Column, categorical, numeric
-from threshproof.importers.scorecard.labels import to_float
+from threshproof.importers.features import check_names
+from threshproof.importers.scorecard.bins import OTHERS, CardVariable, with_special
+from threshproof.importers.scorecard.features import feature_of
 from threshproof.importers.scorecard.printed import read_card, sheet_of
 from threshproof.importers.scorecard.steps import layers_of, rounding_of, steps_of
-from threshproof.model.features import Feature
 from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
 from threshproof.model.neuron import as_neuron
@@ -64,14 +61,13 @@ def from_scorecard(
         named = {n: list(c) if isinstance(c, Mapping) else ["Special"] for n, c in by_name.items()}
         with located(source := sheet.source):
             card = read_card(sheet, named, base, exact_edges)
-    for name in (*(name for name in by_name if name != OTHERS), *(ranges or ())):
-        if name not in card.variables:
-            raise no_such("feature", name, card.variables)
+    check_names([name for name in by_name if name != OTHERS], card.variables, "feature")
+    check_names(ranges or (), card.variables, "feature")
     variables = with_special(card, special, source)
     sample = None if data is None else _sample(data, variables)
     with located(source):
         built = [
-            _feature(name, variable, (ranges or {}).get(name), sample)
+            feature_of(name, variable, (ranges or {}).get(name), sample)
             for name, variable in variables.items()
         ]
         features, tables = zip(*built, strict=True)
@@ -99,11 +95,11 @@ def from_scorecard(
 
 
 def _one_number(given: Any) -> Number:
-    """An estimator keeps its intercept in an array of one."""
+    """A number, or the only entry of an array such as an estimator's `intercept_`."""
     return exact(given.item() if getattr(given, "size", None) == 1 else given)
 
 
-def _sample(data: Any, variables: Mapping[str, Variable]) -> "Sample":
+def _sample(data: Any, variables: Mapping[str, CardVariable]) -> "Sample":
     from threshproof.importers.sample import Sample
 
     text = [
@@ -113,32 +109,3 @@ def _sample(data: Any, variables: Mapping[str, Variable]) -> "Sample":
     ]
     with located("data"):
         return Sample(data, list(variables), len(variables), text=text)
-
-
-def _feature(
-    name: str, variable: Variable, ends: Any, sample: "Sample | None"
-) -> tuple[Feature, list[Number]]:
-    index = sample.names.index(name) if sample else 0
-    values = sample.values(index) if sample else None
-    if variable.is_numeric:
-        with located(f"feature {quoted(name)}"):
-            line, stated = Line(variable), None if ends is None else _ends(ends)
-            column = _column(values, sample.kind(index)) if sample and values else None
-        # Whole numbers are counted one by one, which says nothing if they have no end.
-        if not (line.has_holes or (line.gaps and line.is_endless and not (stated or column))):
-            return numeric(name, line, stated, column)
-        variable = line.as_names()
-    if ends is not None:
-        raise InputError(f"{quoted(name)} has categories, or gaps between its bins, so no range")
-    return categorical(name, variable, values, sample.order(index) if sample else {})
-
-
-def _column(values: list[Any], kind: str) -> Column:
-    with located("data"):
-        numbers = [v if v is None or kind in ("i", "b") else to_float(v) for v in values]
-    return Column(set(numbers), kind in ("i", "b"))
-
-
-def _ends(given: Any) -> tuple[float, float]:
-    low, high = as_pair(given, "its range")
-    return low if low == -math.inf else to_float(low), high if high == math.inf else to_float(high)

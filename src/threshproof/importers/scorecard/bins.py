@@ -26,13 +26,13 @@ class Code(NamedTuple):
     value: Value
 
 
-class Group(NamedTuple):
+class NamedGroup(NamedTuple):
     """A special bin that has a name, and does not list its codes."""
 
     name: str
 
 
-Member: TypeAlias = IntervalLabel | Code | Group | Value
+Member: TypeAlias = IntervalLabel | Code | NamedGroup | Value
 """None is the missing value. Any other value is a category, or among intervals a number."""
 
 
@@ -44,7 +44,7 @@ class Stretch(NamedTuple):
 
 
 class Bin(NamedTuple):
-    """`label` is how the card names the bin, and so how a row may. A fitted object's has none."""
+    """A bin's members and points. A row may name it by its `label`, which fitted cards lack."""
 
     members: list[Member]
     points: Number
@@ -58,7 +58,7 @@ class Bin(NamedTuple):
         return f"{' '.join(str(self.label).split())[:60]!r} (line {self.line})"
 
 
-class Variable(NamedTuple):
+class CardVariable(NamedTuple):
     """A feature's bins, and the points that its tool gives to cells which no bin holds."""
 
     bins: list[Bin]
@@ -77,7 +77,7 @@ class Variable(NamedTuple):
 
 
 class Card(NamedTuple):
-    variables: dict[str, Variable]
+    variables: dict[str, CardVariable]
     base: Number
     """The points of every row."""
     has_code_bins: bool = False
@@ -90,20 +90,20 @@ class Card(NamedTuple):
     """Whether two bins of a feature have the same points here, and may not really."""
 
 
-class Line:
+class NumberLine:
     """The intervals in order, and the numbers that are special codes, each with its bin."""
 
-    def __init__(self, variable: Variable) -> None:
+    def __init__(self, variable: CardVariable) -> None:
         self.variable = variable
         self.spans: list[tuple[IntervalLabel, Bin]] = []
         self.codes: dict[float, Bin] = {}
-        self.others: dict[Group | None, Bin] = {}
+        self.others: dict[NamedGroup | None, Bin] = {}
         lone = []
         for bin in variable.bins:
             for member in bin.members:
                 if isinstance(member, IntervalLabel):
                     self.spans.append((member, bin))
-                elif member is None or isinstance(member, Group):
+                elif member is None or isinstance(member, NamedGroup):
                     _place(self.others, member, bin)
                 else:
                     number = to_float(member.value if isinstance(member, Code) else member)
@@ -137,7 +137,7 @@ class Line:
 
     @property
     def edges(self) -> list[Stretch]:
-        """Where each interval but the first starts. Between equal points, that makes no doubt."""
+        """Where each interval but the first may start. An edge between equal points is exact."""
         return [
             bin.start if bin.start and bin.points != before.points else Stretch(start, start)
             for (_, before), ((start, _), bin) in pairwise(self.spans)
@@ -161,7 +161,7 @@ class Line:
         is_whole &= all(math.ceil(span.first) <= span.last for span, _ in self.spans)
         return bool(self.gaps) and not (is_whole and all(map(float.is_integer, self.codes)))
 
-    def as_names(self) -> Variable:
+    def as_names(self) -> CardVariable:
         """The intervals as categories in their order. Then no number in a gap is in the scope."""
         bins = [bin._replace(members=[_name(span, bin.label)]) for span, bin in self.spans]
         bins += [bin._replace(members=[Code(_short(code))]) for code, bin in self.codes.items()]
@@ -193,8 +193,8 @@ def _place(bins: dict[Any, Bin], member: Any, bin: Bin) -> None:
     bins[member] = bin
 
 
-def with_special(card: Card, special: Any, source: str) -> dict[str, Variable]:
-    """The card's features with their codes. A bin of codes that is given none is asked about."""
+def with_special(card: Card, special: Any, source: str) -> dict[str, CardVariable]:
+    """The card's features with their codes. A special bin with no codes is refused."""
     if not isinstance(special, Mapping):
         special = {} if special is None else {OTHERS: special}
     variables, unknown = dict(card.variables), []
@@ -216,13 +216,14 @@ def with_special(card: Card, special: Any, source: str) -> dict[str, Variable]:
     return variables
 
 
-def _groups_of(variable: Variable) -> list[str]:
-    return [m.name for bin in variable.bins for m in bin.members if isinstance(m, Group)]
+def _groups_of(variable: CardVariable) -> list[str]:
+    return [m.name for bin in variable.bins for m in bin.members if isinstance(m, NamedGroup)]
 
 
-def _with_codes(variable: Variable, given: Any) -> Variable:
-    """`given` is a list of codes, or lists by the names of their bins, as optbinning takes them.
+def _with_codes(variable: CardVariable, given: Any) -> CardVariable:
+    """The variable with its special bins' codes filled in.
 
+    `given` is a list of codes, or lists by the names of their bins, as optbinning takes them.
     A bin that is given no code holds nothing. With no special bin, a code keeps its points.
     """
     groups = _groups_of(variable)
@@ -246,7 +247,7 @@ def _with_codes(variable: Variable, given: Any) -> Variable:
         return _marked(variable, codes)
 
     def filled(member: Member) -> list[Member]:
-        is_given = isinstance(member, Group) and member.name in lists
+        is_given = isinstance(member, NamedGroup) and member.name in lists
         return list(map(Code, lists[member.name])) if is_given else [member]  # type: ignore[union-attr]
 
     bins = [
@@ -255,7 +256,7 @@ def _with_codes(variable: Variable, given: Any) -> Variable:
     return variable._replace(bins=[bin for bin in bins if bin.members])
 
 
-def _codes(variable: Variable, given: Iterable[Any]) -> list[Value]:
+def _codes(variable: CardVariable, given: Iterable[Any]) -> list[Value]:
     """The codes in the feature's own type: a command gives text, and a tool one list for all."""
     members = [member for bin in variable.bins for member in bin.members]
     takes_text = not variable.is_numeric and any(isinstance(member, str) for member in members)
@@ -271,13 +272,13 @@ def _codes(variable: Variable, given: Iterable[Any]) -> list[Value]:
     return list(dict.fromkeys(codes))
 
 
-def _marked(variable: Variable, codes: list[Any]) -> Variable:
+def _marked(variable: CardVariable, codes: list[Any]) -> CardVariable:
     """The same bins, in which some values are special."""
     members: list[Any] = [m for bin in variable.bins for m in bin.members]
     known = [m.value if isinstance(m, Code) else m for m in members if not _is_span(m)]
     added = []
     if variable.is_numeric:
-        spans = Line(variable).spans
+        spans = NumberLine(variable).spans
         for code in (code for code in codes if code not in known):
             if not (found := [bin for span, bin in spans if span.has(code)]):
                 raise InputError(f"no bin holds {code}, and there is no Special bin")

@@ -1,27 +1,80 @@
-"""The feature of each of a card's variables, with its table of points."""
+"""The feature of each of a card's variables, with its table of points.
+
+A card lists its bins, so its scope is read from them, with or without data. The other additive
+importers have no such list, and find theirs by running the source: see additive/features.py.
+"""
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from threshproof.core.axes import LARGEST, Axis, Dtype
 from threshproof.core.errors import InputError, located, quoted
 from threshproof.core.labels import MOST, IntervalLabel, Labels, Value, is_blank, loose
 from threshproof.core.numbers import Number, exact
-from threshproof.importers.features import unseen_value
-from threshproof.importers.scorecard.bins import Bin, Code, Group, Line, Member, Variable
-from threshproof.model.features import Categorical, Numeric
+from threshproof.importers.features import absent_values, as_pair, unseen_value
+from threshproof.importers.scorecard.bins import (
+    Bin,
+    CardVariable,
+    Code,
+    Member,
+    NamedGroup,
+    NumberLine,
+)
+from threshproof.importers.scorecard.labels import to_float
+from threshproof.model.features import Categorical, Feature, Numeric
+
+if TYPE_CHECKING:
+    from threshproof.importers.sample import Sample
 
 
-class Column(NamedTuple):
+class ObservedNumbers(NamedTuple):
     """What the data holds of a number: its distinct values, and whether its dtype is whole."""
 
     values: Collection[Any]
     is_whole: bool
 
 
-def numeric(
-    name: str, line: Line, ends: tuple[float, float] | None, column: Column | None
+def feature_of(
+    name: str, variable: CardVariable, ends: Any, sample: "Sample | None"
+) -> tuple[Feature, list[Number]]:
+    """A variable's feature and its table of points. `ends` is the range that the user states."""
+    index = sample.names.index(name) if sample else 0
+    values = sample.values(index) if sample else None
+    if variable.is_numeric:
+        with located(f"feature {quoted(name)}"):
+            line = NumberLine(variable)
+            stated = None if ends is None else _float_range(ends)
+            column = _observed(values, sample.kind(index)) if sample and values else None
+        # Whole numbers are counted one by one, which says nothing if they have no end.
+        is_uncountable = line.gaps and line.is_endless and not (stated or column)
+        if not (line.has_holes or is_uncountable):
+            return _numeric(name, line, stated, column)
+        variable = line.as_names()
+    if ends is not None:
+        raise InputError(f"{quoted(name)} has categories, or gaps between its bins, so no range")
+    return _categorical(name, variable, values, sample.order(index) if sample else {})
+
+
+def _observed(values: list[Any], kind: str) -> ObservedNumbers:
+    is_whole = kind in ("i", "b")
+    with located("data"):
+        numbers = {value if value is None or is_whole else to_float(value) for value in values}
+    return ObservedNumbers(numbers, is_whole)
+
+
+def _float_range(given: Any) -> tuple[float, float]:
+    """A stated range as floats. An infinite end stands for the end of the card's bins."""
+    low, high = as_pair(given, "its range")
+    if low != -math.inf:
+        low = to_float(low)
+    if high != math.inf:
+        high = to_float(high)
+    return low, high
+
+
+def _numeric(
+    name: str, line: NumberLine, ends: tuple[float, float] | None, column: ObservedNumbers | None
 ) -> tuple[Numeric, list[Number]]:
     """The feature and its table of points.
 
@@ -54,16 +107,18 @@ def numeric(
     high = typed.floor(exact(last if high == math.inf else high))
     special = [*stand_ins, *map(exact, line.codes)]
     cuts = sorted({*(axis.ceil(exact(s)) for s in starts), *special, *map(axis.above, special)})
-    absent: list[Any] = [None] * (None not in line.others and blank is not None)
+    missing = blank is not None
     if column:
-        absent = [v for v in [*special, *[None] * (blank is not None)] if v not in column.values]
+        absent = absent_values(special, column.values, missing=missing)
+    else:  # without data, only a missing value that has no bin is taken not to occur
+        absent = [None] if missing and None not in line.others else []
     feature = Numeric(
         name,
         low,
         high,
         dtype,
         cuts,
-        blank is not None,
+        missing,
         special=special,
         absent=absent,
         inferred=bool(held) and not ends,
@@ -76,7 +131,9 @@ def numeric(
     return feature, [*([] if blank is None else [blank]), line.spans[0][1].points, *scores]
 
 
-def _aliases(line: Line, within: IntervalLabel, is_whole: bool) -> Iterable[tuple[str, Value]]:
+def _aliases(
+    line: NumberLine, within: IntervalLabel, is_whole: bool
+) -> Iterable[tuple[str, Value]]:
     """A value for each label, for rows that name their bins."""
     for bin in line.variable.bins:
         member: Member = next(
@@ -84,14 +141,14 @@ def _aliases(line: Line, within: IntervalLabel, is_whole: bool) -> Iterable[tupl
         )
         if isinstance(member, IntervalLabel):
             member = _example(_sure_part(member, line), within, line.codes, is_whole)
-        elif isinstance(member, Code | Group):
+        elif isinstance(member, Code | NamedGroup):
             member = member[0]
-        is_plain = len(bin.members) == 1 and isinstance(bin.members[0], Group | float)
+        is_plain = len(bin.members) == 1 and isinstance(bin.members[0], NamedGroup | float)
         if bin.label is not None and not is_plain:
             yield bin.label, member
 
 
-def _sure_part(span: IntervalLabel, line: Line) -> IntervalLabel:
+def _sure_part(span: IntervalLabel, line: NumberLine) -> IntervalLabel:
     """What a bin holds wherever its edges lie, or the bin as printed if that is nothing."""
     first, last = span
     for (after, _), edge in zip(line.spans[1:], line.edges, strict=True):
@@ -117,14 +174,16 @@ def _example(
     )
 
 
-def categorical(
-    name: str, variable: Variable, held: Collection[Any] | None, ranks: Mapping[Any, int]
+def _categorical(
+    name: str, variable: CardVariable, held: Collection[Any] | None, ranks: Mapping[Any, int]
 ) -> tuple[Categorical, list[Number]]:
-    """The feature and its table of points. The data `held` some values, and `ranks` orders some."""
-    is_open = variable.unseen is not None
+    """The feature and its table of points.
+
+    `held` has the values in the data, and `ranks` their order if the column is ordered.
+    """
     bins = _bins_by_value(name, variable)
     members = [member for bin in variable.bins for member in bin.members]
-    special = [member[0] for member in members if isinstance(member, Code | Group)]
+    special = [member[0] for member in members if isinstance(member, Code | NamedGroup)]
     values: list[Any] = [value for value in bins if value is not None and value not in special]
     Labels(values)  # refuses dates and the like
     is_numbers = not any(isinstance(value, str) for value in values)
@@ -149,8 +208,9 @@ def categorical(
         aliases |= dict.fromkeys(("", "missing") if None in points else ())
     if held is not None:
         held = {None if is_blank(value) and value not in points else value for value in held}
-        absent = [v for v in points if (v is None or v in (*special, unseen)) and v not in held]
-        absent += [unseen] * (is_open and unseen not in absent)
+        absent = absent_values(special, held, missing=None in points)
+        if unseen is not None:
+            absent.append(unseen)
     feature = Categorical(
         name,
         points,
@@ -162,13 +222,16 @@ def categorical(
     return feature, list(points.values())
 
 
-def _bins_by_value(name: str, variable: Variable) -> dict[Value, Bin]:
-    """Names that differ only in case or spacing are a slip, unless a tool tells them apart."""
+def _bins_by_value(name: str, variable: CardVariable) -> dict[Value, Bin]:
+    """The bin of each category. One that is in two bins is refused.
+
+    Names that differ only in case or spacing are one category, unless a tool tells them apart.
+    """
     bins: dict[Value, Bin] = {}
     spellings: dict[Any, Bin] = {}
     for bin in variable.bins:
         for member in bin.members:
-            value: Any = member[0] if isinstance(member, Code | Group) else member
+            value: Any = member[0] if isinstance(member, Code | NamedGroup) else member
             is_forgiven = isinstance(value, str) and variable.unseen is None
             if not isinstance(value, Value):
                 raise InputError(f"{quoted(name)} has the category {quoted(value)}; make it text")

@@ -1,7 +1,8 @@
 """optbinning's fitted Scorecard, with its exact splits."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -12,17 +13,20 @@ from threshproof.circuit.lowering import compiled
 from threshproof.core.errors import InputError, located, quoted
 from threshproof.core.labels import IntervalLabel, plain
 from threshproof.core.numbers import exact
+from threshproof.importers.additive.columns import Column
+from threshproof.importers.additive.probing import REJECTIONS, Cells, Probe, run
+from threshproof.importers.features import binning_codes
 from threshproof.importers.probes import probe_values
-from threshproof.importers.scorecard.bins import Bin, Card, Code, Member, Variable
+from threshproof.importers.sample import Sample
+from threshproof.importers.scorecard.bins import Bin, Card, CardVariable, Code, Member
 from threshproof.model.model import Model
 from threshproof.rows.reader import Rows
 
 _UNSEEN = "\0unseen"
-_REJECTIONS = (ValueError, TypeError, IndexError, KeyError)
 
 
 def read_fitted(scorecard: Any) -> Card:
-    """The bins come from the binning. Their points are asked for as `score` asks for them.
+    """The card with the binning's own bins. Their points are looked up just as `score` does it.
 
     That is not always what the table suggests: an unknown category has the points of Missing, and a
     whole `metric_special` among a variable's own parameters is taken for the position of a bin.
@@ -35,28 +39,21 @@ def read_fitted(scorecard: Any) -> Card:
         name: _members(process.get_binned_variable(name))
         for name in process.get_support(names=True)
     }
-    probes = _frame({name: list(map(_example, own)) for name, own in members.items()}, process)
-    _scores(scorecard, probes)
-    places = process.transform(
-        probes, metric="indices", metric_special="empirical", metric_missing="empirical"
-    )
+    places = _places(scorecard, members)
     variables = {}
     for name, own in members.items():
         with located(f"the points of {quoted(name)}"):
             points = map(exact, table.Points[table.Variable == name].to_numpy()[places[name]])
-            bins = [Bin([member], size) for member, size in zip(own, points, strict=False)]
+            bins = [Bin([member], size) for member, size in zip(own, points, strict=True)]
         unseen = bins.pop().points if own[-1] == _UNSEEN else None
-        variables[str(name)] = Variable(bins, unseen)
+        variables[str(name)] = CardVariable(bins, unseen)
     return Card(variables, exact(np.ravel(scorecard.intercept_)[0]), is_float_sum=True)
 
 
 def _members(binning: Any) -> list[Member]:
     if not hasattr(binning, "dtype"):
         raise InputError(f"{type(binning).__name__} has no table of bins; use OptimalBinning")
-    given = binning.special_codes
-    lists = given.values() if isinstance(given, Mapping) else [[] if given is None else given]
-    flat = (each if isinstance(each, list | np.ndarray) else [each] for each in lists)
-    codes = dict.fromkeys(c for each in flat for c in map(plain, each) if c is not None)
+    codes = dict.fromkeys(binning_codes(binning))
     if binning.dtype == "numerical":
         edges = [
             -math.inf,
@@ -76,41 +73,65 @@ def _example(member: Member) -> Any:
     return member.value if isinstance(member, Code) else member
 
 
-def _frame(cells: Mapping[Any, Sequence[Any]], process: Any) -> pd.DataFrame:
-    """Rows that have each of the cells. A short column goes round again."""
-    size = max(map(len, cells.values()))
-    return pd.DataFrame(
-        {
-            name: pd.Series(
-                [own[row % len(own)] for row in range(size)],
-                dtype=float if process.get_binned_variable(name).dtype == "numerical" else object,
-            )
-            for name, own in cells.items()
-        }
-    )
+def _places(scorecard: Any, members: Mapping[Any, list[Member]]) -> dict[Any, Any]:
+    """For each variable, the row of its table of points that each of its members is given."""
+    names = list(members)
+
+    def bin_indices(rows: pd.DataFrame) -> pd.DataFrame:
+        indices: pd.DataFrame = scorecard.binning_process_.transform(
+            rows, metric="indices", metric_special="empirical", metric_missing="empirical"
+        )
+        return indices[names]
+
+    probe, cells = _probe(scorecard, [map(_example, own) for own in members.values()])
+    for table, _ in probe.trials([cells]):
+        probe.scores(table)  # refuses a Scorecard that cannot score these rows
+    found = probe.read(bin_indices, [Column(index, is_step=True) for index in cells], cells)
+    return {name: found[index].ravel().astype(int) for index, name in enumerate(names)}
+
+
+def _probe(scorecard: Any, values: Sequence[Iterable[Any]]) -> tuple[Probe, Cells]:
+    """A probe of the Scorecard, and each selected variable's `values` as cells to try.
+
+    There may be no data, so the first cells stand in for it: floats for numbers, else objects.
+    """
+    process = scorecard.binning_process_
+    cells: dict[int, list[Any]] = {}
+    first_row = {}
+    for index, name in enumerate(process.get_support(names=True)):
+        is_number = process.get_binned_variable(name).dtype == "numerical"
+        column = pd.Series(list(values[index]), dtype=float if is_number else object)
+        cells[index] = column.tolist()
+        first_row[name] = column.iloc[:1]
+    sample = Sample(pd.DataFrame(first_row), None, len(cells))
+    return Probe(sample, partial(_scores, scorecard)), cells
 
 
 def _scores(scorecard: Any, rows: pd.DataFrame) -> list[float]:
-    """`score` asks for every variable, even those that were not selected, which it never reads."""
+    """The Scorecard's own totals. It needs a column even for a variable that was not selected."""
     rows = rows.reindex(columns=scorecard.binning_process_.variable_names)
     try:
-        return list(map(float, scorecard.score(rows)))
-    except _REJECTIONS as error:
+        return list(map(float, run(scorecard.score, rows)))
+    except (*REJECTIONS, KeyError) as error:
         raise InputError(f"its own score fails: {error}") from None
 
 
 def check(scorecard: Any, model: Model) -> None:
-    """Refuse a model whose totals are not those of `score`, for each category and at each cut."""
-    process = scorecard.binning_process_
-    names = process.get_support(names=True)
-    cells = dict(zip(names, map(probe_values, model.features), strict=True))
-    frame = _frame(cells, process)
-    rows = Rows(model, frame.set_axis(model.names, axis=1))
-    for row, score in zip(rows, _scores(scorecard, frame), strict=True):
-        network = compiled(model, row.scope)
-        layer = network.layers[0]
-        lead = (exact(score) - (model.cutoff or 0)) * layer.scale
-        total = network.sums[0].gate(0).total(row.point)
-        if not -layer.rounding[0] <= total - lead <= layer.rounding[0]:
-            values = row.scope.values(row.point)
-            raise InputError(f"it gives {score} to {values}, which is not the sum of its points")
+    """Refuse a model whose totals are not those of `score`, for each category and at each cut.
+
+    A card's rounding does not grow with its inputs, so the totals are compared exactly, within
+    that bound alone. additive/self_check.py compares in floats, and must allow more.
+    """
+    probe, cells = _probe(scorecard, [probe_values(feature) for feature in model.features])
+    for table, _ in probe.trials([cells]):
+        rows = Rows(model, table.set_axis(model.names, axis=1))
+        for row, score in zip(rows, probe.scores(table), strict=True):
+            network = compiled(model, row.scope)
+            layer = network.layers[0]
+            theirs = (exact(score) - (model.cutoff or 0)) * layer.scale
+            ours = network.sums[0].gate(0).total(row.point)
+            if not -layer.rounding[0] <= ours - theirs <= layer.rounding[0]:
+                values = row.scope.values(row.point)
+                raise InputError(
+                    f"it gives {score} to {values}, which is not the sum of its points"
+                )

@@ -17,7 +17,14 @@ from threshproof.core.labels import MOST, IntervalLabel, Value, is_blank, loose,
 from threshproof.core.numbers import Number, exact, float_above
 from threshproof.formats.tables import marks_in, read_table
 from threshproof.importers.features import is_list
-from threshproof.importers.scorecard.bins import Bin, Card, Group, Member, Stretch, Variable
+from threshproof.importers.scorecard.bins import (
+    Bin,
+    Card,
+    CardVariable,
+    Member,
+    NamedGroup,
+    Stretch,
+)
 from threshproof.importers.scorecard.labels import amounts, as_list, lower_end, to_float
 from threshproof.rows.containers import Sheet, match_columns
 
@@ -30,7 +37,7 @@ _FULL_DIGITS = 16
 """Among floats that are printed in full, some have at least so many digits."""
 
 
-class _Line(NamedTuple):
+class _PrintedRow(NamedTuple):
     label: str
     items: list[Value] | None
     """The categories, if the bin is a list of them."""
@@ -56,7 +63,7 @@ def sheet_of(table: Any) -> Sheet:
 
 
 def _read(path: str | PathLike[str]) -> Sheet:
-    """A label keeps the spaces around it, unless the file pads its header or its points too."""
+    """A file's cells. Labels keep their outer spaces, unless the header or points have some too."""
     sheet = read_table(path, _COLUMNS, ["points"], verbatim=lambda cell: True)
     places = [place for place, name in enumerate(sheet.columns) if loose(name) == "points"]
     points = (cell for row in sheet.cells for place in places for cell in row[place : place + 1])
@@ -68,8 +75,9 @@ def _read(path: str | PathLike[str]) -> Sheet:
 def read_card(
     sheet: Sheet, groups: Mapping[str, Collection[str]], intercept: Number | None, is_exact: bool
 ) -> Card:
-    """`groups` has the labels, by feature, that the user has called special bins.
+    """The card in a table.
 
+    `groups` has the labels, by feature, that the user has called special bins.
     With `is_exact` the table is what is deployed. Otherwise its tool is, and may depart from it.
     """
     header = set(map(loose, map(str, sheet.columns)))
@@ -106,9 +114,9 @@ def read_card(
     return _as_optbinning(card) if tool == "optbinning" else _as_scorecardpy(card)
 
 
-def _lines(sheet: Sheet, places: list[int]) -> dict[str, list[_Line]]:
+def _lines(sheet: Sheet, places: list[int]) -> dict[str, list[_PrintedRow]]:
     """Each feature's rows. An empty feature cell continues the one above, as merged cells do."""
-    lines: dict[str, list[_Line]] = {}
+    lines: dict[str, list[_PrintedRow]] = {}
     name = ""
     for row, (number, cells) in enumerate(zip(sheet.lines, sheet.cells, strict=True)):
         with located(f"line {number}"):
@@ -124,11 +132,11 @@ def _lines(sheet: Sheet, places: list[int]) -> dict[str, list[_Line]]:
             with located(f"a bin of {quoted(name)}"):
                 items = list(map(plain, cell)) if is_list(cell) else as_list(label.strip())
             with located("points"):
-                own.append(_Line(label, items, exact(points), number))
+                own.append(_PrintedRow(label, items, exact(points), number))
     return lines
 
 
-def _tool(features: Iterable[list[_Line]], bases: Collection[str]) -> _Tool:
+def _tool(features: Iterable[list[_PrintedRow]], bases: Collection[str]) -> _Tool:
     """The tool whose layout a card has, which says how to score the cells that no bin holds."""
     if all(
         any(line.label.strip() == "Missing" for line in own)
@@ -140,7 +148,7 @@ def _tool(features: Iterable[list[_Line]], bases: Collection[str]) -> _Tool:
 
 
 def _refuse_slips(names: Iterable[str]) -> None:
-    """To a tool, "Age" and "age" are two columns. In a card by hand they may be one or two."""
+    """Refuse names such as "Age" and "age", which in a card by hand may be one feature or two."""
     spellings: dict[str, str] = {}
     for name in names:
         if (other := spellings.setdefault(loose(name), name)) != name:
@@ -150,7 +158,7 @@ def _refuse_slips(names: Iterable[str]) -> None:
             )
 
 
-def _ask_for_intercept(features: Iterable[list[_Line]]) -> None:
+def _ask_for_intercept(features: Iterable[list[_PrintedRow]]) -> None:
     if all(min(line.points for line in own) == 0 for own in features):
         raise InputError(
             "each feature's lowest points are 0, so it may be intercept_based, and such a table "
@@ -160,7 +168,10 @@ def _ask_for_intercept(features: Iterable[list[_Line]]) -> None:
 
 
 def _as_optbinning(card: Card) -> Card:
-    """It rounds the edges that it prints, and `cat_unknown` may send unseen values to any bin."""
+    """The card with the doubts that optbinning's table leaves.
+
+    It rounds the edges that it prints, and `cat_unknown` may send unseen values to any bin.
+    """
     variables, tables, has_ties = {}, [], False
     for name, variable in card.variables.items():
         tables.append([bin.points for bin in variable.bins])
@@ -177,7 +188,7 @@ def _as_optbinning(card: Card) -> Card:
 
 
 def _is_special(member: Member) -> bool:
-    return member is None or isinstance(member, Group)
+    return member is None or isinstance(member, NamedGroup)
 
 
 def _with_start(bin: Bin) -> Bin:
@@ -188,14 +199,17 @@ def _with_start(bin: Bin) -> Bin:
 
 
 def _as_scorecardpy(card: Card) -> Card:
-    """`scorecard_ply` overlooks special codes in a column of floats, or beside a missing bin."""
+    """The card with the doubts that scorecardpy's table leaves.
+
+    `scorecard_ply` overlooks special codes in a column of floats, or beside a missing bin.
+    """
     variables = {n: own._replace(overlooks_codes=True) for n, own in card.variables.items()}
     return card._replace(variables=variables)
 
 
 def _variable(
-    lines: list[_Line], tool: _Tool, marks: set[str], groups: Collection[str]
-) -> Variable:
+    lines: list[_PrintedRow], tool: _Tool, marks: set[str], groups: Collection[str]
+) -> CardVariable:
     blank: Number | None = 0 if tool == "scorecardpy" else None  # its sum skips what has no points
     texts = [text for line in lines for text in _parts(line)]
     lists = [line for line in lines if line.items is not None]
@@ -205,22 +219,22 @@ def _variable(
     is_listed = lists and not amounts(unlisted, marks) and (tool == "optbinning" or not are_pairs)
     read = {} if is_listed else amounts(texts, marks)
     if read and (bins := _numeric_bins(lines, read, tool, groups)):
-        return Variable(bins, blank=blank)
+        return CardVariable(bins, blank=blank)
     bins = [_listed_bin(line, tool, groups, "Missing" in texts) for line in lines]
     if tool == "scorecardpy":
         # To it, "Missing" is a category. A card that imitates it may mean the missing value.
-        return Variable(bins, 0, None if "missing" in map(loose, texts) else 0, by_text=True)
+        return CardVariable(bins, 0, None if "missing" in map(loose, texts) else 0, by_text=True)
     # optbinning gives an unknown category the last bin, Missing. But if the lists could all be
     # closed intervals, only their ends score the same either way, and nothing else is taken.
     could_be_intervals = all(_is_rising_pair(line.label, line.items) for line in lists)
     if tool == "optbinning" and not could_be_intervals:
-        return Variable(
+        return CardVariable(
             bins, next(line.points for line in lines if line.label.strip() == "Missing")
         )
-    return Variable(bins)
+    return CardVariable(bins)
 
 
-def _parts(line: _Line) -> list[str]:
+def _parts(line: _PrintedRow) -> list[str]:
     return [line.label] if line.items is not None else [p.strip() for p in line.label.split(_JOIN)]
 
 
@@ -230,7 +244,7 @@ def _is_rising_pair(label: str, items: Any) -> bool:
 
 
 def _numeric_bins(
-    lines: list[_Line],
+    lines: list[_PrintedRow],
     read: Mapping[str, IntervalLabel | float],
     tool: _Tool,
     groups: Collection[str],
@@ -249,7 +263,7 @@ def _numeric_bins(
             elif loose(text) == "missing":
                 members.append(None)
             elif is_endless or text in groups or not any(map(str.isdigit, text)):
-                members.append(Group(text))
+                members.append(NamedGroup(text))
             elif tool == "optbinning":
                 raise InputError(f"line {line.number}: cannot read {quoted(text)} as an interval")
             else:
@@ -258,7 +272,7 @@ def _numeric_bins(
     return bins
 
 
-def _listed_bin(line: _Line, tool: _Tool, groups: Collection[str], has_missing: bool) -> Bin:
+def _listed_bin(line: _PrintedRow, tool: _Tool, groups: Collection[str], has_missing: bool) -> Bin:
     def member(text: str) -> Member:
         if tool == "scorecardpy":
             return None if text == "missing" else text
@@ -268,14 +282,14 @@ def _listed_bin(line: _Line, tool: _Tool, groups: Collection[str], has_missing: 
         if tool == "optbinning" and text.startswith("["):
             raise InputError(f"line {line.number}: cannot read {quoted(text)} as a list")
         is_group = tool == "optbinning" or text in groups or (text == "Special" and has_missing)
-        return Group(text) if is_group else text
+        return NamedGroup(text) if is_group else text
 
     members = map(member, line.label.split(_JOIN)) if line.items is None else line.items
     return Bin(list(members), line.points, line.label, line.number)
 
 
 def stretch_around(edge: float, printed: str) -> Stretch:
-    """The real edge is a float within half a unit of the last digit that is `printed`."""
+    """The floats that the real edge may be: within half a unit of the last `printed` digit."""
     decimals = re.search(r"[.,](\d*)$", printed)
     places = len(decimals[1]) if decimals else 0
     half, axis = Fraction(1, 2 * 10**places), Axis((), "float64")
@@ -293,8 +307,9 @@ class Misprint(NamedTuple):
 
 
 def misprint_of(tables: Collection[Sequence[Number]]) -> Misprint:
-    """optbinning's points are whole, or have all a float's digits, until someone rounds them.
+    """How far a total of these printed points can be from the total of the real ones.
 
+    optbinning's points are whole, or have all a float's digits, until someone rounds them.
     Zeros at the end may have been dropped, so the longest of them show how many digits were kept,
     whether that was a number of decimals or of significant digits.
     """

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from threshproof.core.numbers import Number, exact, float_above
 from threshproof.importers.rounding import error_bound, grain, is_exact
-from threshproof.importers.scorecard.bins import Line, Stretch, Variable
+from threshproof.importers.scorecard.bins import CardVariable, NumberLine, Stretch
 from threshproof.model.features import Categorical, Feature, Numeric
 from threshproof.model.layers import Layer, Table
 
@@ -19,7 +19,7 @@ _BOUND = 1
 """A rounding bound under which a sum of 0 is in doubt, and the other two are not."""
 
 
-class Step(NamedTuple):
+class PointsStep(NamedTuple):
     """Points that a feature adds or not, by the `states` of the entries of its table."""
 
     states: list[int]
@@ -30,14 +30,16 @@ class Step(NamedTuple):
         return _UNSURE in self.states
 
 
-def steps_of(feature: Feature, table: Sequence[Number], variable: Variable) -> list[Step]:
+def steps_of(feature: Feature, table: Sequence[Number], variable: CardVariable) -> list[PointsStep]:
     """The steps whose points add up to a feature's `table`, with the doubts of its `variable`."""
     if isinstance(feature, Numeric):
-        return list(_of_numbers(feature, table, Line(variable)))
+        return list(_of_numbers(feature, table, NumberLine(variable)))
     return list(_of_categories(feature, table, variable))
 
 
-def _of_numbers(feature: Numeric, table: Sequence[Number], line: Line) -> Iterator[Step]:
+def _of_numbers(
+    feature: Numeric, table: Sequence[Number], line: NumberLine
+) -> Iterator[PointsStep]:
     starts = [*[None] * feature.missing, -math.inf, *map(float, feature.bins)]
 
     def state(start: float | None, edge: Stretch) -> int:
@@ -49,7 +51,7 @@ def _of_numbers(feature: Numeric, table: Sequence[Number], line: Line) -> Iterat
     for place, edge in enumerate([Stretch(-math.inf, -math.inf), *line.edges]):
         points = line.spans[place][1].points
         if points != before or not place:
-            yield Step([state(start, edge) for start in starts], points - before)
+            yield PointsStep([state(start, edge) for start in starts], points - before)
         before = points
     for entry, start in enumerate(starts):
         if start is None or start in feature.special:
@@ -57,8 +59,8 @@ def _of_numbers(feature: Numeric, table: Sequence[Number], line: Line) -> Iterat
 
 
 def _of_categories(
-    feature: Categorical, table: Sequence[Number], variable: Variable
-) -> Iterator[Step]:
+    feature: Categorical, table: Sequence[Number], variable: CardVariable
+) -> Iterator[PointsStep]:
     special = feature.special_codes
     before: Number | None = None
     for entry, points in enumerate(table):
@@ -67,19 +69,21 @@ def _of_categories(
             yield from _of_special(entry, table, variable.unseen_others if is_unseen else ())
         elif points != before:
             states = [_OFF if e < entry or e in special else _ON for e in range(len(table))]
-            yield Step(states, points - (before or 0))
+            yield PointsStep(states, points - (before or 0))
             before = points
 
 
-def _of_special(entry: int, table: Sequence[Number], others: Sequence[Number]) -> Iterator[Step]:
+def _of_special(
+    entry: int, table: Sequence[Number], others: Sequence[Number]
+) -> Iterator[PointsStep]:
     """A special value surely has the least of its possible points, and may have the most."""
     possible = [table[entry], *others]
     for state, points in ((_ON, min(possible)), (_UNSURE, max(possible) - min(possible))):
         if points:
-            yield Step([state if e == entry else _OFF for e in range(len(table))], points)
+            yield PointsStep([state if e == entry else _OFF for e in range(len(table))], points)
 
 
-def layers_of(steps: Sequence[list[Step]], bias: Number, rounding: Number) -> list[Layer]:
+def layers_of(steps: Sequence[list[PointsStep]], bias: Number, rounding: Number) -> list[Layer]:
     """A hidden unit for each step of each feature, and the score that adds up their points."""
     units = [(index, step) for index, own in enumerate(steps) for step in own]
     weights = [
