@@ -18,7 +18,9 @@ def normal(size, deviations=0):
 def digit_pairs():
     neurons = [mnist.neuron(pair, sparse=False)[0] for pair in combinations(range(10), 2)]
     for neuron in list(neurons):
-        centred = tp.Layer([neuron.weights], [-sum(neuron.weights) / 2], rounding=[neuron.drift])
+        centred = tp.Layer(
+            [neuron.weights], [-sum(neuron.weights) / 2], rounding=[neuron.worst_error]
+        )
         neurons.append(neuron.replace(layers=[centred]))
     for gap in (1e-3, 1e-6):
         runs = [timed(lambda n=n, gap=gap: tp.bounds(n, gap=gap)[1], 1) for n in neurons]

@@ -267,7 +267,7 @@ def test_a_scope_must_be_a_widening_that_the_model_allows(scope, objection):
         tp.Categorical("open", ["a", "?!"], unseen="?!"),
     ]
     layer = tp.Layer([[1, 1, 1, tp.Table([0, 1])]], [50], rounding=["0.125"])
-    model = tp.Model(features, [layer], drift="0.25", source=Source("float32", 60))
+    model = tp.Model(features, [layer], worst_error="0.25", source=Source("float32", 60))
     [claim] = tp.certify(model, tp.verify(model, then=1))["claims"]
     scope = {"ranges": {}, "rounding": ["9"]} | scope
     claim["example"]["w"] = "0" if "w" in scope["ranges"] else 0

@@ -218,14 +218,16 @@ def imported():
         tp.Categorical("job", ["cook", "other"], unseen="other"),
     ]
     layer = tp.Layer([[2, tp.Table([0, -30])]], [-5], rounding=[0.25])
-    return tp.Model(features, [layer], drift=0.25, source=Source("float64", 100))
+    return tp.Model(features, [layer], worst_error=0.25, source=Source("float64", 100))
 
 
 def graph(sparse=()):
     """The sums of whole numbers up to 8 are exact. Those of other floats may be 2 out."""
     features = [tp.Numeric(name, 0, 16, "float32") for name in "xy"]
     source = Source("float32", 100, shape=[2], whole=[8, 0], sparse=sparse)
-    return tp.Model(features, [tp.Layer([[1, 1]], [-10], rounding=[2])], drift=2, source=source)
+    return tp.Model(
+        features, [tp.Layer([[1, 1]], [-10], rounding=[2])], worst_error=2, source=source
+    )
 
 
 WIDE, UNSEEN = {"rows": {"x": 40, "job": "cook"}}, {"rows": {"x": 4, "job": "pilot"}}

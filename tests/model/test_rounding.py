@@ -51,7 +51,7 @@ def mostly_zero():
     features = [tp.Numeric(name, 0, 2, "float32", inferred=True) for name in "abcd"]
     layers = [tp.Layer([[1, 1, 1, 1]], [-1], rounding=[0.5 + 1 / 16]), tp.Layer([[2]], [-1])]
     source = Source("float32", 8, shape=[4], sparse=[(1, "1/16")])
-    return tp.Model(features, layers, source=source, drift=0.5)
+    return tp.Model(features, layers, source=source, worst_error=0.5)
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,9 @@ def test_none_and_nan_mean_what_they_mean_to_the_source():
 def test_rows_in_other_dtypes_get_no_class_that_those_could_change():
     source = Source("float64", 10, columns=[""], unsure=[("a", 0.1, np.float32(0.1))])
     layer = tp.Layer([[tp.Table([-1, 1], "1e-9")]], [0])
-    model = tp.Model([tp.Numeric("a", 0, 1, bins=[0.1])], [layer], drift=2**-50, source=source)
+    model = tp.Model(
+        [tp.Numeric("a", 0, 1, bins=[0.1])], [layer], worst_error=2**-50, source=source
+    )
     assert model.predict(np.float32([[0.1], [0.2]])).tolist() == [None, 1]
     assert model.predict(np.float64([[0.1], [0.09]])).tolist() == [1, 0]
     close = model.replace(layers=[tp.Layer([[tp.Table([0, 0], 1)]], [2**-30 - 0.5])])

@@ -17,7 +17,6 @@ from threshproof.circuit.lowering import compiled
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.network.chances import ChanceBounds
 from threshproof.network.tightening import Tightening
-from threshproof.queries.bounds import counts
 from threshproof.queries.measure import population
 
 FINITE = ("binary", "categorical", "int", "special")
@@ -171,6 +170,6 @@ def test_bounds_hold_with_no_sweep(model, data):
     if not masses or not allowed.issuperset(rows):
         return
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(counts, "Sweep", too_many)
+        patch.setattr("threshproof.network.exhaustive.Sweep", too_many)
         found = tp.bounds(model, distribution=list(map(model.scope.values, rows)), samples=0)
     assert_holds([each.probability for each in found], model, masses)

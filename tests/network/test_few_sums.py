@@ -17,9 +17,8 @@ from threshproof.core.axes import Axis
 from threshproof.core.budget import Budget, Limit
 from threshproof.greedy.counting import joint
 from threshproof.greedy.counting.event import event_of
-from threshproof.greedy.counting.narrowing import within_gap
 from threshproof.queries.bounds import counts
-from threshproof.rows.distributions import Marginal
+from threshproof.rows.distributions import Marginal, within_gap
 
 WEIGHTS = {
     "small": lambda draw: draw.randint(-3, 3),
@@ -126,7 +125,7 @@ def test_the_counts_of_any_small_model(model, is_ruled):
         return
     classes = [brute.possible(model, point) for point in inputs]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(counts, "QUICK_INPUTS", 0)
+        patch.setattr("threshproof.network.exhaustive.QUICK_INPUTS", 0)
         patch.setattr(counts, "_FEW_RULED", 0)
         patch.setattr("threshproof.network.branch_and_bound._FEW_POINTS", 0)
         patch.setattr(joint, "_SIZES", (16, 64))

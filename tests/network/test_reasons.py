@@ -20,7 +20,7 @@ LEVELS = np.array(list(product(range(3), repeat=SIZE)))
 
 @pytest.fixture(autouse=True)
 def as_large(monkeypatch):
-    for module in ("search.solver", "network.branch_and_bound", "queries.explain.reasons"):
+    for module in ("search.solver", "network.branch_and_bound"):
         monkeypatch.setattr(f"threshproof.{module}.FEW_LITERALS", 0)
 
 

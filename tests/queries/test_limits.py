@@ -23,7 +23,7 @@ from threshproof.display.tables import as_csv
 from threshproof.formats import neuron_file
 from threshproof.model import alignment
 from threshproof.model.derived import score_of
-from threshproof.queries.recourse.by_knapsack import Sum
+from threshproof.queries.recourse.by_knapsack import SumKnapsack
 from threshproof.results.base import OnDemand, Results, Unanswered
 from threshproof.results.robustness import Unreached
 
@@ -170,7 +170,7 @@ def test_splitting_thousands_of_bins_is_cut_off(ask, monkeypatch):
 def test_recourse_stops_between_a_thousand_classes(label, monkeypatch):
     scores = tp.Layer([[2 * c] for c in range(1000)], [-c * c for c in range(1000)])
     model = tp.Model([tp.Numeric("x", 0, 999, "int")], [scores])  # the class is x
-    calls = counted(monkeypatch, Sum, "best")
+    calls = counted(monkeypatch, SumKnapsack, "best")
     result = tp.recourse(model, [0], label=label, time_limit=0.02)
     assert (result.stopped, result.smallest) == ("time limit", False) and len(calls) <= 21
 

@@ -249,7 +249,7 @@ def test_samples_that_are_asked_for_give_an_estimate(rule, options):
 
 
 def test_fewer_samples_than_were_asked_for_are_flagged(monkeypatch):
-    monkeypatch.setattr("threshproof.queries.bounds.Budget", lambda _: Budget(0))
+    monkeypatch.setattr("threshproof.queries.run.Budget", lambda _: Budget(0))
     answer = tp.bounds(tp.Neuron(WEIGHTS, 4), samples=5000)[1]
     assert 0 < answer.estimate.samples < 5000 and answer.stopped == "time limit"
 

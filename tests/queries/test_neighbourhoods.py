@@ -235,7 +235,7 @@ def test_only_a_stated_range_or_type_clips(inferred):
 
 def test_widening_adds_only_a_little_rounding():
     layers = [tp.Layer(np.array([[1.0]]), [-0.5]), tp.Layer([[2]], [-1])]
-    model = tp.Model([tp.Numeric("x", 0, 1, inferred=True)], layers, drift=1e-7)
+    model = tp.Model([tp.Numeric("x", 0, 1, inferred=True)], layers, worst_error=1e-7)
     for epsilon, verdict in [(0.499, "proved"), (0.49999995, "unknown"), (0.501, "refuted")]:
         found = tp.verify(model, around=[0], epsilon=epsilon)
         assert found.verdict == verdict

@@ -44,7 +44,7 @@ def in_bulk(is_large, ask, *arguments, **options):
 
 def random_model(chance, classes=2, hidden=False):
     """Every kind of feature, with ties, a rounding bound, and now and then huge weights."""
-    scale, drift = chance.choice([1, 1, 0.1, 2**70 + 1]), chance.choice([0, 0, 2**-40, 0.25])
+    scale, worst_error = chance.choice([1, 1, 0.1, 2**70 + 1]), chance.choice([0, 0, 2**-40, 0.25])
     features = [
         tp.Binary("bit"),
         tp.Binary("sign", (-1, 1)),
@@ -66,10 +66,10 @@ def random_model(chance, classes=2, hidden=False):
     width = 3 if hidden or classes > 2 else 1
     weights = [list(map(weight, features)) for _ in range(width)]
     biases = [chance.randint(-2, 2) * scale for _ in range(width)]
-    layers = [tp.Layer(weights, biases, rounding=[drift * scale] * width)]
+    layers = [tp.Layer(weights, biases, rounding=[worst_error * scale] * width)]
     layers += [tp.Layer([[1, 1, -1]], [-1])] * hidden
     source = Source("float64", 100, ["int8"] * len(features), [(features[0].name, 1, 1.5)])
-    options = {"drift": drift * scale, "source": chance.choice([None, source])}
+    options = {"worst_error": worst_error * scale, "source": chance.choice([None, source])}
     return tp.Model(features, layers, ties=chance.choice(["first", "last"]), **options)
 
 
@@ -182,7 +182,7 @@ def test_gains_that_floats_cannot_tell_apart_are_ranked_exactly():
 
 def test_a_far_row_does_not_put_the_class_of_another_in_doubt():
     layer = tp.Layer([[1]], [-2], rounding=[0.01])
-    model = tp.Model([tp.Numeric("x", 0, 1)], [layer], drift=0.01)
+    model = tp.Model([tp.Numeric("x", 0, 1)], [layer], worst_error=0.01)
     rows = np.array([[2.1], [1e6], [2.01], [0.5]])
     assert in_bulk(True, model.predict, rows).tolist() == [1, 1, None, 0]
 

@@ -27,16 +27,17 @@ from threshproof.circuit.problem import Problem
 from threshproof.core.axes import Ball, contains
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InternalError
-from threshproof.greedy.counting.narrowing import within_gap
 from threshproof.greedy.solver import ThresholdSolver
 from threshproof.network.attack import BriefAttack
 from threshproof.network.branch_and_bound import BranchAndBound
 from threshproof.network.exhaustive import ExhaustiveSearch
 from threshproof.network.flip_by_flip import FlipByFlip
 from threshproof.network.several_tests import SeveralTests
+from threshproof.network.splitting import IntervalSplitting
 from threshproof.network.table_lookup import TableLookup
+from threshproof.network.tightening import ByNeurons
 from threshproof.queries.choose import choose
-from threshproof.rows.distributions import Marginal
+from threshproof.rows.distributions import Marginal, within_gap
 from threshproof.search.listing import Wanted
 from threshproof.search.sides import Sides
 from threshproof.search.solver import OfClass, Solver
@@ -99,6 +100,8 @@ SAT = partial(solver, "sat")
 GENERAL = {
     "toy": Entry(Toy, any_model),
     "branch and bound": Entry(BranchAndBound, any_model),
+    "by neurons": Entry(ByNeurons, networks),
+    "interval splitting": Entry(partial(IntervalSplitting, boxes=10**6), any_model),
     "table look-up": Entry(TableLookup, with_no_floats),
     "portfolio": Entry(portfolio, any_model),
     "sat": Entry(SAT, any_model, has_floats),

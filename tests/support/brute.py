@@ -124,7 +124,7 @@ def bound(model, condition):
 def unrounded(model):
     """The model under exact arithmetic."""
     layers = tuple(layer.varied(rounding=(0,) * len(layer)) for layer in model.layers)
-    return model.varied(layers=layers, drift=0)
+    return model.varied(layers=layers, worst_error=0)
 
 
 def holds(condition, values):

@@ -35,7 +35,7 @@ def special_model(chance):
     layers = [tp.Layer(rows, [number() for _ in rows], rounding=[error] * width)]
     if width > 1 and chance.random() < 0.5:
         layers.append(tp.Layer([[number() for _ in rows]], [number()]))
-    model = tp.Model(features, layers, drift=error)
+    model = tp.Model(features, layers, worst_error=error)
     ruled = model.with_rules(f"not ({condition(model, chance, False)})")
     return ruled if chance.random() < 0.3 and brute.allowed(ruled) else model
 

@@ -33,7 +33,9 @@ def _widened(model, scope):
             scores = row[place].scores
             row[place] = tp.Table([*scores, *[scores[old.code(old.unseen)]] * len(values)])
     bounds = list(map(first.unscaled, first.rounding))
-    bounds = [max(bound, model.drift) * max(growths) for bound in bounds] if growths else bounds
+    bounds = (
+        [max(bound, model.worst_error) * max(growths) for bound in bounds] if growths else bounds
+    )
     layer = tp.Layer(rows, map(first.unscaled, first.biases), strict=first.strict, rounding=bounds)
     return model.varied(features=tuple(features), layers=(layer, *model.layers[1:]))
 

@@ -37,7 +37,7 @@ class Leads:
         return _passes(low - error, strict), _passes(high + error, strict)
 
     def surely_beats(self, winner: int, loser: int) -> bool:
-        factors, strict = self.model.contest(winner, loser)
+        factors, strict = self.model.margin(winner, loser)
         row, bias, error = self.model.combined(len(self.states), factors)
         return _passes(_between(row, bias, self.states[-1])[0] - error, strict)
 
@@ -51,7 +51,7 @@ class Leads:
             conflicts = list(map(self._conflict, proof["conflicts"]))
             patterns = [list(self._patterns(ins, units, conflicts)) for ins, units in tables]
             for rival, shifts in proof["shifts"]:
-                factors, strict = self.model.contest(rival, own)
+                factors, strict = self.model.margin(rival, own)
                 row, bias, error = self.model.combined(len(self.states), factors)
                 step = math.gcd(*row.values()) or 1  # every real sum is a multiple
                 most = self._most(row, tables, patterns, shifts) // step * step

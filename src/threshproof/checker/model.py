@@ -165,13 +165,13 @@ class Model:
         strict = self.layers[depth].field("strict", unit)
         return self.gates.gate(self.lead(depth, {unit: 1}, surely), strict)
 
-    def contest(self, winner: int, loser: int) -> tuple[dict[int, int], bool]:
+    def margin(self, winner: int, loser: int) -> tuple[dict[int, int], bool]:
         """The factors of the scores in the winner's lead, and whether a tie loses."""
         factors = {0: winner - loser} if len(self.layers[-1]) == 1 else {winner: 1, loser: -1}
         return factors, (winner > loser) == (self.saved["ties"] == "first")
 
     def _beats(self, winner: int, loser: int, surely: bool) -> str:
-        factors, strict = self.contest(winner, loser)
+        factors, strict = self.margin(winner, loser)
         if self._is_stepped:
             return self.gates.gate(self._added_up(factors, surely), strict)
         return self.gates.gate(self.lead(len(self.layers) - 1, factors, surely), strict)

@@ -81,7 +81,7 @@ def _check_by_proofs(
 
 
 def _check_widened(claim: Claim, reasons: list[Literals], escape: str, ball: Any) -> str:
-    """Each reason lies in a box, and no input in that box escapes the class."""
+    """Each reason lies in a box, and every input in that box has the class."""
     require(len(claim.fields["widened"]) == len(reasons), "each reason needs its widened ranges")
     texts = []
     for reason, widened in zip(reasons, claim.fields["widened"], strict=True):

@@ -25,6 +25,9 @@ if TYPE_CHECKING:  # numpy is imported only by questions that need it
 
 A = TypeVar("A")
 
+NO_CLASS = Limit.ROUNDING
+"""The limit on any answer about a row for which more than one class is possible."""
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -57,7 +60,7 @@ class Decision:
     def answer(self, kind: Callable[..., A], /, **fields: Any) -> A:
         """An answer of some kind about this row."""
         label = None if self.winner is None else self.model.classes[self.winner]
-        fields.setdefault("stopped", Limit.ROUNDING if self.winner is None else None)
+        fields.setdefault("stopped", NO_CLASS if self.winner is None else None)
         about = {"model": self.model, "scope": self.scope, "point": self.point}
         return kind(label=label, row=self.number, **about, **fields)
 

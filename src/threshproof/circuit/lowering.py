@@ -5,7 +5,7 @@ A model is compiled once for each scope, and what comes of that is kept for as l
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.conditions import gate_of
@@ -13,9 +13,9 @@ from threshproof.circuit.gains import Gains
 from threshproof.circuit.gates import Gate, all_of, any_of, combined
 from threshproof.circuit.network import Network
 from threshproof.circuit.problem import Bracket, Problem
-from threshproof.circuit.simplify import confine, tabulated
+from threshproof.circuit.simplify import confine, span, tabulated
 from threshproof.circuit.steps import CardSteps
-from threshproof.core.axes import Point, moved
+from threshproof.core.axes import Point, Span, moved
 from threshproof.core.caches import Recent, per_object
 from threshproof.core.errors import InternalError
 from threshproof.core.numbers import Number
@@ -121,6 +121,17 @@ class Compiled(Network):
 
         key = goal, is_ruled and bool(self.scope.conditions)
         return self._problems.setdefault(key, Bracket(build, self.rounds))
+
+    @property
+    def score_spans(self) -> list[Span]:
+        """The least and greatest exact sum of each score, if hidden units could take any values."""
+        if not self.has_hidden_layers:
+            return [span(unit, self.scope.axes, {}) for unit in self.sums[0].gates]
+        last: Any = self.layers[-1]
+        return [
+            (bias + sum(w for w in row if w < 0), bias + sum(w for w in row if w > 0))
+            for row, bias in zip(last.weights, last.biases, strict=True)
+        ]
 
     @cached_property
     def gain_arrays(self) -> "GainArrays":

@@ -36,7 +36,7 @@ class Network:
         self.layers = layers_in(model, scope)
         self.rounds = any(any(layer.rounding) for layer in self.layers)
         """Whether the deployed model's arithmetic can differ from the exact one."""
-        keeps_to_steps = model.source.two_valued if model.source else not model.drift
+        keeps_to_steps = model.source.two_valued if model.source else not model.worst_error
         self.is_two_valued = keeps_to_steps or not any(any(x.rounding) for x in self.layers[:-1])
         """Whether each hidden unit is on or off in the source too, even where it is in doubt."""
         self._last_wins = model.ties == "last"

@@ -14,7 +14,7 @@ from threshproof.circuit.layers import Unit
 from threshproof.core.axes import Axis, Ball, Box, Point, overlap
 
 if TYPE_CHECKING:  # numpy is imported only by questions that need it
-    from threshproof.circuit.propagation import Bounds, Region
+    from threshproof.circuit.propagation import GateBounds, Region
     from threshproof.circuit.truth_table import PassingTable
 
 T = TypeVar("T")
@@ -105,7 +105,7 @@ class Problem:
         return Region.of(self.circuit.stages, self.box, self.ball)
 
     @cached_property
-    def bounds(self) -> Bounds | None:
+    def bounds(self) -> GateBounds | None:
         """Bounds on every gate by interval propagation, or None if they show that none passes."""
         from threshproof.circuit.propagation import propagate
 
@@ -143,7 +143,3 @@ class Bracket(Generic[T]):
     def gap(self, size: Callable[[T], int]) -> int:
         """How much larger some size is on the `possible` side than on the `sure` one."""
         return size(self.possible) - size(self.sure)
-
-    def agrees(self, same: Callable[[T, T], object] = lambda a, b: a == b) -> bool:
-        """Whether rounding makes no difference to it."""
-        return not self.rounds or bool(same(self.sure, self.possible))

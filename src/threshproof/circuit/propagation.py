@@ -170,7 +170,7 @@ class Region:
         return spans
 
 
-class Bounds(NamedTuple):
+class GateBounds(NamedTuple):
     """Bounds on each gate's sum and output, given a region and the outputs that are assumed."""
 
     low: Array
@@ -183,7 +183,7 @@ class Bounds(NamedTuple):
 
 def propagate(
     region: Region, assumed: dict[int, bool], failing: Sequence[int] = ()
-) -> Bounds | None:
+) -> GateBounds | None:
     """Bounds, stage by stage. None means that no point of the region meets the assumptions.
 
     The gates `failing` are known to fail throughout the region.
@@ -198,10 +198,10 @@ def propagate(
     undecided = region.stages.forward(low, high, on, maybe)
     if (on & ~maybe).any():
         return None
-    return Bounds(low[:, 0], high[:, 0], on[:, 0], ~maybe[:, 0], undecided[:, 0])
+    return GateBounds(low[:, 0], high[:, 0], on[:, 0], ~maybe[:, 0], undecided[:, 0])
 
 
-def is_doubtful(stages: Stages, bounds: Bounds) -> bool:
+def is_doubtful(stages: Stages, bounds: GateBounds) -> bool:
     """Whether the slack alone may be what keeps a gate open, or lets an assumption stand."""
     if stages.is_exact or not len(gates := np.flatnonzero(bounds.open & (stages.slack > 0))):
         return False
@@ -210,7 +210,7 @@ def is_doubtful(stages: Stages, bounds: Bounds) -> bool:
     return bool(((high - low <= 1e4 * slack) | (room <= 4 * slack)).any())
 
 
-def forced(stages: Stages, bounds: Bounds) -> Iterator[tuple[int, bool]]:
+def forced(stages: Stages, bounds: GateBounds) -> Iterator[tuple[int, bool]]:
     """The free gates whose other value would break an assumption, each with the value it needs."""
     free = ~bounds.on & ~bounds.off
     for goal in np.flatnonzero(bounds.open & ~free).tolist():

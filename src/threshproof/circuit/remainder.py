@@ -11,7 +11,7 @@ from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.folding import OFF, ON, Folding, Output, added_up, restricted
 from threshproof.circuit.gates import Gate
 from threshproof.circuit.layers import Unit
-from threshproof.circuit.propagation import Bounds
+from threshproof.circuit.propagation import GateBounds
 from threshproof.circuit.simplify import as_step
 from threshproof.circuit.stages import Stage, Stages
 from threshproof.core.axes import Axis, Box
@@ -26,7 +26,7 @@ _Row = tuple[list[int], list[int], int]
 
 
 def remainder(
-    circuit: Circuit, axes: Sequence[Axis], box: Box, bounds: Bounds, budget: Budget
+    circuit: Circuit, axes: Sequence[Axis], box: Box, bounds: GateBounds, budget: Budget
 ) -> Circuit:
     """A circuit over `axes` that is the same in the region of `bounds`, which assume nothing.
 
@@ -43,7 +43,7 @@ class _Remainder:
     """
 
     def __init__(
-        self, stages: Stages, axes: Sequence[Axis], box: Box, bounds: Bounds, budget: Budget
+        self, stages: Stages, axes: Sequence[Axis], box: Box, bounds: GateBounds, budget: Budget
     ) -> None:
         self._stages, self._axes, self._box = stages, axes, box
         self._bounds, self._budget = bounds, budget

@@ -51,25 +51,15 @@ class Axis:
 
     def _is_typed(self, value: Number) -> bool:
         """Whether `value` is one of the type's, which most are, and is quick to see."""
-        top, bottom = value.numerator, value.denominator
-        if self.dtype == "int":
-            return bottom == 1
-        bits, least = _FLOATS[self.dtype]
-        is_short = (top // (top & -top or 1)).bit_length() <= bits
-        return is_short and bottom.bit_count() == 1 and bottom.bit_length() <= 1 - least
-
-    def _is_short(self, value: Number) -> bool:
-        """Whether a few bits show that `value` is of the type, as most values are."""
         top, bottom = value.as_integer_ratio()
         if self.dtype == "int":
             return bottom == 1
-        is_binary = bottom.bit_count() == 1 and bottom.bit_length() <= -_FLOATS[self.dtype][1]
-        return is_binary and top.bit_length() <= _FLOATS[self.dtype][0]
+        bits, least = _FLOATS[self.dtype]
+        is_short = top.bit_length() <= bits or (top // (top & -top)).bit_length() <= bits
+        return is_short and bottom.bit_count() == 1 and bottom.bit_length() <= 1 - least
 
     def floor(self, value: Number) -> Number:
         """The largest value of the type that is at most `value`."""
-        if self._is_short(value):
-            return _plain(value)
         if self._is_typed(value):
             return _plain(value)
         step = self.spacing(value)
@@ -81,8 +71,6 @@ class Axis:
 
     def nearest(self, value: Number) -> Number:
         """`value` rounded to the type, ties to even."""
-        if self._is_short(value):
-            return _plain(value)
         if self._is_typed(value):
             return _plain(value)
         step = self.spacing(value)

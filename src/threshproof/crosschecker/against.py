@@ -121,13 +121,16 @@ class _Judge:
     def _flaw(self, reason: Codes, place: int | None, budget: Budget) -> Fault | None:
         """What keeps a set of values from being a prime implicant, by the solver."""
         solver, model = self._solver, self._model
-        if (point := solver.sure_escapes.find(pinned(reason, reason), budget)) is not None:
+        if (point := solver.sure_counterexamples.find(pinned(reason, reason), budget)) is not None:
             return self._fault("insufficient", reason, place, witness=model.scope.values(point))
-        if solver.escapes is not solver.sure_escapes and solver.escapes.admits(reason, budget):
+        if (
+            solver.counterexamples is not solver.sure_counterexamples
+            and solver.counterexamples.admits(reason, budget)
+        ):
             raise Stopped(Limit.ROUNDING)
         if model.rules and not solver.inputs.admits(reason, budget):
             return self._fault("vacuous", reason, place)
-        if (feature := solver.escapes.needless(reason, budget)) is not None:
+        if (feature := solver.counterexamples.needless(reason, budget)) is not None:
             return self._fault("not minimal", reason, place, spare=model.names[feature])
         return None
 

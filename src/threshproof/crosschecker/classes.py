@@ -15,7 +15,7 @@ from threshproof.crosschecker.reasons import MOST_LISTED, ReasonCheck
 from threshproof.crosschecker.record import Answer, Record, used
 from threshproof.crosschecker.reference.enumerator import Literals, Reasons
 from threshproof.crosschecker.reference.gates import ModelGates
-from threshproof.greedy.counting.narrowing import bound_share, within_gap
+from threshproof.greedy.counting.narrowing import bound_share
 from threshproof.greedy.counting.tally import tally_of
 from threshproof.model.model import Model
 from threshproof.model.rounding import restated
@@ -24,6 +24,7 @@ from threshproof.queries.explain import explain
 from threshproof.queries.measure import population
 from threshproof.queries.relevance import relevance
 from threshproof.results.explanations import Relevance
+from threshproof.rows.distributions import within_gap
 
 _FEW_LITERALS = 25
 _OVERLAP_GAP = 2e-3

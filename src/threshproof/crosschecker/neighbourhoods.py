@@ -91,7 +91,7 @@ def _by_flips(
     if claim.counterexample is None:
         return _without_example(solver, claim, {}, ball, budget)
     codes = dict(enumerate(row.point)) | read_back(row.scope, claim.counterexample)
-    return _with_example(solver.sure_escapes.admits(codes, budget, ball))
+    return _with_example(solver.sure_counterexamples.admits(codes, budget, ball))
 
 
 def _by_epsilon(
@@ -115,7 +115,7 @@ def _by_epsilon(
     except InputError:  # a value is outside the range that the neighbourhood needs
         return _with_example(False)
     is_near = all(contains(box[place], code) for place, code in codes.items())
-    if not (is_near and solver.sure_escapes.admits(codes, budget)):
+    if not (is_near and solver.sure_counterexamples.admits(codes, budget)):
         return _with_example(False)
     if radius and (radius.lower is None or _longest_move(row, claim) < radius.lower):
         return "refuted, nearer than the search's least epsilon", False
@@ -136,11 +136,11 @@ def _without_example(
     solver: Reasons, claim: RowVerdict, box: Box, ball: Ball | None, budget: Budget
 ) -> Answer:
     if claim.verdict == "proved":
-        if solver.escapes.find(box, budget, ball) is not None:
+        if solver.counterexamples.find(box, budget, ball) is not None:
             return "the class may change, but the search proves that it holds", False
         return "proved", True
     if claim.stopped != Limit.ROUNDING:
         raise Stopped(claim.stopped or Limit.METHOD)
-    if solver.sure_escapes.find(box, budget, ball) is not None:
+    if solver.sure_counterexamples.find(box, budget, ball) is not None:
         return "refuted, but the search leaves it to rounding", False
     return "not refuted", True

@@ -89,7 +89,7 @@ class ReasonCheck:
             answer = f"the same {counted}", True
             # Under rounding, "minimal" says more than that no part of a reason is one.
             if self._model.rounds and (minimal := self._minimal_claims):
-                needed = self._needed(solver.sure_escapes, minimal, budget)
+                needed = self._needed(solver.sure_counterexamples, minimal, budget)
                 answer = answer if needed[1] else needed
         self.lists[engine] = reasons
         return answer
@@ -117,9 +117,9 @@ class ReasonCheck:
             share, asked = budget.share(left), f"{first} needs all its features"
             record.ask(engine, f"{first} forces the class", self._force, solver, share)
             if is_rounded and len(self._minimal_claims) < len(claims):
-                record.ask(engine, asked, self._needed, solver.escapes, claims, share)
+                record.ask(engine, asked, self._needed, solver.counterexamples, claims, share)
             elif minimal := self._minimal_claims:
-                record.ask(engine, asked, self._needed, solver.sure_escapes, minimal, share)
+                record.ask(engine, asked, self._needed, solver.sure_counterexamples, minimal, share)
         is_unate = self.solvers["smt"].is_unate
         sizes = [
             len(each.reasons[0])
@@ -136,11 +136,13 @@ class ReasonCheck:
         for reason in self._claims if self._model.rules else ():
             if not solver.inputs.admits(reason, budget):
                 return f"no: no allowed input meets {self._named(reason)}", False
-        return suffice(self._model, solver.escapes, self._claims, budget)
+        return suffice(self._model, solver.counterexamples, self._claims, budget)
 
-    def _needed(self, escapes: GateSolver, reasons: Sequence[Literals], budget: Budget) -> Answer:
+    def _needed(
+        self, counterexamples: GateSolver, reasons: Sequence[Literals], budget: Budget
+    ) -> Answer:
         for reason in reasons:
-            if (feature := escapes.needless(reason, budget)) is not None:
+            if (feature := counterexamples.needless(reason, budget)) is not None:
                 name = shown(self._model.names[feature])
                 return f"no: {name} is not surely needed in {self._named(reason)}", False
         return f"yes, all {sum(map(len, reasons)):,}", True
@@ -151,13 +153,13 @@ class ReasonCheck:
 
 def suffice(
     model: Model,
-    escapes: GateSolver,
+    counterexamples: GateSolver,
     reasons: Sequence[Literals],
     budget: Budget,
     ball: Ball | None = None,
 ) -> Answer:
     for reason in reasons:
-        if escapes.admits(reason, budget, ball):
+        if counterexamples.admits(reason, budget, ball):
             return f"no: {model.scope.values(reason, reason)} does not", False
     return "yes", True
 
@@ -202,7 +204,7 @@ def _forces(row: AskedRow, solver: Reasons, claim: Explanation, budget: Budget) 
         box[place] = _codes(model.features[place], extent)
     if not all(contains(domain, row.point[place]) for place, domain in box.items()):
         return f"no: the row does not meet {claim.sentence()}", False
-    if solver.escapes.find(box, budget) is not None:
+    if solver.counterexamples.find(box, budget) is not None:
         return f"no: {claim.sentence()} does not", False
     return "yes", True
 

@@ -52,7 +52,7 @@ def _judged(
 ) -> Answer:
     box = allowed_moves(row.model, row.point, ways)
     if claim.outcome == "impossible":
-        is_possible = solver.escapes.find(box, budget) is not None
+        is_possible = solver.counterexamples.find(box, budget) is not None
         return "there is a way" if is_possible else "there is no way", not is_possible
     if claim.outcome == "unknown":
         if claim.stopped != Limit.ROUNDING:
@@ -61,14 +61,14 @@ def _judged(
     codes = dict(enumerate(row.point)) | read_back(row.scope, claim.changes)
     if not all(contains(box[place], code) for place, code in codes.items()):
         return f"{claim.changes} is not allowed", False
-    if not solver.sure_escapes.admits(codes, budget):
+    if not solver.sure_counterexamples.admits(codes, budget):
         return f"{claim.changes} does not alter the class", False
     if claim.by == "distance":
         return _none_nearer(row, solver, claim, ways, budget)
     size = len(claim.changes)
     if not claim.smallest:
         return f"{size} suffice", True
-    if solver.escapes.find(box, budget, Ball(row.point, size - 1)) is not None:
+    if solver.counterexamples.find(box, budget, Ball(row.point, size - 1)) is not None:
         return f"fewer than {size}", False
     return f"none below {size}", True
 

@@ -110,12 +110,14 @@ class RowChecks:
         codes = dict(enumerate(row.point))
         if not (source and (source.whole or source.sparse)):
             return False
-        if not Reasons("smt", gates, own).escapes.admits(codes, budget):
+        if not Reasons("smt", gates, own).counterexamples.admits(codes, budget):
             return False
         model = model_in(self._model, row.scope, pinned(codes, codes))
-        escapes = Reasons("smt", ModelGates(model), own).escapes
+        counterexamples = Reasons("smt", ModelGates(model), own).counterexamples
         record.kind = "classes"
-        record.ask("smt", "the row forces the class", suffice, model, escapes, [codes], budget)
+        record.ask(
+            "smt", "the row forces the class", suffice, model, counterexamples, [codes], budget
+        )
         record.unchecked.append(f"the reasons of {record.subject.lower()}, which is near a tie")
         return True
 
@@ -165,7 +167,9 @@ def _check_local_reason(row: AskedRow, budget: Budget) -> None:
         kept, ball = [read_back(row.scope, each) for each in local.reasons], Ball(row.point, 1)
         for engine, solver in row.solvers.items():
             share = budget.share(1.5)
-            row.record.ask(engine, asked, suffice, row.model, solver.escapes, kept, share, ball)
+            row.record.ask(
+                engine, asked, suffice, row.model, solver.counterexamples, kept, share, ball
+            )
 
 
 def _one_row(data: Any, number: int) -> Any:
@@ -183,12 +187,12 @@ def _flips(solver: Reasons, row: AskedRow, claim: Robustness, budget: Budget) ->
     if claim.witness is not None:
         codes = dict(enumerate(row.point)) | read_back(row.scope, claim.witness)
         distance = sum(code != codes[feature] for feature, code in enumerate(row.point))
-        if distance != claim.upper or not solver.sure_escapes.admits(codes, budget):
+        if distance != claim.upper or not solver.sure_counterexamples.admits(codes, budget):
             return f"{claim.witness} is not a change of {claim.upper} that alters the class", False
     if claim.lower is None:
-        can_change = solver.escapes.admits({}, budget)
+        can_change = solver.counterexamples.admits({}, budget)
         return "there is a way" if can_change else "there is no way", not can_change
-    return _none_nearer(solver.escapes, {}, row.point, claim.lower, budget)
+    return _none_nearer(solver.counterexamples, {}, row.point, claim.lower, budget)
 
 
 def _active(

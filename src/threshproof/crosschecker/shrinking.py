@@ -91,7 +91,7 @@ class Case:
             arguments.append(f"[{{{', '.join(items)}}}]")
         arguments += [f"{k}={v!r}" for k, v in (options or {}).items() if v is not None]
         lines.append(f"model = {_source(self.model)}")
-        if self.model.source or self.model.drift:
+        if self.model.source or self.model.worst_error:
             lines.insert(-1, "from threshproof.model.source import Source")
             lines.append(f"model = model.replace({_arithmetic(self.model)})")
         lines.append(f"result = tp.crosscheck({', '.join(arguments)})")
@@ -112,9 +112,9 @@ def _source(model: Model) -> str:
 def _arithmetic(model: Model) -> str:
     """The arguments that set the rounding in other scopes, for layers that are whole numbers."""
     scale, source = model.layers[0].scale, model.source
-    drift = f"drift={to_text(model.drift * scale)!r}"
+    worst_error = f"worst_error={to_text(model.worst_error * scale)!r}"
     if source is None:
-        return drift
+        return worst_error
     facts = {
         "dtype": source.dtype,
         "reach": to_text(source.reach),
@@ -125,4 +125,4 @@ def _arithmetic(model: Model) -> str:
         "adds_tables": source.adds_tables,
     }
     given = ", ".join(f"{name}={value!r}" for name, value in facts.items() if value)
-    return f"{drift}, source=Source({given})"
+    return f"{worst_error}, source=Source({given})"

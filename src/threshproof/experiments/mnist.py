@@ -64,7 +64,7 @@ def neuron(digits: Sequence[int], *, sparse: bool) -> tuple[Model, float]:
 
 def unrounded(model: Model) -> Model:
     """The model under exact arithmetic."""
-    return restated(model, model.scope.varied(is_exact=True)).varied(drift=0)
+    return restated(model, model.scope.varied(is_exact=True)).varied(worst_error=0)
 
 
 @threadpool_limits.wrap(1)  # type: ignore[untyped-decorator]

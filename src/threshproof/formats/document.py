@@ -69,7 +69,8 @@ def read_json(text: str) -> Model:
     if "source" in fields:
         with located("source"):
             fields["source"] = _source(fields["source"])
-    return Model(**fields)
+    worst_error = fields.pop("drift", 0)
+    return Model(**fields, worst_error=worst_error)
 
 
 def _source(item: Any) -> Source:

@@ -59,7 +59,7 @@ class Variable(NamedTuple):
 
 
 @dataclass
-class Case:
+class UnsafeCase:
     """The inputs between `lows` and `highs` whose outputs meet all of `tests` are unsafe.
 
     The upper edges are negated, so that of two edges on one side the greater is the tighter.
@@ -85,7 +85,7 @@ class Case:
         edges = self.lows if is_low else self.highs
         edges[place] = max(edges[place], edge) if place in edges else edge
 
-    def narrow(self, other: "Case") -> "Case":
+    def narrow(self, other: "UnsafeCase") -> "UnsafeCase":
         """Require all that another case does, too."""
         for is_low, edges in ((True, other.lows), (False, other.highs)):
             for place, edge in paced(edges.items()):
@@ -94,20 +94,20 @@ class Case:
         return self
 
 
-def _in_both(cases: list[Case], others: Sequence[Case]) -> list[Case]:
+def _in_both(cases: list[UnsafeCase], others: Sequence[UnsafeCase]) -> list[UnsafeCase]:
     """The intersection of two unions. It uses up `cases`."""
     if len(others) == 1:
         return [case.narrow(others[0]) for case in cases]
     if len(cases) * len(others) > _MOST_BOXES:
         raise InputError(f"its inputs lie in more than {_MOST_BOXES:,} boxes")
-    return [Case().narrow(case).narrow(other) for case, other in product(cases, others)]
+    return [UnsafeCase().narrow(case).narrow(other) for case, other in product(cases, others)]
 
 
-def _distinct(cases: list[Case]) -> list[Case]:
+def _distinct(cases: list[UnsafeCase]) -> list[UnsafeCase]:
     """One case for each box that holds anything, unless none does."""
     if len(cases) < 2:
         return cases
-    alike: dict[object, list[Case]] = {}
+    alike: dict[object, list[UnsafeCase]] = {}
     for case in [case for case in cases if not case.is_empty] or cases[:1]:
         tick(len(case.lows))
         box = frozenset(case.lows.items()), frozenset(case.highs.items())
@@ -128,7 +128,7 @@ class Spec:
 
     inputs: dict[str, int] = field(default_factory=dict)
     outputs: dict[str, int] = field(default_factory=dict)
-    cases: list[Case] = field(default_factory=lambda: [Case()])
+    cases: list[UnsafeCase] = field(default_factory=lambda: [UnsafeCase()])
     variables: tuple[Variable, ...] = ()
 
     def declare(self, name: str) -> None:
@@ -171,13 +171,13 @@ class Spec:
     def _dtype(self, name: str) -> Dtype | None:
         return self.variables["XY".index(name[0])].dtype if self.variables else None
 
-    def _cases(self, test: Condition) -> list[Case]:
+    def _cases(self, test: Condition) -> list[UnsafeCase]:
         """A condition as a union of boxes. A part that speaks only of outputs stays whole."""
         if isinstance(test, Junction) and test.word == "and":
-            return reduce(_in_both, map(self._cases, test.parts), [Case()])
+            return reduce(_in_both, map(self._cases, test.parts), [UnsafeCase()])
         terms = (t for atom in atoms(test) if isinstance(atom, Compare) for t in atom.terms)
         if not any(str(name)[0] == "X" for name, _ in terms):
-            return [Case(tests=[test])]
+            return [UnsafeCase(tests=[test])]
         if isinstance(test, Junction):
             return [case for part in test.parts for case in self._cases(part)]
         assert isinstance(test, Compare)
@@ -186,7 +186,7 @@ class Spec:
                 f"the inputs must lie in boxes, and {quoted(str(test))} "
                 "ties an input to another variable"
             )
-        [(name, factor)], case = test.terms, Case()
+        [(name, factor)], case = test.terms, UnsafeCase()
         limit = exact((Linear.of(test.limit) / abs(factor)).constant)
         case.bound(int(str(name)[2:]), factor > 0, _edge(self._dtype("X"), limit, test.strict))
         return [case]

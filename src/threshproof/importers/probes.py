@@ -111,7 +111,7 @@ def far_rows(model: Model, ranges: Ranges, dtype: str, most: int) -> Iterator[tu
     low, high, _ = ranges
     sizes = np.maximum(1, np.maximum(-low, high))
     for growth in _GROWTHS:
-        if model.drift and can_grow(model, growth):
+        if model.worst_error and can_grow(model, growth):
             shares = random.uniform(-1, 1, (min(_SEEDED // 2, most // 8) + 1, len(sizes)))
             shares[0] = np.sign(shares[0])
             yield growth, (shares * sizes * growth).astype(dtype).astype(float)

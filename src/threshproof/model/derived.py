@@ -68,7 +68,11 @@ def hidden_unit(model: Model, layer: int, unit: int) -> Model:
     score = Layer([map(source.unscaled, source.weights[unit])], [bias], rounding=[error])
     ties: Any = "first" if source.strict[unit] else "last"
     layers = [*model.layers[:layer], score]
-    kept: dict[str, Any] = {"rules": model.rules, "drift": model.drift, "source": model.source}
+    kept: dict[str, Any] = {
+        "rules": model.rules,
+        "worst_error": model.worst_error,
+        "source": model.source,
+    }
     kept["dummies"] = model.dummies
     return Model(model.features, layers, ties=ties, **kept)
 
@@ -101,7 +105,7 @@ def rounded(model: M, decimals: int, *, truncate: bool = False) -> M:
         for layer in model.layers
     ]
     source = model.source and Source("float64", 0)  # its scope is still a choice
-    return model.replace(layers=layers, drift=0, rounds_monotonically=False, source=source)
+    return model.replace(layers=layers, worst_error=0, rounds_monotonically=False, source=source)
 
 
 def as_python(model: Model) -> str:

@@ -33,7 +33,7 @@ def to_document(model: Model) -> dict[str, Any]:
         "features": [feature_document(feature) for feature in model.features],
         "layers": [_layer_document(layer) for layer in model.layers],
         "rules": [rule.to_json() for rule in model.rules],
-        "drift": to_text(model.drift),
+        "drift": to_text(model.worst_error),
         "rounds_monotonically": model.rounds_monotonically,
     } | {key: value for key, value in optional.items() if value}
 

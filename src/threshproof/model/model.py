@@ -33,11 +33,14 @@ class Model:
     does. A single score competes against 0 for the first class, so it is a cut-off: `>= 0` under
     "last" and `> 0` under "first". Only inputs that meet the `rules` exist.
 
-    Three fields describe an imported model's arithmetic beside `Layer.rounding`. `drift` is the
-    first layer's rounding bound without credit for exact sums; it is scaled up when a range or type
-    is widened. `rounds_monotonically` promises that the computed single score never moves against
-    the exact one when a feature that has only a slope changes, and stays the same within a bin of
-    one that has no slope. `source` has its types.
+    Three fields describe an imported model's arithmetic beside `Layer.rounding`:
+
+    - `worst_error` is the first layer's rounding bound without credit for exact sums. It is scaled
+      up when a range or type is widened.
+    - `rounds_monotonically` promises that the computed single score never moves against the exact
+      one when a feature that has only a slope changes. It also stays the same within a bin of a
+      feature that has no slope.
+    - `source` has its types.
 
     A scorecard's total is its score plus `cutoff`. With `rounds_monotonically` and no `source`,
     it adds its points in a fixed order, so its total falls only if some feature's points do.
@@ -52,7 +55,7 @@ class Model:
     ties: Literal["first", "last"]
     name: str
     rules: tuple[Condition, ...]
-    drift: Number
+    worst_error: Number
     rounds_monotonically: bool
     source: Source | None
     cutoff: Number | None
@@ -68,7 +71,7 @@ class Model:
         ties: Literal["first", "last"] | None = None,
         name: str = "",
         rules: Iterable[Condition | str] = (),
-        drift: Any = 0,
+        worst_error: Any = 0,
         rounds_monotonically: bool = False,
         source: Source | None = None,
         cutoff: Any = None,
@@ -91,7 +94,7 @@ class Model:
             classes=labels,
             ties=ties or ("last" if scores == 1 else "first"),
             rules=(),
-            drift=exact(drift),
+            worst_error=exact(worst_error),
             rounds_monotonically=bool(rounds_monotonically),
             source=source,
             cutoff=None if cutoff is None else exact(cutoff),

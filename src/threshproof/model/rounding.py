@@ -47,7 +47,7 @@ def restated(model: Model, scope: Scope) -> Model:
     return model.varied(
         features=scope.features,
         layers=layers_in(model, scope),
-        drift=model.drift * math.ceil(growth),
+        worst_error=model.worst_error * math.ceil(growth),
         source=source,
     )
 
@@ -57,9 +57,9 @@ def _scaled_bounds(model: Model, scope: Scope) -> tuple[int, tuple[int, ...]]:
     first = model.layers[0]
     times, bounds = 1, first.rounding
     if (growth := _growth(model, scope)) is not None:
-        if model.drift:  # the scale must be fine enough to hold the bound
-            times = 1 << (16 // (model.drift * first.scale)).bit_length()
-        least = model.drift * first.scale
+        if model.worst_error:  # the scale must be fine enough to hold the bound
+            times = 1 << (16 // (model.worst_error * first.scale)).bit_length()
+        least = model.worst_error * first.scale
         bounds = tuple(math.ceil(max(bound, least) * times * growth) for bound in bounds)
     if scope.error_cap is not None:
         bounds = tuple(min(bound, scope.error_cap * times) for bound in bounds)
@@ -68,7 +68,7 @@ def _scaled_bounds(model: Model, scope: Scope) -> tuple[int, tuple[int, ...]]:
 
 def _growth(model: Model, scope: Scope) -> Number | None:
     """How many times the bound grows. None if no number that is computed with was widened."""
-    is_imported = model.source or model.drift
+    is_imported = model.source or model.worst_error
     growths = [
         growth
         for index, growth in scope.growths.items()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from threshproof.circuit.problem import Problem
-from threshproof.circuit.propagation import Bounds, Region, forced, is_doubtful, propagate
+from threshproof.circuit.propagation import GateBounds, Region, forced, is_doubtful, propagate
 from threshproof.circuit.stages import Stages
 from threshproof.core.axes import Ball, Box, Domain, Point
 from threshproof.core.budget import Budget, Stopped
@@ -124,7 +124,7 @@ class BranchAndBound(Solver):
     def also_needed(self, near: Point, features: list[int], budget: Budget) -> list[int]:
         return importance.tipping(self.problem, near, features, budget) if self._is_large else []
 
-    # Branching
+    # Counting
 
     @property
     def counts_sums(self) -> bool:
@@ -157,6 +157,8 @@ class BranchAndBound(Solver):
     def _event(self, doubts: Sequence[int]) -> Event | None:
         """The problem as an event of a few sums, if it is one."""
         return None if self.problem.ball else passing(self.problem.circuit)
+
+    # Branching
 
     def _search(
         self,
@@ -211,7 +213,7 @@ class BranchAndBound(Solver):
         if self.recording:
             self.proof += steps
 
-    def _settle(self, region: Region, assumed: dict[int, bool]) -> Bounds | None:
+    def _settle(self, region: Region, assumed: dict[int, bool]) -> GateBounds | None:
         """Propagate, and add to `assumed` what it forces, until nothing changes."""
         while (bounds := propagate(region, assumed)) is not None:
             needed = dict(forced(region.stages, bounds))

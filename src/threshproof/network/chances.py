@@ -34,7 +34,7 @@ _LEVELS = 2.0 ** -np.r_[np.arange(1, 48) / 4, np.arange(12, 43, 3), 200]
 _CELLS = 2**22
 
 
-class Chances(NamedTuple):
+class UnitChances(NamedTuple):
     """For each unit, bounds on the chance that it may be on, and that it may be off."""
 
     on: Array
@@ -46,7 +46,7 @@ class Chances(NamedTuple):
         return 1 - off, on
 
 
-class Spread(NamedTuple):
+class Moments(NamedTuple):
     """A feature's code is within `blur` of a variable from `low` to `high` that has this `mean`.
 
     Its standard deviation is at most `deviation`, and its moment generating function is at most
@@ -61,7 +61,7 @@ class Spread(NamedTuple):
     blur: float
 
     @staticmethod
-    def of(marginal: Marginal, axis: Axis) -> "Spread":
+    def of(marginal: Marginal, axis: Axis) -> "Moments":
         pieces = marginal.pieces
         low, high = min(piece[0] for piece in pieces), max(piece[1] for piece in pieces)
         width, blur = float(high - low), 0.0
@@ -72,13 +72,13 @@ class Spread(NamedTuple):
             after = width + 2 * (axis.dtype == "int")
             scale = math.sqrt(width) * math.sqrt(after / 12)
             middle = (float(low) + float(high)) / 2
-            return Spread(float(low), float(high), middle, scale, scale, blur)
+            return Moments(float(low), float(high), middle, scale, scale, blur)
         mean = sum((mass * (start + stop) for start, stop, mass in pieces), Fraction()) / 2
         rare = float(min(mean - low, high - mean) / ((high - low) or 1))
         # No value of a piece is further from the mean than one of its ends.
         variance = sum(float(m) * float(max(mean - a, b - mean)) ** 2 for a, b, m in pieces)
         deviation, scale = math.sqrt(variance + _TINY * width**2), width * _scale_of_bit(rare)
-        return Spread(float(low), float(high), float(mean), deviation, scale, blur)
+        return Moments(float(low), float(high), float(mean), deviation, scale, blur)
 
 
 def _scale_of_bit(rare: float) -> float:
@@ -90,7 +90,7 @@ def _scale_of_bit(rare: float) -> float:
 
 
 class _Sums(NamedTuple):
-    """The first layer's sums, each described as a `Spread` is."""
+    """The first layer's sums, each described as a `Moments` is."""
 
     low: Array
     high: Array
@@ -126,7 +126,7 @@ class ChanceBounds:
             self._sizes, self._squares = map(self._slopes.mapped, (np.abs, np.square))
             axis = 1 if isinstance(self._slopes, Dense) else None
             self._steepest = self._sizes.values.max(axis=axis, initial=0)
-            self._spreads = np.array(list(map(Spread.of, paced(marginals, 10), self._axes)))
+            self._spreads = np.array(list(map(Moments.of, paced(marginals, 10), self._axes)))
 
     def examine(self, narrowed: dict[int, Marginal], budget: Budget) -> Examined:
         """The bounds when some features have these marginals instead."""
@@ -152,7 +152,7 @@ class ChanceBounds:
         if self._slopes is not None:
             spreads = self._spreads.copy()
             for feature, marginal in narrowed.items():
-                spreads[feature] = Spread.of(marginal, self._axes[feature])
+                spreads[feature] = Moments.of(marginal, self._axes[feature])
             lows, highs, means, deviations, scales, blurs = spreads.T
             low, high = (end[:, 0] for end in self._slopes.bound(lows[:, None], highs[:, None]))
             mean = self._slopes.apply(means[:, None])[:, 0]
@@ -192,7 +192,7 @@ def _error(block: Block) -> Array:
     return np.asarray(terms * _ROUNDOFF * block.reach + _TINY)
 
 
-def _of_neurons(layer: Thresholds, sums: _Sums) -> Chances:
+def _of_neurons(layer: Thresholds, sums: _Sums) -> UnitChances:
     block, sure, maybe = layer
     error, unsure = _error(block), sure - block.whole
     deviation, scale, jump = (x * _UP + _TINY for x in (sums.deviation, sums.scale, sums.jump))
@@ -203,7 +203,7 @@ def _of_neurons(layer: Thresholds, sums: _Sums) -> Chances:
         chance = np.exp(-exponent / _UP) * _UP
         return np.where(is_out_of_reach, 0, chance.clip(_TINY, 1))
 
-    return Chances(
+    return UnitChances(
         on=tail(maybe - sums.mean, sums.high + error < maybe),
         off=tail(sums.mean - unsure, sums.low - error > unsure),
     )
@@ -217,7 +217,9 @@ def _bennett(distance: Array, deviation: Array, jump: Array) -> Array:
     return np.where(ratio < 1e-3, 0, distance / jump * rate)
 
 
-def _of_layer(layer: Thresholds, links: Matrix | None, below: Chances, budget: Budget) -> Chances:
+def _of_layer(
+    layer: Thresholds, links: Matrix | None, below: UnitChances, budget: Budget
+) -> UnitChances:
     block, sure, maybe = layer
     error, unsure = _error(block), sure - block.whole
     on, off = np.ones((2, len(sure)))
@@ -230,10 +232,12 @@ def _of_layer(layer: Thresholds, links: Matrix | None, below: Chances, budget: B
             low, high = links.bound(*below.shares(levels))
         on = np.minimum(on, _least_level(high < (maybe - error)[:, None], levels))
         off = np.minimum(off, _least_level(low > (unsure + error)[:, None], levels))
-    return Chances(on, off)
+    return UnitChances(on, off)
 
 
-def _of_classes(layer: Thresholds, links: Matrix | None, below: Chances, budget: Budget) -> Array:
+def _of_classes(
+    layer: Thresholds, links: Matrix | None, below: UnitChances, budget: Budget
+) -> Array:
     """A class is no likelier than its lead over any one rival."""
     block, sure, maybe = layer
     classes, error = len(sure), 2 * _error(block).max()

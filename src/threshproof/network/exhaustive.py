@@ -19,6 +19,7 @@ from threshproof.model.matrices import Array
 from threshproof.network.classifier import Batch, Classifier
 from threshproof.network.sum_tables import Moves
 from threshproof.rows.distributions import Interval, Marginal, atoms_of, uniform
+from threshproof.search.shares import Shares
 from threshproof.search.solver import Solver
 
 QUICK_INPUTS = 2**27
@@ -50,6 +51,8 @@ class Sweep:
         self._sure, self._maybe = [0] * len(classes), [0] * len(classes)
         self.examples: dict[int, Point] = {}
         """An input of each class that has surely been met."""
+        self.doubtful: dict[tuple[int, ...], Point] = {}
+        """Of the inputs that had to be replayed, one for each set of possible classes."""
         states = self._propagate(self._stack[0])[1]
         self._rows = (
             np.flatnonzero(states[0][1] & ~states[0][0]) if states else np.arange(len(classes))
@@ -134,6 +137,7 @@ class Sweep:
                 budget.check()
                 point = moves.point(node.start, node.radius, column, node.moved)
                 classes = self._network.possible(point)
+                self.doubtful.setdefault(tuple(classes), point)
                 (sure if len(classes) == 1 else maybe)[classes] += (
                     1 if masses is None else masses[column]
                 )
@@ -143,12 +147,13 @@ class Sweep:
 
 
 class ExhaustiveSearch(Solver):
-    """Tries every input of a ball, for a problem that asks only for another class.
+    """Classifies every input, for a problem that asks only for another class.
 
     Deep networks loosen propagation so much that for a few flips this is quicker than branching.
     """
 
     name = "greedy"
+    _last: tuple[Sequence[Marginal], Sweep] | None = None
 
     def search(self, box: Box, budget: Budget, ball: Ball | None) -> Point | None:
         network, own = self.problem.circuit.network, self.problem.leaves
@@ -158,10 +163,36 @@ class ExhaustiveSearch(Solver):
         sweep = Sweep(network, marginals, ball, budget)
         if sweep.size > QUICK_INPUTS:
             raise Stopped(Limit.SIZE)
+        holds = self.problem.circuit.holds
         for _ in sweep.run(budget):
             for winner in sorted(sweep.examples.keys() - {own}):
-                if self.problem.circuit.holds(sweep.examples[winner]):
+                if holds(sweep.examples[winner]):
                     return sweep.examples[winner]
-        if sweep.bounds()[own].lower < 1:
-            raise Stopped(Limit.ROUNDING)
-        return None
+        if sweep.bounds()[own].lower == 1:
+            return None
+        if (point := next(filter(holds, sweep.doubtful.values()), None)) is None:
+            raise Stopped(Limit.METHOD)
+        return point
+
+    def sweep(self, marginals: Sequence[Marginal], budget: Budget) -> Sweep:
+        """The sweep of some inputs, as far as it has come. Raises Stopped if there can be none."""
+        if (network := self.problem.circuit.network) is None:
+            raise Stopped(Limit.METHOD)
+        if self._last is None or self._last[0] is not marginals:
+            self._last = marginals, Sweep(network, marginals, self.problem.ball, budget)
+        return self._last[1]
+
+    def shares(
+        self, marginals: Sequence[Marginal], known: Shares, gap: float, budget: Budget
+    ) -> Shares:
+        if known.gap <= gap:
+            return known
+        sweep, stopped = None, None
+        try:
+            sweep = self.sweep(marginals, budget)
+            for turn, _ in enumerate(sweep.run(budget)):
+                if gap and turn % 64 == 0 and known.tightened(sweep.bounds(), "").gap <= gap:
+                    break
+        except Stopped as stop:
+            stopped = stop.limit
+        return known.tightened(sweep.bounds() if sweep else known.intervals, "sweep", stopped)

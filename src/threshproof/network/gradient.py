@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from threshproof.circuit.propagation import Bounds, Region
+from threshproof.circuit.propagation import GateBounds, Region
 from threshproof.circuit.stages import Stages
 from threshproof.core.axes import Point
 from threshproof.core.numbers import exact
@@ -39,7 +39,7 @@ def applies(stages: Stages) -> bool:
     return bool(stages.hidden) and bool(stages.reach.max() < 2**50)
 
 
-def climb(region: Region, bounds: Bounds) -> Iterator[Point | None]:
+def climb(region: Region, bounds: GateBounds) -> Iterator[Point | None]:
     """Endless steps, each with a point if that seems to pass the circuit.
 
     Where the output can be met in several ways, such as by any of a class's rivals, attempts take
@@ -55,7 +55,7 @@ def climb(region: Region, bounds: Bounds) -> Iterator[Point | None]:
 class _Search:
     """A point is the share of each of the region's moves that is made, from 0 to 1."""
 
-    def __init__(self, region: Region, bounds: Bounds) -> None:
+    def __init__(self, region: Region, bounds: GateBounds) -> None:
         self.region, self.bounds, self.stages = region, bounds, region.stages
         stages, axes, owners = self.stages, self.stages.axes, region.owners
         self.smooth = Smoothed(region, bounds)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from threshproof.circuit.propagation import Bounds, Region
+from threshproof.circuit.propagation import GateBounds, Region
 from threshproof.core.budget import Limit, Stopped
 from threshproof.model.matrices import Array
 
@@ -31,7 +31,9 @@ class Residual:
     gates whose failing, or passing, would help.
     """
 
-    def __init__(self, region: Region, bounds: Bounds, most_weights: int = MOST_WEIGHTS) -> None:
+    def __init__(
+        self, region: Region, bounds: GateBounds, most_weights: int = MOST_WEIGHTS
+    ) -> None:
         self.region, self.bounds, stages = region, bounds, region.stages
         free, offsets = ~bounds.on & ~bounds.off, region.spans[:, 0].copy()
         wanted = np.array([bounds.off, bounds.on]) & bounds.open

@@ -8,13 +8,13 @@ from threshproof.circuit.gains import Gains
 from threshproof.circuit.gates import Gate, all_of
 from threshproof.circuit.problem import Problem
 from threshproof.core.axes import BIT, Point, changed
-from threshproof.core.budget import Budget, Stopped
+from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.numbers import to_integers
 from threshproof.greedy.counting.event import Event, event_of
 from threshproof.greedy.counting.joint import joint_share
-from threshproof.greedy.counting.narrowing import gate_share, within_gap
+from threshproof.greedy.counting.narrowing import gate_share
 from threshproof.network.branch_and_bound import BranchAndBound
-from threshproof.rows.distributions import Bounded, Excess, Interval, Marginal
+from threshproof.rows.distributions import Bounded, Excess, Interval, Marginal, within_gap
 from threshproof.search.bisection import Nearest
 from threshproof.search.listing import Listing, Wanted
 from threshproof.search.solver import Finder
@@ -62,7 +62,8 @@ class SeveralTests(BranchAndBound):
     ) -> Bounded:
         """A few tests are counted together. Each on its own does better far out in a tail."""
         if (event := self._event(doubts)) is None:
-            return Bounded(self._by_each_test(marginals, doubts, budget), "each test")
+            apart = self._by_each_test(marginals, doubts, budget)
+            return Bounded(apart, "each test", Limit.METHOD if excess(apart) > 1 else None)
         axes, apart = (
             self.problem.circuit.axes,
             self._by_each_test(marginals, doubts, budget.share(2)),

@@ -6,7 +6,7 @@ independent. All is in plain floats, so it guides a search and proves nothing.
 
 import numpy as np
 
-from threshproof.circuit.propagation import Bounds, Region
+from threshproof.circuit.propagation import GateBounds, Region
 from threshproof.circuit.stages import Stage
 from threshproof.model.matrices import Array, Convolution, Dense, Matrix, Sparse
 
@@ -20,7 +20,7 @@ class Smoothed:
     Hidden units that the `bounds` decide are not computed, and their sums are given as 0.
     """
 
-    def __init__(self, region: Region, bounds: Bounds | None = None) -> None:
+    def __init__(self, region: Region, bounds: GateBounds | None = None) -> None:
         self.region, self.stages = region, region.stages
         stages = self.stages
         # Rounding is left out: each unit is computed once, midway between its two thresholds.

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
 
 from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.problem import Problem
 from threshproof.circuit.propagation import Region, is_doubtful, propagate
 from threshproof.circuit.stages import Stages
 from threshproof.circuit.truth_table import PassingTable
 from threshproof.core.axes import Ball
-from threshproof.core.budget import Budget, Stopped
+from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.greedy.counting.narrowing import gate_share
+from threshproof.network.branch_and_bound import BranchAndBound
 from threshproof.network.residual import Residual
-from threshproof.rows.distributions import Interval, Marginal, Piece
+from threshproof.rows.distributions import Bounded, Excess, Interval, Marginal, Piece
 from threshproof.search.splitting import (
     ALL,
     NONE,
@@ -61,22 +62,32 @@ def split_boxes(
     return likeliest_first(marginals, examine, budget, most)
 
 
-def share_passing(
-    circuit: Circuit, marginals: Sequence[Marginal], gap: float, boxes: int, budget: Budget
-) -> Interval:
-    """What is certain after looking at so many boxes, or when the budget ends."""
+class IntervalSplitting(BranchAndBound):
+    """Branch and bound on any circuit, whose `mass` is what is certain after so many `boxes`."""
 
-    def settle(residual: Residual, here: list[Marginal]) -> Interval | None:
-        sizes = (min(here[f].size(circuit.axes[f]), 2**30) for f in circuit.stages.features)
-        if math.prod(sizes) <= _FEW_POINTS:
-            return _enumerated(circuit, here, budget)
-        return None if _by_atom(residual, here) else _of_one_sum(residual, here, gap, budget)
+    def __init__(self, problem: Problem, boxes: int) -> None:
+        super().__init__(problem)
+        self._boxes = boxes
 
-    found = Interval()
-    with suppress(Stopped):
-        for leaf in split_boxes(circuit, marginals, None, budget, settle, boxes):
-            found = leaf.taken_into(found)
-    return found
+    def mass(
+        self, marginals: Sequence[Marginal], doubts: Sequence[int], excess: Excess, budget: Budget
+    ) -> Bounded:
+        circuit, found = self.circuit, Interval()
+
+        def settle(residual: Residual, here: list[Marginal]) -> Interval | None:
+            sizes = (min(here[f].size(circuit.axes[f]), 2**30) for f in circuit.stages.features)
+            if math.prod(sizes) <= _FEW_POINTS:
+                return _enumerated(circuit, here, budget)
+            if _by_atom(residual, here):
+                return None
+            return _of_one_sum(residual, here, excess, budget)
+
+        try:
+            for leaf in split_boxes(circuit, marginals, None, budget, settle, self._boxes):
+                found = leaf.taken_into(found)
+        except Stopped as stop:
+            return Bounded(found, "boxes", stop.limit)
+        return Bounded(found, "boxes", Limit.SIZE if excess(found) > 1 else None)
 
 
 def _enumerated(circuit: Circuit, marginals: list[Marginal], budget: Budget) -> Interval:
@@ -91,7 +102,7 @@ def _enumerated(circuit: Circuit, marginals: list[Marginal], budget: Budget) -> 
 
 
 def _of_one_sum(
-    residual: Residual, marginals: list[Marginal], gap: float, budget: Budget
+    residual: Residual, marginals: list[Marginal], excess: Excess, budget: Budget
 ) -> Interval | None:
     """The share of a box in which just one open gate reads the features, by counting that one."""
     region = residual.region
@@ -111,7 +122,7 @@ def _of_one_sum(
         return Interval(Fraction(on), Fraction(not off))
 
     off, on = outcome(False), outcome(True)
-    known = gate_share(gate, 0, stages.axes, marginals, lambda x: float(x.gap) / gap, budget)
+    known = gate_share(gate, 0, stages.axes, marginals, excess, budget)
     return Interval(
         min(p * on.lower + (1 - p) * off.lower for p in known.interval),
         max(p * on.upper + (1 - p) * off.upper for p in known.interval),

@@ -18,7 +18,7 @@ import numpy as np
 from threshproof.circuit.blocks import Thresholds
 from threshproof.circuit.layers import Margin, MarginGate
 from threshproof.circuit.network import Network
-from threshproof.circuit.propagation import Bounds, Region, propagate
+from threshproof.circuit.propagation import GateBounds, Region, propagate
 from threshproof.circuit.scores import States
 from threshproof.core.budget import Budget
 from threshproof.model.matrices import Array
@@ -176,7 +176,9 @@ class Refutation(NamedTuple):
     """What a shift of 1 is in the last layer's scale."""
 
 
-def refute(region: Region, intervals: Bounds, budget: Budget) -> dict[Margin, Refutation] | None:
+def refute(
+    region: Region, intervals: GateBounds, budget: Budget
+) -> dict[Margin, Refutation] | None:
     """Margins that fail throughout a region, if with them the circuit does too."""
     stages, network = region.stages, region.stages.network
     gates = [unit for unit in stages.units if isinstance(unit, MarginGate)]

@@ -10,8 +10,10 @@ from typing import NamedTuple
 from threshproof.circuit.network import Network
 from threshproof.core.axes import Axis
 from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.network.branch_and_bound import BranchAndBound
 from threshproof.network.chances import ChanceBounds
 from threshproof.rows.distributions import Interval, Marginal, Piece
+from threshproof.search.shares import Shares
 
 _ONE = 2**80
 """Probabilities are added up as whole numbers of 1 / _ONE, each rounded up."""
@@ -33,7 +35,7 @@ class Tightening:
     """`bounds` is sound at every moment. It starts from the neurons' bounds on the whole box."""
 
     def __init__(self, network: Network, marginals: Sequence[Marginal], budget: Budget) -> None:
-        self._axes, self._marginals = network.scope.axes, marginals
+        self._axes, self.marginals = network.scope.axes, marginals
         self._chances, self._classes = ChanceBounds(network, marginals), len(network.classes)
         self._open: list[tuple[int, int, _Box]] = []
         self._arrival = count()
@@ -49,10 +51,8 @@ class Tightening:
         return [Interval(1 - lacking, having) for having, lacking in pairs]
 
     def run(self, gap: float, budget: Budget) -> None:
-        """Split until every class is known within the gap, or else raise Stopped."""
-        while (now := self._gap(self._best, _ONE)) > gap * _ONE:
-            if not self._open:
-                raise Stopped(Limit.ROUNDING)
+        """Split until every class is known within the gap, or no box is left to split."""
+        while self._open and (now := self._gap(self._best, _ONE)) > gap * _ONE:
             if self._splits == self._review:
                 if now > self._reviewed_gap * (1 - _LEAST_GAIN):
                     raise Stopped(Limit.METHOD)
@@ -66,7 +66,7 @@ class Tightening:
         budget.check()
         box = self._open[0][2]  # it stays open until both halves are known
         assert box.feature is not None
-        marginal = box.narrowed.get(box.feature, self._marginals[box.feature])
+        marginal = box.narrowed.get(box.feature, self.marginals[box.feature])
         halves = [
             self._examined(box.mass * share, box.narrowed | {box.feature: half}, budget)
             for share, half in _halves(marginal, self._axes[box.feature])
@@ -92,6 +92,30 @@ class Tightening:
         doubt = self._gap(box.chances, math.ceil(box.mass * _ONE))
         if doubt > 0 and box.feature is not None:
             heapq.heappush(self._open, (-doubt, next(self._arrival), box))
+
+
+class ByNeurons(BranchAndBound):
+    """Branch and bound on a network, which bounds the classes from its neurons' own bounds."""
+
+    _boxes: Tightening | None = None
+
+    def shares(
+        self, marginals: Sequence[Marginal], known: Shares, gap: float, budget: Budget
+    ) -> Shares:
+        network, stopped = self.circuit.network, None
+        if network is None or self.problem.ball:  # the features of a ball are not independent
+            return super().shares(marginals, known, gap, budget)
+        if known.gap <= gap:
+            return known
+        boxes = self._boxes if self._boxes and self._boxes.marginals is marginals else None
+        try:
+            boxes = self._boxes = boxes or Tightening(network, marginals, budget)
+            boxes.run(gap, budget)
+        except Stopped as stop:
+            stopped = stop.limit
+        if boxes is None:
+            return known._replace(stopped=stopped)
+        return known.tightened(boxes.bounds(), "neurons", stopped)
 
 
 def _halves(marginal: Marginal, axis: Axis) -> Iterator[tuple[Fraction, Marginal]]:

@@ -13,7 +13,7 @@ from threshproof.core.budget import DEFAULT_ROW_SECONDS, Budget, Limit, Overdue,
 from threshproof.core.caches import Recent, per_object
 from threshproof.core.errors import InputError
 from threshproof.model.model import Model
-from threshproof.queries.run import Task, Timing, run
+from threshproof.queries.run import Task, Timing, run, run_one
 from threshproof.results.base import BadRow, OnDemand, Result, Results, Unanswered
 from threshproof.rows.reader import Rows
 
@@ -109,11 +109,7 @@ def each_row(
     its row's id here, so neither needs to know of it.
     """
     if rows.single:
-        budget = Budget(time_limit)
-        for part in in_bulk(rows, budget) if in_bulk else ():
-            if not part.left:
-                return _named(rows, part.answer(0), 0)
-        return _named(rows, answer(Decision.of(rows.model, rows[0]), budget), 0)
+        return _named(rows, run_one(partial(_of_one, rows, answer, in_bulk), time_limit), 0)
     whole = Budget(time_limit, default=math.inf)
     parts, starts, left = _in_parts(rows, in_bulk, whole)
     seconds = None
@@ -137,6 +133,15 @@ def each_row(
 
     items = OnDemand(lambda number: _named(rows, item(number), number), len(rows))
     return Results(items, is_by_row=True, ids=rows.ids)
+
+
+def _of_one(
+    rows: Rows, answer: Callable[[Decision, Budget], object], in_bulk: InBulk | None, budget: Budget
+) -> object:
+    for part in in_bulk(rows, budget) if in_bulk else ():
+        if not part.left:
+            return part.answer(0)
+    return answer(Decision.of(rows.model, rows[0]), budget)
 
 
 def _in_parts(

@@ -4,22 +4,26 @@ Questions ask a solver what it can do, and never what kind of model they were gi
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from fractions import Fraction
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from threshproof.circuit.circuit import MOST_EXPANDED
 from threshproof.circuit.lowering import Goal, compiled, lower
 from threshproof.circuit.network import Network
 from threshproof.circuit.problem import Bracket, Problem
 from threshproof.core.axes import Axis, Ball, Box
+from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.greedy.solver import ThresholdSolver
 from threshproof.greedy.threshold import Threshold
 from threshproof.model.model import Model
 from threshproof.model.scope import Scope
+from threshproof.rows.distributions import Marginal
 from threshproof.rows.reader import Rows
 from threshproof.search.candidates import FEW_VALUES
-from threshproof.search.sides import Sides
+from threshproof.search.shares import Counter
+from threshproof.search.sides import Sides, class_by_class
 from threshproof.search.solver import Solver
 from threshproof.solvers.engines import Engine, has_cp_sat, solver
 from threshproof.solvers.enumerator import Enumerator
@@ -27,8 +31,12 @@ from threshproof.solvers.portfolio import Portfolio, Turn
 
 Choice: TypeAlias = Engine | Literal["auto"]
 Kernel: TypeAlias = Literal["bits", "gains"]
-Counter: TypeAlias = Literal["boxes", "test", "sweep"]
+Counting: TypeAlias = Literal["boxes", "proof or boxes", "test", "counters"]
+Evidence: TypeAlias = Literal["weights", "terms", "network"]
 
+BRIEF_SECONDS = 0.5
+CLOSE = Fraction(1, 2**10)
+"""Floats are too many to tell apart. Bounds that are this near, as a ratio, are an answer."""
 _FEW_POINTS = 2**12
 """Branching is quicker than a truth table on no more."""
 _MOST_CELLS = 2**26
@@ -37,7 +45,11 @@ _MOST_CUBES, _MOST_CUBE_WORK = 2**26, 2**32
 """Cubes, and inputs times weights. Each is about a second."""
 _MOST_FOR_A_SOLVER = 2**20
 """With more weights, encoding them would take a solver's whole turn."""
+_MOST_SWEPT = 2**36
+"""A sweep of more inputs will not finish, so it gets only the time that other methods leave."""
 _MOST_SWEPT_UNITS = 512
+_MOST_SPLITTING = 2**20
+"""Boxes times weights. It ends the count before the clock does, so that the bounds repeat."""
 _FEW_INPUTS = 32
 _SMALL_WEIGHT = 8
 
@@ -78,16 +90,101 @@ def choose_for_distance(problem: Problem, engine: Engine, features: int) -> Solv
     return choose(problem, "smt" if engine == "greedy" and has_sums else engine)
 
 
-def choose_counter(model: Model, scope: Scope, ball: Ball | None, *, is_ruled: bool) -> Counter:
-    """How `bounds` counts all the classes at once.
+def choose_counting(
+    model: Model, scope: Scope, ball: Ball | None, size: int | None, *, is_ruled: bool
+) -> Counting:
+    """How `bounds` counts so many inputs.
 
-    Rules on two features are first split into boxes. Two classes with one test are counted from
-    its weights. Any other model is swept, which classifies each input once for all its classes.
+    Rules on two features are first split into boxes, though a large network's class may be provable
+    only with them. Two classes with one test are counted from its weights. Any other model goes to
+    the `choose_counters`.
     """
-    if is_ruled and not compiled(model, scope).allowed.is_box:
-        return "boxes"
+    from threshproof.network.exhaustive import QUICK_INPUTS
+
+    network = compiled(model, scope)
+    if is_ruled and not network.allowed.is_box:
+        is_large = size is None or size > QUICK_INPUTS
+        return "proof or boxes" if is_large and network.has_hidden_layers else "boxes"
     is_one_test = ball is None and solve(model, scope, Goal(1), is_ruled=False).one_test
-    return "test" if is_one_test else "sweep"
+    return "test" if is_one_test else "counters"
+
+
+class CounterTurn(NamedTuple):
+    """A counter works for so many seconds at most, and for one of so many parts of what is left."""
+
+    counter: Counter
+    seconds: float = math.inf
+    parts: float = 1
+
+
+class Counters(NamedTuple):
+    turns: list[CounterTurn]
+    is_small: bool
+    """Whether the inputs can all be swept in seconds."""
+    stopped: Limit | None = None
+    """Why they cannot be swept at all, if so."""
+
+
+def choose_counters(
+    model: Model,
+    scope: Scope,
+    marginals: Sequence[Marginal],
+    ball: Ball | None,
+    proof: Counter,
+    budget: Budget,
+) -> Counters:
+    """Who bounds all the classes at once, and in which order. `proof` tries to show there is one.
+
+    The sweep goes last, and is kept half of the time if it can hope to finish.
+    """
+    from threshproof.network.exhaustive import QUICK_INPUTS, ExhaustiveSearch
+    from threshproof.network.tightening import ByNeurons
+
+    problem = lower(model, scope, Goal(0), is_ruled=False).possible.within({}, ball)
+    sweeper, stopped = ExhaustiveSearch(problem), None
+    sweeps = [CounterTurn(partial(sweeper.shares, marginals))]
+    try:
+        size = sweeper.sweep(marginals, budget).size
+    except Stopped as stop:
+        size, sweeps, stopped = _MOST_SWEPT + 1, [], stop.limit
+    if size <= QUICK_INPUTS:
+        return Counters(sweeps, True)
+    parts, is_network = 2 if size <= _MOST_SWEPT else 1, compiled(model, scope).has_hidden_layers
+    others = [solve(model, scope, Goal(c), is_ruled=False) for c in range(len(model.classes))]
+    turns = [CounterTurn(proof, parts=1.1 * parts)]
+    if not ball and others[0].counts_sums:
+        turns = [CounterTurn(proof, BRIEF_SECONDS, 4 * parts)] if is_network else []
+        turns.append(CounterTurn(partial(class_by_class, others, marginals), parts=parts))
+    elif not ball and is_network:
+        neurons = partial(ByNeurons(problem).shares, marginals)
+        first = CounterTurn(neurons, BRIEF_SECONDS, 10 * parts)
+        turns = [first, *turns, CounterTurn(neurons, parts=parts)]
+    return Counters(turns + sweeps, False, stopped)
+
+
+def choose_splitter(problem: Problem, model: Model, boxes: int) -> Solver:
+    """The solver for a rough count of any problem, in at most so many boxes."""
+    from threshproof.network.splitting import IntervalSplitting
+
+    weights = sum(len(layer) * layer.width for layer in model.layers[:-1])
+    work = weights + 100 * len(model.features) + 1
+    return IntervalSplitting(problem, min(boxes, _MOST_SPLITTING // work + 1))
+
+
+def choose_closeness(model: Model) -> Fraction:
+    """How near the bounds on a float are brought. With no hidden layer, steps cost little."""
+    return Fraction(1, 2**30) if model.is_additive else CLOSE
+
+
+def choose_evidence(model: Model, scope: Scope) -> Evidence:
+    """What a certificate's proofs rest on.
+
+    The checker adds up the "weights" of a model with no hidden layer. Any other is a "network" to
+    it, even one that was answered from its "terms" and so with no search.
+    """
+    if model.is_additive:
+        return "weights"
+    return "terms" if compiled(model, scope).has_terms else "network"
 
 
 def choose_kernel(rows: Rows, engine: Choice = "greedy") -> Kernel | None:

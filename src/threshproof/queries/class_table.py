@@ -9,12 +9,13 @@ from threshproof.circuit.bins import EndlessBinError
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.lowering import compiled
 from threshproof.circuit.truth_table import PassingTable, TruthTable
-from threshproof.core.budget import Budget
+from threshproof.core.budget import Budget, Limit
 from threshproof.core.numbers import Number
 from threshproof.model.matrices import Array
 from threshproof.model.model import Model
 from threshproof.queries.measure import every_code, population
 from threshproof.rows.distributions import atoms_of
+from threshproof.search.sides import rounding_limit
 
 MAX_INPUTS = 2**22
 _MOST_FEATURES = 60
@@ -29,6 +30,11 @@ class ClassTable(NamedTuple):
     """Whether it meets the rules."""
     counted: Array
     """Whether it also has weight, as one with an absent value does not."""
+
+    @property
+    def limit(self) -> Limit | None:
+        """What keeps some input that meets the rules from having a class, if anything does."""
+        return rounding_limit(self.allowed[self.classes >= 0].sum(), self.allowed.sum())
 
 
 def class_table(model: Model, budget: Budget) -> ClassTable | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from random import Random
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from threshproof.queries.choose import choose, solve
 from threshproof.queries.explain.inflation import in_values, inflated
 from threshproof.queries.explain.reasons import row_reasons
 from threshproof.queries.options import Label, check_count
-from threshproof.queries.run import limited
+from threshproof.queries.run import limited, run_one
 from threshproof.results.explanations import Coverage
 from threshproof.rows.reader import ManyRows, Rows
 from threshproof.search.listing import Literals, Wanted
@@ -49,7 +50,12 @@ def coverage(
     are widened, and the result's `widened` is what the rows are matched against.
     """
     check_count("k", k, 1)
-    budget = Budget(time_limit)
+    return run_one(partial(_coverage, model, data, reason, k), time_limit)
+
+
+def _coverage(
+    model: Model, data: ManyRows, reason: Mapping[str, Label] | None, k: int, budget: Budget
+) -> Coverage:
     rows = Rows(model, data)
     if not len(rows):
         raise InputError("there are no rows to cover")

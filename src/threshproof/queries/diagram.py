@@ -11,7 +11,7 @@ from threshproof.circuit.diagram import Node, reduced_diagram
 from threshproof.circuit.gains import Gains
 from threshproof.circuit.lowering import Goal, compiled
 from threshproof.circuit.problem import Bracket
-from threshproof.core.budget import Budget, Limit, Stopped, cut_off_after
+from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InputError, no_such
 from threshproof.model.derived import rounded
 from threshproof.model.model import Model
@@ -19,9 +19,11 @@ from threshproof.queries.bounds import bounds
 from threshproof.queries.choose import solve
 from threshproof.queries.diff import diff
 from threshproof.queries.measure import population
+from threshproof.queries.run import run_one
 from threshproof.results.shares import Count, Share
 from threshproof.results.surveys import Diagram
 from threshproof.rows.distributions import Interval
+from threshproof.search.sides import rounding_limit
 
 MAX_NODES = 1_000_000
 _FEW_BITS = 18
@@ -50,8 +52,7 @@ def diagram(
     ranges = model.scope.ranges.values()
     if any(ends != (0, 1) or type(ends[0]) is float for ends in ranges):
         raise InputError("a diagram needs binary or categorical features, with no numeric one")
-    with cut_off_after(time_limit):
-        return _diagram(model, order, decimals, truncate, max_nodes, Budget(time_limit))
+    return run_one(partial(_diagram, model, order, decimals, truncate, max_nodes), time_limit)
 
 
 class _Built(NamedTuple):
@@ -129,7 +130,8 @@ def _of_a_test(
     if model.rules:
         shares = bounds(model, gap=0, samples=0, time_limit=budget.remaining / 2)
         counts, stopped = [share.count or Count(0, size) for share in shares], shares[1].stopped
-    return _Built(*diagrams.sure, counts, stopped if diagrams.agrees() else Limit.ROUNDING)
+    stopped = rounding_limit(diagrams.sure, diagrams.possible) or stopped
+    return _Built(*diagrams.sure, counts, stopped)
 
 
 def _composed(model: Model, order: list[int], most: int, budget: Budget) -> _Built:
@@ -144,15 +146,17 @@ def _composed(model: Model, order: list[int], most: int, budget: Budget) -> _Bui
     ]
     try:
         composer = Composer(compiled(model), order, most, budget)
-        is_sure = composer.covers(sure)
-        leaves = [None, *sure[1:]] if is_sure or len(classes) == 2 else [*sure, None]
+        if composer.covers(sure):  # no input is left for another class to be possible at
+            possible = sure
+        stopped = rounding_limit(sure, possible)
+        leaves = [*sure, None] if stopped and len(classes) > 2 else [None, *sure[1:]]
         nodes, root = composer.diagram(leaves)
         count = composer.counter(counted)
-        pairs = zip(sure, sure if is_sure else possible, strict=True)
+        pairs = zip(sure, possible, strict=True)
         counts = [Count(count(lower), count(upper)) for lower, upper in pairs]
     except MemoryError:
         raise Stopped(Limit.SIZE) from None
-    return _Built(nodes, root, counts, None if is_sure else Limit.ROUNDING)
+    return _Built(nodes, root, counts, stopped)
 
 
 def _count(model: Model, order: list[int], nodes: list[Node], root: int) -> int:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from threshproof.circuit.decisions import predict
+from threshproof.circuit.decisions import NO_CLASS, predict
 from threshproof.circuit.lowering import compiled
-from threshproof.core.budget import Budget, Limit, paced
+from threshproof.core.budget import Budget, paced
 from threshproof.core.errors import InputError, listed, quoted
 from threshproof.core.labels import Value
 from threshproof.core.wording import plural
@@ -19,7 +20,7 @@ from threshproof.properties.outcomes import NO_CONDITION, Equality
 from threshproof.queries.choose import Choice
 from threshproof.queries.measure import Population, population, within_rules
 from threshproof.queries.options import check_engine, check_id
-from threshproof.queries.run import limited
+from threshproof.queries.run import limited, run_one
 from threshproof.queries.trust import names_its_solver
 from threshproof.queries.verdicts import decide
 from threshproof.queries.violations import counted
@@ -59,10 +60,22 @@ def diff(
     check_id(id, rows)
     rows = list(rows) if isinstance(rows, Iterator) else rows  # they are read more than once
     distribution = list(distribution) if isinstance(distribution, Iterator) else distribution
-    if is_reordered := first.names != second.names:
+    if first.names != second.names:
         _check_named(rows)
         _check_named(distribution)
-    budget, (one, two, left_out) = Budget(time_limit), aligned(first, second)
+    return run_one(partial(_diff, first, second, rows, distribution, id, engine), time_limit)
+
+
+def _diff(
+    first: Model,
+    second: Model,
+    rows: object,
+    distribution: object,
+    id: str | None,
+    engine: Choice,
+    budget: Budget,
+) -> Difference:
+    (one, two, left_out), is_reordered = aligned(first, second), first.names != second.names
     each_row = None if rows is None else _compared(first, second, rows, id)
     inputs, words = (None, "") if distribution is None else _weighed(one, two, distribution)
     scope = inputs.scope if inputs else one.scope  # a distribution's values may widen it
@@ -76,7 +89,7 @@ def diff(
         example, labels = _values_of(first, second, rows, changed.row), changed[2:4]
         verdict = replace(verdict, verdict="refuted", counterexample=example, labels=labels)
     if not verdict.stopped and any(row.outcome == "undecided" for row in each_row or ()):
-        verdict = replace(verdict, stopped=Limit.ROUNDING)
+        verdict = replace(verdict, stopped=NO_CLASS)
     shared = SharedScope(
         scope.features, one.rules, first.source or second.source, left_out=left_out
     )

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from threshproof.circuit.lowering import exact_class
 from threshproof.conditions.trees import Stated
-from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError, no_such
 from threshproof.encoding.clauses import ENCODINGS, CnfEncoding
 from threshproof.encoding.files import FORMATS, Format, write_encoding
 from threshproof.model.model import Model
-from threshproof.properties.claims import stated_property
-from threshproof.properties.outcomes import Outcome
+from threshproof.properties.claims import CLAIMS, stated_property
+from threshproof.properties.outcomes import Outcome, Property
 from threshproof.queries.options import Epsilon, Label, given, refuse
+from threshproof.queries.run import run_one
 from threshproof.rows.neighbourhoods import Neighbourhood
 from threshproof.rows.reader import ManyRows, OneRow, Rows
 
@@ -55,14 +55,12 @@ def encode(
         raise no_such("encoding", encoding, ENCODINGS)
     if encoding is not None and to != "cnf":
         raise InputError(f"the encoding {encoding} is for cnf; {to} states a sum as it is")
-    budget, encoding = Budget(time_limit), encoding or "adder"
-    claims = {
-        "then": then,
-        "never": never,
-        "ignores": ignores,
-        "increasing": increasing,
-        "decreasing": decreasing,
-    }
+
+    def written(claim: Property) -> str:
+        sums = encoding or "adder"
+        return run_one(lambda budget: write_encoding(claim, to, budget, sums), time_limit)
+
+    claims = dict(zip(CLAIMS, (then, never, ignores, increasing, decreasing), strict=True))
     stated = [kind for kind, value in claims.items() if value is not None]
     if label is not None:
         refuse("a class to encode", stated)
@@ -74,11 +72,11 @@ def encode(
         scope, point, inputs = neighbourhood.around(model, rows[0].scope, rows[0].point)
         winner = exact_class(model, scope, point) if label is None else model.class_index(label)
         claim = Outcome(model, scope, inputs, winner, always=label is None)
-        return write_encoding(claim, to, budget, encoding)
+        return written(claim)
     if epsilon is not None or flips is not None:
         raise InputError("epsilon and flips need a row to look around")
     if not stated:
         if label is None and len(model.classes) > 2:
             raise InputError(f"the model has {len(model.classes)} classes; say which one to encode")
         claims["never"] = model.classes[1] if label is None else label
-    return write_encoding(stated_property(model, condition, claims), to, budget, encoding)
+    return written(stated_property(model, condition, claims))

@@ -8,7 +8,6 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from itertools import permutations
-from typing import Any
 
 import numpy as np
 
@@ -17,13 +16,11 @@ from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import Gate, all_of
 from threshproof.circuit.lowering import Compiled, Goal, compiled
 from threshproof.circuit.problem import Bracket, Problem
-from threshproof.circuit.simplify import span
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InputError
 from threshproof.core.numbers import Number
 from threshproof.greedy.counting.event import MOST_SUMS
 from threshproof.greedy.counting.graph import count_minimal_sets
-from threshproof.greedy.counting.narrowing import within_gap
 from threshproof.greedy.prime_implicants import can_sum_to, relevant_span
 from threshproof.greedy.threshold import Threshold
 from threshproof.model.model import Model
@@ -40,10 +37,10 @@ from threshproof.queries.measure import (
     population,
     restricted_to,
 )
-from threshproof.queries.run import limited
+from threshproof.queries.run import limited, run_one
 from threshproof.queries.verdicts import decide
 from threshproof.results.surveys import FeatureFacts, Inspection
-from threshproof.rows.distributions import Bounded, Interval, Marginal, Piece
+from threshproof.rows.distributions import Bounded, Interval, Marginal, Piece, within_gap
 from threshproof.search.listing import Wanted
 
 _MOST_VALUES = 64
@@ -69,7 +66,11 @@ def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
     Probabilities are as in `bounds` with no distribution. A feature whose figures a limit left
     unfinished has that limit as its own `stopped`, and is not ranked.
     """
-    budget, table = Budget(time_limit), None
+    return run_one(partial(_inspect, model), time_limit)
+
+
+def _inspect(model: Model, budget: Budget) -> Inspection:
+    table = None
     with suppress(Stopped):
         if model.rules and choose(compiled(model).allowed, "greedy").find({}, budget) is None:
             raise InputError("no input meets the model's rules, so there is nothing to inspect")
@@ -81,7 +82,7 @@ def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
     with suppress(Stopped):
         table = class_table(model, budget.share(2))
     inputs = _weighed(model)
-    if inputs and table is not None and (table.classes >= 0)[table.allowed].all():
+    if inputs and table is not None and not table.limit:
         facts = [_from_table(inputs, table, index) for index in range(len(model.features))]
     else:
         facts = _from_search(model, inputs, budget)
@@ -89,9 +90,7 @@ def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
         each.direction == "vacuous" or (each.matters is not None and each.direction)
         for each in facts
     )
-    stopped = budget.spent or (
-        None if is_settled else Limit.ROUNDING if table is not None else Limit.TIME
-    )
+    stopped = budget.spent or (None if is_settled else (table and table.limit) or Limit.TIME)
     return Inspection(
         model=model,
         scope=model.scope,
@@ -121,17 +120,10 @@ def _with_readable_bins(model: Model, facts: FeatureFacts) -> FeatureFacts:
 
 
 def _scores(model: Model) -> list[Interval]:
-    last: Any = model.layers[-1]
-    if model.is_additive:
-        spans = [span(unit, model.scope.axes, {}) for unit in compiled(model).sums[0].gates]
-    else:
-        pairs = zip(last.weights, last.biases, strict=True)
-        spans = [
-            (b + sum(w for w in row if w < 0), b + sum(w for w in row if w > 0)) for row, b in pairs
-        ]
+    last = model.layers[-1]
     return [
         Interval(Fraction(low - error, last.scale), Fraction(high + error, last.scale))
-        for (low, high), error in zip(spans, last.rounding, strict=True)
+        for (low, high), error in zip(compiled(model).score_spans, last.rounding, strict=True)
     ]
 
 

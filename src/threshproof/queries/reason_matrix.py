@@ -7,14 +7,16 @@ from numpy.typing import NDArray
 
 from threshproof.circuit.decisions import Decision
 from threshproof.circuit.lowering import Goal
-from threshproof.core.budget import Budget, Limit, Stopped, cut_off_after
+from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InputError
 from threshproof.greedy.bit_batches import minimal_set_blocks
 from threshproof.greedy.threshold import Threshold
 from threshproof.model.model import Model
 from threshproof.queries.choose import solve
 from threshproof.queries.options import check_count
+from threshproof.queries.run import run_one
 from threshproof.rows.reader import ManyRows, OneRow, Rows
+from threshproof.search.sides import rounding_limit
 
 MAX_MATRIX_CELLS = 2**30
 
@@ -29,12 +31,11 @@ def reason_matrix(
     of time or memory.
     """
     check_count("k", k, 1)
-    rows, budget = Rows(model, row), Budget(time_limit)
+    rows = Rows(model, row)
     if len(rows) != 1:
         raise InputError(f"reason_matrix takes one row, not {len(rows)}")
     try:
-        with cut_off_after(time_limit):
-            return _of_row(Decision.of(model, rows[0]), k, budget)
+        return run_one(lambda budget: _of_row(Decision.of(model, rows[0]), k, budget), time_limit)
     except Stopped:
         return np.zeros((0, len(model.features)), bool), False
 
@@ -52,7 +53,10 @@ def _of_row(row: Decision, k: int | None, budget: Budget) -> tuple[NDArray[np.bo
     most = min(k or MAX_MATRIX_CELLS, MAX_MATRIX_CELLS // max(width, 1))
     found = gains.map(lambda each: _matrix(Threshold.keeping(each, row.point), width, most, budget))
     matrix, complete = found.possible
-    return matrix, complete and found.agrees(lambda a, b: a[1] and np.array_equal(a[0], b[0]))
+    if complete and found.rounds:
+        sure, is_whole = found.sure
+        complete = is_whole and not rounding_limit(sure.tobytes(), matrix.tobytes())
+    return matrix, complete
 
 
 def _matrix(

@@ -20,6 +20,7 @@ from threshproof.results.base import Results
 from threshproof.results.explanations import Relevance
 from threshproof.rows.reader import ManyRows, OneRow, Rows
 from threshproof.search.listing import Wanted
+from threshproof.search.sides import rounding_limit
 from threshproof.solvers.engines import Engine
 
 
@@ -74,7 +75,7 @@ def _relevance(engine: Engine, row: Decision, budget: Budget) -> Relevance:
         spare = {f for f, weight in weights.items() if test.total - weight >= test.need}
         low, high = relevant_span(test, budget, doubt)
         some, maybe = spare.intersection(test.items[:low]), set(test.items[:high])
-        stopped = budget.spent or (Limit.ROUNDING if doubt else Limit.SIZE)
+        stopped = budget.spent or rounding_limit(tests.sure.need, test.need) or Limit.SIZE
     else:  # a feature is in every reason if it is a why-not alone, and in some if it is in any
         listing = sides.changes(row.point, Wanted(None), budget)
         sets = listing.sets if listing.minimal else []

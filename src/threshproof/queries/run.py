@@ -63,6 +63,19 @@ def run(
     return Outcomes(done, ending[0])
 
 
+def run_all(tasks: Sequence[Task[R]], time_limit: float | None) -> list[R]:
+    """As `run`, here, for a few tasks that each give a partial answer however late it is."""
+    whole = Budget(time_limit)
+    with cut_off_after(time_limit):
+        turns = _with_budgets(tasks, Timing(whole.remaining), whole)
+        return [task(budget) for task, budget in turns]
+
+
+def run_one(task: Task[R], time_limit: float | None) -> R:
+    [answer] = run_all([task], time_limit)
+    return answer
+
+
 @contextmanager
 def _ending() -> Iterator[list[Limit]]:
     """Catches whatever ends a run early, and gives the limit that it stands for."""
@@ -108,18 +121,25 @@ def _in_turn(
     tasks: Sequence[Task[R]], timing: Timing, deadline: float, share: float
 ) -> Iterator[R | Limit]:
     """Some tasks' outcomes, within a share of the time that is left by the wall clock."""
-    whole = Budget(max(0.0, deadline - time.time()) * (share if timing.is_shared else 1))
-    for done, task in enumerate(tasks):
-        if timing.seconds is None:
-            budget = Budget(timing.each)
-        else:
-            parts = len(tasks) - done if timing.is_shared else 1
-            budget = whole.within(max(whole.remaining / parts, _LEAST_SECONDS))
+    seconds = max(0.0, deadline - time.time()) * (share if timing.is_shared else 1)
+    for task, budget in _with_budgets(tasks, timing, Budget(seconds)):
         try:
             budget.check()
             yield task(budget)
         except Stopped as stop:
             yield stop.limit
+
+
+def _with_budgets(
+    tasks: Sequence[Task[R]], timing: Timing, whole: Budget
+) -> Iterator[tuple[Task[R], Budget]]:
+    """Each task with its part of the `whole`, which is reckoned when its turn comes."""
+    for done, task in enumerate(tasks):
+        if timing.seconds is None:
+            yield task, Budget(timing.each)
+        else:
+            parts = len(tasks) - done if timing.is_shared else 1
+            yield task, whole.within(max(whole.remaining / parts, _LEAST_SECONDS))
 
 
 def limited(question: Callable[P, R]) -> Callable[P, R]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from threshproof.circuit.gains import Gains
-from threshproof.circuit.lowering import Goal, lower, without_rounding
+from threshproof.circuit.lowering import Goal, without_rounding
 from threshproof.core.errors import InputError, no_such
 from threshproof.greedy.threshold import Threshold
 from threshproof.greedy.tree import ORDERS, Leaf, Order, search
 from threshproof.model.model import Model
+from threshproof.queries.choose import solve
 from threshproof.results.shares import Step
 
 
@@ -26,7 +27,7 @@ def tighten(neuron: Model, *, order: Order = "best-first") -> Iterator[Step]:
 
 def neuron_gains(neuron: Model, winner: int = 1) -> Gains:
     """The table of gains of a neuron against one of its classes, under exact arithmetic."""
-    [gains] = lower(neuron, without_rounding(neuron, neuron.scope), Goal(winner)).possible.gains
+    [gains] = solve(neuron, without_rounding(neuron, neuron.scope), Goal(winner)).tests
     return gains
 
 

@@ -14,20 +14,17 @@ from threshproof.circuit.simplify import confine, span
 from threshproof.core.budget import Budget, Limit, Stopped, cut_off_after
 from threshproof.greedy.counting.event import event_of
 from threshproof.greedy.counting.joint import joint_share
-from threshproof.greedy.counting.narrowing import gate_share, within_gap
-from threshproof.network.splitting import share_passing
+from threshproof.greedy.counting.narrowing import gate_share
 from threshproof.properties.outcomes import Equality, Property
-from threshproof.queries.choose import solve
+from threshproof.queries.choose import choose_splitter, solve
 from threshproof.queries.measure import Population, population, restricted_to
 from threshproof.results.shares import Share
 from threshproof.results.verdicts import Verdict
-from threshproof.rows.distributions import Interval
-from threshproof.search.sides import Sides
+from threshproof.rows.distributions import Bounded, Interval, within_gap
+from threshproof.search.sides import Sides, across_sides
 
 _GAP = 1e-3
 _FEW_BOXES, _MOST_BOXES = 128, 300
-_MOST_WORK = 2**20
-"""Boxes times weights. It ends the count before the clock does, so that the bounds repeat."""
 _MOST_RANGES = 1000
 _FEW_INPUTS = 2**14
 _BOX_SECONDS = 1
@@ -72,12 +69,10 @@ def _violations(
     budget = budget.within(_BOX_SECONDS)
     if found.gap > _GAP or 0 < (inputs.size or 0) <= _FEW_INPUTS:
 
-        def share(surely: bool) -> Interval:
-            turn = budget.share(2) if surely else budget
-            return _share(confine(axes, gates.side(surely), model), inputs, boxes, turn)
+        def share(surely: bool, turn: Budget) -> Bounded:
+            return Bounded(_share(confine(axes, gates.side(surely), model), inputs, boxes, turn))
 
-        shares = Bracket(share, claim.rounds)
-        found &= Interval(shares.sure.lower, shares.possible.upper)
+        found &= across_sides(share, claim.rounds, budget).interval
     example = claim.scope.codes(verdict.counterexample or {}).items()
     if inputs.size and example and all(inputs.marginals[f].has(code) for f, code in example):
         found &= Interval(Fraction(1, inputs.size))
@@ -108,9 +103,8 @@ def _share(problem: Problem, inputs: Population, boxes: int, budget: Budget) -> 
     mass, inside = restricted_to(inputs, problem.box)
     if not mass or problem.is_box:
         return Interval(mass, mass)
-    weights = sum(len(layer) * layer.width for layer in inputs.model.layers[:-1])
-    boxes = min(boxes, _MOST_WORK // (weights + 100 * len(inputs.marginals) + 1) + 1)
-    return _scaled(share_passing(problem.circuit, inside.marginals, _GAP, boxes, budget), mass)
+    solver = choose_splitter(problem, inputs.model, boxes)
+    return _scaled(solver.mass(inside.marginals, [], within_gap(_GAP), budget).interval, mass)
 
 
 def _planes(claim: Equality) -> list[Sides] | None:

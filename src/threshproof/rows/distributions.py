@@ -47,6 +47,20 @@ Excess: TypeAlias = Callable[[Interval], float]
 """How many times too wide an interval is for the caller. At 1 or less, the work stops."""
 
 
+def within_gap(gap: float, ratio: float | None = None) -> Excess:
+    """Content with a width of `gap`, and with a `ratio` between the bounds of the rarer outcome."""
+
+    def excess(found: Interval) -> float:
+        allowed = Fraction(gap)
+        if ratio is not None:
+            allowed = min(allowed, min(found.lower, 1 - found.upper) * Fraction(ratio - 1))
+        if found.gap <= allowed:
+            return 0
+        return float(min(found.gap / allowed, Fraction(10**9))) + 1e-9 if allowed else 30.0
+
+    return excess
+
+
 class Bounded(NamedTuple):
     """The tightest bounds that were reached, and by which method."""
 

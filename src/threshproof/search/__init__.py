@@ -6,6 +6,7 @@ deletion      one minimal reason, by deletion
 hitting_sets  all minimal reasons, by hitting-set duality
 bisection     the fewest flips, and the furthest that a number can move
 splitting     bounds on a probability, by splitting boxes
+shares        bounds on all the classes at once
 candidates    the values that are tried in the reasons of a whole class
 listing       a list of minimal sets, and what is proved of it
 """

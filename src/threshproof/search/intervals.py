@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from threshproof.circuit.problem import Problem
-from threshproof.circuit.propagation import Bounds, Region, propagate
+from threshproof.circuit.propagation import GateBounds, Region, propagate
 from threshproof.circuit.stages import Stage
 from threshproof.core.axes import Ball, Point
 from threshproof.core.budget import Budget, Stopped
@@ -101,7 +101,7 @@ class Intervals:
                 else:  # bounds only widen, so it will never join
                     untried[queue[0]], queue, failures = False, queue[1:], failures + 1
 
-    def _proof(self, free: Array) -> Bounds | None:
+    def _proof(self, free: Array) -> GateBounds | None:
         """The bounds with some groups free, if they show that the circuit fails."""
         region, moves = self._region, np.append(free, True)[self._places]
         part = replace(
@@ -126,7 +126,7 @@ class Intervals:
                 squares += part.mapped(np.square).apply(np.ones((part.shape[1], 1)))
         return np.sqrt(stage.picked(squares)[:, 0]) + 1e-30
 
-    def _costs(self, bounds: Bounds, horizon: _Horizon) -> Array:
+    def _costs(self, bounds: GateBounds, horizon: _Horizon) -> Array:
         """How much each group endangers the gates that are still decided.
 
         What it would cost to lose a gate is passed back from the output. A gate passes on more of

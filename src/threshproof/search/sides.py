@@ -2,7 +2,8 @@
 
 A claim that no point exists must hold of the points that are *possible* under some rounding. A
 witness must be *sure*: a point under every rounding. Where the two give different answers, the
-sound part is kept and the limit is "rounding".
+sound part is kept and the limit is "rounding". An engine never says that: it says only whether it
+finished, and this file draws the conclusion.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,10 +14,40 @@ from threshproof.circuit.gains import Gains
 from threshproof.circuit.problem import Bracket
 from threshproof.core.axes import Box, Point
 from threshproof.core.budget import Budget, Limit, Stopped
-from threshproof.rows.distributions import Bounded, Excess, Interval, Marginal
+from threshproof.rows.distributions import Bounded, Excess, Interval, Marginal, within_gap
 from threshproof.search.bisection import Nearest
 from threshproof.search.listing import Listing, Literals, Wanted
+from threshproof.search.shares import Shares
 from threshproof.search.solver import OfClass, Solver
+
+
+def rounding_limit(sure: object, possible: object) -> Limit | None:
+    """The limit on an answer that is finished, from what it is on each side."""
+    return None if sure == possible else Limit.ROUNDING
+
+
+def judged(found: Bounded, excess: Excess) -> Bounded:
+    """Bounds that are too wide, though no limit stopped their method, are so through rounding."""
+    if found.stopped or excess(found.interval) <= 1:
+        return found
+    return found._replace(stopped=Limit.ROUNDING)
+
+
+def judged_shares(found: Shares, gap: float) -> Shares:
+    """As `judged`. A limit that a method met is of no account if the bounds are tight enough."""
+    return found._replace(stopped=None if found.gap <= gap else found.stopped or Limit.ROUNDING)
+
+
+def across_sides(count: Callable[[bool, Budget], Bounded], rounds: bool, budget: Budget) -> Bounded:
+    """Bounds from the probability of the sure points to that of the possible ones.
+
+    `count` is told whether to bound the sure side.
+    """
+    if not rounds:
+        return count(False, budget)
+    sure, possible = count(True, budget.share(2)), count(False, budget)
+    interval = Interval(sure.interval.lower, possible.interval.upper)
+    return Bounded(interval, sure.method, sure.stopped or possible.stopped)
 
 
 class Sides:
@@ -73,13 +104,15 @@ class Sides:
     # Lists of minimal sets
 
     def reasons(self, point: Point, wanted: Wanted, budget: Budget) -> Listing:
-        return self._listed(
+        """A point whose class rests on its own smaller rounding may have none."""
+        listing = self._listed(
             lambda solver: solver.reasons(point, wanted, self, budget),
             lambda solver, sets: solver.are_minimal(sets, budget),
             wanted,
             budget,
             surely=False,
         )
+        return listing if listing.sets else listing.unproved(listing.stopped or Limit.ROUNDING)
 
     def implicants(self, of: OfClass, wanted: Wanted, budget: Budget) -> Listing:
         return self._listed(
@@ -169,16 +202,15 @@ class Sides:
         return [b.constant - a.constant for a, b in gates]
 
     def mass(self, marginals: Sequence[Marginal], excess: Excess, budget: Budget) -> Bounded:
-        """Bounds from the probability of the sure points to that of the possible ones."""
+        """Bounds on the probability under any rounding."""
         if (doubts := self.doubts) is not None:
-            return self.solvers.sure.mass(marginals, doubts, excess, budget)
-        sure, possible = (
-            solver.mass(marginals, [0] * len(solver.tests), excess, budget.share(parts))
-            for solver, parts in ((self.solvers.sure, 2), (self.solvers.possible, 1))
-        )
-        interval = Interval(sure.interval.lower, possible.interval.upper)
-        stopped = sure.stopped or possible.stopped or (Limit.ROUNDING if excess(interval) else None)
-        return Bounded(interval, sure.method, stopped)
+            return judged(self.solvers.sure.mass(marginals, doubts, excess, budget), excess)
+
+        def count(surely: bool, turn: Budget) -> Bounded:
+            solver = self.solvers.side(surely)
+            return solver.mass(marginals, [0] * len(solver.tests), excess, turn)
+
+        return judged(across_sides(count, self.solvers.rounds, budget), excess)
 
     @property
     def counts_sums(self) -> bool:
@@ -190,7 +222,26 @@ class Sides:
         """The chance that a point stops being one when a feature is redrawn, under any rounding."""
         if (doubts := self.doubts) is None:
             return Bounded(Interval(), stopped=Limit.ROUNDING)
-        return self.solvers.sure.leaving(feature, marginals, doubts, excess, budget)
+        return judged(self.solvers.sure.leaving(feature, marginals, doubts, excess, budget), excess)
+
+
+def class_by_class(
+    others: Sequence[Sides],
+    marginals: Sequence[Marginal],
+    known: Shares,
+    gap: float,
+    budget: Budget,
+) -> Shares:
+    """A counter that asks about each class in turn. `others` has the inputs that lack each."""
+    asked = others[:1] if len(others) == 2 else others
+    found = [
+        sides.mass(marginals, within_gap(gap), budget.share(len(asked) - done))
+        for done, sides in enumerate(asked)
+    ]
+    intervals = [each.interval.complement() for each in found]
+    intervals += [Interval()] * (len(others) - len(asked))
+    stopped = next((each.stopped for each in found if each.stopped), None)
+    return known.tightened(intervals, found[0].method, stopped)
 
 
 def _comparable(sets: Sequence[Literals], *, with_codes: bool) -> set[frozenset[object]]:

@@ -22,6 +22,7 @@ from threshproof.search.candidates import Candidates, over_candidates
 from threshproof.search.deletion import Deletion
 from threshproof.search.hitting_sets import by_duality, minimal_hitting_sets
 from threshproof.search.listing import Group, Listing, Literals, Wanted, take
+from threshproof.search.shares import Shares
 from threshproof.search.splitting import ALL, NONE, Split, halved, likeliest_first, support
 
 FEW_LITERALS = 25
@@ -88,6 +89,16 @@ class Solver(ABC):
         """The threshold tests of which any one must pass, if this solver reads their weights."""
         return ()
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether a search costs so little that a great many can be afforded."""
+        return not self.problem.circuit.units
+
+    @property
+    def finds_shortest(self) -> bool:
+        """Whether a reason is made a shortest one without being asked."""
+        return self.is_quick or len(self.problem.features) <= FEW_LITERALS
+
     def has_same_points(self, other: "Solver", budget: Budget) -> bool:
         """Whether it is soon seen that another solver's problem has just the same points."""
         return False
@@ -130,6 +141,15 @@ class Solver(ABC):
             return Bounded(found, "boxes", stop.limit)
         return Bounded(found, "boxes")
 
+    def shares(
+        self, marginals: Sequence[Marginal], known: Shares, gap: float, budget: Budget
+    ) -> Shares:
+        """Tighten the bounds on every class of the problem's network, under any rounding.
+
+        Asked again about the same marginals, a solver may go on from where it stopped.
+        """
+        return known._replace(stopped=Limit.METHOD)
+
     @property
     def counts_sums(self) -> bool:
         """Whether `mass` works from the weights of a few sums, and so suits many inputs."""
@@ -151,8 +171,7 @@ class Solver(ABC):
     def reasons(self, point: Point, wanted: Wanted, finder: Finder, budget: Budget) -> Listing:
         """The minimal sets of the point's literals that leave the problem no point."""
         features = self.problem.features
-        is_easy = len(features) <= FEW_LITERALS or not self.problem.circuit.units
-        wants_more = not wanted.groups and (is_easy or wanted != Wanted())
+        wants_more = not wanted.groups and (self.finds_shortest or wanted != Wanted())
         turn = budget.share(1.5) if wants_more else budget
         listing = self._by_deletion(point, finder, turn, wanted.groups)
 
@@ -178,7 +197,7 @@ class Solver(ABC):
         work = Deletion(finder.find, finder.is_sure, point, groups, self.also_needed)
         is_minimal, stopped = False, None
         try:
-            if problem.circuit.units and len(read) > FEW_LITERALS:
+            if not self.finds_shortest:
                 from threshproof.search.intervals import Intervals
 
                 for freed in Intervals(problem, point, groups).freed(budget):

@@ -16,7 +16,8 @@ from threshproof.encoding.constraints import Constraint, System
 from threshproof.solvers.encoded import Backend, EncodedSolver
 from threshproof.solvers.waiting import watched
 
-_DIGIT_BITS = 30
+DIGIT_BITS = 30
+"""A larger weight is written in digits of this size, so that no sum overflows."""
 _PARAMETERS = {
     "num_workers": 1,
     "cp_model_presolve": False,
@@ -77,8 +78,8 @@ class _CpSat:
             self.add_clause(list(terms))
             return
         carry: dict[int, int] = {}
-        while (excess := max(terms.values()).bit_length() - _DIGIT_BITS) > 0:
-            base = 1 << ((excess - 1) % _DIGIT_BITS + 1)
+        while (excess := max(terms.values()).bit_length() - DIGIT_BITS) > 0:
+            base = 1 << ((excess - 1) % DIGIT_BITS + 1)
             # The largest carry that `low` allows is in this range, and none is better than that.
             out = self._variable(-1, len(terms))
             low = {x: weight % base for x, weight in terms.items()}

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.problem import Problem
-from threshproof.circuit.propagation import Bounds
+from threshproof.circuit.propagation import GateBounds
 from threshproof.circuit.remainder import remainder
 from threshproof.core.axes import Axis, Ball, Box, Point, contains
 from threshproof.core.budget import Budget, Limit, Stopped
@@ -35,7 +35,7 @@ class Folded(Solver):
         inner = {f: domain for f, domain in box.items() if domain != axes[f].domain}
         return self._solver.search(inner, budget, ball)
 
-    def _rest(self, bounds: Bounds, centre: Point, budget: Budget) -> Circuit:
+    def _rest(self, bounds: GateBounds, centre: Point, budget: Budget) -> Circuit:
         """A circuit with the same points in the problem's region, and with no network."""
         circuit, box, stages = self.problem.circuit, self.problem.box, self.problem.circuit.stages
         layers = circuit.network.layers if circuit.network else ()

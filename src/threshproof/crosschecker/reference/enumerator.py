@@ -75,10 +75,10 @@ class Reasons:
     ) -> None:
         self.engine, self._gates, self._own, self._point = engine, gates, own, point
         self._axes = gates.model.scope.axes
-        self.escapes = self.question(gates.avoids(own, surely=False))
+        self.counterexamples = self.question(gates.avoids(own, surely=False))
         """The allowed inputs that may have another class."""
-        self.sure_escapes = (
-            self.question(gates.avoids(own, surely=True)) if gates.rounds else self.escapes
+        self.sure_counterexamples = (
+            self.question(gates.avoids(own, surely=True)) if gates.rounds else self.counterexamples
         )
         self.inputs = self.question(every())
 
@@ -100,7 +100,7 @@ class Reasons:
             make = partial(solver, self.engine)
             implicants = Implicants(make, passing.circuit.output, helpful, worst)
             return [{f: helpful[f] for f in kept} for kept in implicants.search(None, budget)]
-        found = prime_implicants(self.escapes, self._point, budget)
+        found = prime_implicants(self.counterexamples, self._point, budget)
         return [reason for reason in found if self.inputs.admits(reason, budget)]
 
     def allowing(self, budget: Budget) -> list[Literals]:
@@ -110,7 +110,7 @@ class Reasons:
 
     def permitting(self, budget: Budget) -> list[Literals]:
         """The minimal sets of literals with which some rounding always gives the class."""
-        return list(prime_implicants(self.sure_escapes, None, budget))
+        return list(prime_implicants(self.sure_counterexamples, None, budget))
 
     def has_shorter(self, size: int, budget: Budget) -> bool:
         """For a unate test: a short reason, with all else at its worst, is a passing input.
@@ -151,31 +151,31 @@ class Reasons:
 
 
 def prime_implicants(
-    escapes: GateSolver, point: Point | None, budget: Budget
+    counterexamples: GateSolver, point: Point | None, budget: Budget
 ) -> Iterator[Literals]:
-    """The minimal sets of the point's literals, or of any, that leave `escapes` no point.
+    """The minimal sets of the point's literals, or of any, that leave `counterexamples` no point.
 
     A set from the map that suffices is shrunk to a minimal one, whose supersets leave the map. For
     one that does not, the sets that agree with the escape leave it. Neither step removes another
     minimal set, so all have been found when the map is empty.
     """
-    axes = escapes.circuit.axes
+    axes = counterexamples.circuit.axes
     literals: Sequence[tuple[int, Number]] = [
         (feature, code)
-        for feature in escapes.features
+        for feature in counterexamples.features
         for code in (axes[feature].codes() if point is None else [point[feature]])
     ]
     one_code_each = (
         Gate({p: -1 for p, literal in enumerate(literals) if literal[0] == feature}, constant=1)
-        for feature in (escapes.features if point is None else ())
+        for feature in (counterexamples.features if point is None else ())
     )
     circuit = Circuit([BIT] * len(literals), every(*one_code_each), reduce=False)
-    unexplored = engine_class(escapes.engine)(Problem(circuit))
+    unexplored = engine_class(counterexamples.engine)(Problem(circuit))
 
     def lacking(places: Sequence[int]) -> list[int] | None:
-        """The literals that some escape with these ones does not have. None if none escapes."""
+        """The literals that some counterexample with these ones lacks. None if there is none."""
         codes = dict(literals[place] for place in places)
-        found = escapes.find(pinned(codes, codes), budget)
+        found = counterexamples.find(pinned(codes, codes), budget)
         if found is None:
             return None
         return [place for place, (feature, code) in enumerate(literals) if found[feature] != code]

@@ -100,14 +100,14 @@ def _audit_rounding(model: Model, wider: Model, in_float32: bool) -> None:
         for place, old, new in _widened(model, wider)
         if isinstance(new, Numeric)
         and (old.axis.dtype, _magnitude(old)) != (new.dtype, _magnitude(new))
-        and (model.source or model.drift or _has_slope(model, place))
+        and (model.source or model.worst_error or _has_slope(model, place))
     ]
     growth = max(growths, default=1) * (_FLOAT32_OVER_FLOAT64 if in_float32 else 1)
-    drift = model.drift if growths or in_float32 else 0
+    worst_error = model.worst_error if growths or in_float32 else 0
     for old_error, new_error in set(zip(before.rounding, after.rounding, strict=True)):
         if (
             Fraction(new_error, after.scale)
-            < max(Fraction(old_error, before.scale), drift) * growth
+            < max(Fraction(old_error, before.scale), worst_error) * growth
         ):
             raise InternalError("a wider scope allows for too little rounding")
 

@@ -19,7 +19,7 @@ from threshproof.crosschecker.counts import covered_count
 from threshproof.encoding.clauses import Clauses
 from threshproof.encoding.constraints import Constraint, System
 from threshproof.experiments.comparison.runs import Method
-from threshproof.greedy.counting.narrowing import narrow, within_gap
+from threshproof.greedy.counting.narrowing import narrow
 from threshproof.greedy.counting.tally import tally_of
 from threshproof.greedy.threshold import Threshold
 from threshproof.greedy.tree import ORDERS, Order
@@ -28,6 +28,7 @@ from threshproof.queries.explain.reasons import class_reasons
 from threshproof.queries.measure import population
 from threshproof.queries.tighten import neuron_gains, tree
 from threshproof.results.shares import Share
+from threshproof.rows.distributions import within_gap
 from threshproof.search.listing import Wanted
 from threshproof.solvers.engines import Engine
 

@@ -61,10 +61,8 @@ def joint_share(
             for interval, method in schedule.attempts(size, is_frugal=is_frugal):
                 if (interval := found.interval & interval) != found.interval:
                     found = Bounded(interval, method)
-                if excess(interval) <= 1:
+                if schedule.is_settled or excess(interval) <= 1:
                     return found
-                if schedule.is_settled:
-                    raise Stopped(Limit.ROUNDING)
     except Stopped as stop:
         return found._replace(stopped=stop.limit)
     return found._replace(stopped=schedule.limit)
@@ -82,11 +80,11 @@ class _Schedule:
         self.is_settled = False
 
     @property
-    def limit(self) -> Limit:
-        """What keeps the bounds apart when every attempt is made."""
+    def limit(self) -> Limit | None:
+        """The limit once every attempt is made, or None if it is the doubts that leave the gap."""
         has_doubts = self._terms.sure != self._terms.maybe
         is_stalled = min(self._gaps, key=self._gaps.__getitem__) in self._stalled
-        return Limit.ROUNDING if has_doubts and is_stalled else Limit.SIZE
+        return None if has_doubts and is_stalled else Limit.SIZE
 
     def attempts(self, size: int, *, is_frugal: bool) -> Iterator[tuple[Interval, str]]:
         """Bounds by each method that is worth its work. If it `is_frugal`, no long one is."""

@@ -26,7 +26,8 @@ def narrow(
 ) -> Iterator[tuple[Interval, Method]]:
     """Ever tighter bounds, each with the method that gave it, until `excess` is content.
 
-    Raises Stopped if that cannot be reached. The schedule counts work, not time, so it repeats.
+    They also end once both ends are exact. At a limit this raises Stopped. The schedule counts
+    work, not time, so it repeats.
     """
     flipped = not tally.is_lower_tail  # the methods keep their relative accuracy in a lower tail
 
@@ -36,10 +37,8 @@ def narrow(
     run = _Schedule(tally.reflected() if flipped else tally, lambda x: excess(outward(x)), budget)
     for method in run.steps(only):
         yield outward(run.known), method
-        if run.excess(run.known) <= 1:
+        if run.settled or run.excess(run.known) <= 1:
             return
-        if run.settled:
-            raise Stopped(Limit.ROUNDING)
     raise Stopped(Limit.SIZE)
 
 
@@ -157,17 +156,3 @@ def gate_share(
         return bound_share(tally_of(gate, doubt, axes, marginals, budget), excess, budget)
     except Stopped as stop:
         return Bounded(Interval(), stopped=stop.limit)
-
-
-def within_gap(gap: float, ratio: float | None = None) -> Excess:
-    """Content with a width of `gap`, and with a `ratio` between the bounds of the rarer outcome."""
-
-    def excess(found: Interval) -> float:
-        allowed = Fraction(gap)
-        if ratio is not None:
-            allowed = min(allowed, min(found.lower, 1 - found.upper) * Fraction(ratio - 1))
-        if found.gap <= allowed:
-            return 0
-        return float(min(found.gap / allowed, Fraction(10**9))) + 1e-9 if allowed else 30.0
-
-    return excess

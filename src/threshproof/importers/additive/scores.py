@@ -251,7 +251,7 @@ def decision(
         [layer],
         classes=classes,
         ties=ties,
-        drift=max(bounds),
+        worst_error=max(bounds),
         rounds_monotonically=monotone and not (level and level.sensitivity) and not doubt,
         source=source,
     )

@@ -165,7 +165,7 @@ class _SelfCheck:
             theirs = np.diff(theirs)
         ours, growth, is_whole = self._totals(sample)
         # The estimator's rounding, and as much again twice for ours in adding up the same terms.
-        allowed = 3 * float(model.drift) * growth
+        allowed = 3 * float(model.worst_error) * growth
         ranked = np.hstack([np.zeros_like(ours), ours]) if ours.shape[1] == 1 else ours
         last = ranked.shape[1] - 1 - ranked[:, ::-1].argmax(axis=1)
         winners = ranked.argmax(axis=1) if model.ties == "first" else last

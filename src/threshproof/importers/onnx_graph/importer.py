@@ -203,7 +203,7 @@ def _model(
         [*(units.layer for units in x.layers), Layer(x.rows(), biases, rounding=x.bound.errors)],
         classes=label.classes,
         ties="last" if label.last else "first",
-        drift=loose_error,
+        worst_error=loose_error,
         source=Source(
             dtype,
             reach,

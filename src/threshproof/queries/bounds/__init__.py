@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError
 from threshproof.greedy.tree import Order
 from threshproof.model.model import Model
 from threshproof.queries.batches import each_row
-from threshproof.queries.bounds.answers import around_row, by_tree, class_bounds
+from threshproof.queries.bounds.answers import around_row, by_tree, of_population
 from threshproof.queries.bounds.counts import Aim
-from threshproof.queries.measure import population, within_rules
 from threshproof.queries.options import Epsilon, Label, check_count, check_id
-from threshproof.queries.run import limited
+from threshproof.queries.run import limited, run_one
 from threshproof.results.base import Results
 from threshproof.results.shares import Bounds
 from threshproof.rows.distributions import Distribution
@@ -75,7 +72,8 @@ def bounds(
         if given or distribution is not None or around is not None:
             raise InputError("tree cannot be combined with given, around or a distribution")
         check_count("steps", steps, 1)
-        return Results(by_tree(model, tree, steps, Aim(gap, None, samples), Budget(time_limit)))
+        task = partial(by_tree, model, tree, steps, Aim(gap, None, samples))
+        return Results(run_one(task, time_limit))
     if around is not None:
         if distribution is not None or given:
             raise InputError("around cannot be combined with given or a distribution")
@@ -86,7 +84,5 @@ def bounds(
             return Results(found)
         lists = (each if isinstance(each, list) else [each] for each in found)  # or it is a bad row
         return Results(list(chain.from_iterable(lists)))
-    budget = Budget(time_limit)
-    inputs = within_rules(population(model, model.scope, distribution, given))
-    answers = class_bounds(inputs, None, Aim(gap, ratio, samples), budget)
-    return Results([replace(answer, given=dict(given or {})) for answer in answers])
+    task = partial(of_population, model, distribution, given, Aim(gap, ratio, samples))
+    return Results(run_one(task, time_limit))

@@ -1,6 +1,6 @@
 """Each class's Bounds: among some inputs, around a row, or from a neuron's search tree."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -16,12 +16,23 @@ from threshproof.model.model import Model
 from threshproof.queries.bounds.counts import DEFAULT_GAP, Aim, Counts, class_counts
 from threshproof.queries.bounds.estimates import estimates
 from threshproof.queries.measure import Population, population, within_rules
+from threshproof.queries.options import Label
 from threshproof.queries.tighten import tighten
 from threshproof.results.shares import Bounds, Estimate, Share
 from threshproof.rows.distributions import Interval, uniform
 from threshproof.rows.neighbourhoods import Neighbourhood
+from threshproof.search.shares import Shares
+from threshproof.search.sides import judged_shares
 
 _UNASKED_SAMPLES, _UNASKED_SECONDS = 10_000, 2
+
+
+def of_population(
+    model: Model, distribution: object, given: Mapping[str, Label] | None, aim: Aim, budget: Budget
+) -> list[Bounds]:
+    inputs = within_rules(population(model, model.scope, distribution, given))
+    answers = class_bounds(inputs, None, aim, budget)
+    return [replace(answer, given=dict(given or {})) for answer in answers]
 
 
 def class_bounds(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> list[Bounds]:
@@ -78,14 +89,15 @@ def by_tree(neuron: Model, order: Order, steps: int, aim: Aim, budget: Budget) -
     inputs = population(neuron, neuron.scope)
     sampled = _sampled(inputs, None, aim.samples, budget)
     size = 2 ** len(neuron.features)
-    lower, upper, taken, stopped = 0, size, 0, Limit.ROUNDING
+    lower, upper, taken, stopped = 0, size, 0, None
     for taken, (lower, upper, *_) in enumerate(leaves, 1):
         if taken == steps or upper - lower <= Fraction(gap) * size or budget.spent:
             stopped = budget.spent or Limit.SIZE
             break
     found = Interval(Fraction(lower, size), Fraction(upper, size))
     shares = [Share.of(side, size) for side in (found.complement(), found)]
-    counts = Counts(shares, size, order, stopped if found.gap > gap else None)
+    stopped = judged_shares(Shares([found], order, stopped), gap).stopped
+    counts = Counts(shares, size, order, stopped)
     return [replace(answer, steps=taken) for answer in _bounds(inputs, counts, sampled)]
 
 

@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -13,22 +13,18 @@ from threshproof.circuit.lowering import Goal
 from threshproof.core.axes import Ball
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InputError
-from threshproof.greedy.counting.narrowing import within_gap
-from threshproof.network.exhaustive import QUICK_INPUTS, Sweep
 from threshproof.network.splitting import split_boxes
-from threshproof.network.tightening import Tightening
-from threshproof.queries.bounds.proofs import proved_shares
-from threshproof.queries.choose import choose, choose_counter, solve
-from threshproof.queries.measure import NOTHING_TO_COUNT, Population, class_share, class_sides
+from threshproof.queries.bounds.proofs import by_proof, proved_shares
+from threshproof.queries.choose import choose, choose_counters, choose_counting, solve
+from threshproof.queries.measure import NOTHING_TO_COUNT, Population, class_share
 from threshproof.results.shares import Count, Share
-from threshproof.rows.distributions import Bounded, Excess, Interval, Marginal
+from threshproof.rows.distributions import Excess, Interval, Marginal, within_gap
+from threshproof.search.shares import Shares, adding_to_one
+from threshproof.search.sides import judged_shares
 
 DEFAULT_GAP = 1e-3
 DEFAULT_RATIO = 1.01
 _RATIO_SECONDS = 5
-_BRIEF_SECONDS = 0.5
-_MOST_SWEPT = 2**36
-"""A sweep of more inputs will not finish, so it gets only the time that other methods leave."""
 _FEW_RULED = 12
 _RULES_GAP, _RULES_RATIO = 1e-5, 1.0001
 _FEW_BOXES = 2000
@@ -56,12 +52,14 @@ def class_counts(
     inputs: Population, ball: Ball | None, aim: Aim, budget: Budget, *, is_ruled: bool = True
 ) -> Counts:
     """The counts among the inputs. Unless it `is_ruled`, they all meet the rules already."""
-    counter = choose_counter(inputs.model, inputs.scope, ball, is_ruled=is_ruled)
-    if counter == "boxes":
+    counting = choose_counting(inputs.model, inputs.scope, ball, inputs.size, is_ruled=is_ruled)
+    if counting == "proof or boxes":
         return _proved_or_ruled(inputs, ball, aim, budget)
-    if counter == "test":
+    if counting == "boxes":
+        return _under_rules(inputs, ball, aim, budget)
+    if counting == "test":
         return _of_two(inputs, DEFAULT_GAP if aim.gap is None else aim.gap, aim.ratio, budget)
-    return _swept(inputs, ball, aim.gap, budget)
+    return _in_turns(inputs, ball, aim.gap, budget)
 
 
 def _of_two(inputs: Population, gap: float, ratio: float | None, budget: Budget) -> Counts:
@@ -77,103 +75,24 @@ def _of_two(inputs: Population, gap: float, ratio: float | None, budget: Budget)
     return Counts(shares, inputs.size, method, stopped if required(shares[1].probability) else None)
 
 
-def _swept(inputs: Population, ball: Ball | None, gap: float | None, budget: Budget) -> Counts:
-    """Bounds for any model. A space that can be swept in seconds is, unless a gap is asked for."""
-    model, places = inputs.compiled, range(len(inputs.model.classes))
-    known, sweep, stopped = [Interval()] * len(places), None, None
-    try:
-        sweep = Sweep(model, inputs.marginals, ball, budget)
-    except Stopped as stop:
-        stopped = stop.limit
-    size = inputs.size if ball is None else sweep.total if sweep else None
-    is_small = sweep is not None and sweep.size <= QUICK_INPUTS
-    wanted = (0 if is_small else DEFAULT_GAP) if gap is None else gap
-    method = "sweep"
-    if not is_small:
-        may_finish = sweep is not None and sweep.size <= _MOST_SWEPT
-        first = budget.share(2) if may_finish else budget
-        if not ball and class_sides(inputs.model, inputs.scope, 0).counts_sums:
-            known, method, limit = _by_sums(inputs, wanted, first)
-        else:
-            known, method, limit = _by_neurons(inputs, ball, gap, first)
-        stopped = None if sweep else limit or stopped
-
-    def current() -> list[Interval]:
-        found = [a & b for a, b in zip(known, sweep.bounds(), strict=True)] if sweep else known
-        return _adding_to_one(found)
-
-    try:
-        is_known = all(each.gap <= wanted for each in _adding_to_one(known))
-        for turn, _ in enumerate(sweep.run(budget) if sweep and not is_known else ()):
-            if wanted and turn % 64 == 0 and all(each.gap <= wanted for each in current()):
-                break
-    except Stopped as stop:
-        stopped = stop.limit
-    found, wanted = current(), DEFAULT_GAP if gap is None and not stopped else wanted
-    stopped = None if all(each.gap <= wanted for each in found) else stopped or Limit.ROUNDING
-    method = method if found == _adding_to_one(known) else "sweep"
-    return Counts([Share.of(each, size) for each in found], size, method, stopped)
-
-
-def _by_sums(
-    inputs: Population, gap: float, budget: Budget
-) -> tuple[list[Interval], str, Limit | None]:
-    """Each class's share from the weights, with a method that was used and a limit that was met."""
-    classes, found = len(inputs.model.classes), list[Bounded]()
-    if inputs.compiled.has_hidden_layers:
-        brief = budget.share(4).within(_BRIEF_SECONDS)
-        if proved := proved_shares(inputs, None, brief, is_ruled=False):
-            return proved, "proof", None
-    for place in range(classes):
-        if classes == 2 and found:
-            found.append(found[0]._replace(interval=found[0].interval.complement()))
-        else:
-            turn = budget if classes == 2 else budget.share(classes - place)
-            found.append(class_share(inputs, place, within_gap(gap), turn))
-    limit = next((each.stopped for each in found if each.stopped), None)
-    return [each.interval for each in found], found[0].method, limit
-
-
-def _by_neurons(
-    inputs: Population, ball: Ball | None, gap: float | None, budget: Budget
-) -> tuple[list[Interval], str, Limit | None]:
-    """The neurons' bounds, tightened before and after a try at proving that there is one class.
-
-    The features of a ball are not independent, so it gets only the proof.
-    """
-    model, wanted = inputs.compiled, DEFAULT_GAP if gap is None else gap
-    known, boxes, limit = [Interval()] * len(model.classes), None, None
-    if model.has_hidden_layers and not ball:
-        with suppress(Stopped):
-            boxes = Tightening(model, inputs.marginals, budget)
-            boxes.run(wanted, budget.share(10).within(_BRIEF_SECONDS))
-        known = boxes.bounds() if boxes else known
-    widest = max(each.gap for each in known)
-    if widest > (gap or 0):  # unless a gap is asked for, an exact answer is worth a moment
-        turn = budget.share(1.1) if widest > wanted else budget.within(_BRIEF_SECONDS)
-        if proved := proved_shares(inputs, ball, turn, is_ruled=False):
-            return proved, "proof", None
-        limit = turn.spent
-    if boxes is None:
-        return known, "sweep", limit
-    try:
-        boxes.run(wanted, budget)
-    except Stopped as stop:
-        limit = limit or stop.limit
-    return boxes.bounds(), "neurons", limit
-
-
-def _adding_to_one(found: list[Interval]) -> list[Interval]:
-    low, high = sum(each.lower for each in found), sum(each.upper for each in found)
-    return [each & Interval(1 - high + each.upper, 1 - low + each.lower) for each in found]
+def _in_turns(inputs: Population, ball: Ball | None, gap: float | None, budget: Budget) -> Counts:
+    """Bounds for any model. Unless a gap is asked for, an exact answer is worth a moment."""
+    model, proof = inputs.model, partial(by_proof, inputs, ball)
+    counters = choose_counters(model, inputs.scope, inputs.marginals, ball, proof, budget)
+    found = Shares([Interval()] * len(model.classes), stopped=counters.stopped)
+    wanted = (0 if counters.is_small else DEFAULT_GAP) if gap is None else gap
+    for counter, seconds, parts in counters.turns:
+        if found.gap > (gap or 0):
+            found = counter(found, wanted, budget.share(parts).within(seconds))
+    found = judged_shares(found, DEFAULT_GAP if gap is None and not found.stopped else wanted)
+    size = inputs.size if ball is None else _ball_size(inputs, ball)
+    shares = [Share.of(each, size) for each in found.intervals]
+    return Counts(shares, size, found.method or "sweep", found.stopped)
 
 
 def _proved_or_ruled(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> Counts:
     """A network's class may be provable only with the rules. Their boxes still give the counts."""
-    is_small = inputs.size is not None and inputs.size <= QUICK_INPUTS
-    proved = None
-    if inputs.compiled.has_hidden_layers and not is_small:
-        proved = proved_shares(inputs, ball, budget.share(2), is_ruled=True)
+    proved = proved_shares(inputs, ball, budget.share(2), is_ruled=True)
     if proved is None:
         return _under_rules(inputs, ball, aim, budget)
     counted = _under_rules(inputs, ball, aim, budget.within(_RATIO_SECONDS)).shares
@@ -246,7 +165,7 @@ def _box_by_box(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget)
     def shares() -> list[Interval]:
         """What is left may all be allowed, and may all have any one class."""
         total = allowed + left
-        return _adding_to_one([Interval(a / total, (b + left) / total) for a, b in masses])
+        return adding_to_one([Interval(a / total, (b + left) / total) for a, b in masses])
 
     try:
         for done, (mass, box, near, passes) in enumerate(_boxes(inputs, ball, budget)):

@@ -7,11 +7,22 @@ from threshproof.circuit.lowering import Goal
 from threshproof.core.axes import Ball, Box, intersection
 from threshproof.core.budget import Budget, Stopped
 from threshproof.queries.bounds.estimates import sampled_classes
-from threshproof.queries.choose import solve
+from threshproof.queries.choose import BRIEF_SECONDS, solve
 from threshproof.queries.measure import Population
 from threshproof.rows.distributions import Interval
+from threshproof.search.shares import Shares
 
 _TRIAL_SAMPLES = 64
+
+
+def by_proof(
+    inputs: Population, ball: Ball | None, known: Shares, gap: float, budget: Budget
+) -> Shares:
+    """The proof as a counter. If the bounds are tight enough without it, it gets just a moment."""
+    turn = budget if known.gap > gap else budget.within(BRIEF_SECONDS)
+    if proved := proved_shares(inputs, ball, turn, is_ruled=False):
+        return Shares(proved, "proof")
+    return known._replace(stopped=turn.spent or known.stopped)
 
 
 def proved_shares(

@@ -23,7 +23,7 @@ from threshproof.properties.effects import Effect
 from threshproof.properties.outcomes import Outcome, Property
 from threshproof.queries.certify.proofs import Contradicted, Prover
 from threshproof.queries.certify.tables import proof_by_tables
-from threshproof.queries.choose import choose, solve
+from threshproof.queries.choose import choose, choose_evidence, solve
 from threshproof.queries.tighten import tighten
 from threshproof.results.base import Result
 from threshproof.results.explanations import AboutRow, Explanation, Range, Widened
@@ -192,7 +192,8 @@ def _reasons(result: Explanation, budget: Budget) -> Claim:
     ball = Ball(point, result.flips) if point and result.flips is not None else None
     box = _box_around(result)
     claim |= {"within": _spans(scope, box)} if box else {}
-    if model.is_additive and network.allowed.is_box and "flips" not in claim and not box:
+    evidence = choose_evidence(model, scope)
+    if evidence == "weights" and network.allowed.is_box and "flips" not in claim and not box:
         if rival is not None or len(model.classes) == 2 or not (shortest or complete):
             return claim
         if point and len(reasons) == 1 and len(network.used) > FEW_LITERALS:
@@ -201,8 +202,7 @@ def _reasons(result: Explanation, budget: Budget) -> Claim:
             return claim | {"complete": False, "selection": proof}
     prover = _prover(network, goal, budget)
     claim["proofs"] = [prover.proof({**box, **pinned(reason, reason)}, ball) for reason in reasons]
-    is_unsearched = network.has_terms and not model.is_additive  # to the checker it is a network
-    if (ball or box or is_unsearched) and len(network.used) > FEW_LITERALS:
+    if (ball or box or evidence == "terms") and len(network.used) > FEW_LITERALS:
         claim["shortest"] = claim["complete"] = shortest = complete = False
     sides = solve(model, scope, goal, "auto" if box else "greedy", box or None, ball)
     limit = None if complete else longest * shortest
@@ -235,7 +235,7 @@ def _examples(result: Explanation, budget: Budget) -> Claim:
 
 
 def _widened(result: Explanation, budget: Budget) -> Claim:
-    """For each widened reason, its box with a proof that no input in it escapes the class."""
+    """For each widened reason, its box with a proof that every input in it has the class."""
     if not result.widened or result.neighbourhood:
         return {}
     model, scope, own = result.model, result.scope, result.model.class_index(result.label)
@@ -267,15 +267,16 @@ def _witnesses(
     limit: int | None,
     budget: Budget,
 ) -> list[Point]:
-    """Escapes that show each literal to be needed, and rule out other reasons below `limit`."""
+    """Points that show each literal to be needed, and rule out other reasons below `limit`."""
     axes, found = sides.solvers.possible.problem.circuit.axes, dict[Point, None]()
 
-    def escape(codes: Mapping[int, Number]) -> Point | None:
+    def counterexample(codes: Mapping[int, Number]) -> Point | None:
         return sides.find_sure(pinned(codes, codes), budget)
 
     for reason in reasons:
         for feature in reason:
-            if (witness := escape({f: code for f, code in reason.items() if f != feature})) is None:
+            rest = {f: code for f, code in reason.items() if f != feature}
+            if (witness := counterexample(rest)) is None:
                 raise Contradicted("a minimal reason has a feature to spare")
             found[witness] = None
     if limit == 0:
@@ -286,11 +287,11 @@ def _witnesses(
         if limit is not None and len(chosen) >= limit:
             raise Stopped(Limit.METHOD)  # sets come in order of size, so that is all of them
         codes = dict(literals[place] for place in chosen)
-        if (witness := escape(codes)) is None:
+        if (witness := counterexample(codes)) is None:
             return None
         for feature in changed(point, witness) if point else ():
             kept = {f: code for f, code in literals if witness[f] == code or f == feature}
-            witness = escape(kept) or witness
+            witness = counterexample(kept) or witness
         found[witness] = None
         return [place for place, (f, code) in enumerate(literals) if witness[f] != code]
 
@@ -376,7 +377,8 @@ def _property(result: Verdict, budget: Budget, *, untied: bool = False) -> Claim
     if isinstance(stated, Effect):
         claim |= _second_row(stated, {f: example.pop(twin) for f, twin in stated.twins.items()})
     claim["example"] = _written(scope, example)
-    if isinstance(stated, Outcome) and (tables := proof_by_tables(stated, untied, budget)):
+    has_units = choose_evidence(model, scope) != "weights"
+    if has_units and (tables := proof_by_tables(stated, untied, budget)):
         return claim | tables
     proof: list[Any] = [["cancel"]]
     if not (isinstance(stated, Effect) and stated.cancels):

@@ -11,14 +11,14 @@ from threshproof.circuit.simplify import confine
 from threshproof.core.budget import Budget
 from threshproof.core.numbers import to_text
 from threshproof.network.table_bound import refute
-from threshproof.properties.outcomes import Outcome
+from threshproof.properties.outcomes import Outcome, Property
 
 
-def proof_by_tables(claim: Outcome, untied: bool, budget: Budget) -> dict[str, Any] | None:
+def proof_by_tables(claim: Property, untied: bool, budget: Budget) -> dict[str, Any] | None:
     """A claim's fields, if tables prove it. With `untied`, no rival's score is even the same."""
-    model, own, axes = claim.compiled, claim.winner, claim.scope.axes
-    if not model.has_hidden_layers or not claim.always:
+    if not (isinstance(claim, Outcome) and claim.always):
         return None
+    model, own, axes = claim.compiled, claim.winner, claim.scope.axes
     # The checker narrows by gates in lowest terms, and must find the same region.
     stated = gate_of(claim.condition, claim.scope)
     stated = stated if isinstance(stated, RegionGate) else Circuit(axes, stated).output

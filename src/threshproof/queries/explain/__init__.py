@@ -29,7 +29,7 @@ from threshproof.queries.options import (
     given,
     whole_costs,
 )
-from threshproof.queries.run import limited
+from threshproof.queries.run import limited, run_all
 from threshproof.queries.trust import names_its_solver
 from threshproof.results.base import Results
 from threshproof.results.explanations import Explanation
@@ -142,8 +142,8 @@ def explain(
     prices, cost_scale = whole_costs(model, costs)
     request = ReasonRequest(Wanted(k, prices), cost_scale, engine, why_not, rival, widen, near)
     if rows is None:
-        budget, places = Budget(time_limit), range(len(model.classes))
-        return Results([request.of_class(model, c, budget.share(len(places) - c)) for c in places])
+        tasks = [partial(request.of_class, model, place) for place in range(len(model.classes))]
+        return Results(run_all(tasks, time_limit))
     batch, in_bulk = Rows(model, rows, id), None
     answer: Callable[[Decision, Budget], Explanation] = request.of_row
     if precision is not None:

@@ -12,7 +12,7 @@ from threshproof.circuit.gates import Gate
 from threshproof.circuit.lowering import Compiled, Goal, compiled
 from threshproof.circuit.problem import Bracket
 from threshproof.core.axes import Axis, Point, intersection, pinned
-from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.core.budget import Budget, Stopped
 from threshproof.core.caches import per_object
 from threshproof.core.decimals import is_endless, typed
 from threshproof.core.errors import InputError, quoted
@@ -23,7 +23,7 @@ from threshproof.queries.choose import solve
 from threshproof.results.explanations import Explanation
 from threshproof.results.factors import Factor, Ranked, as_float
 from threshproof.rows.reader import Rows
-from threshproof.search.sides import Sides
+from threshproof.search.sides import Sides, rounding_limit
 from threshproof.solvers.engines import Engine
 
 
@@ -67,12 +67,12 @@ class Ranking:
         model, scope, point, wanted = found.model, found.scope, found.point or (), self.wanted
         label = model.classes[wanted]
         has_no_rival = found.label == label and len(model.classes) > 2
-        factors, sufficient, stopped = [], None, None if has_no_rival else Limit.ROUNDING
+        factors, sufficient, stopped = [], None, None
         if found.label is not None and not has_no_rival:
             own = model.classes.index(found.label)
             other, rival = (1 - own, 1 - own) if own == wanted else (own, wanted)
             rankings = _leads(compiled(model, scope), wanted, other).map(partial(self._top, point))
-            if rankings.agrees():
+            if not (stopped := rounding_limit(rankings.sure, rankings.possible)):
                 losses = dict(rankings.sure)
                 factors = [Factor(scope.names[f], as_float(loss)) for f, loss in losses.items()]
                 sides = solve(model, scope, Goal(own, rival, outright=False), self.engine)
@@ -80,9 +80,7 @@ class Ranking:
                     sufficient = sides.decide(pinned(point, losses), _enough(sides, budget)) is None
                 except Stopped as stop:
                     stopped = stop.limit
-        fields: Any = vars(found) | {
-            "stopped": found.stopped or (stopped if sufficient is None else None)
-        }
+        fields: Any = vars(found) | {"stopped": found.stopped or stopped}
         return Ranked(**fields, top=self.top, wanted=label, factors=factors, sufficient=sufficient)
 
     def _top(self, point: Point, lead: "_Lead") -> list[tuple[int, Number]]:

@@ -1,6 +1,7 @@
 """Short reasons that hold with a probability: a certified one where counting can give that."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -64,9 +65,8 @@ class LikelyRequest:
             return row.answer(Explanation, reasons=[], kind="likely")
         used = set(row.compiled.used)
         groups = [group for group in pixels(row.model) if used.intersection(group)]
-        if row.compiled.has_terms:
-            helps = _helpfulness(row, row.winner, inputs.marginals)
-            groups.sort(key=lambda group: -sum(helps.get(feature, 0) for feature in group))
+        helps = _helpfulness(row, row.winner, inputs.marginals)
+        groups.sort(key=lambda group: -sum(helps.get(feature, 0) for feature in group))
         if self._is_counted:
             return _counted(row, row.winner, inputs, groups, self.level, budget)
         return self._searched(row, row.winner, inputs, groups, budget)
@@ -171,11 +171,14 @@ def _counted(
 
 
 def _helpfulness(row: Decision, winner: int, marginals: list[Marginal]) -> dict[int, float]:
-    """How far above its mean each term is, as a share of all that its lead has to gain."""
+    """How far above its mean each term is, as a share of all that its lead has to gain.
+
+    A lead that reads only hidden units has no terms.
+    """
     model, point = row.compiled, row.point
     leads = [model.lead(winner, rival, surely=True) for rival in model.rivals(winner)]
-    help_ = dict.fromkeys(model.used, 0.0)
-    for gate in leads:
+    help_ = defaultdict[int, float](float)
+    for gate in (lead for lead in leads if lead.features):
         gains: dict[int, Any] = {}
         for feature in gate.features:
             table = gate.tables.get(feature)

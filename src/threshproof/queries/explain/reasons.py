@@ -7,7 +7,7 @@ from typing import Any
 from threshproof.circuit.decisions import Decision
 from threshproof.circuit.lowering import Compiled, Goal, compiled, replayed
 from threshproof.core.axes import Point, changed, pinned
-from threshproof.core.budget import Budget, Limit
+from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError
 from threshproof.model.model import Model
 from threshproof.properties.examples import readable
@@ -19,7 +19,7 @@ from threshproof.rows.images import pixels
 from threshproof.rows.neighbourhoods import Neighbourhood
 from threshproof.search.listing import Listing, Wanted
 from threshproof.search.sides import Sides
-from threshproof.search.solver import FEW_LITERALS, OfClass
+from threshproof.search.solver import OfClass
 from threshproof.solvers.engines import Engine
 
 # For each option that changes the question, the others that it can be combined with.
@@ -77,7 +77,7 @@ class ReasonRequest:
         if self.why_not:
             listing = sides.changes(point, self.wanted, budget)
         else:
-            wanted = self._by_whole_pixels(model)
+            wanted = self._by_whole_pixels(model, sides)
             listing = row_reasons(row, sides, wanted, budget.share(1 + self.widen))
         features = {feature for each in listing.sets for feature in each}
         ranked = row.compiled.weights(own, self.rival).largest_first(point, features)
@@ -103,9 +103,9 @@ class ReasonRequest:
             **self._fields(listing) | extra,
         )
 
-    def _by_whole_pixels(self, model: Model) -> Wanted:
+    def _by_whole_pixels(self, model: Model, sides: Sides) -> Wanted:
         """A colour pixel's channels stay together, unless shortest or cheapest sets are sought."""
-        if self.wanted != Wanted() or model.is_additive or len(model.features) <= FEW_LITERALS:
+        if self.wanted != Wanted() or sides.solvers.possible.finds_shortest:
             return self.wanted
         groups = pixels(model)
         return Wanted(groups=groups) if len(groups) < len(model.features) else self.wanted
@@ -126,8 +126,7 @@ def row_reasons(row: Decision, sides: Sides, wanted: Wanted, budget: Budget) -> 
     listing = sides.reasons(row.point, wanted, budget)
     if listing.sets:
         return listing
-    whole = {feature: row.point[feature] for feature in row.compiled.used}
-    return Listing([whole]).unproved(listing.stopped or Limit.ROUNDING)
+    return replace(listing, sets=[{feature: row.point[feature] for feature in row.compiled.used}])
 
 
 def class_reasons(

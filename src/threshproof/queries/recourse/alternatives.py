@@ -11,7 +11,7 @@ from threshproof.circuit.problem import Bracket
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.numbers import Number
 from threshproof.queries.choose import solve
-from threshproof.queries.recourse.by_knapsack import Sum
+from threshproof.queries.recourse.by_knapsack import SumKnapsack
 from threshproof.queries.recourse.by_solver import by_solver
 from threshproof.queries.recourse.decimals import in_decimals
 from threshproof.queries.recourse.distance import is_graded
@@ -108,21 +108,21 @@ def _against(
         yield Found(sure.moves, possible.lower, sure.stopped or possible.stopped)
 
 
-def _sums(problem: RowProblem, winner: int, loser: int) -> list[Bracket[Sum]]:
+def _sums(problem: RowProblem, winner: int, loser: int) -> list[Bracket[SumKnapsack]]:
     """The sum that one class must pass to beat another, if the engine reads that as one test."""
     request, row, model = problem.request, problem.row, problem.model
 
-    def build() -> list[Bracket[Sum]]:
+    def build() -> list[Bracket[SumKnapsack]]:
         goal = Goal(loser, winner, outright=False)
         sides = solve(row.model, row.scope, goal, request.engine, is_ruled=False)
         if not (tests := sides.one_test):
             return []
         if sides.doubts is None:  # the terms themselves depend on rounding
-            return [tests.map(lambda test: Sum(model, request, test.gate, test.gate))]
-        both = Sum(model, request, tests.sure.gate, tests.possible.gate)
+            return [tests.map(lambda test: SumKnapsack(model, request, test.gate, test.gate))]
+        both = SumKnapsack(model, request, tests.sure.gate, tests.possible.gate)
         return [Bracket(lambda _: both, rounds=False)]
 
-    sums: list[Bracket[Sum]] = request.kept.get((model, winner, loser), build)
+    sums: list[Bracket[SumKnapsack]] = request.kept.get((model, winner, loser), build)
     return sums
 
 

@@ -65,7 +65,7 @@ def _next_position(here: int, way: int, dtype: Dtype) -> int:
     return here + (way << max(0, bits - _SIGNIFICANT_BITS[dtype]))
 
 
-class Sum:
+class SumKnapsack:
     """The ways for a model's rows to pass a test. Its two gates differ only in constants."""
 
     def __init__(self, model: Compiled, request: Request, sure: Gate, possible: Gate) -> None:

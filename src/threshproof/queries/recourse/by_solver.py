@@ -35,7 +35,7 @@ def by_solver(problem: RowProblem, lower: Number, budget: Budget) -> Found:
     if not is_counted:
         return _bisected(problem, box, tightened(problem, sets[0], budget), lower, budget)
     lower = problem.price(sets[0]) if listing.shortest else lower
-    is_quick = not sides.solvers.possible.problem.circuit.units
+    is_quick = sides.solvers.possible.is_quick
     if not request.prices and request.metric.units and is_quick and not listing.stopped:
         sets += sides.changes(row.point, Wanted(_CANDIDATES), budget.share(3)).sets
     tied = (tightened(problem, moves, budget) for moves in sets if len(moves) == len(sets[0]))

@@ -46,9 +46,9 @@ def _written(
 ) -> tuple[Number | None, Number | None, bool]:
     """Any new code, any open end, and whether the two codes are plainly alike to the model."""
     new, end = _short_code(model.scope.features[index], code, way, coarsest, place)
-    is_plain = not (model.has_hidden_layers or model.scope.conditions)
-    is_level = is_plain and all(
-        g.term(index, new) == g.term(index, code) for g in model.sums[0].gates
+    sums = map(model.sums[0].gate, range(len(model.layers[0])))
+    is_level = not model.scope.conditions and all(
+        gate.term(index, new) == gate.term(index, code) for gate in sums
     )
     return None if new == code else new, end, is_level
 

@@ -21,6 +21,7 @@ from threshproof.model.scope import Scope
 from threshproof.queries.options import Amounts
 from threshproof.queries.recourse.distance import MOVE_DIGITS, Metric, is_graded
 from threshproof.search.listing import Literals
+from threshproof.search.sides import rounding_limit
 from threshproof.solvers.engines import Engine
 
 By = Literal["count", "distance"]
@@ -173,9 +174,11 @@ class RowProblem(NamedTuple):
         moves, lower, stopped = found
         if lower is None:
             return None
+        measure = None
         if moves is not None:
             is_counted = self.request.by == "count"
-            gap = (self.price(moves) if is_counted else self.distance(moves)) - lower
+            measure = self.price(moves) if is_counted else self.distance(moves)
+            gap = measure - lower
             if gap <= 0 or (not is_counted and gap <= _DIGIT * self.allowance(moves)):
                 return None
-        return stopped or (Limit.ROUNDING if self.model.rounds else Limit.METHOD)
+        return stopped or (rounding_limit(measure, lower) if self.model.rounds else Limit.METHOD)

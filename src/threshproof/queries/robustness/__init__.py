@@ -6,14 +6,13 @@ import math
 from functools import partial
 from typing import Literal, Unpack, overload
 
-from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError, no_such
 from threshproof.model.model import Model
 from threshproof.queries.batches import each_row
 from threshproof.queries.choose import Choice, choose_kernel
 from threshproof.queries.options import BatchOptions, check_engine, check_id
 from threshproof.queries.robustness.nearest import fewest_flips, least_epsilon
-from threshproof.queries.run import limited
+from threshproof.queries.run import limited, run_one
 from threshproof.queries.trust import names_its_solver
 from threshproof.results.base import Results
 from threshproof.results.robustness import Radius, Robustness, RobustnessProfile
@@ -88,7 +87,7 @@ def robustness(
     if rows is None:
         from threshproof.queries.robustness.distribution import flip_distribution
 
-        return flip_distribution(model, Budget(time_limit))
+        return run_one(partial(flip_distribution, model), time_limit)
     batch, one = Rows(model, rows, id), partial(fewest_flips, engine)
     if choose_kernel(batch, engine):
         from threshproof.queries.kernels import flips_in_bulk

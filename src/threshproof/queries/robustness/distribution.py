@@ -9,7 +9,7 @@ from threshproof.circuit.lowering import compiled
 from threshproof.circuit.problem import Bracket
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InputError
-from threshproof.greedy.counting.narrowing import bound_share, within_gap
+from threshproof.greedy.counting.narrowing import bound_share
 from threshproof.greedy.counting.tally import Run, Tally, Term
 from threshproof.greedy.threshold import Threshold
 from threshproof.model.model import Model
@@ -18,7 +18,8 @@ from threshproof.queries.class_table import MAX_INPUTS, ClassTable, class_table
 from threshproof.queries.measure import population, within_rules
 from threshproof.results.robustness import RobustnessProfile
 from threshproof.results.shares import Count, Share
-from threshproof.rows.distributions import Interval
+from threshproof.rows.distributions import Interval, within_gap
+from threshproof.search.sides import judged
 
 _GAP = 1e-5
 
@@ -88,7 +89,7 @@ def _of_table(inputs: ClassTable, classes: int, budget: Budget) -> _Profile:
         Interval(*(Fraction(int((x > k).sum()), x.size) for x in (least, most))) for k in range(far)
     ]
     maximum = Count(int(least.max()), int(most.max()))
-    return safe, maximum, Limit.ROUNDING if (table[inputs.allowed] < 0).any() else None
+    return safe, maximum, inputs.limit
 
 
 def _of_neuron(classes: list[Bracket[Threshold]], size: int, budget: Budget) -> _Profile:
@@ -122,6 +123,7 @@ def _add_safe(
 ) -> Limit | None:
     """Add, for each k, bounds on the inputs of one class that withstand k changes."""
     terms, stopped = tuple(Term((Run(0, 1), Run(weight, 1))) for weight in sure.weights), None
+    excess = within_gap(0 if size <= 44 else _GAP)
     ways = [1]  # for each k: C(start - 1, k - 1)
     for start in range(size + 1):
         budget.check()
@@ -129,8 +131,8 @@ def _add_safe(
         if left < maybe.need:
             break
         tally = Tally(terms[start:], left - sure.need, left - maybe.need)
-        found = bound_share(tally, within_gap(0 if size <= 44 else _GAP), budget)
-        stopped = stopped or (found.stopped if found.interval.gap > _GAP or size <= 44 else None)
+        found = judged(bound_share(tally, excess, budget), excess)
+        stopped = stopped or found.stopped
         low, high = Share.of(found.interval, 2 ** (size - start)).count or (0, 0)
         for k, patterns in enumerate(ways):
             lower[k] += patterns * low

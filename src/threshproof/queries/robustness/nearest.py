@@ -14,19 +14,15 @@ from threshproof.core.numbers import Number, exact
 from threshproof.model.features import Binary, Numeric
 from threshproof.properties.examples import MOST_READ, readable, rounded
 from threshproof.properties.outcomes import Outcome
-from threshproof.queries.choose import Choice, solve
+from threshproof.queries.choose import CLOSE, Choice, choose_closeness, solve
 from threshproof.queries.verdicts import decide
 from threshproof.results.explanations import Values
 from threshproof.results.robustness import Radius, Robustness
 from threshproof.rows.neighbourhoods import Near, Neighbourhood, distance, is_amount
 from threshproof.search.bisection import Bisection
 
-_CLOSE = Fraction(1, 2**10)
-"""Floats are too many to tell apart. Bounds that are this near, as a ratio, are an answer."""
-_CLOSER = Fraction(1, 2**30)
-"""The same for a model with no hidden layer, where steps cost little."""
 _TINY = Fraction(1, 2**100)
-"""Or this near, as a part of the widest range: a row can lie on the very edge of its class."""
+"""Bounds this near, as a part of the widest range, are an answer: a row can lie on an edge."""
 _ENDLESS = 2**127
 _FURTHEST = 2**20
 """An inferred range has no end. The search gives up at so many times its width."""
@@ -58,7 +54,7 @@ def least_epsilon(engine: Choice, row: Decision, budget: Budget) -> Radius:
     try:
         search.run(budget)
     except Stopped as stop:
-        stopped = None if search.is_within(_CLOSE) else stop.limit
+        stopped = None if search.is_within(CLOSE) else stop.limit
     with suppress(Stopped):
         search.tidy()
     scope, point, _ = search.near
@@ -103,7 +99,7 @@ class _LeastEpsilon(Bisection[Number]):
 
     @property
     def _gap(self) -> Fraction:
-        return _CLOSER if self._row.model.is_additive else _CLOSE
+        return choose_closeness(self._row.model)
 
     @property
     def is_settled(self) -> bool:

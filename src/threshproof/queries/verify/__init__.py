@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Unpack, overload
+from functools import partial
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from threshproof.conditions.trees import Stated
 from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError, quoted
 from threshproof.formats.files import PathLike
 from threshproof.model.model import Model
-from threshproof.properties.claims import stated_property
+from threshproof.properties.claims import CLAIMS, stated_property
 from threshproof.properties.effects import Effect
 from threshproof.queries.choose import Choice
 from threshproof.queries.options import BatchOptions, Epsilon, Label, check_engine, given, refuse
-from threshproof.queries.run import limited
+from threshproof.queries.run import limited, run_one
 from threshproof.queries.trust import names_its_solver
 from threshproof.queries.verdicts import decide
 from threshproof.results.base import Results
@@ -128,13 +129,7 @@ def verify(
     `engine` is the solver that answers, and `time_limit` is the seconds for the whole call. `jobs`
     is the number of worker processes for rows or instances, or -1 for every core.
     """
-    claims = {
-        "then": then,
-        "never": never,
-        "ignores": ignores,
-        "increasing": increasing,
-        "decreasing": decreasing,
-    }
+    claims = dict(zip(CLAIMS, (then, never, ignores, increasing, decreasing), strict=True))
     check_engine(engine, takes_auto=True)
     stated = given(condition=condition) + [kind for kind in claims if claims[kind] is not None]
     near = given(around=around, epsilon=epsilon, flips=flips, labels=labels)
@@ -149,7 +144,7 @@ def verify(
         from threshproof.queries.verify.vnnlib import verify_spec
 
         refuse("vnnlib", stated + near)
-        return verify_spec(model, vnnlib, engine, Budget(time_limit))
+        return run_one(partial(verify_spec, model, vnnlib, engine), time_limit)
     if not isinstance(model, Model):
         raise InputError(f"verify needs a model, not {quoted(model)}")
     if around is not None:
@@ -165,7 +160,17 @@ def verify(
         raise InputError("labels need the rows to look around")
     if near or id is not None:
         raise InputError("epsilon, flips and id need the rows to look around")
-    budget = Budget(time_limit)
+    return run_one(partial(_of_claim, model, condition, claims, count, engine), time_limit)
+
+
+def _of_claim(
+    model: Model,
+    condition: Stated | None,
+    claims: dict[str, Any],
+    count: bool,
+    engine: Choice,
+    budget: Budget,
+) -> Verdict:
     verdict = decide(stated_property(model, condition, claims), engine, budget)
     if not count or verdict.verdict != "refuted" or isinstance(verdict.claim, Effect):
         return verdict

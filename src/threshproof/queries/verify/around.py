@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from threshproof.circuit.decisions import Decision
+from threshproof.circuit.decisions import NO_CLASS, Decision
 from threshproof.circuit.lowering import exact_class
 from threshproof.core.budget import Budget, Limit, Overdue, Stopped, paced
 from threshproof.core.labels import Value
@@ -69,7 +69,7 @@ class AroundRequest:
         own = exact_class(model, row.scope, row.point) if row.winner is None else row.winner
         unknown = RowVerdict(
             verdict="unknown",
-            stopped=Limit.ROUNDING,
+            stopped=NO_CLASS,
             claim=Outcome(model, near.scope, near.inputs, own, always=True),
             label=None if row.winner is None else model.classes[own],
             point=near.point,

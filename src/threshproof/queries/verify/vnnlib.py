@@ -15,7 +15,7 @@ from threshproof.core.budget import Budget, Limit, Stopped, paced
 from threshproof.core.errors import InputError, listed, located, quoted
 from threshproof.core.numbers import Number, exact, to_text
 from threshproof.formats.files import PathLike, read_bytes
-from threshproof.formats.vnnlib import Case, Edge, Spec, read_spec
+from threshproof.formats.vnnlib import Edge, Spec, UnsafeCase, read_spec
 from threshproof.importers.onnx_graph.importer import from_onnx
 from threshproof.model.binding import InBox
 from threshproof.model.features import Numeric
@@ -46,7 +46,7 @@ def verify_spec(network: Any, path: PathLike, engine: Choice, budget: Budget) ->
 
 
 def _verdict(
-    claim: Unreachable, spec: Spec, case: Case, engine: Choice, budget: Budget
+    claim: Unreachable, spec: Spec, case: UnsafeCase, engine: Choice, budget: Budget
 ) -> SpecVerdict:
     found = decide(claim, engine, budget)
     values = found.counterexample
@@ -175,7 +175,7 @@ def _claims(model: Model, spec: Spec, name: str) -> tuple[list[Unreachable], Unr
     return claims, UnreachableInAll(model, *union, unsafe, function, tuple(claims))
 
 
-def _box(model: Model, case: Case) -> Box:
+def _box(model: Model, case: UnsafeCase) -> Box:
     """The floats that the numbers within a case's bounds are rounded to."""
     least, box = cache(_least), dict[int, Domain]()
     for place, axis in enumerate(paced(model.scope.axes)):
@@ -205,7 +205,7 @@ def _is_decimal_within(number: Number, low: Edge, high: Edge) -> bool:
     return is_decimal and (number, False) >= low and (-number, False) >= high
 
 
-def _decimals(point: Point, model: Model, case: Case) -> Point:
+def _decimals(point: Point, model: Model, case: UnsafeCase) -> Point:
     decimal = cache(_decimal)
     return tuple(
         decimal(model.scope.axes[place].dtype, x, case.lows[place], case.highs[place])

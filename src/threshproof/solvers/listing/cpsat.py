@@ -12,11 +12,9 @@ from ortools.sat.python import cp_model
 
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InternalError
-from threshproof.solvers.cpsat import new_solver
+from threshproof.solvers.cpsat import DIGIT_BITS, new_solver
 from threshproof.solvers.listing.formula import Chosen, Formula, Lister
 from threshproof.solvers.waiting import watched
-
-_DIGIT_BITS = 30
 
 
 class _Collector(cp_model.CpSolverSolutionCallback):
@@ -48,14 +46,14 @@ def _model(formula: Formula, budget: Budget) -> Any:
     model.add_decision_strategy(literals, cp_model.CHOOSE_FIRST, cp_model.SELECT_MAX_VALUE)
     bits = max(abs(need), formula.below - need, *weights).bit_length()
     # The highest digit is a full one, since it decides nearly every comparison.
-    shifts = [0, *reversed(range(bits - _DIGIT_BITS, 0, -_DIGIT_BITS))]
+    shifts = [0, *reversed(range(bits - DIGIT_BITS, 0, -DIGIT_BITS))]
     bases = [1 << high - low for low, high in pairwise(shifts)]
 
     def digits(number: int) -> list[int]:
         lower = [(number >> shift) % base for shift, base in zip(shifts, bases, strict=False)]
         return [*lower, number >> shifts[-1]]
 
-    surplus = [model.new_int_var(0, base - 1, "") for base in (*bases, 1 << _DIGIT_BITS)]
+    surplus = [model.new_int_var(0, base - 1, "") for base in (*bases, 1 << DIGIT_BITS)]
     rows, carry = [digits(weight) for weight in weights], 0
     for place, needed in enumerate(digits(need)):
         budget.check()
