@@ -12,11 +12,8 @@ from threshproof.core.errors import InputError
 from threshproof.model.model import Model
 from threshproof.queries.batches import each_row
 from threshproof.queries.choose import choose_kernel
-from threshproof.queries.explain.reasons import (
-    ReasonRequest,
-    check_combination,
-    fewest_active,
-)
+from threshproof.queries.explain.active import fewest_active
+from threshproof.queries.explain.reasons import ReasonRequest, check_combination
 from threshproof.queries.options import (
     Amount,
     Amounts,
