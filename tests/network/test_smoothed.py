@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import threshproof as tp
-from threshproof.circuit.lowering import compiled
+from threshproof.circuit.lowering import Goal, compiled, lower
 from threshproof.circuit.propagation import Region, propagate
+from threshproof.core.budget import Budget
 from threshproof.model.matrices import Dense, Sparse
+from threshproof.network.attack import Root
 from threshproof.network.smoothed import Smoothed
 
 
@@ -69,3 +71,23 @@ def test_some_rows_of_any_matrix_make_a_sparse_one():
     for matrix, truth in ((Dense(values), values), (sparse, values), (sliding, slid)):
         for units in (np.array([2, 1, 0, 2]), np.zeros(0, int)):
             assert np.array_equal(matrix.sparse(units).apply(np.eye(3, dtype=int)), truth[units])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("top", "scales"),
+    [(1, (1, 1)), (1, (1, 2.0**60)), (1, (2.0**-90, 2.0**-70)), (2.0**100, (2.0**200, 2.0**300))],
+)
+def test_the_attack_finds_a_rare_class_at_any_scale(top, scales):
+    """Class 1 needs all of twelve units, each of which is on for about 1 input in 1,000."""
+    random = np.random.default_rng(0)
+    first = random.normal(size=(12, 60)) + random.choice([-1, 1], 60)
+    cuts = first.sum(axis=1) / 2 + 0.9 * np.linalg.norm(first, axis=1)
+    last = random.uniform(1, 1.5, (1, 12))
+    layers = [
+        tp.Layer(first * scales[0], -cuts * scales[0] * top),
+        tp.Layer(last * scales[1], [(0.5 - last.sum()) * scales[1]]),
+    ]
+    model = tp.Model([tp.Numeric(f"x{i}", 0, top, "float64") for i in range(60)], layers)
+    root = Root(lower(model, model.scope, Goal(0)).possible, Budget())
+    assert (first @ np.array(root.point, float) / top >= cuts).all()

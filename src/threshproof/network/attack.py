@@ -8,7 +8,7 @@ from threshproof.circuit.problem import Problem
 from threshproof.circuit.propagation import Region
 from threshproof.core.axes import Ball, Box, Point
 from threshproof.core.budget import Budget, Limit, Stopped
-from threshproof.network import gradient, table_bound
+from threshproof.network import gradient, smoothed, table_bound
 from threshproof.search.solver import Solver
 
 _FEW_UNITS = 64
@@ -41,7 +41,7 @@ class Root:
         if (bounds := problem.bounds) is None:
             self.is_empty = True
             return
-        if slides > _FEW_SLIDES and gradient.applies(stages):
+        if slides > _FEW_SLIDES and smoothed.applies(stages):
             self.steps = gradient.climb(region, bounds)
         if self.climb(_STEPS_BEFORE_TABLES, budget) is None:
             self.is_empty = is_deep and table_bound.refute(region, bounds, budget) is not None
@@ -63,7 +63,7 @@ class BriefAttack(Solver):
         part = self.problem.part(box, ball)
         if part.bounds is None:
             return None
-        if not ball and gradient.applies(part.region.stages):
+        if not ball and smoothed.applies(part.region.stages):
             least, most = _STEPS_BEFORE_A_SOLVER
             steps = min(max(int(part.bounds.open.sum()) // _OPEN_GATES_PER_STEP, least), most)
             proposed = islice(gradient.climb(part.region, part.bounds), steps)

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from threshproof.circuit.propagation import GateBounds, Region
-from threshproof.circuit.stages import Stages
 from threshproof.core.axes import Point
 from threshproof.core.numbers import exact
 from threshproof.model.matrices import Array
@@ -32,11 +31,6 @@ further than chance would, so a gate that seems settled may still be worth turni
 _MOST_NUDGES = 12
 _MARGIN = 0.01
 """Points keep up to this share of the range from its ends, where sums would often tie."""
-
-
-def applies(stages: Stages) -> bool:
-    """Whether the sums are small enough for floats to follow."""
-    return bool(stages.hidden) and bool(stages.reach.max() < 2**50)
 
 
 def climb(region: Region, bounds: GateBounds) -> Iterator[Point | None]:
@@ -116,7 +110,7 @@ class _Search:
         """Of the first layer's rows."""
         slopes: Any = self.stages.stages[0].block.slopes
         ones = np.ones((slopes.shape[1], 1))
-        return np.asarray(slopes.mapped(np.square).apply(ones)[:, 0] + 1e-30)
+        return np.asarray(slopes.mapped(np.square).apply(ones)[:, 0] + 1e-200)
 
     def _goals(
         self, gate: int, value: bool, z_scores: Array, rank: int

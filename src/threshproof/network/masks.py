@@ -22,11 +22,6 @@ _OVERLAP = 4.0
 were independent. Without it, reasons for a network of four hidden layers are nine times as long."""
 
 
-def applies(stages: Stages) -> bool:
-    """Whether the sums' variances fit in floats. They need not be exact, as they only propose."""
-    return bool(stages.hidden) and bool(stages.reach.max() < 2.0**200)
-
-
 class Masks:
     """One mask for each of the `groups` of features. `threats` are the gates of the rivals' leads.
 

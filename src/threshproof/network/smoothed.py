@@ -7,11 +7,20 @@ independent. All is in plain floats, so it guides a search and proves nothing.
 import numpy as np
 
 from threshproof.circuit.propagation import GateBounds, Region
-from threshproof.circuit.stages import Stage
+from threshproof.circuit.stages import Stage, Stages
 from threshproof.model.matrices import Array, Convolution, Dense, Matrix, Sparse
 
 _SHARPNESS = 6
 """How nearly a pool takes the best of its inputs alone."""
+_MOST_REACH = 2.0**480
+
+
+def applies(stages: Stages) -> bool:
+    """Whether there are hidden units, and the squares of all sums fit in floats.
+
+    The sums need not be exact or of any one size, since each counts in its own deviations.
+    """
+    return bool(stages.hidden) and bool(stages.reach.max() < _MOST_REACH)
 
 
 class Smoothed:
@@ -148,7 +157,8 @@ class _Part:
         stages, block, places = smooth.stages, stage.block, np.flatnonzero(is_open[stage.gates])
         self.stage, self.gates, self.rows = stage, stage.gates.start + places, stage.rows[places]
         self.inputs, self.constants = smooth.own[stage.plus], smooth.constants[self.gates]
-        self.least_variance = 1e-3 * stages.whole[self.gates] + 1e-30
+        blur = 2.0**-50 * stages.reach[self.gates] + 1e-100
+        self.least_variance = 1e-3 * stages.whole[self.gates] + blur**2
         self.links = block.links
         self.pool: _Pool | None = None
         is_hidden = stage.gates.stop <= smooth.hidden
@@ -231,7 +241,7 @@ class _Pool:
 
 
 def _normal_density(z: Array) -> Array:
-    return np.asarray(0.4 * np.exp(-np.minimum(z * z, 160).astype(np.float32) / 2))
+    return np.asarray(0.4 * np.exp(-np.square(z.clip(-12.5, 12.5).astype(np.float32)) / 2))
 
 
 def _normal_cdf(z: Array) -> Array:

@@ -14,7 +14,8 @@ from threshproof.circuit.lowering import Goal
 from threshproof.core.budget import Budget
 from threshproof.core.numbers import Number, float_above
 from threshproof.model.matrices import Array, floats
-from threshproof.network.masks import Masks, applies
+from threshproof.network.masks import Masks
+from threshproof.network.smoothed import applies
 from threshproof.queries.explain.completions import Completions
 from threshproof.rows.distributions import Interval
 
