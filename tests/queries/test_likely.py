@@ -11,6 +11,7 @@ import threshproof as tp
 from tests.support import brute, strategies
 from threshproof.cli import main
 from threshproof.core.axes import Axis
+from threshproof.core.budget import Limit, Stopped
 from threshproof.queries.explain import completions, sampled
 from threshproof.rows.distributions import Marginal
 from threshproof.rows.sampling import Sampler
@@ -92,6 +93,25 @@ def test_many_tries_share_the_error(no_counting, monkeypatch):
         monkeypatch.setattr(sampled, "SEED", seed)
         claims += bool(tp.explain(model, [1, 1], precision=0.751, confidence=0.7).confidence)
     assert 5 <= claims <= 30
+
+
+def test_a_reason_shrinks_as_time_allows_and_always_holds(no_counting, monkeypatch):
+    small, misses, sizes = Small(2, inputs=16), completions.Completions.misses, []
+
+    def until_time_is_up(*arguments):
+        if next(left, None) is None:
+            raise Stopped(Limit.TIME)
+        return misses(*arguments)
+
+    monkeypatch.setattr(completions.Completions, "misses", until_time_is_up)
+    for batches in range(100):
+        left = iter(range(batches))
+        why = tp.explain(small.model, small.row, precision=0.7)
+        assert small.precision(why) >= why.precision.lower >= 0.7
+        sizes.append(len(why.reason))
+        if not why.stopped:
+            break
+    assert sizes == sorted(sizes, reverse=True) and sizes[0] == 16 > sizes[-2] > sizes[-1]
 
 
 def test_a_test_draws_after_its_reason_is_chosen(no_counting, monkeypatch):

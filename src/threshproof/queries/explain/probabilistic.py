@@ -93,11 +93,14 @@ class LikelyRequest:
             certain = ReasonRequest().of_row(row, budget)
             about |= dict.fromkeys(("minimal", "shortest", "complete"), False)
             return replace(certain, precision=_CERTAIN, needed=None, **about)
+        search = None
         try:
             budget.check()
-            found = Search(row, completions, groups, self.level, risk).run(budget)
+            search = Search(row, completions, groups, self.level, risk)
+            search.run(budget)
         except Stopped as stop:
-            found, about["stopped"] = None, stop.limit
+            about["stopped"] = stop.limit
+        found = search.best if search else None
         kept, precision, samples = found or (_features(groups), _CERTAIN, None)
         return row.answer(
             Explanation,

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import count
 from typing import NamedTuple
@@ -27,6 +27,8 @@ _MOST_SAMPLES = 10**6
 _MOST_TRIAL_CELLS = 2**24
 _TRIES = 20
 """Draws that break the rules are thrown away. This many may be made for each sample."""
+_BRIEF_SHARE = 0.1
+"""The share of the risk that goes to the brief tests of generous sets."""
 
 
 class Likely(NamedTuple):
@@ -49,11 +51,17 @@ def lower_limit(hits: int, samples: int, risk: float) -> float:
     return float(betaincinv(hits, samples - hits + 1, risk)) * (1 - 1e-9) if hits else 0.0
 
 
+def _shares_of(risk: float) -> Iterator[float]:
+    """A risk for each of any number of tests. Together they are within the given one."""
+    return (risk / (turn * (turn + 1)) for turn in count(1))
+
+
 class Search:
-    """Keeps whole `groups` of features.
+    """Keeps whole `groups` of features. `best` is the smallest set that has passed its test so far.
 
     Candidates are chosen on one set of trial draws, which prove nothing. Each is then tested on
-    draws of its own. Test k may err with the chance `risk` / (k (k + 1)), which adds up to `risk`.
+    draws of its own, and all the tests share the `risk`. Generous sets are tested early and on few
+    draws, so that there is an answer if time runs out.
     """
 
     def __init__(
@@ -65,39 +73,53 @@ class Search:
         risk: float,
     ) -> None:
         self._row, self._inputs, self._groups = row, inputs, groups
-        self._level, self._risk, self._tests = level, risk, count(1)
+        self._level, self._fewest = level, len(groups)
+        self.best: Likely | None = None
+        self._brief_risks = _shares_of(risk * _BRIEF_SHARE)
+        self._risks = _shares_of(risk * (1 - _BRIEF_SHARE))
         self._random = np.random.default_rng(SEED)
         gap, (least, most) = float(1 - level), _EXPECTED_MISSES
         misses = min(max(_TEST_CELLS / inputs.cells * gap, least, 3 * math.log(2 / risk)), most)
         self._samples = math.ceil(min(misses / (gap or 1), _MOST_SAMPLES))
         trials = min(max(self._samples // 5, 200), _MOST_TRIAL_CELLS // len(inputs.row) + 1)
         self._trials = list(inputs.draws(trials, self._random))
-        self._spare = 0.8 * self._most_misses(risk / 2) / self._samples
+        self._spare = 0.8 * self._most_misses(self._samples, risk / 2) / self._samples
         """The share of trials that a candidate may miss."""
 
-    def run(self, budget: Budget) -> Likely | None:
-        """None if no set of features passes but that of them all."""
+    def run(self, budget: Budget) -> None:
+        """`best` stays None if no set of features passes but that of them all."""
         order, size = self._propose(budget)
-        while size < len(order):
-            if found := self._test(self._features(order[:size]), budget):
-                return found
+        while size < self._fewest:
+            self._test(order[:size], self._samples, next(self._risks), budget)
             size += 1 + size // 12
-        return None
 
     def _propose(self, budget: Budget) -> tuple[list[int], int]:
         """An order of the groups, and how many of them seem to be enough."""
         total, masks = len(self._groups), self._masks()
-        order, low, size = list(range(total)), 0, total // 32 + 1
+        order, low = list(range(total)), 0
+        size = first = total // 32 + 1
 
         def is_enough(size: int) -> bool:
             return self._seems_enough(self._features(order[:size]), budget)
 
         while size < total:
             order = masks.order(size, budget) if masks else order
+            if size == first:
+                self._try_generous(order, 4 * size, budget)
             if is_enough(size):
+                self._try_generous(order, size + size // 2, budget)
                 break
             low, size = size // 2, size + (size + 1) // 2
         return order, bisect_left(range(min(size, total)), True, low, key=is_enough)
+
+    def _try_generous(self, order: list[int], size: int, budget: Budget) -> None:
+        """Test ever larger sets on just enough draws to pass if none of them misses."""
+        level = min(max(float_above(self._level), 1e-9), 1 - 1e-9)
+        while 8 * size < 7 * self._fewest:
+            risk = next(self._brief_risks)
+            samples = min(math.ceil(math.log(risk, level)) + 1, self._samples)
+            self._test(order[:size], samples, risk, budget)
+            size = min(2 * size, (size + self._fewest + 1) // 2)
 
     def _masks(self) -> Masks | None:
         model, winner = self._row.compiled, self._row.winner or 0
@@ -124,32 +146,35 @@ class Search:
                 return False
         return seen > 0 and misses <= self._spare * seen
 
-    def _test(self, kept: list[int], budget: Budget) -> Likely | None:
+    def _test(self, places: list[int], samples: int, risk: float, budget: Budget) -> None:
+        """The groups at these places become the `best` if they pass."""
+        kept = self._features(places)
         if self._inputs.are_few(kept):
-            share = self._inputs.count(kept, budget)
-            return Likely(kept, share) if share.lower >= self._level else None
-        turn = next(self._tests)
-        risk = self._risk / (turn * (turn + 1))
-        most, misses, seen = self._most_misses(risk), 0, 0
-        if most < 0:
-            return None
-        for draws in self._fresh():
-            flags = self._inputs.misses(kept, draws, budget)[: self._samples - seen]
+            found = Likely(kept, self._inputs.count(kept, budget))
+        else:
+            found = self._estimate(kept, samples, risk, budget)
+        if found.precision.lower >= self._level:
+            self.best, self._fewest = found, len(places)
+
+    def _estimate(self, kept: list[int], samples: int, risk: float, budget: Budget) -> Likely:
+        """It gives up, and claims nothing, once there are too many misses to reach the level."""
+        most, misses, seen = self._most_misses(samples, risk), 0, 0
+        for draws in self._fresh(samples):
+            flags = self._inputs.misses(kept, draws, budget)[: samples - seen]
             misses, seen = misses + int(flags.sum()), seen + len(flags)
             if misses > most:
-                return None
-            if seen == self._samples:
+                return Likely(kept, Interval())
+            if seen == samples:
                 break
-        lower = Fraction(lower_limit(seen - misses, seen, risk))
-        return Likely(kept, Interval(lower), seen) if lower >= self._level else None
+        return Likely(kept, Interval(Fraction(lower_limit(seen - misses, seen, risk))), seen)
 
-    def _fresh(self) -> Iterable[Array]:
+    def _fresh(self, samples: int) -> Iterable[Array]:
         for _ in range(_TRIES):
-            yield from self._inputs.draws(self._samples, self._random)
+            yield from self._inputs.draws(samples, self._random)
 
-    def _most_misses(self, risk: float) -> int:
+    def _most_misses(self, samples: int, risk: float) -> int:
         """The most with which a test still passes, or -1."""
-        samples, level = self._samples, float_above(self._level)
+        level = float_above(self._level)
 
         def fails(misses: int) -> bool:
             return lower_limit(samples - misses, samples, risk) < level
