@@ -251,6 +251,39 @@ def test_the_self_check_finds_a_fault_that_the_class_may_hide(fault, monkeypatch
         tp.from_onnx(proto, data=BITS)
 
 
+@pytest.mark.parametrize("domain", [(0.0, 1.0), (0, 255)])
+@pytest.mark.parametrize(
+    ("first", "shape", "weights"),
+    [("Gemm<transB=1>", "N, 100", (20, 100)), ("Conv", "N, 3, 16, 16", (20, 3, 3, 3))],
+)
+def test_the_self_check_finds_a_small_error_in_any_first_threshold(
+    first, shape, weights, domain, monkeypatch
+):
+    random = np.random.default_rng(0)
+    weights = random.normal(size=weights)
+    proto = parsed(
+        f"z = {first}(x, W, b); a = Sign(z); y = Flatten(a)",
+        f"float[{shape}]",
+        W=weights.tolist(),
+        b=(-weights.reshape(20, -1).sum(axis=1) * domain[1] / 2).tolist(),
+    )
+    tp.from_onnx(proto, domain=domain)
+    real = activations._units
+    for channel in range(0, 20, 5):
+
+        def shifted(*arguments, channel=channel, **options):
+            units, *rest = real(*arguments, **options)
+            biases, bands = (x.reshape(20, -1).copy() for x in (units.biases, units.rounding))
+            # Past the rounding bound and, for whole pixels, past the largest step of the sum.
+            step = abs(units.matrix.values).max() * isinstance(domain[1], int)
+            biases[channel] += (-1) ** channel * (3 * bands[channel] + step)
+            return replace(units, biases=biases.ravel()), *rest
+
+        monkeypatch.setattr(activations, "_units", shifted)
+        with pytest.raises(tp.InputError, match="the onnx package and the import disagree"):
+            tp.from_onnx(proto, domain=domain)
+
+
 def test_random_graphs():
     # A staircase after a Sigmoid, merged steps of 0.1, a step lost in noise, a tie after a cast,
     # and an exact tie after a max-pool and a BatchNormalization.

@@ -7,6 +7,7 @@ can only refuse.
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,14 @@ from threshproof.importers.onnx_graph.bounds import OWN
 from threshproof.importers.onnx_graph.chains import Chain
 from threshproof.importers.onnx_graph.decisions import Label
 from threshproof.importers.onnx_graph.graph import Graph, batch_height, evaluated
+from threshproof.importers.onnx_graph.probe_rows import Ranges, Thresholds, far_rows, near_rows
 from threshproof.importers.onnx_graph.tensors import Tensor, Units
-from threshproof.importers.probes import far_rows, near_rows, ranges_of
-from threshproof.model.matrices import Array, Dense, Matrix
+from threshproof.model.matrices import Array, Dense
 from threshproof.model.model import Model
 
 _MOST_ROWS = 1000
 _MOST_CELLS = 1_000_000
-_MOST_RUNS = 200
+_MOST_RUNS = 300
 _EXACT_TERMS = 200_000
 """The class is worked out exactly, for as many rows as so many multiplications allow."""
 
@@ -39,13 +40,14 @@ def check_import(
     cells = sum(math.prod(x.shape) for x in known.values() if isinstance(x, Chain))
     cells = max(cells, sum(map(len, model.layers)) // 8)  # an entry can have 255 steps
     most = min(batch_height(graph) * _MOST_RUNS or _MOST_ROWS, _MOST_ROWS)
-    most, ranges = max(1, min(most, _MOST_CELLS // cells)), ranges_of(model)
-    near = near_rows(ranges, *_thresholds(label), graph.dtype, most)
-    parts = [(0, near), *far_rows(model, ranges, graph.dtype, most)]
+    most, ranges = max(1, min(most, _MOST_CELLS // cells)), Ranges.of(model, graph.dtype)
+    near = near_rows(ranges, _thresholds(label), most)
+    parts = [(0, near), *far_rows(model, ranges, most)]
     codes = np.concatenate([rows for _, rows in parts])
     growths = np.concatenate([np.full(len(rows), growth) for growth, rows in parts])
     values = evaluated(graph, codes * given.factors + given.offsets)
     spans: dict[Units | None, Span] = {None: (codes.T, codes.T)}
+    sums: dict[int, Span] = {}  # by the matrix, which the tensors between two sums share
     for node in graph.nodes:
         x, found = known[node.output], values[node.output][-1]
         if node.operator == "LinearClassifier":  # it may write a single score as two
@@ -57,8 +59,13 @@ def check_import(
                 if units not in spans:
                     widened = (0, 0 * growths) if before else (x.origin.loose_error, growths)
                     spans[units] = _states(units, spans[before], *widened)
+            inputs = spans[x.layers[-1] if x.layers else None]
+            if x.matrix is not None:
+                if id(x.matrix) not in sums:
+                    sums[id(x.matrix)] = x.matrix.bound(*inputs)
+                x, inputs = replace(x, matrix=None), sums[id(x.matrix)]
             with located(node.place):
-                _check_tensor(x, spans[x.layers[-1] if x.layers else None], growths, found.T)
+                _check_tensor(x, inputs, growths, found.T)
     terms = sum(len(layer) * layer.width + 2000 for layer in model.layers)
     count = 0 if terms > 100 * _EXACT_TERMS else max(4, _EXACT_TERMS // terms)
     for row in range(0, len(near), -(-len(near) // count)) if count else ():
@@ -70,14 +77,16 @@ def check_import(
             raise _disagreement(f"the class, {quoted(theirs)} against {quoted(ours[0])}")
 
 
-def _thresholds(label: Label) -> tuple[Matrix, Array]:
+def _thresholds(label: Label) -> Thresholds:
     """The first sums whose signs matter. With no hidden layer they lie between the scores."""
-    x = label.scores
+    x, errors = label.scores, label.scores.bound.errors
     if x.layers:
-        return x.layers[0].matrix, x.layers[0].biases
+        return Thresholds(x.layers[0].matrix, x.layers[0].biases, x.layers[0].rounding)
     if len(x) == 1:
-        return Dense(x.rows()), x.offsets - float(max(min(label.cutoff, 2**1000), -(2**1000)))
-    return Dense(np.diff(x.rows(), axis=0)), np.diff(x.offsets)
+        cutoff = float(max(min(label.cutoff, 2**1000), -(2**1000)))
+        return Thresholds(Dense(x.rows()), x.offsets - cutoff, errors)
+    leads = Dense(np.diff(x.rows(), axis=0))
+    return Thresholds(leads, np.diff(x.offsets), errors[1:] + errors[:-1])
 
 
 def _states(units: Units, inputs: Span, loose_error: float, growths: Array) -> Span:
