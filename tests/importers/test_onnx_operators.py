@@ -90,12 +90,36 @@ def test_a_bias_that_an_integer_kernel_rounds_is_in_doubt():
         ("can saturate", f"{QDQ} {STORED} y = MatMul(d, w)", {"W": np.int8([[99, 0], [99, 1]])}),
         ("each output channel", f"{QDQ} {STORED} y = Gemm<transB=1>(d, w)", {"t": [1, 2]}),
         ("must be a sum's weights", f"{QDQ} {STORED} y = Mul(d, w)", {"W": np.int8([1, 2])}),
+        ("nodes_to_exclude", f"m = Softmax(x); {AGAIN}", {}),
         ("an activation needs one scale", f"{QDQ} y = Identity(d)", {"s": 1e-9}),
     ],
 )
 def test_what_the_runtime_would_change_is_refused(cause, body, changes):
     with pytest.raises(tp.InputError, match=cause):
         tp.from_onnx(parsed(body, **GRIDS | changes), domain=(0, 4))
+
+
+@pytest.mark.parametrize(
+    "weights", [[[127, -128], [-128, 127]], [[127, 0], [1, 127]], [[64, 65], [64, 63]]]
+)
+def test_full_range_weights_are_read_if_no_two_products_can_saturate(weights):
+    proto = parsed(f"{QDQ} {STORED} y = MatMul(d, w)", **GRIDS | {"W": np.int8(weights)})
+    rows = [[0, 255], [255, 0], [255, 254], [1, 255]]
+    assert tp.from_onnx(proto, domain=(0, 255)).predict(rows).tolist() == run(proto, rows)
+
+
+@pytest.mark.parametrize("weights", [[[127, 0], [2, 0]], [[0, -65], [0, -64]]])
+def test_the_least_weights_that_can_saturate_are_refused(weights):
+    proto = parsed(f"{QDQ} {STORED} y = MatMul(d, w)", **GRIDS | {"W": np.int8(weights)})
+    with pytest.raises(tp.InputError, match="reduce_range=True"):
+        tp.from_onnx(proto, domain=(0, 255))
+
+
+def test_a_tie_in_a_quantised_add_is_in_doubt():
+    """QLinearAdd adds the zero point before it rounds, so 2 / 4 may become 1 as well as 0."""
+    body = f"{QDQ} b = DequantizeLinear(B, t, z); m = Add(d, b); {AGAIN}"
+    model = tp.from_onnx(parsed(body, B=np.uint8([0, 1]), **GRIDS), domain=(0, 4))
+    assert model.predict([[0, 0], [0, 1], [0, 2]]).tolist() == [0, None, 1]
 
 
 def test_the_steps_of_one_sum_share_its_weights(monkeypatch, tmp_path):

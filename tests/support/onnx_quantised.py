@@ -105,5 +105,13 @@ class RandomQuantisedGraph(RandomImageGraph):
             self.add("Gemm", weights, *biases, transB=int(is_turned))
             return
         self.add("MatMul", self.aside("Transpose", weights, perm=[1, 0]) if is_turned else weights)
-        if has_bias:
+        if has_bias and self.chance(0.4):  # as quantize_static writes a MatMul and an Add
+            self.quantise()
+            zero = self.grid[1]
+            codes = (self.random.integers(0, 9, units) + int(zero) - 4).clip(
+                np.iinfo(zero.dtype).min
+            )
+            grid = np.array(self.pick(*self.scales), "float32"), zero
+            self.add("Add", self.aside("DequantizeLinear", codes.astype(zero.dtype), *grid))
+        elif has_bias:
             self.add("Add", self.bias(units, scales))

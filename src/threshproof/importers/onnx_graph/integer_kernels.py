@@ -46,6 +46,8 @@ class IntegerKernels:
             for data, bias in (node.inputs, node.inputs[::-1]):
                 for product in self._sources(data, ("MatMul",)) if bias in self._constants else ():
                     return self._of_bias(product, bias, node)  # the two may become a Gemm
+                if (stored := self._stored(bias)) and self._sources(data, (_DEQUANTISE,)):
+                    return self._of_quantised_add(node, data, stored)
         if any(map(self._stored, node.inputs)):
             raise InputError("a constant from DequantizeLinear must be a sum's weights or bias")
         if node.operator == _QUANTISE:
@@ -92,13 +94,25 @@ class IntegerKernels:
             raise InputError("with quantized weights and inputs, alpha and beta must be 1")
         if codes.dtype.itemsize > 1 or codes.size > _MOST_TERMS * codes.shape[axis]:
             raise InputError("its sums could overflow the int32 of an integer kernel")
-        # Without VNNI, x86 adds two products of an unsigned and a signed byte in 16 bits.
-        largest = 2 * max(map(self._largest_byte, inputs)) * abs(codes.astype(int)).max()
-        if codes.dtype == np.int8 and largest >= 2**15:
+        if codes.dtype == np.int8 and _can_saturate(
+            codes, axis, max(map(self._largest_byte, inputs))
+        ):
             raise InputError(
-                "onnxruntime's integer kernel for it can saturate on some x86 processors; "
-                "quantize the weights as uint8, or to 7 bits (reduce_range)"
+                "its int8 weights can saturate onnxruntime's 16-bit sums on x86 processors without "
+                "VNNI, so its outputs depend on the processor. Quantize it again with "
+                "reduce_range=True, or with QUInt8 as both weight_type and activation_type"
             )
+
+    def _of_quantised_add(self, node: Node, data: str, stored: Node) -> Array:
+        """The error of QLinearAdd, which adds codes in float32 or with multipliers of 22 bits."""
+        codes, scales = (self._constants[name] for name in stored.inputs[:2])
+        if codes.dtype.itemsize > 1 or scales.size > 1:
+            raise InputError("a quantized constant that it adds needs one scale, and 8-bit codes")
+        given = sum(map(self._scale, [stored, *self._sources(data, (_DEQUANTISE,))]))
+        results = list(map(self._scale, self._quantisers(node)))
+        if any(given > 2**16 * scale for scale in results):
+            raise InputError("its sums could overflow the int32 of an integer kernel")
+        return np.array([4096 * _UNIT * (given + sum(results))])
 
     def _of_bias(self, product: Node, name: str, last: Node) -> Array | None:
         """The error in a bias that an integer kernel rounds, if one may.
@@ -177,3 +191,14 @@ class IntegerKernels:
         run = [node, *self._fusions.reached(node, _PASSED + others, onward=True)]
         readers = (reader for each in run for reader in self._fusions.readers.get(each.output, []))
         return [reader for reader in readers if reader.operator == _QUANTISE]
+
+
+def _can_saturate(codes: Array, axis: int, largest: float) -> bool:
+    """Whether two products for one output can leave 16 bits, in which x86 without VNNI adds them.
+
+    Which two meet depends on the kernel. The other factors are bytes from 0 to `largest`.
+    """
+    rows = np.moveaxis(codes.astype(int), axis, 0).reshape(codes.shape[axis], -1)
+    rows = np.sort(np.pad(rows, [(0, 0), (0, 1)]))  # a weight may also meet a zero
+    least, most = rows[:, :2].sum(axis=1).min(), rows[:, -2:].sum(axis=1).max()
+    return bool(least * largest < -(2**15) or most * largest >= 2**15)

@@ -153,6 +153,11 @@ def _applied(node: Node, arguments: list[Any]) -> Any:
             if (dtype := ELEMENT_TYPES[attributes["to"]]) not in FLOATS:
                 raise InputError(f"a cast of probabilities to {dtype} is not supported")
             return x.held_in(dtype)
+        case "QuantizeLinear", [Probabilities(), *_]:
+            raise InputError(
+                "it gives different probabilities the same code, and the first of those then wins; "
+                "export the graph without its Softmax, or quantize it with that in nodes_to_exclude"
+            )
         case "Flatten" | "Reshape", [Probabilities(scores) as x, *rest] if are_constant:
             return replace(x, scores=scores.take(*_moved(node, scores, rest)))
         case "ArgMax", [(Tensor() as x) | Probabilities(x)]:

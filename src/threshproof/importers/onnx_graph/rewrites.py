@@ -224,12 +224,21 @@ class Fusions:
         return node.inputs[:1] if node.operator in (*MOVES, "BatchNormalization") else node.inputs
 
     def may_vanish(self, node: Node) -> bool:
+        if node.operator == "Add" and any(map(self._is_quantised_bias, node.inputs)):
+            return False
         if node.operator in _NEUTRAL:
             stored = [self._stored[name] for name in node.inputs if name in self._stored]
             return not stored or any(np.all(x == _NEUTRAL[node.operator]) for x in stored)
         if node.operator == "Concat":
             return len(node.inputs) == 1
         return node.operator in (*MOVES, "Cast", "Expand")
+
+    def _is_quantised_bias(self, name: str) -> bool:
+        """Whether it is a DequantizeLinear of stored codes. A runtime does not fold those."""
+        maker = self.makers.get(name)
+        if maker is None or maker.operator != "DequantizeLinear":
+            return False
+        return maker.inputs[0] in self._stored
 
     def reached(self, start: Node, others: tuple[str, ...], *, onward: bool = False) -> list[Node]:
         """The run of nodes before `start`, or after it, that may vanish or are among `others`."""
