@@ -1,16 +1,17 @@
-"""Pictures, as a rule returned as the bytes of a PNG file."""
+"""Pictures: a figure for an answer's `plot`, or the bytes of a PNG file for a page."""
 
 import io
+import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
+import matplotlib.figure
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from threshproof.core.wording import shown
 from threshproof.model.features import Feature
@@ -20,7 +21,7 @@ from threshproof.model.numeric import Numeric
 from threshproof.rows.images import Image
 
 ON, OFF, INK, PAPER = "#d95f02", "#1f78b4", "#c4c4c4", "#f7f7f7"
-FREE = "#7fbf9b"
+FREE, PALE, FAINT = "#7fbf9b", "#b7d6ea", "#555555"
 COLOURS = (ON, OFF, "#1b9e77", "#7570b3", "#e7298a", "#66a61e", "#a6761d", "#444444")
 _MOST_GROUPS = 24
 _STYLE: Any = {
@@ -28,13 +29,64 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "text.parse_math": False,
+    "text.usetex": False,
 }
+_WIDTH, _LINE = 7.0, 0.27
+"""Of a chart and of each of its lines, in inches."""
 
 
-def png(figure: Figure) -> bytes:
+class Figure(matplotlib.figure.Figure):
+    """A figure that pyplot does not know of, and that a notebook shows even without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        return png(self, dpi=100)
+
+
+def png(figure: matplotlib.figure.Figure, dpi: int = 130) -> bytes:
     out = io.BytesIO()
-    figure.savefig(out, format="png", dpi=130, metadata={"Software": None})
+    figure.savefig(out, format="png", dpi=dpi, metadata={"Software": None})
     return out.getvalue()
+
+
+@rc_context(_STYLE)
+def with_notes(figure: Any, notes: Sequence[str]) -> Figure:
+    """Makes room at the foot of a figure for some sentences, such as its scope."""
+    width, height = figure.get_size_inches()
+    if lines := textwrap.wrap(" ".join(notes), int(16 * width)):
+        foot = 0.135 * len(lines) + 0.1
+        above = (0, foot / (height + foot), 1, height / (height + foot))
+        figure.set_size_inches(width, height + foot)
+        figure.get_layout_engine().set(rect=above)
+        for legend in figure.legends:
+            legend.set_bbox_to_anchor(above)
+        figure.text(
+            0.015, 0.06 / (height + foot), "\n".join(lines), fontsize=7.5, color=FAINT, va="bottom"
+        )
+    noted: Figure = figure
+    return noted
+
+
+def _fitted(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def _stacked(heights: Sequence[int], titles: Sequence[str], margin: float) -> tuple[Figure, Any]:
+    """Axes above each other, each with so many lines, under a title of any length."""
+    titles = [textwrap.fill(title, 64) for title in titles]
+    lines = [max(height, 1) for height in heights]
+    headings = sum(0.17 * (title.count("\n") + 1) for title in titles if title)
+    height = _LINE * sum(lines) + headings + margin * len(lines) + 0.35
+    figure = Figure((_WIDTH, height), layout="constrained")
+    grid = figure.subplots(len(lines), squeeze=False, height_ratios=lines)[:, 0]
+    for axes, title, count in zip(grid, titles, lines, strict=True):
+        axes.set_title(title, fontsize=9.5, loc="right" if len(title) > 40 else "center")
+        axes.set_ylim(count - 0.4, -0.6)
+        axes.tick_params(axis="y", length=0)
+    return figure, grid
+
+
+def _name_the_lines(axes: Any, labels: Sequence[str]) -> None:
+    axes.set_yticks(range(len(labels)), [_fitted(x, 44) for x in labels], parse_math=False)
 
 
 class Tile(NamedTuple):
@@ -121,7 +173,8 @@ def _grid(labels: Sequence[str], columns: int) -> tuple[Figure, Any]:
 
 def _show(axes: Any, title: str, colours: Any) -> None:
     axes.imshow(colours, interpolation="nearest")
-    axes.set_title(title, fontsize=8.5)
+    lines = (textwrap.fill(line, 28) for line in title.split("\n"))
+    axes.set_title("\n".join(lines), fontsize=8.5)
 
 
 def _name_the_free(figure: Figure) -> None:
@@ -140,6 +193,37 @@ def reasons(rows: Sequence[Shaded], image: Image, black: float, white: float) ->
         for axes, kept in zip(line[1:], row.reasons, strict=False):
             _show(axes, kept.title, _only(kept, colours, image))
     _name_the_free(figure)
+    return figure
+
+
+class ReasonTable(NamedTuple):
+    """Features under a title. Each reason is a column: what it asks of each feature, or None."""
+
+    title: str
+    labels: Sequence[str]
+    reasons: Sequence[Sequence[str | None]]
+    footing: str
+
+
+@rc_context(_STYLE)
+def reason_tables(tables: Sequence[ReasonTable]) -> Figure:
+    """A table for each row, in which the cells of its reasons are filled."""
+    figure, grid = _stacked([len(x.labels) for x in tables], [x.title for x in tables], 0.4)
+    for axes, (_, labels, columns, footing) in zip(grid, tables, strict=True):
+        _name_the_lines(axes, labels)
+        axes.set(xlim=(0, max(1, len(columns))), xticks=[])
+        axes.set_xlabel(textwrap.fill(footing, 70), fontsize=8, color=FAINT)
+        axes.spines[:].set_visible(False)
+        for column, cells in enumerate(columns):
+            for line, cell in enumerate(cells[: len(labels)]):
+                look = {"color": FREE, "alpha": 0.3} if cell is None else {"color": OFF}
+                axes.barh(line, 0.98, 0.88, column, **look)
+                words = _fitted(cell or "", 56 // len(columns))
+                axes.text(
+                    column + 0.49, line, words, ha="center", va="center", color="white", fontsize=8
+                )
+    patch = Patch(color=FREE, alpha=0.3, label="not in the reason")
+    figure.legend(handles=[patch], loc="outside lower center", frameon=False)
     return figure
 
 
@@ -186,8 +270,12 @@ class Panel(NamedTuple):
     """One of "steps", "lines" and "points"."""
 
 
-@rc_context(_STYLE | {"text.parse_math": True})
 def charts(panels: Sequence[Panel], across: int = 3) -> bytes:
+    return png(line_charts(panels, across))
+
+
+@rc_context(_STYLE | {"text.parse_math": True})  # for the powers of ten on a log scale
+def line_charts(panels: Sequence[Panel], across: int = 3) -> Figure:
     """A series has the same colour in every panel."""
     across = min(across, len(panels))
     down = -(-len(panels) // across)
@@ -197,11 +285,13 @@ def charts(panels: Sequence[Panel], across: int = 3) -> bytes:
     for place, panel in enumerate(panels):
         axes = figure.add_subplot(down, across, place + 1)
         axes.set(
-            xlabel=panel.x,
-            ylabel=panel.y,
             xscale="log" if panel.log_x else "linear",
             yscale="log" if panel.log_y else "linear",
         )
+        axes.set_xlabel(panel.x, parse_math=False)
+        axes.set_ylabel(panel.y, parse_math=False)
+        if not panel.log_x and all(isinstance(xs, range) for _, xs, _ in panel.series):
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set_title(panel.title, fontsize=9.5, parse_math=False)
         axes.grid(color="#eeeeee")
         for name, xs, curves in panel.series:
@@ -220,14 +310,16 @@ def charts(panels: Sequence[Panel], across: int = 3) -> bytes:
             look |= {"linestyle": ""} if panel.style == "points" else {}
             for ys in curves:
                 [handles[name]] = axes.plot(xs, ys, **look)
-    figure.legend(
+    legend = figure.legend(
         handles.values(),
         handles,
         loc="outside lower center",
         ncols=min(6, max(1, len(handles))),
         frameon=False,
     )
-    return png(figure)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return figure
 
 
 Bars = Mapping[str, Sequence[float | str]]
@@ -275,18 +367,58 @@ def _figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
 
 
+class Bar(NamedTuple):
+    """Bounds on a number, the `words` that give them, and perhaps an interval from samples."""
+
+    label: str
+    low: float
+    high: float
+    words: str = ""
+    estimate: tuple[float, float] | None = None
+    is_unfinished: bool = False
+
+
+class BarChart(NamedTuple):
+    title: str
+    x: str
+    bars: Sequence[Bar]
+
+
 @rc_context(_STYLE)
+def bar_charts(panels: Sequence[BarChart]) -> Figure:
+    """A bar up to each lower bound, and a paler one on to the upper bound.
+
+    An estimate is a line under its bar, so that it hides neither bound.
+    """
+    figure, grid = _stacked([len(x.bars) for x in panels], [x.title for x in panels], 0.6)
+    keys: dict[str, Any] = {}
+    for axes, (_, x, lines) in zip(grid, panels, strict=True):
+        _name_the_lines(axes, [bar.label for bar in lines])
+        axes.set_xlabel(x)
+        for place, (_, low, high, words, estimate, is_unfinished) in enumerate(lines):
+            middle, height = (place - 0.15, 0.5) if estimate else (place, 0.8)
+            look = {"hatch": "////", "facecolor": "white", "edgecolor": INK}
+            upper = axes.barh(middle, high, height, **look if is_unfinished else {"color": PALE})
+            lower = axes.barh(middle, low, height, color=FAINT if is_unfinished else OFF)
+            if is_unfinished:
+                keys["unfinished, so not ranked"] = upper
+            elif high > low * 1.02:
+                keys |= {"lower bound": lower, "upper bound": upper}
+            if estimate:
+                [keys["sampled estimate, not a bound"]] = axes.plot(
+                    estimate, [place + 0.3] * 2, color=ON, marker="|", markersize=5, clip_on=False
+                )
+            beside = axes.get_yaxis_transform()
+            axes.text(1.01, place, words, transform=beside, va="center", fontsize=8, color=FAINT)
+        axes.set_xlim(left=0)
+    if keys:
+        figure.legend(keys.values(), keys, loc="outside lower center", ncols=4, frameon=False)
+    return figure
+
+
 def intervals(labels: Sequence[Any], spans: Sequence[tuple[float, float]], x: str) -> bytes:
-    """A bar up to each lower bound, and a paler one on to the upper bound."""
-    figure = Figure((6.5, 0.27 * len(labels) + 1), layout="constrained")
-    axes, places = figure.add_subplot(), range(len(labels))
-    axes.barh(places, [high for _, high in spans], color="#b7d6ea", label="upper bound")
-    axes.barh(places, [low for low, _ in spans], color=OFF, label="lower bound")
-    axes.set_yticks(places, [shown(label)[:32] for label in labels])
-    axes.set(xlabel=x, ylim=(len(labels) - 0.4, -0.6))
-    if any(high > low * 1.02 for low, high in spans):
-        axes.legend(frameon=False)
-    return png(figure)
+    lines = [Bar(shown(label), *ends) for label, ends in zip(labels, spans, strict=True)]
+    return png(bar_charts([BarChart("", x, lines)]))
 
 
 @rc_context(_STYLE)

@@ -100,6 +100,9 @@ def _explain(parser: ArgumentParser) -> None:
         action="store_true",
         help="which features are in every reason, in some, or in none",
     )
+    add(
+        "--image", metavar="WIDTHxHEIGHT", help="with -o FILE.png, draw rows as images of this size"
+    )
     options.unit(parser)
     options.engine(parser)
     options.batch(parser)
@@ -196,6 +199,7 @@ def _diff(parser: ArgumentParser) -> None:
 def _inspect(parser: ArgumentParser) -> None:
     options.model(parser)
     options.unit(parser)
+    options.output(parser)
 
 
 def _coverage(parser: ArgumentParser) -> None:

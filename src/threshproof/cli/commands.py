@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 
 import threshproof as tp
 from threshproof.cli.call import Call, pair
-from threshproof.cli.picture import check_drawable, write_picture
 from threshproof.core.budget import Limit, Stopped
 from threshproof.core.errors import InputError, located
 from threshproof.formats.files import parse_json, read_text, write
@@ -17,7 +16,7 @@ from threshproof.model.model import Model
 from threshproof.properties.claims import CLAIMS
 from threshproof.results.base import Result, Results, Unanswered, Written
 
-TABULAR = ("explain", "bounds", "robustness", "recourse", "verify", "diff", "coverage")
+TABULAR = ("explain", "bounds", "robustness", "recourse", "verify", "diff", "coverage", "inspect")
 """The commands whose -o writes their answers as CSV or JSON."""
 _NEAR = ("around", "epsilon", "flips")
 _FOR_CARDS = ("intercept", "exact_edges")
@@ -46,11 +45,6 @@ def explain(call: Call) -> Any:
     options, model = call.options, call.model
     rows = call.table(options.rows)
     kinds = ("why_not", "rather_than", "widen", "flips", "precision", "confidence", "active", "top")
-    picture = options.output if (options.output or "").lower().endswith(".png") else None
-    if picture:
-        call.refuse("with a .png", "relevance")
-        check_drawable(model, rows)
-        options.output = None  # the sentences are still printed
     if options.relevance:
         call.refuse("with --relevance", *kinds, "all", "cost", "distribution", "epsilon")
         if rows is None:
@@ -59,10 +53,7 @@ def explain(call: Call) -> Any:
     extra = {"costs": call.assignments(options.cost), "distribution": call.distribution}
     extra |= {"epsilon": call.epsilon}
     extra |= {"k": None} if options.all else {}
-    result = tp.explain(model, rows, **call.passing(*kinds, "k", "id", "engine", "jobs"), **extra)
-    if picture:
-        print(f"threshproof: {write_picture(picture, result)}", file=sys.stderr)
-    return result
+    return tp.explain(model, rows, **call.passing(*kinds, "k", "id", "engine", "jobs"), **extra)
 
 
 def bounds(call: Call) -> Any:

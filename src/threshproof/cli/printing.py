@@ -60,13 +60,12 @@ class BatchText:
             self.totals = Totals(len(results), results.has_labels)
 
     def as_sentences(self) -> str:
-        usual = self._usual.about_inputs if self._usual else ""
-        ending = f"\n{usual}" if usual else ""
-        lines = [str(block).removesuffix(ending) for block in self._blocks()]
+        assumed = self._results.assumed
+        lines = [assumed.left_in(str(item), item) for block in self._blocks() for item in block]
         words = f"not answered ({self._blank.stopped})."
         lines += [opening(row, words, id) for row, id in self._left()]
-        totals = f"{self.totals}\n" if self.totals else ""
-        return "\n".join(lines) + ending + "\n" + totals
+        totals = [str(self.totals)] if self.totals else []
+        return "\n".join([*lines, *assumed.sentences, *totals]) + "\n"
 
     def as_json(self, notes: Mapping[str, Any]) -> str:
         entries = [json.dumps(block.to_json()["results"])[1:-1] for block in self._blocks()]

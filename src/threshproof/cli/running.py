@@ -17,6 +17,7 @@ from typing import Any
 
 from threshproof.cli import commands
 from threshproof.cli.call import Call
+from threshproof.cli.picture import picture_writer
 from threshproof.cli.printing import complain, show
 from threshproof.core.budget import Budget, Limit, Overdue, Stopped, interrupted
 from threshproof.core.errors import InputError
@@ -61,6 +62,7 @@ def _answer(options: Namespace) -> Status:
 
                 stack.enter_context(on_cluster(options.cluster))
                 options.jobs = -1 if options.jobs == 1 else options.jobs
+            draw = picture_writer(call)
             result = getattr(commands, options.command)(call)
             notes = _certified(call, result)
     except (Stopped, Overdue, MemoryError) as stop:
@@ -71,7 +73,10 @@ def _answer(options: Namespace) -> Status:
             )
             print(json.dumps(verdict | {"complete": False, "stopped": limit}))
         return complain(str(stop) or f"stopped: {limit}", Status.STOPPED)
-    return show(options, result, notes, deadline + _GRACE_SECONDS / 2)
+    status = show(options, result, notes, deadline + _GRACE_SECONDS / 2)
+    if draw:
+        _notice(draw(result))
+    return status
 
 
 def _notice(message: Warning | str, *_: Any, **__: Any) -> None:

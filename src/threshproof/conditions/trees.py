@@ -118,7 +118,7 @@ class Among(Condition):
     def __str__(self) -> str:
         texts = [_literal(value) for value in self.values]
         test = f"== {texts[0]}" if len(texts) == 1 else f"in [{', '.join(texts)}]"
-        return f"{_identifier(self.name)} {test}"
+        return f"{identifier(self.name)} {test}"
 
 
 Operand: TypeAlias = str | Condition
@@ -161,7 +161,7 @@ class Compare(Condition):
         text = ""
         for operand, factor in self.terms:
             size = "" if abs(factor) == 1 else f"{_literal(abs(factor))} * "
-            item = _identifier(operand) if isinstance(operand, str) else f"({operand})"
+            item = identifier(operand) if isinstance(operand, str) else f"({operand})"
             text += f" {'-' if sign * factor < 0 else '+'} {size}{item}"
         relation = (">" if sign > 0 else "<") + ("" if self.strict else "=")
         limit = sign * self.limit
@@ -219,7 +219,8 @@ def from_json(tree: Any, depth: int = 0) -> Condition:
     raise InputError(f"{quoted(tree)} is not a condition")
 
 
-def _identifier(name: str) -> str:
+def identifier(name: str) -> str:
+    """A feature's name as a condition writes it."""
     is_plain = name.isidentifier() and not keyword.iskeyword(name) and name != "implies"
     return name if is_plain else "`" + name.replace("`", "``") + "`"
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
+from itertools import accumulate
 from math import isfinite
 from typing import Any, TypeAlias
 
@@ -14,6 +15,8 @@ Id: TypeAlias = Any
 """Whatever a user's table holds: text, a number, a date, a tuple. A blank is the empty text."""
 
 _FEW = 10
+_WHOLE_CHARACTERS, _KEPT_CHARACTERS = 800, 240
+"""A list or text that is longer than the first is cut to about the second."""
 _PLAIN = (int, str)
 _LIMITS = {
     Limit.TIME: "Stopped at the time limit.",
@@ -39,15 +42,43 @@ def joined(parts: Iterable[str], word: str = "and") -> str:
     return f"{', '.join(rest)} {word} {last}" if rest else last
 
 
-def stated(values: Mapping[str, Any], verb: str = "is") -> str:
-    """Such as "age is 41 and job is clerk". A long list is written more tightly."""
-    pairs = (
-        (shown(name), spoken(x) if isinstance(x, float) and isfinite(x) else shown(x))
+def cut(parts: Iterable[str], most: int | None = None, where: str = "the JSON") -> list[str]:
+    """A list for a sentence. If it is long, or has more than `most` parts, it keeps its start.
+
+    A last part then says how many more there are, and `where`.
+    """
+    every = list(parts)
+    ends = list(accumulate(len(part) + 2 for part in every))
+    kept = len(every)
+    if ends and ends[-1] > _WHOLE_CHARACTERS:
+        kept = max(1, sum(end <= _KEPT_CHARACTERS for end in ends))
+    kept = min(kept, most or kept)
+    if kept == len(every):
+        return every
+    return [*every[:kept], f"{len(every) - kept:,} more in {where}"]
+
+
+def abridged(text: str, where: str = "the JSON") -> str:
+    """A text that is not a list, such as a condition. A long one keeps its first words."""
+    if len(text) <= _WHOLE_CHARACTERS:
+        return text
+    start = text[:_KEPT_CHARACTERS].rsplit(" ", 1)[0]
+    return f"{start} ... [cut; the rest is in {where}]"
+
+
+def stated(values: Mapping[str, Any], verb: str = "is", *, whole: bool = False) -> str:
+    """Such as "age is 41 and job is clerk". A longer list is written more tightly.
+
+    A very long one is cut, unless it is wanted `whole`, as for a table.
+    """
+    is_tight = len(values) > _FEW
+    link = "=" if is_tight else f" {verb} "
+    parts = [
+        shown(name) + link + (spoken(x) if isinstance(x, float) and isfinite(x) else shown(x))
         for name, x in values.items()
-    )
-    if len(values) > _FEW:
-        return ", ".join(map("=".join, pairs))
-    return joined(map(f" {verb} ".join, pairs))
+    ]
+    kept = parts if whole else cut(parts)
+    return ", ".join(parts) if is_tight and kept == parts else joined(kept)
 
 
 def in_columns(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -1,13 +1,15 @@
 """A scope in the user's terms. Every result carries one, and every output shows it."""
 
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from threshproof.conditions.trees import Condition
+from threshproof.core.axes import Dtype
 from threshproof.core.decimals import between, typed
 from threshproof.core.labels import Value
-from threshproof.core.wording import joined, plural, shown
+from threshproof.core.numbers import Number
+from threshproof.core.wording import cut, joined, plural, shown
 from threshproof.model.features import Binary, Categorical, Feature, Numeric
 from threshproof.model.source import Source
 
@@ -98,11 +100,11 @@ class Description:
     def sentence(self) -> str:
         """Empty for a model that was built over 0/1 inputs and has no rule: it assumes nothing."""
         parts = [
-            f"It takes the order {' < '.join(map(shown, values))} for {shown(name)}."
+            f"It takes the order {' < '.join(cut(map(shown, values)))} for {shown(name)}."
             for name, values in self.order.items()
         ]
         if self.ordered and (left := self.special.get(self.ordered.name)):
-            parts.append(f"The order leaves out {joined(map(shown, left))}.")
+            parts.append(f"The order leaves out {joined(cut(map(shown, left)))}.")
         return " ".join(filter(None, [self.about_inputs, *parts]))
 
     @cached_property
@@ -111,14 +113,30 @@ class Description:
         parts = [*self._about_features(), *self._about_rules()]
         text = f"This assumes {joined(parts)}." if parts else ""
         if names := dict.fromkeys(name for each in self.unlisted.values() for name in each):
-            bins = joined(map(shown, names), "or")
+            bins = joined(cut(map(shown, names)), "or")
             text += f" It also assumes that no other value is an unlisted code of {bins}."
         return text
+
+    def apart_from(self, usual: "Description") -> str:
+        """What is left to say of these inputs in a batch that ends with the `usual` ones."""
+        own = self.about_inputs
+        if own == usual.about_inputs:
+            return ""
+        if len(self.features) != len(usual.features) or self.conditions != usual.conditions:
+            return own
+        pairs = zip(self.features, usual.features, strict=True)
+        parts = [f"{shown(f.name)} {_predicate(f)}" for f, other in pairs if f != other]
+        text = f"This assumes {joined(cut(parts))}, and the rest as below."
+        return text if parts and usual.about_inputs and len(text) < len(own) else own
 
     def _about_features(self) -> list[str]:
         if all(map(_is_bit, self.features)):
             return ["that every feature is 0 or 1"] * bool(self.source)
-        texts = Counter(map(_predicate, self.features))
+        texts = Counter[str]()
+        for feature in self.features:
+            texts[_predicate(feature)] += 1
+            if len(texts) > 3:  # too many to list, and an image has thousands more to word
+                break
         if len(self.features) <= (_FEW_FEATURES if len(texts) > 1 else 3):
             return [f"{shown(f.name)} {_predicate(f)}" for f in self.features]
         if len(texts) <= 3:
@@ -151,13 +169,20 @@ def _predicate(feature: Feature) -> str:
     return text if text.startswith(("from ", "in ", "among ")) else f"to be {text}"
 
 
+@lru_cache(256)
+def _range_text(low: Number, high: Number, dtype: Dtype) -> str:
+    """Kept, since the pixels of an image share one range."""
+    return between(typed(low, dtype), typed(high, dtype))
+
+
 def values_text(feature: Feature, most: int = _FEW_VALUES) -> str:
     """Such as "from 18 to 90 (whole numbers, or missing)" or "in {clerk, cook}"."""
     if isinstance(feature, Numeric):
         notes = ["whole numbers"] * (feature.dtype == "int")
-        notes += [f"or {shown(feature.value(code))}" for code in feature.special_codes]
-        ends = (typed(end, feature.dtype) for end in (feature.low, feature.high))
-        return between(*ends) + f" ({', '.join(notes)})" * bool(notes)
+        codes = (shown(feature.value(code)) for code in feature.special_codes)
+        notes += [f"or {code}" for code in cut(codes, most)]
+        text = _range_text(feature.low, feature.high, feature.dtype)
+        return text + f" ({', '.join(notes)})" * bool(notes)
     is_open = feature.unseen is not None
     values = [shown(value) for value in feature.values if not is_open or value != feature.unseen]
     text = f"in {{{', '.join(values)}}}" if len(values) <= most else f"among {len(values)} values"

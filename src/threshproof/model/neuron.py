@@ -5,10 +5,13 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+from threshproof.conditions.trees import Among, identifier
+from threshproof.core.decimals import decimal
 from threshproof.core.errors import InputError, located
-from threshproof.core.numbers import Number, exact
+from threshproof.core.numbers import Number, exact, float_below, to_text
+from threshproof.core.wording import cut, plural, shown
 from threshproof.model.derived import score_of, with_value
-from threshproof.model.features import Binary, unnamed
+from threshproof.model.features import Binary, Feature, unnamed
 from threshproof.model.layers import Layer, Table
 from threshproof.model.model import Model
 
@@ -91,6 +94,46 @@ class Neuron(Model):
                 raise InputError(f"no input {feature}; there are {len(self.features)}")
             feature = self.names[feature]
         return with_value(self, feature, value)
+
+    def __repr__(self) -> str:
+        """The inequality, without the inputs whose weight is 0, and whatever it does not show."""
+        numbers = [*self.weights, self.threshold]
+        are_floats = all(float_below(number) == number for number in numbers)
+        write = _as_float if are_floats else to_text
+        terms = [
+            f"{'-' if weight < 0 else '+'} "
+            + f"{write(abs(weight))}*" * (abs(weight) != 1)
+            + _input(feature)
+            for feature, weight in zip(self.features, self.weights, strict=True)
+            if weight
+        ]
+        if (kept := cut(terms, where=".weights")) != terms:
+            kept[-1] = f"+ ... [{kept[-1]}]"
+        total = " ".join(kept) or "+ 0"
+        total = total[2:] if total.startswith("+") else f"-{total[2:]}"
+        failing, passing = map(shown, self.classes)
+        notes = {
+            f"class {passing} if so, otherwise {failing}": self.classes != (0, 1),
+            "each number is a float64": are_floats
+            and any(Fraction(write(number)) != number for number in numbers),
+            "up to rounding": any(self.layers[0].rounding),
+            f"with {plural(len(self.rules), 'rule')}": self.rules,
+        }
+        said = "; ".join(note for note, applies in notes.items() if applies)
+        test = f"{total} {'>' if self.strict else '>='} {write(self.threshold)}"
+        return f"{test}  ({said})" if said else test
+
+
+def _as_float(number: Number) -> str:
+    is_short = number.denominator == 1 and abs(number.numerator) < 10**30
+    return to_text(number) if is_short else decimal(float(number))
+
+
+def _input(feature: Feature) -> str:
+    """What a weight multiplies: the feature if it is 0 or 1, and otherwise a test of it."""
+    if (feature.value(0), feature.value(1)) == (0, 1):
+        return shown(identifier(feature.name))
+    return f"({shown(Among(feature.name, (feature.value(1),)))})"
 
 
 def as_neuron(model: Model) -> Model:

@@ -1,6 +1,7 @@
 """`tighten`: a neuron's search tree, leaf by leaf, with the bounds that the leaves give."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from threshproof.circuit.gains import Gains
 from threshproof.circuit.lowering import Goal, without_rounding
@@ -9,20 +10,22 @@ from threshproof.greedy.threshold import Threshold
 from threshproof.greedy.tree import ORDERS, Leaf, Order, search
 from threshproof.model.model import Model
 from threshproof.queries.choose import solve
-from threshproof.results.shares import Step
+from threshproof.results.shares import Count, Step, Steps
 
 
-def tighten(neuron: Model, *, order: Order = "best-first") -> Iterator[Step]:
+def tighten(neuron: Model, *, order: Order = "best-first") -> Steps:
     """The search tree's leaves, lazily, each with the bounds so far on the passing inputs.
 
     "best-first" tightens them fastest. "depth-first" also sets the largest weight first, and needs
     no more memory as it goes. "input" is depth-first in the inputs' own order.
+
+    The result is an iterator. Its `plot()` draws the bounds as they tighten.
     """
     if order not in ORDERS:
         raise no_such("order", order, ORDERS)
     if not neuron.is_neuron or neuron.rules:
         raise InputError("the search tree is for a neuron: two classes, binary features, no rule")
-    return _steps(neuron, order)
+    return Steps(neuron, _steps(neuron, order), partial(_counts, neuron, order))
 
 
 def neuron_gains(neuron: Model, winner: int = 1) -> Gains:
@@ -36,6 +39,10 @@ def tree(neuron: Model, order: Order) -> tuple[list[int], Iterator[Leaf]]:
     test = Threshold.of_class(neuron_gains(neuron))
     weights, doubt = dict(zip(test.items, test.weights, strict=True)), neuron.layers[0].rounding
     return search(weights, test.need, len(neuron.features), order, sum(doubt))
+
+
+def _counts(neuron: Model, order: Order) -> Iterator[Count]:
+    return (Count(least, most) for *_, least, most in tree(neuron, order)[1])
 
 
 def _steps(neuron: Model, order: Order) -> Iterator[Step]:

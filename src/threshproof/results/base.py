@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, overload
 
 from threshproof.core.budget import Limit
-from threshproof.core.errors import UnknownVerdictError
-from threshproof.core.wording import Id, id_json, limit_note, opening, shown
+from threshproof.core.errors import InputError, UnknownVerdictError
+from threshproof.core.wording import Id, cut, id_json, limit_note, opening, plural, shown
 from threshproof.model.model import Model
 from threshproof.model.scope import Scope
 from threshproof.results.fields import (
@@ -18,10 +18,15 @@ from threshproof.results.fields import (
     Record,
     Spread,
 )
+from threshproof.results.notebook import html_table
 from threshproof.rows.distributions import Measure
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
+
+_MOST_LINES, _FIRST_LINES, _LAST_LINES = 100, 25, 10
+"""The `repr` of an answer with more lines than the first keeps only its first and last ones."""
 
 
 class Status(IntEnum):
@@ -74,6 +79,15 @@ class Result(ABC):
     def _table(self) -> list[Record]:
         return (self._columns or self._json).records(self)
 
+    def _cells(self) -> list[Record]:
+        """Its lines in a notebook's table of a batch, which are for a person to read."""
+        return self._table()
+
+    @property
+    def _meaning(self) -> str:
+        """What those lines claim, where their columns do not say it."""
+        return ""
+
     def with_id(self, id: Id) -> Self:
         """The same answer, about a row that has this id."""
         return self._with_fields(id=id)
@@ -110,10 +124,14 @@ class Result(ABC):
         return {**first, "id": id_json(self.id) if as_json else self.id, **facts}
 
     def __repr__(self) -> str:
-        return str(self)
+        lines = str(self).split("\n")
+        if len(lines) > _MOST_LINES:
+            left_out = len(lines) - _FIRST_LINES - _LAST_LINES
+            lines[_FIRST_LINES:-_LAST_LINES] = [f"  ... {left_out:,} more lines; print() shows all"]
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        return f'<pre style="white-space: pre-wrap">{html.escape(str(self))}</pre>'
+        return f'<pre style="white-space: pre-wrap">{html.escape(repr(self))}</pre>'
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -143,6 +161,24 @@ class Scoped(Result):
         sentences = {"measure": self.about_measure, "scope": self.scope.sentence}
         notes = {column: sentence for column, sentence in sentences.items() if sentence}
         return [line | notes for line in super().records()]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Drawable(Scoped):
+    """An answer that has a picture."""
+
+    def plot(self) -> "Figure":
+        """A matplotlib figure of the answer, with its scope at the foot."""
+        return Results([self]).plot()
+
+    def _most_drawn(self) -> int:
+        """How many answers like this one fit in a picture."""
+        return 1
+
+    @classmethod
+    @abstractmethod
+    def _draw(cls, answers: Sequence[Self]) -> tuple["Figure", list[str]]:
+        """The picture, and the sentences that go under it."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -195,12 +231,44 @@ class Written(Result):
         return worst([super().status, self.parts])
 
     def __str__(self) -> str:
-        lines = [self.about, f"Wrote {', '.join(self.files)}" * bool(self.files)]
+        lines = [self.about, f"Wrote {', '.join(cut(self.files))}" * bool(self.files)]
         return "\n".join(filter(None, [*lines, self.stopped and f"Stopped: {self.stopped}."]))
 
 
 R = TypeVar("R", bound=Result)
-_SHOWN = 10
+_SHOWN, _LAST_SHOWN = 10, 5
+_MOST_DRAWN = 50
+
+
+class Assumed(NamedTuple):
+    """What the answers of a batch usually assume, which is said once, after them."""
+
+    measure: str
+    scope: Scope | None
+
+    @property
+    def sentences(self) -> list[str]:
+        return list(filter(None, [self.measure, self.scope.about_inputs if self.scope else ""]))
+
+    def left_in(self, text: str, answer: Result) -> str:
+        """An answer's text with only what it assumes otherwise. Its notes start on new lines."""
+        if not isinstance(answer, Scoped):
+            return text
+        changes = {self.measure: ""}
+        if self.scope:
+            changes[answer.scope.about_inputs] = answer.scope.apart_from(self.scope)
+        for old, new in changes.items():
+            if old and new:
+                text = text.replace(f"\n  {old}", f"\n  {new}")
+            elif old:
+                text = text.replace(f"\n  {old} ", "\n  ").replace(f"\n  {old}", "")
+        return text
+
+    def left_of(self, answer: Result) -> str:
+        """What an answer assumes otherwise, and whose word it rests on."""
+        notes = [answer.about_measure, answer.scope.sentence] if isinstance(answer, Scoped) else []
+        text = "".join(f"\n  {note}" for note in [*notes, *answer._trust_note()] if note)
+        return self.left_in(text, answer).replace("\n  ", " ").strip()
 
 
 class OnDemand(Sequence[Result]):
@@ -284,20 +352,66 @@ class Results(Sequence[R], Generic[R]):
 
         return pd.DataFrame(self.records())
 
+    @property
+    def assumed(self) -> Assumed:
+        measures = {x.about_measure for x in self[:_SHOWN] if isinstance(x, Scoped)}
+        return Assumed(measures.pop() if len(measures) == 1 else "", self.scope)
+
+    @property
+    def _ending(self) -> list[str]:
+        """The sentences that sum the batch up."""
+        return []
+
+    def plot(self, **options: Any) -> "Figure":
+        """A matplotlib figure of the first answers. The options are those of their own `plot`."""
+        from threshproof.pictures import with_notes
+
+        answers = [item for item in self[:_MOST_DRAWN] if isinstance(item, Drawable)]
+        if not answers:
+            raise InputError("there is no reason, bound or influence to draw")
+        drawn = Results(answers[: answers[0]._most_drawn(**options)])
+        figure, notes = answers[0]._draw(drawn, **options)
+        if len(drawn) < len(self):
+            notes.append(f"This shows {len(drawn)} of the {len(self):,} answers.")
+        assumed = drawn.assumed
+        for answer in drawn:
+            if own := " ".join([assumed.left_of(answer), *limit_note(answer.stopped)]).strip():
+                row = getattr(answer, "row", None) if len(drawn) > 1 else None
+                notes.append(own if row is None else opening(row, own, answer.id))
+        return with_notes(figure, [*cut(dict.fromkeys(notes)), *assumed.sentences])
+
     def __str__(self) -> str:
-        """What the answers assume is said once, at the end, except where one assumes otherwise."""
-        measures = [x.about_measure for x in self[:_SHOWN] if isinstance(x, Scoped)]
-        measure = measures[0] if len(set(measures)) == 1 else ""
-        shared = list(filter(None, [measure, self.scope.about_inputs if self.scope else ""]))
-        texts = list(map(str, self))
-        for usual in shared:
-            texts = [x.replace(f"\n  {usual} ", "\n  ").replace(f"\n  {usual}", "") for x in texts]
-        return "\n".join([*texts, *shared])
+        assumed = self.assumed
+        texts = [assumed.left_in(str(item), item) for item in self]
+        return "\n".join([*texts, *assumed.sentences, *self._ending])
 
     def __repr__(self) -> str:
-        rest = f"\n... and {len(self) - _SHOWN:,} more" if len(self) > _SHOWN else ""
-        return str(self[:_SHOWN]) + rest
+        first = self[:_SHOWN]
+        assumed = first.assumed
+        texts = [assumed.left_in(repr(item), item) for item in first]
+        texts += [f"... and {len(self) - _SHOWN:,} more"] * (len(self) > _SHOWN)
+        return "\n".join([*texts, *assumed.sentences, *self._ending])
 
     def _repr_html_(self) -> str:
-        rest = f"<p>... and {len(self) - _SHOWN:,} more</p>" if len(self) > _SHOWN else ""
-        return "".join(item._repr_html_() for item in self[:_SHOWN]) + rest
+        """A table of the first and last answers. The others are not built for it."""
+        first, last = self[:_SHOWN], self[max(_SHOWN, len(self) - _LAST_SHOWN) :]
+        assumed, answers = first.assumed, [*first, *last]
+        meanings = list(dict.fromkeys(filter(None, (answer._meaning for answer in answers))))
+        is_alike = len(meanings) == 1
+
+        def lines(answer: Result) -> list[Record | str]:
+            note = " ".join(
+                filter(None, ["" if is_alike else answer._meaning, assumed.left_of(answer)])
+            )
+            cells = answer._cells()
+            kept: list[Record | str] = [
+                answer._identified(line, as_json=False) | {"note": note} for line in cells[:_SHOWN]
+            ]
+            return kept + [f"... {len(cells) - _SHOWN:,} more lines"] * (len(cells) > _SHOWN)
+
+        table = [line for answer in first for line in lines(answer)]
+        if left_out := len(self) - len(answers):
+            table.append(f"... {plural(left_out, 'more answer')}")
+        table += [line for answer in last for line in lines(answer)]
+        ending = self._ending or [f"{plural(len(self), 'answer')}."]
+        return html_table(table, [*ending, *meanings * is_alike, *assumed.sentences])

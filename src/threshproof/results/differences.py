@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from threshproof.core.budget import Limit
 from threshproof.core.labels import Value
-from threshproof.core.wording import Id, id_json, joined, plural, row_name, shown
+from threshproof.core.wording import Id, cut, id_json, joined, plural, row_name, shown
 from threshproof.model.scope import Scope
 from threshproof.results.base import Status, worst
 from threshproof.results.fields import (
@@ -27,9 +27,8 @@ _FEW = 10
 _FEW_ERRORS = 3
 
 
-def _few(texts: Sequence[str], word: str = "and") -> str:
-    rest = [f"{len(texts) - _FEW:,} more"] * (len(texts) > _FEW)
-    return joined([*texts[:_FEW], *rest], word)
+def _few(texts: Sequence[str]) -> str:
+    return joined(cut(texts, _FEW))
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,8 +47,7 @@ class SharedScope(Scope):
         for name, words in self.left_out.items():
             alike.setdefault(_few(words), []).append(shown(name))
         parts = [f"for {_few(names)}, {words}" for words, names in alike.items()]
-        parts[_FEW:] = [f"and values of {len(parts) - _FEW:,} more kinds"] * (len(parts) > _FEW)
-        left = f"It leaves out what the models do not share: {'; '.join(parts)}."
+        left = f"It leaves out what the models do not share: {'; '.join(cut(parts, _FEW))}."
         return " ".join(filter(None, [super().sentence, left * bool(parts)]))
 
 

@@ -4,15 +4,16 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from threshproof.core.axes import Point
 from threshproof.core.decimals import between
-from threshproof.core.errors import InputError
 from threshproof.core.labels import Value
 from threshproof.core.numbers import float_below
 from threshproof.core.wording import (
+    abridged,
     as_json,
+    cut,
     joined,
     opening,
     outward,
@@ -22,7 +23,7 @@ from threshproof.core.wording import (
     span,
     stated,
 )
-from threshproof.results.base import Scoped, Status
+from threshproof.results.base import Drawable, Results, Scoped, Status
 from threshproof.results.fields import (
     CLASS,
     RANGES_IF_ANY,
@@ -45,10 +46,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from threshproof.model.matrices import Array
-    from threshproof.pictures import Kept
+    from threshproof.pictures import Kept, ReasonTable
 
 _FEW_PIXELS = 12
 """A reason on an image is printed in full if it has no more values."""
+_REASONS_DRAWN, _FEATURES_DRAWN = 4, 25
+_IMAGES_DRAWN, ROWS_DRAWN = 24, 6
 
 
 class Range(NamedTuple):
@@ -67,21 +70,33 @@ class Categories(list[Value]):
 
     def __init__(self, values: Iterable[Value], every: Iterable[Value] = ()) -> None:
         super().__init__(values)
-        self.others = [value for value in every if value not in self]
+        own = set(self)
+        self.others = [value for value in every if value not in own]
 
     def __str__(self) -> str:
         if 0 < 2 * len(self.others) < len(self):
             return f"anything but {joined(map(shown, self.others), 'or')}"
         return joined(map(shown, self), "or")
 
+    @property
+    def abridged(self) -> str:
+        """The same, or the first of the categories if that would be long."""
+        text = str(self)
+        return text if abridged(text) == text else joined(cut(map(shown, self)), "or")
+
 
 Widened = dict[str, Range | Categories]
 
 
-def in_words(extents: Widened) -> str:
-    if len(extents) > 2:  # commas and "and" would be lost among the values' own
-        return "; ".join(f"{shown(name)} is {text}" for name, text in extents.items())
-    return stated(extents)
+def in_words(extents: Widened, *, whole: bool = False) -> str:
+    texts = {
+        name: x.abridged if isinstance(x, Categories) and not whole else str(x)
+        for name, x in extents.items()
+    }
+    parts = [f"{shown(name)} is {text}" for name, text in texts.items()]
+    if len(parts) <= 2:
+        return joined(parts)
+    return "; ".join(parts if whole else cut(parts))  # commas would be lost among the values' own
 
 
 def extents_json(extents: Widened) -> dict[str, Any]:
@@ -105,7 +120,7 @@ def row_columns(*own: str | Field | Lines) -> Fields:
 
 def moves_text(moves: Values | None) -> str:
     """Some features' new values, as a table's cell."""
-    return stated(moves, "becomes") if moves else ""
+    return stated(moves, "becomes", whole=True) if moves else ""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -128,6 +143,11 @@ class AboutRow(Scoped):
     def _trusts_its_engine(self) -> bool:
         return self.label is not None
 
+    def _cells(self) -> list[Record]:
+        if self.label is None:
+            return [{"row": self.row, "class": "depends on rounding"}]
+        return super()._cells()
+
     def _text(self, head: str, lines: list[str]) -> str:
         if self.label is None:
             return opening(self.row, "the class depends on how the deployed model rounds.", self.id)
@@ -136,7 +156,7 @@ class AboutRow(Scoped):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Explanation(AboutRow):
+class Explanation(AboutRow, Drawable):
     """Reasons, shortest or cheapest first, or sets of features of another `kind`.
 
     A reason lists its weightiest feature first.
@@ -219,11 +239,63 @@ class Explanation(AboutRow):
         return flags.reshape(input_shape(self.model))
 
     def plot(self, image: tuple[int, int] | None = None) -> "Figure":
-        """A matplotlib figure of the row and its first reasons.
+        """A matplotlib figure of the row and its first reasons, as an image or as a table.
 
         `image` is the width and height, for a model that does not know its input's shape.
         """
-        return figure([self], image)
+        return Results([self]).plot(image=image)
+
+    def _image(self, size: Sequence[int] | None = None) -> Image | None:
+        return None if self.point is None else Image.of(self.model, size)
+
+    def _most_drawn(self, image: Sequence[int] | None = None) -> int:
+        return _IMAGES_DRAWN if self._image(image) else ROWS_DRAWN
+
+    @classmethod
+    def _draw(
+        cls, answers: Sequence[Self], image: Sequence[int] | None = None
+    ) -> tuple["Figure", list[str]]:
+        from threshproof import pictures
+
+        has_more = any(len(why.reasons) > _REASONS_DRAWN for why in answers)
+        notes = [f"Only the first {_REASONS_DRAWN} reasons are drawn."] * has_more
+        if not (shape := answers[0]._image(image)):
+            return pictures.reason_tables([why._drawn_table() for why in answers]), notes
+        lines = []
+        for why in answers:
+            label = "" if why.row is None else f"row {row_name(why.row, why.id)}"[:24]
+            title = "no certain class" if why.label is None else f"class {shown(why.label)}"[:24]
+            reasons = [why.drawn(shape, p) for p in range(len(why.reasons))[:_REASONS_DRAWN]]
+            lines.append(pictures.Shaded(label, title, list(map(float, why.point or ())), reasons))
+        ends = pictures.black_and_white(answers[0].model.features)
+        return pictures.reasons(lines, shape, *ends), notes
+
+    def _drawn_table(self) -> "ReasonTable":
+        """A line for each feature, those of the first reasons on top, and a column for each."""
+        from threshproof.pictures import ReasonTable
+
+        reasons = self.reasons[:_REASONS_DRAWN]
+        asked: Sequence[dict[str, Any]] = self.widened or reasons
+        names = list(dict.fromkeys(name for reason in reasons for name in reason))
+        if len(self.scope.names) <= _FEATURES_DRAWN:
+            names = list(dict.fromkeys([*names, *self.scope.names]))
+        names = names[:_FEATURES_DRAWN]
+        labels = list(map(shown, names))
+        if self.point is not None:
+            row = self.scope.values(self.point, map(self.scope.index, names))
+            labels = [stated({name: row[name]}) for name in names]
+        columns = []
+        for place, reason in enumerate(reasons):
+            if self.kind == "why-not":
+                cells = {name: f"to {shown(x)}" for name, x in self.witnesses[place].items()}
+            else:
+                cells = {name: shown(x) for name, x in asked[place].items()}
+            more = len(reason.keys() - set(names))
+            columns.append([*map(cells.get, names), f"{more:,} more" if more else None])
+        rest = len(self.scope.names) - len(names)
+        labels += [plural(rest, "other feature")] * bool(rest)
+        title = self._text(*Explanation._sentences(self)).split("\n")[0]
+        return ReasonTable(title, labels, columns, self._standing if reasons else "")
 
     def drawn(self, image: Image, place: int = 0) -> "Kept":
         """One reason, under a title that says what is claimed of it."""
@@ -238,13 +310,43 @@ class Explanation(AboutRow):
         if self.precision:
             least = f"probability \u2265 {self.least_precision}"
             return f"{least}\n({'an estimate, not a proof' if self.confidence else 'certified'})"
-        if self.kind != "reason":
-            return "can alter the class" if self.kind == "why-not" else "are enough to leave on"
-        what = (
-            "the class" if self.rather_than is None else f"it over {shown(self.rather_than)}"[:24]
-        )
+        what = "the class" if self.rather_than is None else f"it over {shown(self.rather_than)}"
+        verbs = {"why-not": "can alter the class", "active": "are enough to leave on"}
         near = self.neighbourhood or (self.flips is not None and f"within {self.flips} flips")
-        return f"force {what}" + f"\n{near}"[:32] * bool(near)
+        return verbs.get(self.kind, f"force {what}") + f"\n{near}" * bool(near)
+
+    @property
+    def _meaning(self) -> str:
+        if self.precision:
+            return "A reason gives the class with at least that precision."
+        caption = self._caption.replace("\n", " ").replace("it over", "the class over", 1)
+        return f"The features of each {self._heading} {caption}."
+
+    @property
+    def _heading(self) -> str:
+        return {"why-not": "why-not", "active": "active set"}.get(self.kind, "reason")
+
+    def _cells(self) -> list[Record]:
+        if self.label is None:
+            return super()._cells()
+        first = {"row": self.row, "class": self.label, **self._own_cells}
+        if not self.reasons:
+            nothing = "there is none" if self.complete else "none was found"
+            return [first | {self._heading: nothing, "stopped": self.stopped}]
+        how = f"estimated, with confidence {self.confidence}" if self.confidence else "certified"
+        last = {
+            "precision": self.precision and f"{self.least_precision} ({how})",
+            "proved": ", ".join(self._proved),
+            "stopped": self.stopped,
+        }
+        return [
+            first | {self._heading: self._summary(place), "size": len(reason)} | last
+            for place, reason in enumerate(self.reasons)
+        ]
+
+    @property
+    def _own_cells(self) -> Record:
+        return {}
 
     def size_in_words(self, place: int = 0, image: Image | None = None) -> str:
         """Such as "43 of the 900 pixels", for a reason on an image."""
@@ -259,22 +361,25 @@ class Explanation(AboutRow):
         reason = self.reasons[place]
         image = Image.of(self.model) if len(reason) > _FEW_PIXELS and self.point else None
         if image is None or self.widened:
-            return self.sentence(place)
+            # The reasons of a full list may differ only in their last features.
+            return self.sentence(place, whole=self.complete and len(self.reasons) > 1)
         spots = [divmod(image.pixel_of(self.scope.index(name)), image.width) for name in reason]
         lines, columns = (span(min(each), max(each)) for each in zip(*spots, strict=True))
         state = " are as in the image" if self.kind in ("reason", "likely") else ""
         return f"{self.size_in_words(place, image)}{state}, in rows {lines} and columns {columns}"
 
-    def sentence(self, place: int = 0) -> str:
-        """One of the reasons in words, in full."""
+    def sentence(self, place: int = 0, *, whole: bool = True) -> str:
+        """One of the reasons in words. Unless it is wanted `whole`, a long one is cut."""
         reason = self.reasons[place]
         if self.kind == "why-not":
-            return (
-                f"{joined(map(shown, reason))}, as when {stated(self.witnesses[place], 'becomes')}"
-            )
+            names = list(map(shown, reason))
+            change = stated(self.witnesses[place], "becomes", whole=whole)
+            return f"{joined(names if whole else cut(names))}, as when {change}"
         if not reason:
             return "no input" if self.kind == "active" else "no feature needs a particular value"
-        return in_words(self.widened[place]) if self.widened else stated(reason)
+        if self.widened:
+            return in_words(self.widened[place], whole=whole)
+        return stated(reason, whole=whole)
 
     @property
     def _reason_lines(self) -> list[Record]:
@@ -308,12 +413,21 @@ class Explanation(AboutRow):
             head += heads.get(self.kind, f", {others}, {'because' if self.point else 'when'}")
         many = len(self.reasons) > 1
         lines = [f"{f'{p + 1}. ' * many}{self._summary(p)}" for p in range(len(self.reasons))]
+        return head, [*lines, self._standing]
+
+    @property
+    def _proved(self) -> list[str]:
         claims = {
             "minimal": self.minimal,
             "cheapest" if self.costs else "shortest": self.shortest,
-            "all that there are" if many else "the only one": self.complete,
+            "all that there are" if len(self.reasons) > 1 else "the only one": self.complete,
         }
-        proved = [claim for claim, holds in claims.items() if holds]
+        return [claim for claim, holds in claims.items() if holds]
+
+    @property
+    def _standing(self) -> str:
+        """Such as "(2 features; proved minimal and shortest)"."""
+        proved = self._proved
         sizes = sorted({len(self.reasons[0]), len(self.reasons[-1])})
         size = " to ".join([*map(str, sizes[:-1]), plural(sizes[-1], "feature")])
         verdict = f"proved {joined(proved)}" if proved else "not proved minimal"
@@ -324,7 +438,7 @@ class Explanation(AboutRow):
                 f"an estimate from {self.samples:,} samples with confidence {self.confidence}, "
                 "not a proof"
             )
-        return head, [*lines, f"({size}; {verdict})"]
+        return f"({size}; {verdict})"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -337,6 +451,7 @@ class Relevance(AboutRow):
     unknown: list[str] = field(default_factory=list)
 
     _json = row_fields("every", "some", "none", "unknown")
+    _meaning = "A feature is in every reason of its row, in some, or in none."
 
     def __str__(self) -> str:
         groups = {
@@ -346,7 +461,7 @@ class Relevance(AboutRow):
             "Not settled": self.unknown,
         }
         return self._text(
-            ".", [f"{k}: {', '.join(map(shown, v))}." for k, v in groups.items() if v]
+            ".", [f"{k}: {', '.join(cut(map(shown, v)))}." for k, v in groups.items() if v]
         )
 
 
@@ -396,26 +511,3 @@ class Coverage(Scoped):
             outcome = outcome if label is None else f"class {shown(label)}"
             lines.append(f"{covered / self.rows:6.1%}  {outcome} when {text}")
         return "\n  ".join(lines + self._notes())
-
-
-_MOST_DRAWN = 4
-
-
-def figure(answers: Sequence[Explanation], size: Sequence[int] | None = None) -> "Figure":
-    """A line for each answer: its row, and its first reasons."""
-    from threshproof import pictures
-
-    image = Image.of(answers[0].model, size)
-    if image is None:
-        raise InputError(
-            "the model's input is not known to be an image; plot(image=(width, height)) draws it"
-        )
-    lines = []
-    for why in answers:
-        if why.point is None:
-            raise InputError("a picture needs a row, and these reasons are about a whole class")
-        label = "" if why.row is None else f"row {row_name(why.row, why.id)}"[:24]
-        title = "no certain class" if why.label is None else f"class {shown(why.label)}"[:24]
-        reasons = [why.drawn(image, place) for place in range(len(why.reasons))[:_MOST_DRAWN]]
-        lines.append(pictures.Shaded(label, title, list(map(float, why.point)), reasons))
-    return pictures.reasons(lines, image, *pictures.black_and_white(answers[0].model.features))

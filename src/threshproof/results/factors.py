@@ -1,11 +1,12 @@
 """What cost a row the most points, as an adverse-action notice gives it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from itertools import count
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from threshproof.circuit.lowering import compiled
 from threshproof.core.axes import LARGEST
@@ -13,8 +14,8 @@ from threshproof.core.budget import Limit
 from threshproof.core.decimals import decimal
 from threshproof.core.labels import Value
 from threshproof.core.numbers import Number, to_text
-from threshproof.core.wording import plural, shown, stated
-from threshproof.results.explanations import REASON_COLUMNS, Explanation, row_columns
+from threshproof.core.wording import cut, plural, shown, stated
+from threshproof.results.explanations import REASON_COLUMNS, ROWS_DRAWN, Explanation, row_columns
 from threshproof.results.fields import (
     Field,
     Fields,
@@ -22,6 +23,11 @@ from threshproof.results.fields import (
     Spread,
     each,
 )
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FACTORS_DRAWN = 25
 
 
 class Factor(NamedTuple):
@@ -78,27 +84,64 @@ class Ranked(Explanation):
             columns |= {f"factor {place + 1}": name, f"points lost {place + 1}": lost}
         return columns
 
-    def _sentences(self) -> tuple[str, list[str]]:
-        head, label, cutoff = ".", f"class {shown(self.label)}", self.model.cutoff
-        if self.total is not None and cutoff is not None:
-            total = points(self.total, apart_from=cutoff)
-            head = f", with {total} points against a cut-off of {in_full(cutoff)}."
-        is_wanted = self.label == self.wanted
-        because, reasons = super()._sentences()
-        if is_wanted and len(self.model.classes) > 2:
-            return because, reasons
-        reasons = [f"It has {label}{because}", *(f"  {line}" for line in reasons)]
-        best = f"best value for class {shown(self.wanted)}"
-        if not self.factors and self.sufficient is None and self.stopped == Limit.ROUNDING:
-            return head, ["The points that it loses depend on rounding.", *reasons]
-        if not self.factors:
-            return head, [f"No feature loses points against its {best}.", *reasons]
-        lines = [f"Points lost against each feature's {best}:"]
-        for place, (name, lost) in enumerate(self.factors, 1):
-            value = self.scope.values(self.point or (), [self.scope.index(name)])
-            lines.append(f"  {place}. {stated(value)}: {points(lost)}")
-        if is_wanted:  # nobody asks whether what a row lost is why it won
-            return head, [*lines, *reasons]
+    @property
+    def _own_cells(self) -> Record:
+        total = self._points if self.total is not None else None
+        cells: Record = {"points": total}
+        factors = [f"{self._value(name)}: {points(lost)}" for name, lost in self.factors]
+        cells[f"points lost for class {shown(self.wanted)}"] = "; ".join(cut(factors))
+        return cells | {"these force the class": self.sufficient if self._is_judged else None}
+
+    @property
+    def _points(self) -> str:
+        return points(self.total or 0, apart_from=self.model.cutoff or 0)
+
+    @property
+    def _is_judged(self) -> bool:
+        """Nobody asks whether what a row lost is why it won."""
+        return bool(self.factors) and self.label != self.wanted
+
+    def _value(self, name: str) -> str:
+        return stated(self.scope.values(self.point or (), [self.scope.index(name)]))
+
+    @classmethod
+    def _draw(
+        cls, answers: Sequence[Self], image: Sequence[int] | None = None
+    ) -> tuple["Figure", list[str]]:
+        """The factors, or the reasons if an `image` is asked for or no row has a factor."""
+        from threshproof.pictures import Bar, BarChart, bar_charts
+
+        if image or not any(answer.factors for answer in answers):
+            return super()._draw(answers, image)
+        charts = []
+        for x in answers:
+            factors = x.factors[:_FACTORS_DRAWN]
+            bars = [Bar(x._value(name), lost, lost, points(lost)) for name, lost in factors]
+            title = [x._text(x._head, []).split("\n")[0], *x._verdict]
+            if len(factors) < len(x.factors):
+                title.append(f"The first {len(factors)} are drawn.")
+            charts.append(BarChart(" ".join(title), f"points lost against the {x._best}", bars))
+        return bar_charts(charts), []
+
+    def _most_drawn(self, image: Sequence[int] | None = None) -> int:
+        return super()._most_drawn(image) if image else ROWS_DRAWN
+
+    @property
+    def _head(self) -> str:
+        if self.total is None or self.model.cutoff is None:
+            return "."
+        return f", with {self._points} points against a cut-off of {in_full(self.model.cutoff)}."
+
+    @property
+    def _best(self) -> str:
+        return f"best value for class {shown(self.wanted)}"
+
+    @property
+    def _verdict(self) -> list[str]:
+        """Whether the factors force the class."""
+        if not self._is_judged:
+            return []
+        label = f"class {shown(self.label)}"
         label += "" if self.rather_than is None else f" rather than {shown(self.rather_than)}"
         is_one = len(self.factors) == 1
         these = "this factor" if is_one else f"these {plural(len(self.factors), 'factor')} together"
@@ -107,7 +150,21 @@ class Ranked(Explanation):
             False: f"{these.capitalize()} do{'es' * is_one} not force {label}.",
             None: f"It is not known whether {these} force{'s' * is_one} {label}.",
         }
-        return head, [*lines, verdicts[self.sufficient], *reasons]
+        return [verdicts[self.sufficient]]
+
+    def _sentences(self) -> tuple[str, list[str]]:
+        because, reasons = super()._sentences()
+        if self.label == self.wanted and len(self.model.classes) > 2:
+            return because, reasons
+        reasons = [f"It has class {shown(self.label)}{because}", *(f"  {x}" for x in reasons)]
+        if not self.factors and self.sufficient is None and self.stopped == Limit.ROUNDING:
+            return self._head, ["The points that it loses depend on rounding.", *reasons]
+        if not self.factors:
+            return self._head, [f"No feature loses points against its {self._best}.", *reasons]
+        lines = [f"Points lost against each feature's {self._best}:"]
+        for place, (name, lost) in enumerate(self.factors, 1):
+            lines.append(f"  {place}. {self._value(name)}: {points(lost)}")
+        return self._head, [*lines, *self._verdict, *reasons]
 
 
 def as_float(amount: Number) -> float:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from threshproof.core.axes import Box
 from threshproof.core.labels import Value
 from threshproof.core.numbers import Number, float_below
-from threshproof.core.wording import joined, outward, shown, span
+from threshproof.core.wording import cut, joined, outward, shown, span
 from threshproof.results.explanations import AboutRow, Values, row_columns, row_fields
 from threshproof.results.fields import (
     Field,
@@ -21,7 +21,6 @@ from threshproof.results.fields import (
 )
 
 _DIGITS = 4
-_FEW_UNITS = 10
 
 
 def _plain(number: Number) -> int | float:
@@ -33,9 +32,9 @@ def _plain_each(sizes: Mapping[str, Number]) -> dict[str, int | float]:
     return {name: _plain(size) for name, size in sizes.items()}
 
 
-def _sizes(sizes: Mapping[str, Number], form: str) -> str:
+def _sizes(sizes: Mapping[str, Number], form: str, *, whole: bool = True) -> str:
     parts = [form.format(name=shown(name), size=_plain(size)) for name, size in sizes.items()]
-    return joined(parts) if parts else ""
+    return joined(parts if whole else cut(parts)) if parts else ""
 
 
 class Change(NamedTuple):
@@ -116,8 +115,8 @@ class Recourse(AboutRow):
         entry |= {"open_ends": change.open_ends} if change.open_ends else {}
         return entry | ({"distance": _plain(change.distance)} if self.by == "distance" else {})
 
-    def _moves(self, change: Change) -> str:
-        return joined(self._move(*move, change.open_ends) for move in change.changes.items())
+    def _moves(self, change: Change) -> list[str]:
+        return [self._move(*move, change.open_ends) for move in change.changes.items()]
 
     def _move(self, name: str, value: Any, open_ends: Values) -> str:
         feature = self.scope.features[index := self.scope.index(name)]
@@ -131,7 +130,7 @@ class Recourse(AboutRow):
         lines = []
         for place, change in enumerate(self.alternatives or [None], 1):
             line: Record = {"alternative": change and place} if self.k > 1 else {}
-            line["changes"] = self._moves(change) if change else ""
+            line["changes"] = joined(self._moves(change)) if change else ""
             if self.by == "distance":
                 line["distance"] = change and _plain(change.distance)
                 line["units"] = _sizes(change.units, "{size} of {name}") if change else ""
@@ -139,10 +138,11 @@ class Recourse(AboutRow):
         return lines
 
     def _advice(self, change: Change) -> str:
+        moves = joined(cut(self._moves(change)))
         if self.by == "count":
-            return f"change {self._moves(change)}."
+            return f"change {moves}."
         distance = span(change.distance, change.distance, _DIGITS)
-        return f"change {self._moves(change)} (distance {distance})."
+        return f"change {moves} (distance {distance})."
 
     def _remarks(self) -> list[str]:
         lines = [f"Or {self._advice(change)}" for change in self.alternatives[1:]]
@@ -153,20 +153,31 @@ class Recourse(AboutRow):
             least = outward(self.lower, up=False, digits=_DIGITS)
             lines.append(f"No change has a distance below {least}.")
         if self.by == "distance" and (units := self.units):
-            is_few = len(units) <= _FEW_UNITS
-            sizes = _sizes(units, "{size} of {name}") if is_few else "as the JSON gives it"
+            sizes = _sizes(units, "{size} of {name}", whole=False)
             lines.append(f"One unit of distance is {sizes}.")
         return lines
 
+    @property
+    def _goal(self) -> str:
+        return "another class" if self.target is None else f"class {shown(self.target)}"
+
+    @property
+    def _meaning(self) -> str:
+        return f"The changes are those that give {self._goal}."
+
+    def _cells(self) -> list[Record]:
+        smallest = self.smallest if self.outcome == "found" else None
+        return [line | {"proved smallest": smallest} for line in super()._cells()]
+
     def __str__(self) -> str:
-        goal = "another class" if self.target is None else f"class {shown(self.target)}"
+        goal = self._goal
         if self.outcome == "unneeded":
             return self._text(" already; no change is needed.", []).split("\n")[0]
         if self.outcome == "found":
             return self._text(
                 f". For {goal}, {self._advice(self.alternatives[0])}", self._remarks()
             )
-        moving = _sizes(self.steps, "{name} by at most {size}")
+        moving = _sizes(self.steps, "{name} by at most {size}", whole=False)
         change = f"allowed change{f' that moves {moving}' if self.steps else ''} gives {goal}"
         if self.outcome == "impossible":
             return self._text(f". No {change} (proved).", [])

@@ -1,6 +1,5 @@
 """Answers about what it takes to change a class: by flips, or within a distance of a row."""
 
-import html
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ from threshproof.core.axes import Point
 from threshproof.core.labels import Value
 from threshproof.core.numbers import Number, float_above, float_below
 from threshproof.core.wording import Id, as_json, opening, outward, plural, shown, span, stated
-from threshproof.results.base import BadRow, Result, Results, Unanswered
+from threshproof.results.base import BadRow, Result, Results, Status, Unanswered
 from threshproof.results.explanations import AboutRow, Values, moves_text, row_columns, row_fields
 from threshproof.results.fields import (
     CLASS,
@@ -48,6 +47,12 @@ class Robustness(AboutRow):
     @property
     def _ends(self) -> dict[str, int | None]:
         return {"lower": self.lower, "upper": self.upper}
+
+    @property
+    def _meaning(self) -> str:
+        if self.lower is None:
+            return "The class cannot be changed."
+        return "Flips are the fewest changes that alter the class."
 
     def __str__(self) -> str:
         if self.lower is None:
@@ -148,9 +153,27 @@ class RowVerdict(Verdict):
         moves = self.counterexample
         return None if moves is None else self.scope.values(self.point) | moves
 
+    @property
+    def status(self) -> Status:
+        """A row that has nothing to be compared with is not bad input."""
+        return Status.ANSWERED if self.verdict == "vacuous" else super().status
+
+    @property
+    def _meaning(self) -> str:
+        return f"A verdict says whether the row's class holds {self.neighbourhood}."
+
+    def _cells(self) -> list[Record]:
+        [line] = self._table()
+        line = {key: line[key] for key in line if key not in self.neighbourhood.to_json()}
+        moves = self.counterexample
+        return [line | {"counterexample": _changes(moves) if moves else None}]
+
     def __str__(self) -> str:
         if self.label is None:
             return opening(self.row, "the class depends on how the deployed model rounds.", self.id)
+        if self.verdict == "vacuous":
+            head = f"vacuous: no other input is allowed {self.neighbourhood}."
+            return "\n  ".join([opening(self.row, head, self.id), *self._notes()])
         notes = ["No other input of the features' types is that near."] * self.is_alone
         if self.true_label not in (None, self.label):
             notes.insert(0, f"That class is wrong: its label is {shown(self.true_label)}.")
@@ -182,6 +205,7 @@ class Totals:
     has_labels: bool
     proved: int = 0
     refuted: int = 0
+    vacuous: int = 0
     bad: int = 0
     correct: int = 0
     certified: int = 0
@@ -190,18 +214,16 @@ class Totals:
         for answer in answers:
             self.bad += isinstance(answer, BadRow)
             if isinstance(answer, RowVerdict) and answer.label is not None:
-                is_correct, is_proved = (
-                    answer.label == answer.true_label,
-                    answer.verdict == "proved",
-                )
-                self.proved += is_proved
+                is_correct = answer.label == answer.true_label
+                self.proved += answer.verdict == "proved"
+                self.vacuous += answer.verdict == "vacuous"
                 self.refuted += answer.verdict == "refuted"
                 self.correct += is_correct
-                self.certified += is_correct and is_proved
+                self.certified += is_correct and answer.verdict in ("proved", "vacuous")
 
     @property
     def unknown(self) -> int:
-        return self.rows - self.proved - self.refuted - self.bad
+        return self.rows - self.proved - self.refuted - self.vacuous - self.bad
 
     def share(self, count: int) -> float | None:
         return count / self.rows if self.has_labels and self.rows else None
@@ -210,6 +232,8 @@ class Totals:
         facts: Record = {
             "totals": {k: getattr(self, k) for k in ("rows", "proved", "refuted", "unknown", "bad")}
         }
+        if self.vacuous:
+            facts["totals"]["vacuous"] = self.vacuous
         if self.has_labels:
             facts["accuracy"] = self.share(self.correct)
             facts["certified_accuracy"] = self.share(self.certified)
@@ -217,6 +241,7 @@ class Totals:
 
     def __str__(self) -> str:
         verdicts = f"{self.proved:,} proved, {self.refuted:,} refuted, {self.unknown:,} unknown"
+        verdicts += f", {self.vacuous:,} vacuous" * bool(self.vacuous)
         unread = f", {self.bad:,} not read" * bool(self.bad)
         text = f"{plural(self.rows, 'row')}: {verdicts}{unread}."
         if not (self.has_labels and self.rows):
@@ -257,14 +282,9 @@ class RowVerdicts(Results[RowVerdict]):
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | self.totals.to_json()
 
-    def __str__(self) -> str:
-        return f"{super().__str__()}\n{self.totals}".lstrip()
-
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}\n{self.totals}".lstrip()
-
-    def _repr_html_(self) -> str:
-        return f"{super()._repr_html_()}<pre>{html.escape(str(self.totals))}</pre>"
+    @property
+    def _ending(self) -> list[str]:
+        return str(self.totals).split("\n")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -286,6 +306,12 @@ class Radius(AboutRow):
     def _ends(self) -> dict[str, float | None]:
         ends = ("lower", self.lower, float_below), ("upper", self.upper, float_above)
         return {k: x if x is None or isinstance(x, int) else rounded(x) for k, x, rounded in ends}
+
+    @property
+    def _meaning(self) -> str:
+        if self.lower is None:
+            return "The class cannot be changed by moving numbers."
+        return "Epsilon is the least move of the numbers that alters the class."
 
     def __str__(self) -> str:
         if self.lower is None:

@@ -1,27 +1,37 @@
 """Answers about how many inputs there are of some kind."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from threshproof.core.axes import Point
+from threshproof.core.errors import InputError, quoted
 from threshproof.core.labels import Value
 from threshproof.core.numbers import float_above, float_below, to_text
-from threshproof.core.wording import opening, shown, span
-from threshproof.results.base import Scoped
+from threshproof.core.wording import opening, plural, row_name, shown, span
+from threshproof.model.model import Model
+from threshproof.results.base import Drawable, Scoped
 from threshproof.results.fields import (
     CLASS,
     RANGES_IF_ANY,
     ROW_IF_ANY,
     Field,
     Fields,
+    Record,
     Spread,
     is_none,
     or_none,
 )
 from threshproof.rows.distributions import Interval, Measure
 from threshproof.rows.neighbourhoods import Neighbourhood
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_BARS = 50
 
 
 class Count(NamedTuple):
@@ -76,6 +86,12 @@ class Estimate(NamedTuple):
     samples: int
     confidence: float
 
+    def __str__(self) -> str:
+        return (
+            f"{self.low:.4g} to {self.high:.4g} "
+            f"with {self.confidence:.0%} confidence, from {self.samples:,} inputs"
+        )
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Counted(Scoped):
@@ -87,7 +103,7 @@ class Counted(Scoped):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Bounds(Counted):
+class Bounds(Counted, Drawable):
     """How many of the inputs, or of those within `flips` of a row, have a class."""
 
     label: Value
@@ -132,20 +148,58 @@ class Bounds(Counted):
     def exact(self) -> bool:
         return self.probability.gap == 0
 
-    def __str__(self) -> str:
+    @property
+    def _near(self) -> str:
         near = "" if self.flips is None else f" within {self.flips} flips"
-        near = f" {self.neighbourhood}" if self.neighbourhood else near
+        return f" {self.neighbourhood}" if self.neighbourhood else near
+
+    @property
+    def _meaning(self) -> str:
+        return f"These are the inputs{self._near} of the row." if self._near else ""
+
+    def _cells(self) -> list[Record]:
+        line = {
+            "row": self.row,
+            "class": self.label,
+            "inputs": self.count and span(*self.count),
+            "probability": span(*self.probability),
+            "bounds": "exact" if self.exact else "certified",
+            "sampled estimate, not a bound": self._sampled and str(self._sampled),
+            "stopped": self.stopped,
+        }
+        return [line]
+
+    @property
+    def _sampled(self) -> Estimate | None:
+        return self.estimate if self.estimate and self.estimate.samples else None
+
+    def _most_drawn(self) -> int:
+        classes = len(self.model.classes)
+        return _MOST_BARS // classes * classes or _MOST_BARS
+
+    @classmethod
+    def _draw(cls, answers: Sequence[Self]) -> tuple["Figure", list[str]]:
+        from threshproof.pictures import Bar, BarChart, bar_charts
+
+        bars, has_rows = [], len({answer.row for answer in answers}) > 1
+        for x in answers:
+            label = f"row {row_name(x.row, x.id)}, " * has_rows + f"class {shown(x.label)}"
+            low, high = map(float, x.probability)
+            estimate = x._sampled[:2] if x._sampled else None
+            bars.append(Bar(label, low, high, span(*x.probability, digits=4), estimate))
+        chart = BarChart(f"How often each class is given{answers[0]._near}", "probability", bars)
+        levels = {f"{x._sampled.confidence:.0%}" for x in answers if x._sampled}
+        return bar_charts([chart]), [f"An estimate has {level} confidence." for level in levels]
+
+    def __str__(self) -> str:
+        near = self._near
         how = "exact" if self.exact else "certified"
         share = Share(self.probability, self.count)
         lines = [opening(self.row, f"class {shown(self.label)}{near}: {share} ({how}).", self.id)]
         if self.estimate and not self.estimate.samples:
             lines.append("No sampled estimate: no allowed input was drawn before the limit.")
         elif self.estimate:
-            low, high, samples, confidence = self.estimate
-            lines.append(
-                f"Sampled estimate, not a bound: {low:.4g} to {high:.4g} "
-                f"with {confidence:.0%} confidence, from {samples:,} inputs."
-            )
+            lines.append(f"Sampled estimate, not a bound: {self._sampled}.")
         return "\n  ".join(lines + self._notes())
 
 
@@ -161,3 +215,43 @@ class Step(NamedTuple):
     label: Value
     explanation: dict[str, Value]
     reason: dict[str, Value]
+
+
+class Steps(Iterator[Step]):
+    """The leaves of a neuron's search tree, each found when it is asked for.
+
+    `counts` starts the same search afresh, and gives just the bounds after each leaf.
+    """
+
+    def __init__(
+        self, neuron: Model, steps: Iterator[Step], counts: Callable[[], Iterator[Count]]
+    ) -> None:
+        self._neuron, self._steps, self._counts = neuron, steps, counts
+
+    def __next__(self) -> Step:
+        return next(self._steps)
+
+    def __repr__(self) -> str:
+        return "<The steps of a search tree: iterate over them, or plot() their bounds>"
+
+    def plot(self, steps: int = 10_000) -> "Figure":
+        """A matplotlib figure of the bounds after each of the first `steps` leaves.
+
+        It starts from the first leaf, and uses up none of this iterator's.
+        """
+        from threshproof.pictures import Panel, line_charts, with_notes
+
+        if not isinstance(steps, int) or steps < 1:
+            raise InputError(f"steps must be a whole number, 1 or more, not {quoted(steps)}")
+        size = 2 ** len(self._neuron.features)
+        counts = list(islice(self._counts(), steps))
+        leaves = range(1, len(counts) + 1)
+        series = [
+            ("upper bound", leaves, [[count.upper / size for count in counts]]),
+            ("lower bound", leaves, [[count.lower / size for count in counts]]),
+        ]
+        last = span(*(Fraction(count, size) for count in counts[-1]), digits=4)
+        title = f"After {plural(len(counts), 'step')}, the share is {last}"
+        share = f"share of the inputs with class {shown(self._neuron.classes[1])}"
+        panel = Panel(title, "steps", share, series, log_x=len(counts) > 30)
+        return with_notes(line_charts([panel]), [self._neuron.scope.sentence])

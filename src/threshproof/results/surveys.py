@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from threshproof.circuit.bins import bins_of
 from threshproof.circuit.lowering import compiled
@@ -13,10 +13,10 @@ from threshproof.core.decimals import between, typed
 from threshproof.core.errors import InputError
 from threshproof.core.labels import Value
 from threshproof.core.numbers import exact, to_text
-from threshproof.core.wording import in_columns, joined, outward, plural, shown, span
+from threshproof.core.wording import cut, in_columns, joined, outward, plural, shown, span
 from threshproof.model.features import Numeric
 from threshproof.model.model import Model
-from threshproof.results.base import Scoped
+from threshproof.results.base import Drawable, Scoped
 from threshproof.results.fields import (
     Field,
     Fields,
@@ -29,7 +29,11 @@ from threshproof.results.fields import (
 from threshproof.results.shares import Count, Share, interval_json
 from threshproof.rows.distributions import Interval
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _SHOWN = 25
+_UNFINISHED_DRAWN = 10
 
 
 class FeatureFacts(NamedTuple):
@@ -61,7 +65,7 @@ def _unit_json(unit: tuple[int, int, int]) -> Record:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Inspection(Scoped):
+class Inspection(Drawable):
     """`scores` bounds each score, bias included. `reasons` counts the reasons of each class.
 
     `constant_units` lists (hidden layer, unit, output) for the units that no input can change.
@@ -124,6 +128,26 @@ class Inspection(Scoped):
         counts = zip(self.model.classes, self.reasons, strict=True)
         return [{"class": c, "count": None if n is None else to_text(n)} for c, n in counts]
 
+    @classmethod
+    def _draw(cls, answers: Sequence[Self]) -> tuple["Figure", list[str]]:
+        from threshproof.pictures import Bar, BarChart, bar_charts
+
+        [found] = answers
+        bars = [
+            Bar(shown(name), float(x.lower), float(x.upper), _rough(x), is_unfinished=bool(stopped))
+            for name, _, _, _, x, stopped in found.ranked
+            if x
+        ]
+        if not bars:
+            raise InputError("no feature is known to have an influence, so there is none to draw")
+        drawn = [bar for bar in bars if not bar.is_unfinished][:_SHOWN]
+        drawn += [bar for bar in bars if bar.is_unfinished][:_UNFINISHED_DRAWN]
+        notes = found.about_unfinished
+        if len(drawn) < len(found.features):
+            notes.append(f"This shows {len(drawn)} of the {len(found.features):,} features.")
+        meaning = "probability that changing the feature changes the class"
+        return bar_charts([BarChart("The influence of each feature", meaning, drawn)]), notes
+
     def __str__(self) -> str:
         model, ranked = self.model, self.ranked
         owners = [""] if len(self.scores) == 1 else [f" of class {shown(c)}" for c in model.classes]
@@ -140,10 +164,9 @@ class Inspection(Scoped):
                 else [f"Reasons for class {shown(label)}: {span(count, count)}."]
             )
         if idle := self.never_matter:
-            more = f" and {len(idle) - _SHOWN} more" * (len(idle) > _SHOWN)
-            lines.append(f"Never matter: {', '.join(map(shown, idle[:_SHOWN]))}{more}.")
+            lines.append(f"Never matter: {', '.join(cut(map(shown, idle), _SHOWN))}.")
         if not model.is_additive:
-            units = ", ".join(f"{layer}:{unit} is {on}" for layer, unit, on in self.constant_units)
+            units = ", ".join(cut(f"{at}:{unit} is {on}" for at, unit, on in self.constant_units))
             lines.append(f"Constant hidden units: {units or 'none found'}.")
         table = [
             ("feature", "direction", "influence", f"P(class {shown(model.classes[-1])}) by value")

@@ -7,7 +7,16 @@ from typing import Literal, NamedTuple
 
 from threshproof.core.errors import UnknownVerdictError
 from threshproof.core.labels import Value
-from threshproof.core.wording import as_json, joined, limit_note, plural, shown, stated
+from threshproof.core.wording import (
+    abridged,
+    as_json,
+    cut,
+    joined,
+    limit_note,
+    plural,
+    shown,
+    stated,
+)
 from threshproof.model.model import Model
 from threshproof.model.scope import Scope
 from threshproof.properties.effects import Effect
@@ -98,9 +107,23 @@ class Verdict(Scoped):
 
     @property
     def _example_text(self) -> str:
-        return " ".join(self._example())
+        return " ".join(self._example(whole=True))
 
-    def _example(self) -> list[str]:
+    @property
+    def _claim_text(self) -> str:
+        """The claim, with a long condition or list of features cut short."""
+        text, condition = str(self.claim), str(self.claim.condition)
+        if isinstance(self.claim, Effect):
+            names = [shown(self.model.names[feature]) for feature in self.claim.twins]
+            text = joined(cut(names)).join(text.rsplit(joined(names), 1))
+        return text.replace(condition, abridged(condition), 1)
+
+    def _cells(self) -> list[Record]:
+        short = {"property": self._claim_text, "example": " ".join(self._example())}
+        lines = super()._cells()
+        return [{key: short.get(key, cell) for key, cell in line.items()} for line in lines]
+
+    def _example(self, *, whole: bool = False) -> list[str]:
         if self.counterexample is None:
             return []
         first, *rest = (
@@ -108,11 +131,11 @@ class Verdict(Scoped):
             for label in self.labels
         )
         classes = first if self.other else " against ".join([first, *rest])
-        lines = [f"Counterexample, with {classes}: {stated(self.counterexample)}."]
+        lines = [f"Counterexample, with {classes}: {stated(self.counterexample, whole=whole)}."]
         if self.other is not None:
             before, after = as_json(self.counterexample) or {}, as_json(self.other) or {}
             changed = {n: v for n, v in after.items() if v != before[n]}
-            lines.append(f"It has {rest[0]} when {stated(changed, 'becomes')}.")
+            lines.append(f"It has {rest[0]} when {stated(changed, 'becomes', whole=whole)}.")
         return lines
 
     def __str__(self) -> str:
@@ -128,7 +151,7 @@ class Verdict(Scoped):
             line = [f"{self.verdict:8} {shown(self.name)}", *notes, *limit_note(self.stopped)]
             return "\n  ".join(["  ".join(line), *filter(None, [self.scope.sentence])])
         notes += [*self._count(), *self._notes()]
-        return "\n  ".join([f"{self.verdict.capitalize()}: {self.claim}.", *notes])
+        return "\n  ".join([f"{self.verdict.capitalize()}: {self._claim_text}.", *notes])
 
     def _count(self) -> list[str]:
         if self.violations and not self.violations.probability.upper:
@@ -178,9 +201,9 @@ class Fault:
         return self._json.record(self)
 
     def __str__(self) -> str:
-        text = f"{as_json(self.reason)} is {self.kind}"
+        text = f"{abridged(str(as_json(self.reason)))} is {self.kind}"
         if self.witness is not None:
-            return f"{text}, since {as_json(self.witness)} has another class"
+            return f"{text}, since {abridged(str(as_json(self.witness)))} has another class"
         if self.spare is not None:
             return f"{text}, since it does not need {shown(self.spare)}"
         return text + ", since no allowed input meets it" * (self.kind == "vacuous")
@@ -263,11 +286,16 @@ class CrossCheck(Scoped):
         marks = {True: "ok", False: "WRONG", None: "open"}
         for check in self.checks:
             lines += [check.subject] * (check.subject != subject)
-            lines.append(f"  {marks[check.agrees]:5} {check.engine:6} {check.asked}: {check.found}")
+            outcome = f"{abridged(check.asked)}: {abridged(check.found)}"
+            lines.append(f"  {marks[check.agrees]:5} {check.engine:6} {outcome}")
             subject = check.subject
         lines += [f"Not checked: {gap}." for gap in self.unchecked]
         lines += [self.summary, *self._notes()]
         return "\n".join([*lines, *(["To reproduce it:", self.case] if self.case else [])])
+
+    def __repr__(self) -> str:
+        """No line of a disagreement is left out."""
+        return str(self) if self.status == Status.REFUTED else super().__repr__()
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -67,11 +67,11 @@ class SpecVerdict(Verdict):
         lines += [f"(Y_{i} {y})" for i, y in enumerate(outputs)]
         return f"{word}\n(" + "\n ".join(lines) + ")\n"
 
-    def _example(self) -> list[str]:
+    def _example(self, *, whole: bool = False) -> list[str]:
         if self.counterexample is None:
             return []
-        if len(self.counterexample) <= _MOST_SHOWN:
-            return [f"Counterexample: {stated(self.counterexample)}."]
+        if whole or len(self.counterexample) <= _MOST_SHOWN:
+            return [f"Counterexample: {stated(self.counterexample, whole=whole)}."]
         size = plural(len(self.counterexample), "input")
         return [f"The counterexample's {size} are in the JSON and in the result file."]
 
