@@ -15,6 +15,7 @@ import threshproof as tp
 from tests.support import brute, strategies
 from threshproof.circuit.lowering import compiled
 from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.network import tightening
 from threshproof.network.chances import ChanceBounds
 from threshproof.network.tightening import Tightening
 from threshproof.queries.measure import population
@@ -102,6 +103,22 @@ def test_the_tail_of_a_sum_of_whole_numbers(top):
     assert bound == 0
 
 
+@pytest.mark.parametrize("way", [-1, 1])
+def test_both_tails_of_a_skewed_sum(way):
+    """Rare bits take the sum far above its mean, and only a little below."""
+    weights, masses = [1] * 30 + [2, 5, 9], np.ones(1, object)
+    for weight in weights:
+        masses = np.convolve(masses, np.array([19, *[0] * (weight - 1), 1], object))
+    features, sums = [tp.Binary(f"x{i}") for i in range(33)], way * np.arange(len(masses))
+    for least in sums.tolist():
+        model = one_unit(features, [way * weight for weight in weights], -least)
+        inputs = population(model, model.scope, dict.fromkeys(model.names, Fraction(1, 20)))
+        off, on = ChanceBounds(compiled(model), inputs.marginals).examine({}, Budget()).classes
+        truth = Fraction(masses[sums >= least].sum(), 20**33)
+        assert 1 - Fraction(off) <= truth <= Fraction(on)
+        assert min(off, on) < 0.01 or abs(least) < 30
+
+
 def test_a_float_is_the_one_below_an_even_spread():
     """Each feature is 1 or the next float, so their mean is below the middle of the range."""
     step = Fraction(1, 2**23)
@@ -123,6 +140,29 @@ def test_splitting_floats_reaches_the_gap():
     assert found.probability.lower <= Fraction(1, 4) <= found.probability.upper
     assert found.probability.gap <= 0.02
     assert (found.method, found.stopped, found.estimate) == ("neurons", None, None)
+
+
+def test_splitting_goes_on_though_it_gains_nothing_yet():
+    random = np.random.default_rng(0)
+    weights = [random.choice([-1, 1], shape) for shape in ((60, 20), (20, 3))]
+    model = tp.from_arrays(weights, [[0] * 20, [0] * 3], activation="step", domain=(-1.0, 1.0))
+    boxes = Tightening(compiled(model), population(model, model.scope).marginals, Budget())
+    boxes.run(0.001, Budget(), splits=600)
+    assert boxes.splits == 600 and boxes.bounds() == [(0, 1)] * 3
+    found = tp.bounds(model, time_limit=0.2)[0]
+    assert found.stopped == "time limit" and found.estimate.samples
+
+
+def test_boxes_that_are_given_up_for_memory_stay_in_the_bounds(monkeypatch):
+    model = corner()
+    boxes = Tightening(compiled(model), population(model, model.scope).marginals, Budget())
+    monkeypatch.setattr(tightening, "_MOST_HELD", 500)
+    boxes.run(0, Budget(), splits=200)
+    lower, upper = boxes.bounds()[1]
+    assert 0 < lower < Fraction(1, 4) < upper < 0.5 and len(boxes._open) < 25
+    monkeypatch.setattr(tightening, "_MOST_HELD", 0)
+    with pytest.raises(Stopped, match="size limit"):
+        boxes.run(0, Budget())
 
 
 def test_wide_bounds_come_with_an_estimate():

@@ -1,6 +1,6 @@
 """Bounds on the chance of each class of a network, from those of its neurons.
 
-A first-layer unit is one neuron over independent features, so a Chernoff bound limits its chance of
+A first-layer unit is one neuron over independent features, so tail bounds limit its chance of
 being on, and of being off. Later units read inputs that depend on each other. But within an event
 of probability t, an input whose chance is at most q is on for at most a share q / t of the time.
 If a unit's sum falls short even with those shares, its own chance is below t.
@@ -12,6 +12,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,7 @@ class Moments(NamedTuple):
     blur: float
 
     @staticmethod
+    @lru_cache(2**12)  # the boxes of a search share most of their marginals
     def of(marginal: Marginal, axis: Axis) -> "Moments":
         pieces = marginal.pieces
         low, high = min(piece[0] for piece in pieces), max(piece[1] for piece in pieces)
@@ -98,8 +100,8 @@ class _Sums(NamedTuple):
     deviation: Array
     scale: Array
     blur: Array
-    jump: Array
-    """The most that one feature can change each sum."""
+    jumps: Array
+    """The most that one feature can take each sum above its mean, and the most below."""
 
 
 class Examined(NamedTuple):
@@ -124,8 +126,6 @@ class ChanceBounds:
             self._table = first.scores.rows(np.arange(len(first.units))).astype(float)
         if self._slopes is not None:
             self._sizes, self._squares = map(self._slopes.mapped, (np.abs, np.square))
-            axis = 1 if isinstance(self._slopes, Dense) else None
-            self._steepest = self._sizes.values.max(axis=axis, initial=0)
             self._spreads = np.array(list(map(Moments.of, paced(marginals, 10), self._axes)))
 
     def examine(self, narrowed: dict[int, Marginal], budget: Budget) -> Examined:
@@ -147,17 +147,17 @@ class ChanceBounds:
 
     def _first_sums(self, narrowed: dict[int, Marginal]) -> tuple[_Sums, Array, dict[int, Array]]:
         """The sums, with each feature's scale and the scales of its table's terms."""
-        low, high, mean, deviation, scale, blur, jump = np.zeros((7, len(self._table)))
+        low, high, mean, deviation, scale, blur, jumps = np.zeros((7, len(self._table)))
         scales, tabled = np.zeros(len(self._axes)), {}
         if self._slopes is not None:
             spreads = self._spreads.copy()
-            for feature, marginal in narrowed.items():
-                spreads[feature] = Moments.of(marginal, self._axes[feature])
+            if narrowed:
+                spreads[list(narrowed)] = [Moments.of(narrowed[f], self._axes[f]) for f in narrowed]
             lows, highs, means, deviations, scales, blurs = spreads.T
             low, high = (end[:, 0] for end in self._slopes.bound(lows[:, None], highs[:, None]))
             mean = self._slopes.apply(means[:, None])[:, 0]
             deviation, scale = np.sqrt(self._squares.apply(np.c_[deviations, scales] ** 2)).T
-            jump = self._steepest * (highs - lows + _ROUNDOFF * np.maximum(highs, -lows)).max()
+            jumps = self._jumps(lows, highs, means)
             blur = self._sizes.apply(blurs[:, None])[:, 0]
         for feature, scores, masses in self._cells(narrowed):
             least, most = scores.min(axis=1), scores.max(axis=1)
@@ -165,8 +165,17 @@ class ChanceBounds:
             tabled[feature] = (most - least) / 2  # Hoeffding's lemma
         # A slope and a table may read the same feature. Scales add, whatever the dependence.
         extra = np.sqrt(sum(each**2 for each in tabled.values()))
-        jump = jump + 2 * np.max(list(tabled.values()), axis=0, initial=0)
-        return _Sums(low, high, mean, deviation + extra, scale + extra, blur, jump), scales, tabled
+        jumps = jumps + np.full((2, len(low)), 2 * np.max(list(tabled.values()), axis=0, initial=0))
+        return _Sums(low, high, mean, deviation + extra, scale + extra, blur, jumps), scales, tabled
+
+    def _jumps(self, lows: Array, highs: Array, means: Array) -> Array:
+        """The most that one slope's term can be above its mean, and the most below."""
+        error = _ROUNDOFF * np.maximum(highs, -lows)
+        rises, falls = highs - means + error, lows - means - error
+        if not isinstance(self._slopes, Dense):
+            return np.asarray(self._sizes.values.max(initial=0) * np.maximum(rises, -falls).max())
+        up, down = self._slopes.values * rises, self._slopes.values * falls
+        return np.array([np.maximum(up.max(1), down.max(1)), -np.minimum(up.min(1), down.min(1))])
 
     def _cells(self, narrowed: dict[int, Marginal]) -> Iterator[tuple[int, Array, Array]]:
         """Each feature with a table, the scores of the cells that can occur, and their masses."""
@@ -195,17 +204,18 @@ def _error(block: Block) -> Array:
 def _of_neurons(layer: Thresholds, sums: _Sums) -> UnitChances:
     block, sure, maybe = layer
     error, unsure = _error(block), sure - block.whole
-    deviation, scale, jump = (x * _UP + _TINY for x in (sums.deviation, sums.scale, sums.jump))
+    deviation, scale, jumps = (x * _UP + _TINY for x in (sums.deviation, sums.scale, sums.jumps))
 
-    def tail(distance: Array, is_out_of_reach: Array) -> Array:
+    def tail(distance: Array, jump: Array, is_out_of_reach: Array) -> Array:
         distance = np.maximum(distance - sums.blur * _UP - error, 0)
         exponent = np.maximum((distance / scale) ** 2 / 2, _bennett(distance, deviation, jump))
-        chance = np.exp(-exponent / _UP) * _UP
+        cantelli = 1 / (1 + (distance / deviation) ** 2)
+        chance = np.minimum(np.exp(-exponent / _UP), cantelli) * _UP
         return np.where(is_out_of_reach, 0, chance.clip(_TINY, 1))
 
     return UnitChances(
-        on=tail(maybe - sums.mean, sums.high + error < maybe),
-        off=tail(sums.mean - unsure, sums.low - error > unsure),
+        on=tail(maybe - sums.mean, jumps[0], sums.high + error < maybe),
+        off=tail(sums.mean - unsure, jumps[1], sums.low - error > unsure),
     )
 
 

@@ -17,9 +17,8 @@ from threshproof.search.shares import Shares
 
 _ONE = 2**80
 """Probabilities are added up as whole numbers of 1 / _ONE, each rounded up."""
-_FIRST_REVIEW = 256
-_LEAST_GAIN = 0.01
-"""Splitting ends once doubling the number of boxes takes less than this share off the gap."""
+_MOST_HELD = 2**21
+"""The open boxes hold this many numbers at most, which is about 100 MB."""
 
 
 class _Box(NamedTuple):
@@ -30,6 +29,11 @@ class _Box(NamedTuple):
     chances: list[int]
     """For each class, a bound on the mass that may have it. Then the same for lacking it."""
 
+    @property
+    def size(self) -> int:
+        """About how many numbers it holds."""
+        return 20 + len(self.narrowed) + len(self.chances)
+
 
 class Tightening:
     """`bounds` is sound at every moment. It starts from the neurons' bounds on the whole box."""
@@ -38,11 +42,12 @@ class Tightening:
         self._axes, self.marginals = network.scope.axes, marginals
         self._chances, self._classes = ChanceBounds(network, marginals), len(network.classes)
         self._open: list[tuple[int, int, _Box]] = []
-        self._arrival = count()
+        self._arrival, self._held, self.splits = count(), 0, 0
+        self._limit = Limit.METHOD
+        """Why the gap is not met, if no box is left to split."""
         self._totals = [0] * 2 * self._classes
         self._add(self._examined(Fraction(1), {}, budget))
         self._best = self._totals
-        self._splits, self._review, self._reviewed_gap = 0, _FIRST_REVIEW, math.inf
 
     def bounds(self) -> list[Interval]:
         """Bounds on the share of each class."""
@@ -50,14 +55,22 @@ class Tightening:
         pairs = zip(shares, shares[self._classes :], strict=False)
         return [Interval(1 - lacking, having) for having, lacking in pairs]
 
-    def run(self, gap: float, budget: Budget) -> None:
-        """Split until every class is known within the gap, or no box is left to split."""
-        while self._open and (now := self._gap(self._best, _ONE)) > gap * _ONE:
-            if self._splits == self._review:
-                if now > self._reviewed_gap * (1 - _LEAST_GAIN):
-                    raise Stopped(Limit.METHOD)
-                self._review, self._reviewed_gap = 2 * self._review, now
+    def run(self, gap: float, budget: Budget, splits: float = math.inf) -> None:
+        """Split until every class is known within the gap, or so many splits have been made.
+
+        Raises Stopped if time runs out first, or no box is left to split.
+        """
+        while self.splits < splits and self._gap(self._best, _ONE) > gap * _ONE:
+            if not self._open:
+                raise Stopped(self._limit)
             self._split(budget)
+            if self._held > _MOST_HELD:
+                self._close_half()
+
+    def _close_half(self) -> None:
+        """Give up the boxes with least in doubt. Their bounds stay in the totals."""
+        self._open = sorted(self._open)[: len(self._open) // 2]  # a sorted list is a heap
+        self._held, self._limit = sum(box.size for _, _, box in self._open), Limit.SIZE
 
     def _gap(self, chances: list[int], whole: int) -> int:
         return max(map(sum, zip(chances, chances[self._classes :], strict=False))) - whole
@@ -72,7 +85,8 @@ class Tightening:
             for share, half in _halves(marginal, self._axes[box.feature])
         ]
         heapq.heappop(self._open)
-        self._splits += 1
+        self.splits += 1
+        self._held -= box.size
         if halves:
             self._totals = [a - b for a, b in zip(self._totals, box.chances, strict=True)]
             for half in halves:
@@ -92,6 +106,7 @@ class Tightening:
         doubt = self._gap(box.chances, math.ceil(box.mass * _ONE))
         if doubt > 0 and box.feature is not None:
             heapq.heappush(self._open, (-doubt, next(self._arrival), box))
+            self._held += box.size
 
 
 class ByNeurons(BranchAndBound):
