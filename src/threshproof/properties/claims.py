@@ -1,15 +1,15 @@
 """The property that a user states with a condition and one keyword."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from threshproof.conditions.parser import parsed
 from threshproof.conditions.trees import Stated
-from threshproof.core.errors import InputError, no_such, quoted
+from threshproof.core.errors import InputError, no_such
 from threshproof.model.binding import bind, widened_for
 from threshproof.model.model import Model
 from threshproof.properties.effects import Effect
 from threshproof.properties.outcomes import NO_CONDITION, Outcome, Property
+from threshproof.rows.neighbourhoods import named_features
 
 CLAIMS = ("then", "never", "ignores", "increasing", "decreasing")
 
@@ -27,10 +27,5 @@ def stated_property(model: Model, condition: Stated | None, claims: dict[str, An
     bound = bind(stated, scope)
     if kind in ("then", "never"):
         return Outcome(model, scope, bound, model.class_index(value), kind == "then")
-    is_many = kind == "ignores" and isinstance(value, Iterable) and not isinstance(value, str)
-    names = list(value) if is_many else [value]
-    if not names or not all(isinstance(name, str) for name in names):
-        several = " or a list of names" * (kind == "ignores")
-        raise InputError(f"{kind} takes a feature's name{several}, not {quoted(value)}")
-    first, *others = sorted(set(map(scope.index, names)))
+    first, *others = named_features(scope, kind, value)
     return Effect(model, scope, bound, first, kind, tuple(others))  # type: ignore[arg-type]

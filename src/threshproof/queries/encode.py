@@ -45,8 +45,8 @@ def encode(
     - `label`: that class. By default it is the second of two.
     - `then`, `never`, `ignores`, `increasing`, `decreasing`: a claim, as in `verify`. The solutions
       are then its counterexamples.
-    - `around`: one row. The solutions are then within `epsilon` or `flips` of it, as in `verify`,
-      and by default have any class but the row's.
+    - `around`: one row. The solutions are then within `epsilon` or `flips` of it, or differ from
+      it only in `ignores`, as in `verify`. By default they have any class but the row's.
     - `time_limit`: seconds for the whole call.
     """
     if to not in FORMATS:
@@ -65,8 +65,10 @@ def encode(
     if label is not None:
         refuse("a class to encode", stated)
     if around is not None:
-        refuse("around", stated + given(condition=condition))
-        neighbourhood, rows = Neighbourhood.of(model, epsilon, flips), Rows(model, around)
+        refuse(
+            "around", [kind for kind in stated if kind != "ignores"] + given(condition=condition)
+        )
+        neighbourhood, rows = Neighbourhood.of(model, epsilon, flips, ignores), Rows(model, around)
         if len(rows) != 1:
             raise InputError(f"a file encodes the inputs around one row, not {len(rows):,}")
         scope, point, inputs = neighbourhood.around(model, rows[0].scope, rows[0].point)

@@ -1,7 +1,7 @@
 """The inputs that a count or a probability speaks of, and the share of them that a class has."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -95,7 +95,7 @@ def population(
     models = [compiled(model, scope), *([other] if other else [])]
     scope, listed = scope.admit_named({scope.names[i]: masses for i, masses in chosen.items()})
     rules = compiled(model, scope).allowed
-    sloped = {index for each in models for index in _sloped(each)}
+    sloped = {index for each in models for index in sloped_features(each)}
     tests = [gate for each in (rules.circuit, condition) if each for gate in each.gates]
     marginals, sizes, by_bin = [], Counter[int | None](), []
     for index, feature in enumerate(paced(scope.features)):
@@ -135,10 +135,11 @@ def population(
     return Population(model, scope, marginals, total if is_uniform and total else None, measure)
 
 
-def _sloped(model: Compiled) -> Iterable[int]:
-    if matrix := model.layers[0].matrix:
-        return matrix.inputs()
-    return (index for gate in model.sums[0].gates for index in gate.slopes)
+def sloped_features(model: Compiled, rules: Circuit | None = None) -> set[int]:
+    """The features that a model, or these rules, multiply by a weight and do not just bin."""
+    matrix = model.layers[0].matrix
+    gates = [*(() if matrix else model.sums[0].gates), *(rules.gates if rules else ())]
+    return {*(matrix.inputs() if matrix else ()), *(f for gate in gates for f in gate.slopes)}
 
 
 def _of_bins(pieces: list[Piece], size: int | None, is_near: bool) -> tuple[Marginal, int | None]:

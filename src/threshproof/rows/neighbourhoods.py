@@ -5,21 +5,24 @@ between two floats, it also takes the float that the end would be rounded to.
 A stated range clips the neighbourhood. An inferred range that it leaves grows by epsilon at both
 ends, so that the rows of a table share one wider scope. A special value has no distance to others,
 so it stays as it is. So does a category, unless there are flips to spend on it.
+
+A neighbourhood can instead leave some features `free` over the whole scope, and keep the others.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from threshproof.core.axes import LARGEST, Axis, Ball, Domain, Dtype, Point
+from threshproof.core.axes import LARGEST, Axis, Ball, Domain, Dtype, Point, pinned
 from threshproof.core.budget import paced
 from threshproof.core.caches import Recent, per_object
 from threshproof.core.decimals import typed
 from threshproof.core.errors import InputError, located, quoted
 from threshproof.core.numbers import Number, exact, float_below, to_text
+from threshproof.core.wording import joined, shown
 from threshproof.model.binding import InBox
 from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.model.model import Model
@@ -54,12 +57,19 @@ class Neighbourhood:
     flips: int | None = None
     fractional: bool = False
     """Whether inferred whole numbers become floats even if epsilon is whole."""
+    free: tuple[str, ...] = ()
+    """The only features that change, if there is neither an epsilon nor flips."""
 
     @staticmethod
-    def of(model: Model, epsilon: Any, flips: Any) -> "Neighbourhood":
+    def of(model: Model, epsilon: Any, flips: Any, ignores: Any = None) -> "Neighbourhood":
         """From the user's options."""
+        if ignores is not None:
+            if epsilon is not None or flips is not None:
+                raise InputError("ignores cannot be combined with epsilon or flips")
+            places = named_features(model.scope, "ignores", ignores)
+            return Neighbourhood(None, free=tuple(model.names[place] for place in places))
         if epsilon is None and flips is None:
-            raise InputError("around needs epsilon, flips or both")
+            raise InputError("around needs epsilon, flips or both, or else ignores")
         if flips is not None and (not isinstance(flips, Integral) or int(flips) < 0):
             raise InputError(f"flips must be a whole number, 0 or more, not {quoted(flips)}")
         if _is_array(epsilon):
@@ -80,6 +90,15 @@ class Neighbourhood:
     def around(self, model: Model, scope: Scope, point: Point) -> Near:
         """The neighbourhood of a point. Its scope has the bound on the rounding within it."""
         box: dict[int, Domain] = {}
+        if self.free:
+            box = pinned(point, range(len(point)))
+            for name in self.free:
+                del box[scope.index(name)]
+            scope, words = (
+                about_box(model, scope, box),
+                f"the input is the row but for {self._names}",
+            )
+            return Near(scope, point, InBox(scope, box, None, words))
         if self.epsilon is not None:
             wide, moves, grown = _reaches(model).get((self, scope), lambda: self._reach(scope))
             moved = _recoded(scope, wide, point)
@@ -104,6 +123,10 @@ class Neighbourhood:
                 if axis.has(inner := min(max(codes[place], low), high)):
                     codes[place] = inner
         return tuple(codes)
+
+    @cached_property
+    def _names(self) -> str:
+        return joined(map(shown, self.free))
 
     @property
     def _sizes(self) -> tuple[dict[str, Number], Number]:
@@ -133,13 +156,17 @@ class Neighbourhood:
         return _Reach(wide, moves, list(wider))
 
     def to_json(self) -> dict[str, Any]:
+        if self.free:
+            return {"ignores": list(self.free)}
         size: Any = self.epsilon
         if size is not None:
             size = {n: _shown(e) for n, e in size} if isinstance(size, tuple) else _shown(size)
         return {k: v for k, v in (("epsilon", size), ("flips", self.flips)) if v is not None}
 
     def __str__(self) -> str:
-        """Such as "within 2 and 3 flips"."""
+        """Such as "within 2 and 3 flips", or "when only sex changes"."""
+        if self.free:
+            return f"when only {self._names} change{'s' * (len(self.free) == 1)}"
         parts = [] if self.flips is None else [f"{self.flips} flip{'s' * (self.flips != 1)}"]
         if isinstance(self.epsilon, tuple):
             sizes = ", ".join(f"{_text(size)} in {name}" for name, size in self.epsilon)
@@ -161,6 +188,16 @@ class _Reach(NamedTuple):
 def _reaches(model: Model) -> Recent[tuple[Neighbourhood, Scope], _Reach]:
     """Rows that come one by one share the work on their neighbourhoods."""
     return Recent(_MOST_REACHES)
+
+
+def named_features(scope: Scope, option: str, value: Any) -> list[int]:
+    """The features that an option names, in the model's order. Only `ignores` takes several."""
+    is_many = option == "ignores" and isinstance(value, Iterable) and not isinstance(value, str)
+    names = list(value) if is_many else [value]
+    if not names or not all(isinstance(name, str) for name in names):
+        several = " or a list of names" * (option == "ignores")
+        raise InputError(f"{option} takes a feature's name{several}, not {quoted(value)}")
+    return sorted(set(map(scope.index, names)))
 
 
 def is_amount(feature: Feature) -> bool:

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 class _AroundOptions(BatchOptions, total=False):
     epsilon: Epsilon | None
     flips: int | None
+    ignores: str | Sequence[str] | None
     labels: object
     engine: Choice
 
@@ -121,6 +122,8 @@ def verify(
       features, or both. The rows share the time, and what one leaves goes to the others. `id` is
       the column that names each row. With `labels`, the rows' true classes or the column that has
       them, the results have `accuracy` and `certified_accuracy`.
+    - `around` with `ignores`: whether each row keeps its class when only those features change.
+      It is "vacuous" for a row in which the rules let none of them change.
     - `vnnlib`: whether no input meets this VNN-LIB file. `model` is then an ONNX file, or a model
       that was imported from one.
     - `instances`: run this VNN-COMP list of networks, specs and seconds, with no `model`. The table
@@ -150,8 +153,8 @@ def verify(
     if around is not None:
         from threshproof.queries.verify.around import AroundRequest
 
-        refuse("around", stated)
-        request = AroundRequest(Neighbourhood.of(model, epsilon, flips), engine)
+        refuse("around", [kind for kind in stated if kind != "ignores"])
+        request = AroundRequest(Neighbourhood.of(model, epsilon, flips, ignores), engine)
         around = list(around) if isinstance(around, Iterator) else around  # to be read twice
         rows = Rows(model, around, id)
         classes = None if labels is None else true_classes(rows, around, labels)
