@@ -1,13 +1,14 @@
 """The study of a small step network that tells all ten digits apart."""
 
-from itertools import accumulate
+import math
+from contextlib import suppress
 from statistics import median
 from typing import Any, NamedTuple
 
 from threshproof import pictures
-from threshproof.circuit.lowering import exact_class
+from threshproof.circuit.lowering import compiled, exact_class
 from threshproof.core.axes import moved
-from threshproof.core.budget import Budget, Limit, watcher
+from threshproof.core.budget import Budget, Limit, Stopped, watcher
 from threshproof.core.wording import plural, span
 from threshproof.display.page import Picture, Section, publish
 from threshproof.display.tables import as_text
@@ -15,12 +16,15 @@ from threshproof.experiments import mnist
 from threshproof.formats.files import PathLike, make_folder
 from threshproof.formats.models import save
 from threshproof.model.model import Model
+from threshproof.network.tightening import Tightening
 from threshproof.pictures import Panel, Tile
 from threshproof.queries.bounds import bounds
+from threshproof.queries.bounds.estimates import estimates
 from threshproof.queries.explain import explain
+from threshproof.queries.measure import population
 from threshproof.queries.robustness import robustness
 from threshproof.results.base import Written
-from threshproof.results.shares import Bounds, Estimate, interval_json
+from threshproof.results.shares import Estimate, interval_json
 from threshproof.rows.distributions import Interval
 
 _DIGITS = (0, 2, 3, 4, 5, 7)
@@ -28,8 +32,9 @@ _REASON_SECONDS = 10
 _FLIPS = 3
 _PRECISION = 0.95
 _NOISE = 0.005
-_BOUND_SECONDS = 0.03, 0.1, 0.3, 1, 3
-_SAMPLES = 5000
+_BOXES = [2**power for power in range(14)]
+"""Work is counted in boxes and not in seconds, so that the picture is the same on any machine."""
+_SAMPLES = 20_000
 
 
 def study(path: PathLike, *, time_limit: float | None = None) -> Written:
@@ -88,7 +93,7 @@ def study(path: PathLike, *, time_limit: float | None = None) -> Written:
     for done, digit in enumerate(noisy := _DIGITS[:3]):
         row = test.pixels[test.labels == digit][0]
         stages.append(_Tightening.of(model, row, budget.share(len(noisy) - done + 1)))
-        panels.append(stages[-1].panel(f"the {digit} keeps its class"))
+        panels.append(stages[-1].panel(f"the {digit}"))
     report(steps - 1, steps, "drawing")
     headline = f"The {model.name} has a test accuracy of {accuracy:.2%}. "
     headline += f"Its median reason keeps {median(len(t.marks) for t in reasons):g} pixels. "
@@ -131,9 +136,14 @@ def study(path: PathLike, *, time_limit: float | None = None) -> Written:
             "Bounds that tighten",
             [
                 f"Each pixel is flipped with probability {_NOISE}, so there are too many images to "
-                "count. The bounds are certified. The estimate comes from samples."
+                "count. The bounds are certified, and a lower bound of 0 is not drawn. "
+                "The estimate comes from samples."
             ],
-            [Picture("network-tightening", "How often the class holds.", pictures.charts(panels))],
+            [
+                Picture(
+                    "network-tightening", "How often the class changes.", pictures.charts(panels)
+                )
+            ],
         ),
     ]
     folder = make_folder(path)
@@ -155,33 +165,40 @@ def study(path: PathLike, *, time_limit: float | None = None) -> Written:
 
 
 class _Tightening(NamedTuple):
-    """How often a row's class survives noise: bounds at each time limit, and an estimate."""
+    """How often a row's class survives noise: bounds by the number of boxes, and an estimate."""
 
-    intervals: list[Interval]
-    estimate: Estimate | None
+    intervals: dict[int, Interval]
+    estimate: Estimate
 
     @staticmethod
     def of(model: Model, row: Any, budget: Budget) -> "_Tightening":
         place = model.class_index(model.predict(row)[0])
         chances = {name: abs(int(on) - _NOISE) for name, on in zip(model.names, row, strict=True)}
-
-        def ask(seconds: float, gap: float, samples: int) -> Bounds:
-            limit = min(seconds, budget.remaining)
-            found = bounds(model, distribution=chances, gap=gap, samples=samples, time_limit=limit)
-            return found[place]
-
-        estimate = ask(_REASON_SECONDS, 1, _SAMPLES).estimate
-        intervals = (ask(seconds, 0, 0).probability for seconds in _BOUND_SECONDS)
-        return _Tightening(list(accumulate(intervals, Interval.__and__)), estimate)
+        inputs, intervals = population(model, model.scope, chances), {}
+        estimate = estimates(inputs, None, _SAMPLES, budget.share(2))[place]
+        with suppress(Stopped):
+            boxes = Tightening(compiled(model), inputs.marginals, budget)
+            for count in _BOXES:
+                boxes.run(0, budget, splits=count - 1)
+                intervals[count] = boxes.bounds()[place]
+        return _Tightening(intervals, estimate)
 
     def panel(self, title: str) -> Panel:
-        ends = [[float(interval[end]) for interval in self.intervals] for end in (0, 1)]
-        series = [("certified bounds", _BOUND_SECONDS, ends)]
-        if self.estimate and self.estimate.samples:
-            band = [[end] * len(self.intervals) for end in (self.estimate.low, self.estimate.high)]
-            series.append(("sampled estimate, not a bound", _BOUND_SECONDS, band))
-        return Panel(title, "time limit in seconds", "probability", series, style="lines")
+        """The chance of another class is small, so it is drawn on a log scale."""
+        boxes, kept = list(self.intervals), self.intervals.values()
+        curves = {
+            "certified upper bound": [[1 - each.lower for each in kept]],
+            "certified lower bound": [[1 - each.upper for each in kept]],
+            f"sampled estimate with {self.estimate.confidence:.0%} confidence, not a bound": [
+                [1 - end] * len(boxes) for end in (self.estimate.low, self.estimate.high)
+            ],
+        }
+        series = [
+            (name, boxes, [[float(y) or math.nan for y in curve] for curve in each])
+            for name, each in curves.items()
+        ]
+        return Panel(title, "boxes", "chance of another class", series, log_y=True, style="lines")
 
     def to_json(self) -> dict[str, Any]:
-        estimate = self.estimate and self.estimate._asdict()
-        return {"bounds": list(map(interval_json, self.intervals)), "estimate": estimate}
+        found = [{"boxes": count} | interval_json(each) for count, each in self.intervals.items()]
+        return {"bounds": found, "estimate": self.estimate._asdict()}
