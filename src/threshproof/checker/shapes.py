@@ -138,6 +138,7 @@ MODEL = {
         "scores_text?": bool,
         "whole?": (NUMBER, NUMBER),
         "sparse?": [(int, NUMBER)],
+        "vectorizer?": {str: Either(str, bool, [str], (int, int))},
     },
 }
 

@@ -11,9 +11,10 @@ from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError, located, no_such, quoted
 from threshproof.core.wording import joined
 from threshproof.formats.files import parse_json, read_text
-from threshproof.formats.tables import read_array, read_table
+from threshproof.formats.tables import read_array, read_table, read_texts
 from threshproof.model.model import Model
 from threshproof.queries.measure import population
+from threshproof.rows.containers import Sheet
 from threshproof.rows.neighbourhoods import is_amount
 
 _LINE_SECONDS = 4e-6
@@ -38,14 +39,18 @@ class Call:
             return None
         if path.lower().endswith(".npy"):
             return read_array(path, len(self.model.features))
+        vectorizer = self.model.source and self.model.source.vectorizer
+        sheet = read_texts(path, vectorizer.column) if vectorizer else self._features_in(path)
+        if not sheet.cells:
+            raise InputError(f"{path}: it has a header and no rows")
+        return sheet
+
+    def _features_in(self, path: str) -> Sheet:
         numeric = [f.name for f in self.model.features if isinstance(f, tp.Numeric)]
         columns = [*self.model.names, *(d.column for d in self.model.dummies)]
         labels = [value for f in self.model.features for value in getattr(f, "values", ())]
         padded = {x for x in (*columns, *labels) if isinstance(x, str) and x != x.strip()}
-        sheet = read_table(path, columns, numeric, padded.__contains__ if padded else None)
-        if not sheet.cells:
-            raise InputError(f"{path}: it has a header and no rows")
-        return sheet
+        return read_table(path, columns, numeric, padded.__contains__ if padded else None)
 
     @property
     def distribution(self) -> Any:

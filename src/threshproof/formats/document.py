@@ -16,6 +16,7 @@ from threshproof.model.layers import Layer, Table
 from threshproof.model.model import MAX_LAYERS, Model
 from threshproof.model.numeric import renamed
 from threshproof.model.source import Source
+from threshproof.model.vectorizer import Vectorizer
 
 T = TypeVar("T")
 _TYPES = ("binary", "categorical", "int", "float32", "float64")
@@ -79,7 +80,7 @@ def _source(item: Any) -> Source:
         {"dtype": str, "reach": object},
         {"columns": list, "unsure": list, "digest": str, "shape": list, "outputs": str}
         | {"dense_only": bool, "whole": list, "two_valued": bool, "adds_tables": bool}
-        | {"scores_text": bool, "sparse": list},
+        | {"scores_text": bool, "sparse": list, "vectorizer": dict},
     )
     spans = fields.get("unsure", [])
     if not all(isinstance(span, list) and len(span) == 3 for span in spans):
@@ -88,7 +89,17 @@ def _source(item: Any) -> Source:
         isinstance(text, str) for text in [*fields.get("columns", []), *(s[0] for s in spans)]
     ):
         raise InputError("the types of columns and the names of features must be text")
+    if "vectorizer" in fields:
+        with located("vectorizer"):
+            fields["vectorizer"] = _vectorizer(fields["vectorizer"])
     return Source(**fields)
+
+
+def _vectorizer(item: Any) -> Vectorizer:
+    kinds: dict[str, type] = {"analyzer": str, "token_pattern": str, "ngram_range": list}
+    kinds |= {"lowercase": bool, "strip_accents": str, "stop_words": list, "binary": bool}
+    kinds |= {"encoding": str, "decode_error": str, "column": str}
+    return Vectorizer(**_fields(item, kinds, {}))
 
 
 def _fields(item: Any, required: dict[str, type], optional: dict[str, type]) -> dict[str, Any]:

@@ -10,9 +10,10 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
-from threshproof.core.errors import InputError, listed, located
+from threshproof.core.errors import InputError, listed, located, quoted
 from threshproof.core.labels import is_blank, loose
 from threshproof.core.numbers import Figure
 from threshproof.formats.files import PathLike, read_bytes, read_text
@@ -74,6 +75,35 @@ def read_table(
     return Sheet(columns, table, str(path), [n for n, _ in rows], faults)
 
 
+def read_texts(path: PathLike, column: str) -> Sheet:
+    """Texts just as they are written: the lines of a .txt file, or a table with their `column`.
+
+    A text may hold any word or separator, so only the first line can be the header.
+    """
+    with located(path):
+        text = read_text(path)
+        if Path(path).suffix.lower() == ".txt":
+            lines = [[line.removesuffix("\n")] for line in io.StringIO(text, newline=None)]
+            return Sheet([column], lines, str(path), range(1, len(lines) + 1))
+        for separator in _SEPARATORS:
+            _, header = next(_records(text, separator, strict=False), (0, []))
+            if loose(column) in map(loose, header):
+                break
+        else:
+            raise InputError(
+                f"its first line names no column {quoted(column)}, which is where the model "
+                "looks for texts; rename the column, or give a .txt file with a text on each line"
+            )
+        (_, header), *rows = _records(text, separator, verbatim=True)
+    faults = {
+        number: f"it has {len(cells)} cells, and the header has {len(header)}"
+        for number, (_, cells) in enumerate(rows)
+        if len(cells) != len(header)
+    }
+    columns = [name.strip() for name in header]
+    return Sheet(columns, [cells for _, cells in rows], str(path), [n for n, _ in rows], faults)
+
+
 def _width(cells: list[str]) -> int:
     """The cells up to the last that is not empty. pandas leaves that above its index empty."""
     return max(place + 1 for place, cell in enumerate(cells) if cell)
@@ -131,17 +161,22 @@ def read_array(path: PathLike, width: int | None = None) -> Any:
     return array[None] if array.size == width and array.shape[0] != 1 else array
 
 
-def _records(text: str, separator: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    text: str, separator: str, strict: bool = True, verbatim: bool = False
+) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not blank, each with the line on which it starts.
 
     Strictness catches a quote that is never closed, which would swallow the rows after it.
+    Unless they are wanted `verbatim`, cells lose the spaces around them.
     """
     lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=not verbatim, strict=strict)
     line = 1
     try:
         for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
+            if verbatim and cells:
+                yield line, cells
+            elif any(stripped := [cell.strip() for cell in cells]):
                 yield line, stripped
             line = reader.line_num + 1
     except csv.Error as error:

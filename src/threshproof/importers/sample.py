@@ -73,6 +73,7 @@ class Sample:
 
     `wider` is the float type of every number, for a source that converts its input to one. `text`
     has the positions of the columns that are text in a file, even if they look like numbers.
+    With `is_counts`, it holds whole numbers even where its dtype is a float.
     """
 
     def __init__(
@@ -83,6 +84,7 @@ class Sample:
         *,
         wider: Floats | None = None,
         text: Collection[int] = (),
+        is_counts: bool = False,
     ) -> None:
         if isinstance(data, str | PathLike):
             data = read_frame(data, names, text)
@@ -106,7 +108,7 @@ class Sample:
             names = list(map(str, data.columns))
         self.names = [f"x{index}" for index in range(width)] if names is None else list(names)
         self.dtypes: list[Any] = list(data.dtypes) if self.is_frame else [self.data.dtype] * width
-        self._wider = wider
+        self._wider, self._is_counts = wider, is_counts
 
     def __len__(self) -> int:
         return int(self.data.shape[0])
@@ -169,7 +171,7 @@ class Sample:
                 return Numeric(name, 0, 1, "int", missing=True, inferred=True, wider=wider)
             values = (False, True) if kind == "b" and not self._is_matrix else None
             return Binary(name, values, inferred=True, wider=wider)
-        if kind == "f":
+        if kind == "f" and not self._is_counts:
             return Numeric(name, low, high, wider, missing=missing, inferred=True)
         return Numeric(name, low, high, "int", missing=missing, inferred=True, wider=wider)
 

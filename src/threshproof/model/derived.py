@@ -104,7 +104,8 @@ def rounded(model: M, decimals: int, *, truncate: bool = False) -> M:
         )
         for layer in model.layers
     ]
-    source = model.source and Source("float64", 0)  # its scope is still a choice
+    # Its scope is still a choice, and it reads texts as before.
+    source = model.source and Source("float64", 0, vectorizer=model.source.vectorizer)
     return model.replace(layers=layers, worst_error=0, rounds_monotonically=False, source=source)
 
 

@@ -1,6 +1,7 @@
 """A model as JSON data. It is what a .json file holds, and what a certificate is tied to."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -48,6 +49,9 @@ def _source_document(source: Source) -> dict[str, Any]:
     known |= {"two_valued": source.two_valued, "adds_tables": source.adds_tables}
     known |= {"scores_text": source.scores_text}
     known |= {"sparse": [[count, to_text(bound)] for count, bound in source.sparse]}
+    if source.vectorizer:
+        settings = asdict(source.vectorizer).items()
+        known["vectorizer"] = {key: list(x) if isinstance(x, tuple) else x for key, x in settings}
     return {
         "dtype": source.dtype,
         "reach": to_text(source.reach),

@@ -12,6 +12,7 @@ from threshproof.core.errors import InputError, no_such, quoted
 from threshproof.core.labels import is_blank, plain
 from threshproof.core.numbers import Number, exact
 from threshproof.model.features import Floats
+from threshproof.model.vectorizer import Vectorizer
 
 Unsure: TypeAlias = tuple[str, Any, Any]
 """A feature's name with two numbers and all between, None twice for missing, or "*" for any."""
@@ -61,6 +62,8 @@ class Source:
 
     `adds_tables` promises that it adds one stored float for each feature, in a fixed order. Floats
     add monotonically, so a higher entry never gives a lower sum, however small the step.
+
+    One with a `vectorizer` reads strings, and its features are the counts of their terms.
     """
 
     dtype: Floats
@@ -76,6 +79,7 @@ class Source:
     two_valued: bool
     adds_tables: bool
     scores_text: bool
+    vectorizer: Vectorizer | None
 
     def __init__(
         self,
@@ -92,6 +96,7 @@ class Source:
         adds_tables: bool = False,
         scores_text: bool = False,
         sparse: Iterable[Sequence[Any]] = (),
+        vectorizer: Vectorizer | None = None,
     ) -> None:
         if dtype not in LARGEST:
             raise InputError(f"a source computes in float32 or float64, not {quoted(dtype)}")
@@ -116,6 +121,7 @@ class Source:
         vars(self).update(shape=shape, outputs=outputs, dense_only=dense_only, whole=whole)
         vars(self).update(two_valued=two_valued, adds_tables=adds_tables, scores_text=scores_text)
         vars(self).update(sparse=tuple((count, exact(bound)) for count, bound in pairs))
+        vars(self).update(vectorizer=vectorizer)
 
     @property
     def overflows(self) -> bool:

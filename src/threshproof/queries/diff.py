@@ -25,7 +25,7 @@ from threshproof.queries.trust import names_its_solver
 from threshproof.queries.verdicts import decide
 from threshproof.queries.violations import counted
 from threshproof.results.differences import ComparedRow, Difference, SharedScope
-from threshproof.rows.containers import Sheet, has_names
+from threshproof.rows.containers import Sheet, has_names, texts_in
 from threshproof.rows.distributions import Distribution
 from threshproof.rows.reader import ManyRows, OneRow, Rows
 
@@ -60,9 +60,10 @@ def diff(
     check_id(id, rows)
     rows = list(rows) if isinstance(rows, Iterator) else rows  # they are read more than once
     distribution = list(distribution) if isinstance(distribution, Iterator) else distribution
-    if first.names != second.names:
-        _check_named(rows)
-        _check_named(distribution)
+    column = _text_column(first, second)
+    for data in (rows, distribution) if first.names != second.names else ():
+        if column is None or texts_in(data, column) is None:
+            _check_named(data)
     return run_one(partial(_diff, first, second, rows, distribution, id, engine), time_limit)
 
 
@@ -97,6 +98,19 @@ def _diff(
 
 
 # The rows, which each model reads from the user's own container
+
+
+def _text_column(*models: Model) -> str | None:
+    """Where tables hold texts, if both models read them. They must count words in the same way."""
+    one, other = (model.source and model.source.vectorizer for model in models)
+    if not (one and other):
+        return None
+    if unlike := [key for key, value in one.settings.items() if other.settings[key] != value]:
+        raise InputError(
+            f"the models read texts in different ways, by {listed(unlike)}, so their counts "
+            "cannot be matched; compare their predict on some texts"
+        )
+    return one.column
 
 
 def _check_named(data: Any) -> None:

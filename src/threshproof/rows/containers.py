@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 from threshproof.core.errors import InputError, listed, located, quoted
 from threshproof.core.labels import loose
 from threshproof.model.dummies import Dummy, source_columns
 from threshproof.model.model import Model
+from threshproof.model.vectorizer import Vectorizer
 from threshproof.rows.images import flattened
 from threshproof.rows.table import RowTable, is_sparse
+from threshproof.rows.texts import counted, is_text
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,15 @@ def as_table(model: Model, data: object, id: str | None = None, option: str = "i
 
 
 def _container(model: Model, data: Any) -> "_Container":
+    if vectorizer := model.source and model.source.vectorizer:
+        data = list(data) if isinstance(data, Iterator) else data
+        if texts := texts_in(data, vectorizer.column):
+            return _Counted(model, vectorizer, texts)
+        if hasattr(data, "columns") and len(data.columns) < len(model.features):
+            raise InputError(
+                f"the model looks for texts in the column {quoted(vectorizer.column)}, and there "
+                f"are {listed(data.columns)}; pass the column of texts by itself"
+            )
     if isinstance(data, Sheet):
         return _Text(data)
     if hasattr(data, "columns"):
@@ -233,6 +244,91 @@ class _List(_Container):
 
     def _named_row(self, number: int) -> Any:
         return None if self._single or not has_names(self._items[number]) else self._items[number]
+
+
+class Texts(NamedTuple):
+    """Texts as the user gave them. `table` has the other columns, if they came in one."""
+
+    cells: Sequence[Any]
+    single: bool = False
+    table: _Container | None = None
+    sheet: Sheet = Sheet((), ())
+
+
+def texts_in(data: Any, column: str) -> Texts | None:
+    """The texts in a string, a list, a Series, or the `column` of a table or of named rows.
+
+    None if there is no text, as in rows of counts.
+    """
+    if isinstance(data, Sheet):
+        if loose(column) not in map(loose, data.columns):
+            return None
+        table: _Container = _Text(data)
+        return Texts(table.ids(column, RowTable((), ())), table=table, sheet=data)
+    if hasattr(data, "columns"):
+        frame, labels = _Frame(data), [loose(str(label)) for label in data.columns]
+        if loose(column) not in labels and len(labels) != 1:
+            return None
+        name = column if len(labels) > 1 else str(frame.columns()[0])
+        found = Texts(frame.ids(name, RowTable((), ())).tolist(), table=frame)
+    elif is_text(data):
+        found = Texts([data], single=True)
+    elif has_names(data) and is_text(data.get(column)):
+        found = Texts([data[column]], single=True, table=_NamedRow(data))
+    elif isinstance(data, Mapping) or not _is_flat(data):
+        return None
+    else:
+        items: Any = data
+        cells = [item.get(column) if has_names(item) else item for item in items]
+        table = _Frame(items.to_frame()) if hasattr(data, "iloc") else _NamedRows(list(items))
+        found = Texts(cells, table=table)
+    return found if any(map(is_text, found.cells)) else None
+
+
+def _is_flat(data: Any) -> bool:
+    return isinstance(data, Iterable) and not is_sparse(data) and getattr(data, "ndim", 1) == 1
+
+
+class _NamedRows(_Container):
+    """A list of texts, or of dicts that hold them, as the source of their ids."""
+
+    def __init__(self, rows: Sequence[Any]) -> None:
+        self._rows = rows
+
+    def columns(self) -> Sequence[Any]:
+        return ()
+
+    def table(self, names: Sequence[str]) -> RowTable:
+        return RowTable(names, _MatchedRows(self._rows, names))
+
+    def _named_row(self, number: int) -> Any:
+        return self._rows[number] if has_names(self._rows[number]) else {}
+
+
+class _Counted(_Container):
+    """Texts, as the counts of a model's terms."""
+
+    def __init__(self, model: Model, vectorizer: Vectorizer, texts: Texts) -> None:
+        self._model, self._vectorizer, self._texts = model, vectorizer, texts
+
+    def columns(self) -> Sequence[Any]:
+        model = self._model
+        return source_columns(model.names, model.dummies) if model.dummies else model.names
+
+    def table(self, names: Sequence[str]) -> RowTable:
+        """It has no dtypes, since the source makes its own, as it did at the import."""
+        texts, sheet = self._texts, self._texts.sheet
+        counts, faults = counted(self._vectorizer, names, texts.cells)
+        faults |= sheet.faults
+        return RowTable(
+            names, counts, texts.single, source=sheet.source, lines=sheet.lines, faults=faults
+        )
+
+    def index(self) -> Any:
+        return self._texts.table.index() if self._texts.table else None
+
+    def ids(self, name: str, table: RowTable) -> Any:
+        return (self._texts.table or _NamedRows(self._texts.cells)).ids(name, table)
 
 
 @dataclass(frozen=True)

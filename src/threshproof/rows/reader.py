@@ -12,7 +12,7 @@ from threshproof.core.errors import InputError, quoted
 from threshproof.core.labels import Value, plain
 from threshproof.core.wording import Id, row_name
 from threshproof.model.binding import broken_rule
-from threshproof.model.features import Numeric
+from threshproof.model.features import Binary, Numeric
 from threshproof.model.model import Model
 from threshproof.model.scope import Scope, holds
 from threshproof.model.source import Source, column_type
@@ -45,7 +45,10 @@ class _SparseMatrix(Protocol):
 OneRow: TypeAlias = (
     "Mapping[str, Any] | Sequence[Value] | Row | _Series | np.ndarray[tuple[int], Any]"
 )
-"""One input: a dict or a Series by feature name, or a list or a vector in the features' order."""
+"""One input: a dict or a Series by feature name, or a list or a vector in the features' order.
+
+A text model also takes a string, and a list or Series of them as a batch.
+"""
 ManyRows: TypeAlias = (
     "Sequence[OneRow] | _Frame | _SparseMatrix | Sheet | np.ndarray[tuple[int, int], Any]"
 )
@@ -148,8 +151,11 @@ class Rows:
 
     def values(self, number: int, places: Sequence[int]) -> dict[int, Any]:
         """Some of a row's cells, as their features read them."""
+        cells = self._table.row(number) if places or not self.scope.features else ()
+        return self._read(cells, places)
+
+    def _read(self, cells: Any, places: Sequence[int]) -> dict[int, Any]:
         features, values = self.scope.features, {}
-        cells = self._table.row(number) if places or not features else ()
         for index in paced(places):
             try:
                 values[index] = features[index].read(cells[index], is_text=self._table.is_text)
@@ -157,12 +163,37 @@ class Rows:
                 raise InputError(f"column {quoted(features[index].name)}: {error}") from None
         return values
 
+    @cached_property
+    def is_sparse(self) -> bool:
+        """Whether the rows are a sparse matrix, in which a cell that is left out has the code 0."""
+        if not is_sparse(self._table.cells) or self._foreign:
+            return False
+        return all(
+            f.has(0) if isinstance(f, Numeric) else isinstance(f, Binary) and f.values == (0, 1)
+            for f in self.scope.features
+        )
+
+    def nonzero(self, number: int) -> dict[int, Any]:
+        """The values that are not 0 in a row of a batch that `is_sparse`."""
+        if number in self._table.faults:
+            raise InputError(self._table.faults[number])
+        matrix = self._table.cells
+        own = slice(*matrix.indptr[number : number + 2])
+        cells = dict(zip(matrix.indices[own].tolist(), matrix.data[own].tolist(), strict=True))
+        if len(cells) < own.stop - own.start:  # entries for one cell add up
+            cells = dict(enumerate(self._table.row(number)))
+        return self._read(cells, sorted(index for index, cell in cells.items() if cell))
+
+    def scope_for(self, values: Mapping[int, Any]) -> Scope:
+        """A scope that is wide enough for some values."""
+        features = self.scope.features
+        return self.scope.admit({i: [x] for i, x in values.items() if not holds(features[i], x)})
+
     def holding(self, number: int, point: Point, values: Mapping[int, Any]) -> Row:
         """The row that is `point` but for some `values`, in a scope that is wide enough."""
         scope = self.scope
         if values:
-            odd = {i: [value] for i, value in values.items() if not holds(scope.features[i], value)}
-            scope, codes = scope.admit(odd), list(point)
+            scope, codes = self.scope_for(values), list(point)
             for index, value in values.items():
                 feature = scope.features[index]
                 is_code = isinstance(feature, Numeric) and value is not None

@@ -29,8 +29,8 @@ def head_of(final: Any, columns: list[Column], trace: Tracer, route: Route) -> H
             head = _bayes(final, columns, trace, route)
     elif kind == "OneVsRestClassifier":
         head = _one_vs_rest(final, columns, trace, route)
-    elif kind == "SVC":
-        if len(final.classes_) != 2:
+    elif kind in ("SVC", "SVR"):
+        if kind == "SVC" and len(final.classes_) != 2:
             raise InputError(
                 "SVC is supported with two classes; for more, wrap it in OneVsRestClassifier "
                 "or use LinearSVC"

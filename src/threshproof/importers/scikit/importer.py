@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import is_regressor
 
 from threshproof.core.axes import LARGEST
 from threshproof.core.errors import InputError, located, quoted
@@ -25,8 +26,9 @@ from threshproof.importers.features import Domain, Stated, value_in
 from threshproof.importers.sample import Sample, numpy_type
 from threshproof.importers.scikit.heads import head_of, reach_through, unmixed
 from threshproof.importers.scikit.options import checked_role
+from threshproof.importers.scikit.text import over_counts
 from threshproof.importers.scikit.tracing import Tracer
-from threshproof.importers.scikit.wrappers import ClassCutoff, inputs_of, is_bayes, on_score, unwrap
+from threshproof.importers.scikit.wrappers import ClassCutoff, inputs_of, on_score, score_of, unwrap
 from threshproof.model.features import Feature, Floats
 from threshproof.model.model import Model
 from threshproof.model.source import Source, Unsure, column_type, digest_of
@@ -43,10 +45,16 @@ def from_sklearn(
     ranges: Mapping[str, tuple[Any, Any]] | None = None,
     special: Mapping[str, Iterable[Any]] | None = None,
     features: Iterable[Feature] = (),
+    text: str | None = None,
 ) -> Model:
     """The model of a fitted linear or naive Bayes classifier, with its preprocessing.
 
-    An explainable boosting machine with no interactions is taken too.
+    An explainable boosting machine with no interactions is taken too. So is a linear regressor,
+    with a `cutoff`: its class is 1 where it predicts at least that, and otherwise 0.
+
+    A pipeline may start with a CountVectorizer, or a TfidfVectorizer with `norm=None`. Then `data`
+    and rows are strings, and the features are the counts of words. `text` names the column in which
+    tables hold the strings: by default the name of `data` if that is a Series, or else "text".
 
     Names, types, categories and ranges come from `data`. `domain` states the values of every
     number, and `ranges` and `features` those of some. `special` lists codes, such as -999, that
@@ -57,12 +65,19 @@ def from_sklearn(
     if is_ebm(machine := getattr(estimator, "best_estimator_", estimator)):
         if machine is not estimator:
             checked_role(estimator, "classifier", "search")
+        if text is not None:
+            raise InputError("text= is for a pipeline that starts with a vectorizer; leave it out")
         given: Any = {"ranges": ranges, "special": special, "features": features}
         return from_ebm(machine, data=data, domain=domain, cutoff=cutoff, **given)
     asked = None if cutoff is None else ClassCutoff(exact(cutoff), 1, True, is_stated=True)
     steps, final, applied = unwrap(estimator, asked)
+    if words := over_counts(estimator, steps, data, text, has_domain=domain is not None):
+        estimator, data = words.estimator, words.counts
+        steps, final, applied = unwrap(estimator, asked)
     applied = applied and on_score(final, applied)
     width, names = next(filter(None, map(inputs_of, [*(step for _, step in steps), final])))
+    if words:
+        width, names = len(words.terms), words.terms
     stated = Stated(features, ranges or {}, special or {}, domain)
 
     @cache
@@ -70,19 +85,22 @@ def from_sklearn(
         """The data. It is read late, so that an estimator that is not supported is named first."""
         rows = _row_of(stated.domain, width, names) if data is None else data
         with located("data"):
-            return Sample(rows, None if names is None else list(names), width, text=text)
+            known = None if names is None else list(names)
+            return Sample(rows, known, width, text=text, is_counts=bool(words))
 
     trace: Tracer = Tracer(lambda way: _tried(way, sampled()))
     columns, route = trace.chain(steps, list(map(Column, range(width))), lambda table: table)
     head = head_of(final, columns, trace, route)
     if data is None and trace.has_steps and (domain is None or trace.categories):
         raise InputError("pass data=X, so that the features' categories and ranges are known")
-    text = (i for i, known in trace.categories.items() if any(isinstance(v, str) for v in known))
-    sample, classes = sampled(tuple(text)), estimator.classes_
-    score = final.predict_joint_log_proba if is_bayes(final) else final.decision_function
+    named = (i for i, known in trace.categories.items() if any(isinstance(v, str) for v in known))
+    sample, score = sampled(tuple(named)), score_of(final)
+    classes: Any = (0, 1) if is_regressor(final) else estimator.classes_
     sign = -1 if applied and applied.is_reversed else 1
 
     def predict(table: Any) -> Any:
+        if is_regressor(final):
+            return np.ravel(estimator.predict(table)) >= float(exact(cutoff))
         if cutoff is not None:
             return estimator.predict_proba(table)[:, 1] >= float(exact(cutoff))
         return pd.Index(classes).get_indexer(estimator.predict(table))
@@ -108,6 +126,7 @@ def from_sklearn(
     reach = math.ceil(max(reach, *(s.size for s in scores)))
     dense_only = trace.dense_only and not sample.is_sparse
     source = Source(dtype, reach, digest=digest_of(recipe), dense_only=dense_only)
+    source = replace(source, vectorizer=words.vectorizer) if words else source
     if source.overflows:
         raise InputError(
             f"within its ranges, the estimator's {source.dtype} may overflow; "

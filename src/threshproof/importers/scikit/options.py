@@ -13,7 +13,7 @@ import pandas as pd
 from threshproof.core.errors import InputError, quoted
 
 Classifier = Literal["linear", "bayes", "search", "threshold", "wrapper", "container"]
-Role = Literal[Classifier, "step", "selector", "calibrator", "binning"]
+Role = Literal[Classifier, "regressor", "vectorizer", "step", "selector", "calibrator", "binning"]
 CLASSIFIERS: tuple[Role, ...] = get_args(Classifier)
 Test = Callable[[Any], bool]
 _SOLVING = "fit_intercept class_weight max_iter tol random_state verbose n_jobs warm_start"
@@ -32,11 +32,25 @@ _BINS = """max_n_prebins min_prebin_size min_n_bins max_n_bins min_bin_size max_
 _BINNING = """name prebinning_method monotonic_trend outlier_detector outlier_params user_splits
     user_splits_fixed time_limit"""
 
+_REGRESSORS = """LinearRegression Ridge RidgeCV Lasso LassoCV ElasticNet ElasticNetCV Lars LarsCV
+    LassoLars LassoLarsCV LassoLarsIC OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV
+    BayesianRidge ARDRegression HuberRegressor QuantileRegressor TheilSenRegressor SGDRegressor
+    LinearSVR PoissonRegressor GammaRegressor"""
+_REGRESSION = f"""{_DESCENT} C alphas alpha_1 alpha_2 alpha_init alpha_per_target average
+    compute_score copy copy_X criterion cv dual eps epsilon fit_path gcv_mode intercept_scaling
+    jitter lambda_1 lambda_2 lambda_init learning_rate loss max_n_alphas max_subpopulation n_alphas
+    n_nonzero_coefs n_subsamples noise_variance positive power_t precompute quantile scoring
+    selection solver solver_options store_cv_results threshold_lambda"""
+_KERNEL = f"{_SOLVING} C degree gamma coef0 shrinking cache_size"
+_VOCABULARY = "max_df min_df max_features vocabulary"
+
 _USE_BINS = "bin the columns with KBinsDiscretizer or BinningProcess to follow a curve"
 _MAKE_APART = "make those columns first, and fit and import the rest of the pipeline on them"
 _ADVICE_BY_ROLE = {
     "classifier": "use a linear classifier such as LogisticRegression or LinearSVC, or naive Bayes "
     "on counts, bits or categories",
+    "regressor": "use a linear one, such as LinearRegression, Ridge or PoissonRegressor",
+    "vectorizer": "use CountVectorizer, or TfidfVectorizer with norm=None",
     "preprocessing step": f"use the scalers, encoders, SimpleImputer or PCA; or {_MAKE_APART}",
     "binning": "use OptimalBinning, whose output is constant in each bin",
     "calibrator": 'use method="sigmoid", "isotonic" or "temperature"',
@@ -49,13 +63,16 @@ _ADVICE_BY_KIND = {
     ),
     "GaussianNB": "use LinearDiscriminantAnalysis, whose scores are linear",
     "OneVsOneClassifier": "use OneVsRestClassifier",
-    "FeatureUnion": "use a ColumnTransformer, whose branches may read the same columns",
     "KNNImputer IterativeImputer": "use SimpleImputer",
     "KernelPCA": "use PCA or TruncatedSVD",
     "PowerTransformer QuantileTransformer SplineTransformer PolynomialFeatures": (
         f"{_USE_BINS}; or {_MAKE_APART}"
     ),
-    "CountVectorizer TfidfVectorizer TfidfTransformer HashingVectorizer Normalizer": _MAKE_APART,
+    "CountVectorizer TfidfVectorizer": (
+        f"make it the first step of the whole pipeline, and its only vectorizer; or {_MAKE_APART}"
+    ),
+    "HashingVectorizer": "use CountVectorizer, which keeps the words",
+    "Normalizer": _MAKE_APART,
 }
 _ADVICE_BY_OPTION = {
     "binning_transform_params": "give only metric, metric_special and metric_missing",
@@ -65,6 +82,14 @@ _ADVICE_BY_OPTION = {
     "func": f"{_USE_BINS}; or {_MAKE_APART}",
     "kw_args": "leave it out",
     "kernel": 'use kernel="linear"',
+    "norm": "it makes each word's weight depend on the others, so fit with norm=None",
+    "sublinear_tf": "its logarithm is a curve, so fit with sublinear_tf=False or binary=True",
+    "input": "read the files yourself, and pass their texts",
+    **dict.fromkeys(
+        ("analyzer", "tokenizer", "preprocessor", "strip_accents"),
+        "a model cannot hold a function, so use the built-in options, such as token_pattern, "
+        "or apply it to the texts first",
+    ),
 }
 
 
@@ -135,8 +160,37 @@ _ANY_VARIABLE: dict[str, Test] = {
     "dtype": _one_of("numerical", "categorical"),
     "cat_unknown": _either(_blank, _number, _text),
 }
+_ANY_VECTORIZER: dict[str, Test] = {
+    "input": _one_of("content"),
+    "encoding": _text,
+    "decode_error": _text,
+    "strip_accents": _either(_NONE, _OFF, _text),
+    "lowercase": _FLAG,
+    "preprocessor": _NONE,
+    "tokenizer": _NONE,
+    "analyzer": _text,
+    "stop_words": lambda words: not callable(words),
+    "token_pattern": _either(_NONE, _text),
+    "ngram_range": lambda sizes: len(sizes) == 2,
+    "binary": _FLAG,
+    "dtype": _dtype,
+}
 
 SUPPORTED: dict[str, SupportedOptions] = {
+    **dict.fromkeys(_REGRESSORS.split(), _options("regressor", _REGRESSION)),
+    "TweedieRegressor": _options(
+        "regressor", f"{_REGRESSION} power", link=_one_of("auto", "identity", "log")
+    ),
+    "SVR": _options("regressor", f"{_KERNEL} epsilon", kernel=_one_of("linear")),
+    "CountVectorizer": _options("vectorizer", _VOCABULARY, **_ANY_VECTORIZER),
+    "TfidfVectorizer": _options(
+        "vectorizer",
+        f"{_VOCABULARY} use_idf smooth_idf",
+        norm=_NONE,
+        sublinear_tf=_FLAG,
+        **_ANY_VECTORIZER,
+    ),
+    "TfidfTransformer": _options("step", "use_idf smooth_idf", norm=_NONE, sublinear_tf=_OFF),
     "LogisticRegression": _options("linear", f"{_LOGISTIC} C l1_ratio"),
     "LogisticRegressionCV": _options(
         "linear", f"{_LOGISTIC} Cs l1_ratios cv scoring refit use_legacy_attributes"
@@ -155,7 +209,7 @@ SUPPORTED: dict[str, SupportedOptions] = {
     ),
     "SVC": _options(
         "linear",
-        f"{_SOLVING} C degree gamma coef0 shrinking probability cache_size",
+        f"{_KERNEL} probability",
         kernel=_one_of("linear"),
         decision_function_shape=_one_of("ovo", "ovr"),
         break_ties=_FLAG,
@@ -199,6 +253,12 @@ SUPPORTED: dict[str, SupportedOptions] = {
         "sparse_threshold n_jobs verbose verbose_feature_names_out force_int_remainder_cols",
         transformers=_nested,
         remainder=_nested,
+        transformer_weights=_weights,
+    ),
+    "FeatureUnion": _options(
+        "step",
+        "n_jobs verbose verbose_feature_names_out",
+        transformer_list=_nested,
         transformer_weights=_weights,
     ),
     "FunctionTransformer": _options(
@@ -306,11 +366,20 @@ def checked_role(estimator: Any, wanted: str, *roles: Role) -> Role:
         value = given.item() if isinstance(given, np.generic) else given
         test = options.modelled.get(option)
         if option not in options.fitting and not (test and test(value)):
-            shown = getattr(value, "__name__", None) or quoted(value)
-            raise InputError(
-                f"{name} with {option}={shown} is not supported; {_instead_of_option(option)}"
-            )
+            raise unsupported_option(name, option, value)
     return options.role
+
+
+def unsupported_option(kind: str, option: str, value: Any) -> InputError:
+    shown = getattr(value, "__name__", None) or quoted(value)
+    return InputError(
+        f"{kind} with {option}={shown} is not supported; {_instead_of_option(option)}"
+    )
+
+
+def is_vectorizer(step: Any) -> bool:
+    """Whether a step turns texts into counts, in a way that is supported or not."""
+    return any(kind.__name__ == "_VectorizerMixin" for kind in type(step).__mro__)
 
 
 def _listed(kind: type) -> SupportedOptions | None:

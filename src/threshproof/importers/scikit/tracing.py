@@ -37,6 +37,7 @@ _UNIT = unit_roundoff("float32")
 _UNDERFLOW = Fraction(1, 2**146)
 _LEAST_NORMAL = 2.0**-126
 """A size of which one rounding covers what a product can lose by underflow."""
+_SIDE_BY_SIDE = ("ColumnTransformer", "FeatureUnion")
 
 
 class Tracer(Trace):
@@ -60,7 +61,7 @@ class Tracer(Trace):
         role = checked_role(step, "preprocessing step", "step", "selector", "container")
         for column in columns:
             self.paths[column.source].append((id(step), column.is_step, column.holes))
-        if role != "container" and type(step).__name__ != "ColumnTransformer":
+        if role != "container" and type(step).__name__ not in _SIDE_BY_SIDE:
             self._convert(columns)
         if type(step).__name__ in ("PCA", "TruncatedSVD"):
             return self._mixed(step, columns, route)
@@ -78,7 +79,7 @@ class Tracer(Trace):
                 return self.chain(steps_of(step, step.steps), columns, route)[0]
             case "FrozenEstimator":
                 return self.through(step.estimator, columns, route)
-            case "ColumnTransformer":
+            case "ColumnTransformer" | "FeatureUnion":
                 return self._side_by_side(step, columns, route)
             case "FunctionTransformer":
                 return columns
@@ -94,6 +95,11 @@ class Tracer(Trace):
                 return self._optimally_binned(step, columns, route)
             case "KBinsDiscretizer":
                 return self._binned(step, columns, route)
+            case "TfidfTransformer":
+                weights = getattr(step, "idf_", np.ones(len(columns)))
+                self.dtypes.add(weights.dtype)
+                pairs = zip(columns, weights.tolist(), strict=True)
+                return [self._scaled(column, exact(weight), 0) for column, weight in pairs]
             case "Binarizer":
                 return self.binarized(columns, step.threshold, then(route, step))
         return self._rescaled(step, columns)
@@ -244,14 +250,8 @@ class Tracer(Trace):
         return [column for column, width in zip(made, widths, strict=True) for _ in range(width)]
 
     def _side_by_side(self, step: Any, columns: list[Column], route: Route) -> list[Column]:
-        names = getattr(step, "feature_names_in_", None)
-        positions = pd.DataFrame([range(len(columns))], columns=names)
         joined: list[Column] = []
-        branches = [
-            (name, inner, np.ravel(_safe_indexing(positions, selection, axis=1)).tolist())
-            for name, inner, selection in step.transformers_
-            if inner != "drop"
-        ]
+        branches = _branches(step, len(columns))
         readers = Counter(place for _, _, picked in branches for place in picked)
         columns = [
             c._replace(is_shared=True) if readers[i] > 1 else c for i, c in enumerate(columns)
@@ -310,6 +310,19 @@ class Tracer(Trace):
         most = self.peaks.get(column.source, (1, 0))
         self.peaks[column.source] = max(most[0], scaled.gain), max(most[1], offset)
         return scaled
+
+
+def _branches(step: Any, width: int) -> list[tuple[str, Any, list[int]]]:
+    """Each branch's name, its step, and the places of the columns that it reads."""
+    if type(step).__name__ == "FeatureUnion":
+        every = list(range(width))
+        return [(name, inner, every) for name, inner in step.transformer_list if inner != "drop"]
+    positions = pd.DataFrame([range(width)], columns=getattr(step, "feature_names_in_", None))
+    return [
+        (name, inner, np.ravel(_safe_indexing(positions, selection, axis=1)).tolist())
+        for name, inner, selection in step.transformers_
+        if inner != "drop"
+    ]
 
 
 @lru_cache(maxsize=64)

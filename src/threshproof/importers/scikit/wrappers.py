@@ -1,8 +1,10 @@
 """The wrappers around a classifier, which come down to its steps and a cut-off on its score.
 
-A cut-off on a probability is followed back through any calibrator, and then through the link.
+A linear regressor is a classifier once the user gives it a cut-off. A cut-off on a probability is
+followed back through any calibrator, and then through the link.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Context, Decimal
@@ -11,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
+from sklearn.base import RegressorMixin, is_regressor
 
 from threshproof.core.errors import InputError, quoted
 from threshproof.core.numbers import Number, exact
@@ -23,6 +26,7 @@ NamedSteps = list[tuple[str, Any]]
 HALF = Fraction(1, 2)
 _LOGISTIC = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
 _MARGIN = Fraction(1, 2**40)
+_LEAST_MEAN = Fraction(1, 10**30)
 _LOG_GUARD = Fraction(1, 10**12)
 """What temperature scaling adds to a probability before it takes the logarithm."""
 _LOG_SIZE = 32
@@ -55,6 +59,8 @@ def unwrap(
 
     `cutoff` is what decides the class from outside. With None, the estimator's `predict` does.
     """
+    if isinstance(estimator, RegressorMixin) and not hasattr(estimator, "classes_"):
+        return [], estimator, _on_amount(estimator, cutoff)
     role, kind = checked_role(estimator, "classifier", *CLASSIFIERS), type(estimator).__name__
     if kind == "Pipeline":
         steps, final, cutoff = unwrap(estimator.steps[-1][1], cutoff)
@@ -85,11 +91,44 @@ def unwrap(
     if kind == "OneVsRestClassifier" and len(classes) == 2:
         # The second class needs a score above 0, or else a probability above a half.
         (inner,) = estimator.estimators_
+        if is_regressor(inner):
+            raise InputError(f"this {kind} wraps a regressor; import that by itself, with cutoff=")
         own = (
             ClassCutoff(0, 0) if hasattr(inner, "decision_function") else ClassCutoff(HALF, 0, True)
         )
         return unwrap(inner, cutoff or own)
     return [], estimator, cutoff
+
+
+def _on_amount(regressor: Any, cutoff: ClassCutoff | None) -> ClassCutoff:
+    """A cut-off on what a regressor predicts, as one on its linear score."""
+    checked_role(regressor, "regressor", "regressor")
+    kind = type(regressor).__name__
+    if not hasattr(regressor, "coef_"):
+        raise InputError(f"the {kind} is not fitted; call its fit first")
+    if np.shape(regressor.coef_)[:-1] not in ((), (1,)):
+        raise InputError(f"the {kind} predicts several targets; fit and import one for each")
+    if cutoff is None or not cutoff.is_stated:
+        raise InputError(
+            f"the {kind} predicts an amount; pass cutoff=, the least amount that is class 1"
+        )
+    link = getattr(getattr(regressor, "_base_loss", None), "link", None)
+    if link is None or type(link).__name__ == "IdentityLink":
+        return ClassCutoff(cutoff.level, 1)
+    if not _LEAST_MEAN <= cutoff.level <= 1 / _LEAST_MEAN:
+        raise InputError(
+            f"the {kind} predicts amounts above 0, so its cut-off must be from 1e-30 to 1e30, "
+            f"not {quoted(float(cutoff.level))}"
+        )
+    # A relative error in the exponential is an absolute one of that size in the score.
+    return ClassCutoff(exact(math.log(cutoff.level)), 1, sensitivity=1)
+
+
+def score_of(final: Any) -> Any:
+    """The method that gives an estimator's linear scores."""
+    if is_regressor(final):
+        return getattr(final, "_linear_predictor", final.predict)
+    return final.predict_joint_log_proba if is_bayes(final) else final.decision_function
 
 
 def members_of(rivals: Any) -> list[tuple[NamedSteps, Any]]:
@@ -108,6 +147,9 @@ def inputs_of(estimator: Any) -> tuple[int, Any] | None:
         case "Pipeline":
             inner = [step for _, step in steps_of(estimator, estimator.steps)]
             return next(filter(None, map(inputs_of, inner)), None)
+        case "FeatureUnion":
+            branches = (inputs_of(step) for _, step in estimator.transformer_list)
+            return next(filter(None, branches), None)
         case "FrozenEstimator":
             return inputs_of(estimator.estimator)
         case "OneVsRestClassifier":

@@ -10,9 +10,9 @@ from threshproof.circuit.decisions import Decision
 from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError
 from threshproof.model.model import Model
-from threshproof.queries.batches import each_row
+from threshproof.queries.batches import InBulk, each_row
 from threshproof.queries.choose import choose_kernel
-from threshproof.queries.explain.active import fewest_active
+from threshproof.queries.explain.active import ActiveRequest, check_can_be_off
 from threshproof.queries.explain.reasons import ReasonRequest, check_combination
 from threshproof.queries.options import (
     Amount,
@@ -115,7 +115,8 @@ def explain(
     - `precision`: a small set that gives the class with at least this probability, under
       `distribution` (as in `bounds`). That is certified where counting can do it. Otherwise it is
       an estimate from samples, with the `confidence` that is asked for, or 0.999999.
-    - `active`: the fewest binary inputs to leave on that keep the class with the rest off.
+    - `active`: the fewest of the row's inputs that keep the class with the rest off, or at 0. Of a
+      text, these are the words that keep its class when the others are removed.
     - `top`: also this many features that cost the row the most points against their best ordinary
       values, and whether they alone force its class. Best is for the class `rather_than`, which is
       by default the second of two.
@@ -124,7 +125,9 @@ def explain(
     check_count("k", k, 1)
     check_count("top", top, 1)
     check_id(id, rows)
-    asked = given(why_not=why_not, widen=widen, active=active, costs=bool(costs), k=k != 1)
+    asked = given(
+        why_not=why_not, widen=widen, active=active, costs=bool(costs), k=k != 1 and not active
+    )
     asked += given(flips=flips, precision=precision, epsilon=epsilon, top=top)
     asked += given(rather_than=rather_than is not None, engine=engine != "greedy")
     check_combination(set(asked), rows is not None)
@@ -141,14 +144,18 @@ def explain(
     if rows is None:
         tasks = [partial(request.of_class, model, place) for place in range(len(model.classes))]
         return Results(run_all(tasks, time_limit))
-    batch, in_bulk = Rows(model, rows, id), None
+    batch = Rows(model, rows, id)
+    in_bulk: InBulk | None = None
     answer: Callable[[Decision, Budget], Explanation] = request.of_row
     if precision is not None:
         from threshproof.queries.explain.probabilistic import LikelyRequest
 
         answer = LikelyRequest.of(model, precision, distribution, confidence).of_row
     elif active:
-        answer = partial(fewest_active, engine)
+        check_can_be_off(model)
+        fewest = ActiveRequest(request.wanted, engine)
+        answer = fewest.of_row
+        in_bulk = fewest.in_bulk if batch.is_sparse and choose_kernel(batch, engine) else None
     elif request == ReasonRequest() and (kernel := choose_kernel(batch)):
         from threshproof.queries.kernels import reasons_in_bulk
 
