@@ -10,6 +10,8 @@ import threshproof as tp
 from threshproof.circuit.lowering import Goal, lower
 from threshproof.core.axes import Ball
 from threshproof.core.budget import Budget, Limit, Stopped
+from threshproof.model.source import Source
+from threshproof.network.importance import least_important_first
 from threshproof.search.intervals import Intervals
 from threshproof.search.solver import Solver
 
@@ -108,3 +110,55 @@ def test_a_pixel_stays_whole_and_is_minimal_only_if_every_channel_is_needed(monk
         assert found.minimal or found.needed <= needed(truth).sum()
         seen.add((found.minimal, bool(found.reason)))
     assert seen >= {(True, True), (False, True)}
+
+
+def test_a_reason_is_no_longer_than_plain_deletion_gives(monkeypatch):
+    """Here the start is sound but poor: the most important feature that can be freed."""
+    monkeypatch.setattr("threshproof.queries.choose._FEW_POINTS", len(LEVELS))
+    improved = 0
+    for seed in SEEDS:
+        model, row, own, others = case(seed)
+        point, changes = tuple(row.tolist()), others != row
+        problem = lower(model, model.scope, Goal(own)).possible
+        order = least_important_first(problem, point, Budget())
+
+        def deleted(features, order=order, changes=changes):
+            kept = set(order)
+            for feature in features:
+                if changes[:, sorted(kept - {feature})].any(axis=1).all():
+                    kept.remove(feature)
+            return kept
+
+        poor = [(feature,) for feature in set(order) - deleted(order[::-1])]
+        monkeypatch.setattr(Intervals, "freed", lambda *_, poor=poor: [poor])
+        found = tp.explain(model, row)
+        sizes = len(deleted(order)), len(deleted(order[::-1]))
+        assert found.minimal and len(found.reason) == min(sizes)
+        assert needed(hits(model, row, others, found.reason)).all()
+        improved += sizes[0] < sizes[1]
+    assert improved
+
+
+def rounded_sum():
+    """One unit, `sum >= 1`, which is off by 1/2, or by 1/16 if just one input is not 0."""
+    features = [tp.Numeric(name, 0, 2, "float32", inferred=True) for name in "abcd"]
+    layers = [tp.Layer([[1, 1, 1, 1]], [-1], rounding=[0.5 + 1 / 16]), tp.Layer([[2]], [-1])]
+    source = Source("float32", 8, shape=[4], sparse=[(1, "1/16")])
+    return tp.Model(features, layers, source=source, worst_error=0.5)
+
+
+def test_deletion_ends_for_a_row_that_has_a_class_only_by_its_own_rounding(monkeypatch):
+    find, calls = Solver.find, iter(range(100))
+
+    def counted(*args):
+        assert next(calls, None) is not None
+        return find(*args)
+
+    monkeypatch.setattr(Solver, "find", counted)
+    found = tp.explain(rounded_sum(), [1.25, 0, 0, 0])
+    assert (len(found.reason), found.minimal, found.stopped) == (4, False, "rounding")
+
+
+def test_a_reason_whose_features_are_all_surely_needed_is_minimal_whatever_else_rounds():
+    found = tp.explain(rounded_sum(), [0, 0, 0.75, 0])
+    assert (len(found.reason), found.minimal) == (4, True)

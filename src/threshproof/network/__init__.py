@@ -6,6 +6,8 @@ branch_and_bound  the complete search: start here
     attack, gradient       the gradient search, before any branching
     smoothed               the circuit with chances for outputs, which gives the gradient
     table_bound, conflicts a bound on the margins that is tighter than intervals
+    corners                every corner of a small box, in turn with the branching
+    patterns               the same for the patterns of one narrow hidden layer
     importance             the order in which a reason's features are freed
 flip_by_flip      the fewest flips in a deep network
 several_tests     an "or" of threshold tests, as in a linear model of many classes

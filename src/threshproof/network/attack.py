@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Protocol
 
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.problem import Problem
@@ -16,36 +17,66 @@ _FEW_UNITS = 64
 _FEW_SLIDES = 32
 """A box with more numbers to vary gets the gradient search."""
 _STEPS_BEFORE_TABLES = 20
+_ENUMERATION_STEPS = 4
+"""For each node of the branching, which then gets about a tenth of the time."""
 _STEPS_BEFORE_A_SOLVER = 3, 10
 _OPEN_GATES_PER_STEP = 100
 """A solver is quick on few open gates, so those get fewer steps, within the two numbers above."""
 
 
+class Enumeration(Protocol):
+    """A complete search that works on many inputs, or many cases, in each step."""
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has ended, and found no point."""
+
+    def step(self, budget: Budget) -> Point | None: ...
+
+
+def slides(region: Region) -> int:
+    """How many of the features that vary in a region are more than bits."""
+    axes = region.stages.axes
+    return sum(axes[feature].size != 2 for feature in region.owners[region.firsts].tolist())
+
+
 class Root:
     """The work on a whole region. It settles that if it finds a `point` or shows it `is_empty`.
 
-    Otherwise `climb` takes the gradient search further, if the region suits one.
+    Otherwise `climb` takes the gradient search further, if the region suits one, and `enumerate`
+    does so for the enumeration.
     """
 
-    def __init__(self, problem: Problem, budget: Budget) -> None:
+    def __init__(
+        self, problem: Problem, budget: Budget, enumeration: Enumeration | None = None
+    ) -> None:
         self.problem, self.region, self.is_empty = problem, problem.region, False
+        self._enumeration = enumeration
         self.point: Point | None = None
         self.steps: Iterator[Point | None] | None = None
         region, stages = self.region, self.region.stages
-        if not stages.hidden:
+        if not stages.hidden or self.enumerate(budget):
             return
-        slides = sum(stages.axes[f].size != 2 for f in region.owners[region.firsts].tolist())
+        is_smooth = slides(region) > _FEW_SLIDES
         is_deep = len(stages.hidden) > 1 and len(stages.hidden[-2][0]) > _FEW_UNITS
-        if slides <= _FEW_SLIDES and not is_deep:
+        if not is_smooth and not is_deep:
             return
         if (bounds := problem.bounds) is None:
             self.is_empty = True
             return
-        if slides > _FEW_SLIDES and smoothed.applies(stages):
+        if is_smooth and smoothed.applies(stages):
             self.steps = gradient.climb(region, bounds)
         if self.climb(_STEPS_BEFORE_TABLES, budget) is None:
             self.is_empty = is_deep and table_bound.refute(region, bounds, budget) is not None
-            self.climb(0 if self.is_empty else gradient.FIRST_ROUND, budget)
+            self.climb(0 if self.is_empty or enumeration else gradient.FIRST_ROUND, budget)
+
+    def enumerate(self, budget: Budget) -> bool:
+        """Take some steps of the enumeration, and return whether they settle the region."""
+        for _ in range(_ENUMERATION_STEPS):
+            if not self._enumeration or self.is_empty or self.point is not None:
+                break
+            self.point, self.is_empty = self._enumeration.step(budget), self._enumeration.is_empty
+        return self.is_empty or self.point is not None
 
     def climb(self, steps: int | None, budget: Budget) -> Point | None:
         """A point that passes its replay, after so many more steps or at any time."""

@@ -18,7 +18,9 @@ from threshproof.greedy.counting.event import Event, passing
 from threshproof.greedy.counting.joint import joint_share
 from threshproof.model.matrices import Array
 from threshproof.network import importance, local_search, relaxation
-from threshproof.network.attack import Root
+from threshproof.network.attack import Enumeration, Root, slides
+from threshproof.network.corners import Corners
+from threshproof.network.patterns import Patterns
 from threshproof.network.relaxation import Solution
 from threshproof.network.residual import MOST_WEIGHTS, Multipliers, Residual
 from threshproof.rows.distributions import Bounded, Excess, Marginal
@@ -33,7 +35,7 @@ ProofStep = list[Any]
 ["feature", feature, first, second]   the feature is in the first domain, or the second
 """
 
-_FIRST_SLICE = 0.08
+_FIRST_EFFORT = 256
 _SHORT_WALK = 30
 _FEW_MOVES = 6
 _FEW_POINTS = 2**12
@@ -97,7 +99,8 @@ class BranchAndBound(Solver):
             cases = known.cases
         root, refuted = self._root, list[dict[int, bool]]()
         if root is None or (root.region.box, root.region.ball) != (box, ball):
-            root = self._root = Root(self.problem.part(box, ball), budget)
+            self._root, part = None, self.problem.part(box, ball)
+            root = self._root = Root(part, budget, self._enumeration(part, budget))
         if root.is_empty or root.point is not None:
             return root.point
         for place, case in enumerate(cases):
@@ -105,8 +108,27 @@ class BranchAndBound(Solver):
             if point is not None:
                 cases.insert(0, cases.pop(place))
                 return point
+            if root.is_empty:
+                return None
         self._frontier = _Frontier(dict(box), ball, refuted)
         return None
+
+    def _enumeration(self, part: Problem, budget: Budget) -> Enumeration | None:
+        """A search in bulk to go on beside the branching, if one fits. It leaves no proof."""
+        if self.recording or part.ball or part.leaves is None or not self._is_large:
+            return None
+        if not self.stages.hidden or (bounds := part.bounds) is None:
+            return None
+        if corners := Corners.of(part, bounds, budget):
+            return corners
+        # Patterns are refuted over real numbers, which says too little about bits.
+        if Patterns.fits(self.stages) and slides(part.region) > FEW_LITERALS:
+            return self._patterns.turned_to(part, ~bounds.off)
+        return None
+
+    @cached_property
+    def _patterns(self) -> Patterns:
+        return Patterns(self.problem)
 
     # Help for the search for a reason
 
@@ -115,8 +137,8 @@ class BranchAndBound(Solver):
         return len(self.problem.features) > FEW_LITERALS
 
     @property
-    def first_slice(self) -> float:
-        return _FIRST_SLICE if self._is_large and self.circuit.units else math.inf
+    def first_effort(self) -> float:
+        return _FIRST_EFFORT if self._is_large and self.circuit.units else math.inf
 
     def least_important_first(self, point: Point, budget: Budget) -> Sequence[int]:
         return importance.least_important_first(self.problem, point, budget)
@@ -172,6 +194,8 @@ class BranchAndBound(Solver):
         stack = [_Node(whole, dict(case), case)]
         while stack:
             budget.check()
+            if root.enumerate(budget):
+                return root.point
             region, assumed, chosen, split = stack.pop()
             region = region.within(*split) if split else region
             step: Any = ["bounds"]

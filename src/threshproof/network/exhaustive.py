@@ -59,6 +59,10 @@ class Sweep:
         )
         """The first-layer sums that matter anywhere."""
 
+    @property
+    def is_done(self) -> bool:
+        return not self._stack
+
     def _mass(self, node: _Node) -> int:
         return node.mass * self.moves.mass(node.start, node.radius)
 

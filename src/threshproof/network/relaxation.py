@@ -54,7 +54,7 @@ def solve(residual: Residual, budget: Budget) -> Solution | None:
     lengths = np.append(np.bincount(places, minlength=len(table)), lengths[lengths > 1])
     limits = np.concatenate((constants, [region.radius], np.ones(len(lengths) - len(table))))
     values = np.append(table[places, columns], np.ones(len(shared)))
-    found = _maximise_last(
+    found = maximise_last(
         count + size + 1, lengths, np.append(columns, shared), values, limits, budget
     )
     if found is None:
@@ -65,7 +65,7 @@ def solve(residual: Residual, budget: Budget) -> Solution | None:
     return Solution(float(point[-1]), point[:count], point[count:-1], duals)
 
 
-def _maximise_last(
+def maximise_last(
     width: int, lengths: Array, columns: Array, values: Array, limits: Array, budget: Budget
 ) -> tuple[Array, Array] | None:
     """The optimum and prices of sparse rows `<= limits`. All variables but one are in [0, 1]."""

@@ -1,7 +1,8 @@
 """One reason by deletion: free features for as long as no point of the problem appears."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from itertools import chain, count
 
 from threshproof.core.axes import Box, Point, changed, pinned
 from threshproof.core.budget import Budget, Limit, Stopped
@@ -9,6 +10,8 @@ from threshproof.search.listing import Group
 
 _PATIENCE = 2
 """After this many groups have had to wait, attempts get longer."""
+_FULL_EFFORT = 2**12
+"""An attempt with less effort also ends after that part of the time that is left."""
 
 
 class Deletion:
@@ -39,8 +42,8 @@ class Deletion:
         """Start from the reason that lacks just these groups, which the caller has proved."""
         self.kept = _features(self._groups) - _features(groups)
 
-    def run(self, order: Sequence[int], seconds: float, budget: Budget) -> None:
-        """Groups go in growing batches. Those that take over `seconds` wait for a longer turn.
+    def run(self, order: Sequence[int], effort: float, budget: Budget) -> None:
+        """Groups go in growing batches. Those that take over `effort` wait for a longer turn.
 
         A group takes the place in the `order` of its last feature.
         """
@@ -56,7 +59,7 @@ class Deletion:
                 budget.check()
                 size = max(1, min(size, len(queue)))
                 try:
-                    is_freed = self._try(queue[:size], seconds, budget)
+                    is_freed = self._try(queue[:size], effort, budget)
                 except Stopped as stop:
                     if stop.limit != Limit.TIME:
                         raise
@@ -64,8 +67,8 @@ class Deletion:
                         waiting.append(queue[0])
                     is_freed = False
                 size = size * 2 if is_freed else size // 2
-            self._probe(seconds, budget)
-            seconds *= 3
+            self._probe(effort, budget)
+            effort *= 3
 
     def is_minimal(self, budget: Budget) -> bool:
         """After `run`, whether no single feature can be spared. A needed group may have one."""
@@ -76,19 +79,18 @@ class Deletion:
                 return False
         return True
 
-    def _try(self, batch: list[Group], seconds: float, budget: Budget) -> bool:
-        if self._is_needed(batch, budget.within(seconds), budget):
+    def _try(self, batch: list[Group], effort: float, budget: Budget) -> bool:
+        if self._is_needed(batch, _turn(effort, budget), budget):
             return False
         self.kept -= _features(batch)
         self._settle(_features(batch))
         return True
 
-    def _probe(self, seconds: float, budget: Budget) -> None:
+    def _probe(self, effort: float, budget: Budget) -> None:
         """While the first groups are hard to free, the last are often soon shown to be needed."""
-        turn = budget.within(seconds)
         try:
-            while self._open and self._is_needed(self._open[-1:], turn, budget):
-                turn = budget.within(seconds)
+            while self._open and self._is_needed(self._open[-1:], _turn(effort, budget), budget):
+                pass
         except Stopped as stop:
             if stop.limit != Limit.TIME:
                 raise
@@ -99,7 +101,8 @@ class Deletion:
         if (found := self._counterexample(features, turn)) is None:
             return False
         moved = set(changed(point, found))
-        blamed = [group for group in batch if not moved.isdisjoint(group)]
+        # If rounding leaves even the point itself in doubt, a counterexample may move nothing.
+        blamed = [group for group in batch if not moved.isdisjoint(group)] or batch
         if len(blamed) == 1:
             self._settle(set(blamed[0]))
         near = tuple(point[f] if f in features else code for f, code in enumerate(found))
@@ -118,6 +121,16 @@ class Deletion:
 
     def _settle(self, features: set[int]) -> None:
         self._open = [group for group in self._open if features.isdisjoint(group)]
+
+
+def _turn(effort: float, budget: Budget) -> Budget:
+    """A budget for one attempt. Effort counts its checks, so that a busy machine gets as far."""
+    if effort == math.inf:
+        return budget
+    checks = count()
+    return Budget(
+        budget.remaining * min(1, effort / _FULL_EFFORT), until=lambda: next(checks) > effort
+    )
 
 
 def _features(groups: Iterable[Group]) -> set[int]:

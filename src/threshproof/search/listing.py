@@ -44,6 +44,12 @@ class Listing:
     needed: int | None = None
     """How many of the one reason's features are known to be needed, if that was counted."""
 
+    @property
+    def rests_on_witnesses(self) -> bool:
+        """Whether it claims just that one reason is minimal, and has shown each feature needed."""
+        is_modest = len(self.sets) == 1 and not (self.shortest or self.complete)
+        return is_modest and self.needed == len(self.sets[0])
+
     def unproved(self, stopped: Limit | None) -> "Listing":
         """The same sets, which are sound, with nothing more claimed of them."""
         return Listing(self.sets, False, False, False, stopped, needed=self.needed)

@@ -148,7 +148,7 @@ class Sides:
         listing = ask(self.solvers.side(surely))
         doubted = listing.unproved(listing.stopped or Limit.ROUNDING)
         if not self.solvers.rounds or listing.by_search:
-            return doubted if self.doubted else listing
+            return doubted if self.doubted and not listing.rests_on_witnesses else listing
         other = self.solvers.side(not surely)
         with suppress(Stopped):
             if self.solvers.side(surely).has_same_points(other, budget):

@@ -9,6 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from threshproof.circuit.gains import Gains
@@ -173,7 +174,7 @@ class Solver(ABC):
         features = self.problem.features
         wants_more = not wanted.groups and (self.finds_shortest or wanted != Wanted())
         turn = budget.share(1.5) if wants_more else budget
-        listing = self._by_deletion(point, finder, turn, wanted.groups)
+        listing = self._one_reason(point, finder, turn, wanted.groups)
 
         def lacking(kept: list[int]) -> list[int] | None:
             found = finder.find(pinned(point, kept), budget)
@@ -187,22 +188,41 @@ class Solver(ABC):
             listing = listing.replaced_by(take(sets, wanted.k, budget, peek=False))
         return replace(listing, by_search=True)
 
-    def _by_deletion(
+    def _one_reason(
         self, point: Point, finder: Finder, budget: Budget, together: Sequence[Group] = ()
     ) -> Listing:
-        """A large network's reason starts from intervals, which need no search."""
+        """A large network's reason starts from intervals, which need no search.
+
+        What they free first may be a poor choice. So if that reason can shrink no further and time
+        is left, deletion starts again without them, and the shorter reason is kept.
+        """
+        attempt = partial(self._by_deletion, point, finder, budget, together)
+        first = attempt(from_intervals=not self.finds_shortest)
+        if self.finds_shortest or first.stopped or not first.sets[0]:
+            return first
+        return min(first, attempt(from_intervals=False), key=lambda each: len(each.sets[0]))
+
+    def _by_deletion(
+        self,
+        point: Point,
+        finder: Finder,
+        budget: Budget,
+        together: Sequence[Group],
+        *,
+        from_intervals: bool,
+    ) -> Listing:
         problem, read = self.problem, set(self.problem.features)
         parts = (tuple(f for f in group if f in read) for group in together)
         groups = list(filter(None, parts)) or [(feature,) for feature in problem.features]
         work = Deletion(finder.find, finder.is_sure, point, groups, self.also_needed)
         is_minimal, stopped = False, None
         try:
-            if not self.finds_shortest:
+            if from_intervals:
                 from threshproof.search.intervals import Intervals
 
                 for freed in Intervals(problem, point, groups).freed(budget):
                     work.start_without(freed)
-            work.run(self.least_important_first(point, budget), self.first_slice, budget)
+            work.run(self.least_important_first(point, budget), self.first_effort, budget)
             is_minimal = work.is_minimal(budget)
         except Stopped as stop:
             stopped = stop.limit
@@ -214,8 +234,8 @@ class Solver(ABC):
         return self.problem.features
 
     @property
-    def first_slice(self) -> float:
-        """The seconds that each of deletion's attempts has at first."""
+    def first_effort(self) -> float:
+        """How many checks of its budget each of deletion's attempts may make at first."""
         return math.inf
 
     def also_needed(self, near: Point, features: list[int], budget: Budget) -> list[int]:
@@ -284,7 +304,7 @@ class Solver(ABC):
             return Listing(complete=True)
         literals = candidates.literals
         wants_more = wanted != Wanted() or len(literals) <= FEW_LITERALS
-        listing = self._by_deletion(example, finder, budget.share(1.5) if wants_more else budget)
+        listing = self._one_reason(example, finder, budget.share(1.5) if wants_more else budget)
 
         def conflict(chosen: list[int]) -> list[int] | None:
             codes = dict(literals[place] for place in chosen)
