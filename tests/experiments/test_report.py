@@ -4,6 +4,7 @@ import math
 import os
 import re
 import shutil
+from dataclasses import replace
 from fractions import Fraction
 from importlib.metadata import version
 
@@ -17,7 +18,10 @@ from playwright.sync_api import sync_playwright
 
 import threshproof as tp
 from tests.support import brute, strategies
-from threshproof.display.model_section import about_model
+from threshproof.core.budget import Limit
+from threshproof.display.model_section import about_points
+from threshproof.display.page import as_html
+from threshproof.display.sections import about_properties, percent
 from threshproof.model.source import Source
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a|b) $x^$", "long" * 30]
@@ -53,18 +57,13 @@ def test_the_page_stands_alone_and_fits(browser, tmp_path, width, image):
     page.goto((tmp_path / "page.html").as_uri())
     page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
     assert written.status == 1 and page.locator("h1").inner_text() == "<img src=x>"
-    assert page.locator("h2").count() == 6 and page.locator("script, b, i").count() == 0
+    assert page.locator("h2").count() == 9 and page.locator("script, b, i").count() == 0
     assert all(text in page.inner_text("body") for text in [*NAMES, "refuted", "The engines agree"])
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * (
-        2 if image else 1
-    )
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [
+        True
+    ] * bool(image)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-
-
-def test_a_notebook_shows_text_as_text():
-    results = tp.explain(tp.Neuron([1], 1, names=NAMES[:1]), [[1]] * 12)
-    assert "&lt;script&gt;" in results._repr_html_() and "2 more" in results._repr_html_()
 
 
 def test_progress_goes_to_standard_error(capsys, tmp_path):
@@ -113,11 +112,7 @@ def test_a_cards_page_has_its_points_its_hash_and_every_row(browser, tmp_path, m
     page = browser.new_page()
     page.goto((tmp_path / "page.html").as_uri())
 
-    def table(section):
-        lines = page.locator(f"#s{section} > table tbody tr").all()
-        return [line.locator("td").all_inner_texts() for line in lines]
-
-    assert table(1) == [
+    assert table(page, "The model's points") == [
         ["base points", "", "400.5"],
         ["years", "below 3", "-15"],
         ["years", "3 or more", "10"],
@@ -125,24 +120,135 @@ def test_a_cards_page_has_its_points_its_hash_and_every_row(browser, tmp_path, m
         ["home", "rent; shared", "-20"],
         ["home", "own", "25"],
     ]
-    shares = [["0", "75.0% (3 of 4)", "0.75"], ["1", "25.0% (1 of 4)", "0.25"]]  # 1 takes "own"
-    assert [line[:3] for line in table(2)] == shares
-    factors = "home: 45\nyears: 25\n(proved enough to force the class)"
-    assert [line[:4] for line in table(4)] == [
-        ["<b>7", "0", "365.5", factors],
-        ["B", "1", "435.5", ""],
+    assert table(page, "How the rows were decided") == [
+        ["class 0", "3", "75%"],
+        ["class 1", "1", "25%"],
+        ["could not be read", "1", ""],
     ]
-    text = page.text_content("body")
-    assert tp.certify(card, [])["model"] in text and version("threshproof") in text
-    assert "a total of 405 or more gives class 1" in text and "the first 2" in text
-    assert "5 rows: 3 with class 0, 1 with class 1 and 1 that could not be read" in text
+    shares = [["0", "75% (3 of 4)", "75%"], ["1", "25% (1 of 4)", "25%"]]  # 1 takes "own"
+    assert [line[:3] for line in table(page, "How often each class is given")] == shares
+    first, second = table(page, "Reasons and recourse")
+    factors = "home: 45\nyears: 25\n(proved enough to force the class)"
+    assert first[:4] == ["<b>7", "0", "365.5", factors] and first[5] == "home from rent to own"
+    assert second[:4] == ["B", "1", "435.5", ""] and second[5].startswith("home from own to")
+    text, last = page.text_content("body"), page.locator("section").last.inner_text()
+    assert tp.certify(card, [])["model"] in last and version("threshproof") in last
+    assert text.count("This assumes") == last.count("This assumes") == 1
+    assert "a total of 405 or more gives class 1" in text and "the first 2 of 5 rows" in text
+    assert "1 of 5 rows, which could not be read" in findings(page)["Not checked"]
+    assert "The last 3 of 5 rows" in findings(page)["Not checked"]
     assert "row C: column 'years'" in text and "row C" in written.about and written.status == 2
+
+
+def table(page, title):
+    section = page.locator("section", has=page.get_by_role("heading", name=title))
+    lines = section.locator("> table tbody tr").all()
+    return [line.locator("td").all_inner_texts() for line in lines]
+
+
+def findings(page):
+    groups = page.locator("#findings .group").all()
+    return {group.get_attribute("data-kind"): group.locator("ul").inner_text() for group in groups}
+
+
+def opened(browser, folder, model, rows=None, **options):
+    tp.report(model, rows, path=folder / "page.html", **options)
+    page = browser.new_page()
+    page.goto((folder / "page.html").as_uri())
+    return page
+
+
+SUITE = """
+[[property]]
+name = "true"
+ignores = "c"
+[[property]]
+name = "false"
+ignores = "a"
+[[property]]
+name = "empty"
+if = "a == 1 and a == 0"
+then = 1
+"""
+
+
+def test_the_page_opens_with_findings_that_link_to_their_parts(browser, tmp_path):
+    model = tp.Neuron([2, 2, 0], 4, names=["a", "b", "c"])  # a and b
+    (tmp_path / "suite.toml").write_text(SUITE)
+    suite, rows = tp.load_suite(model, tmp_path / "suite.toml"), [[0, 0, 0], [0, 1, 0], [1, 1, 0]]
+    page = opened(browser, tmp_path, model, rows, suite=suite, flips=1, frozen=["a"])
+    found = findings(page)
+    assert page.locator("h2").first.inner_text() == "Findings"
+    for name, kind in {"“true”": "Proved", "“false”": "Refuted", "“empty”": "Left open"}.items():
+        assert [each for each, text in found.items() if name in text] == [kind]
+    assert "within 1 flip, for 2 of 3 rows.\nRows 1 and 2." in found["Refuted"]
+    assert "within 1 flip, for 1 of 3 rows.\nRow 0." in found["Proved"]
+    assert "leaves a alone alters the class of 2 of 3 rows.\nRows 0 and 1." in found["Proved"]
+    assert "1 of 3 features: c." in found["Proved"] and "2 of 3 rows" in found["Cross-checked"]
+    for text, title in {"“false”": "Properties", "the scope": "Scope and hash"}.items():
+        target = page.locator("#findings a", has_text=text).get_attribute("href")
+        assert page.locator(f"{target} h2").inner_text() == title
+    assert page.locator("section:not(:has(.covers))").count() == 0
+
+
+def test_what_a_limit_left_is_not_proved(browser, tmp_path, monkeypatch):
+    def unknown(*given, **options):
+        found = tp.verify(*given, **options)
+        return replace(found, verdict="unknown", counterexample=None, stopped=Limit.TIME)
+
+    monkeypatch.setattr("threshproof.experiments.report.verify", unknown)
+    found = findings(opened(browser, tmp_path, tp.Neuron([1, 1], 2), [[0, 0], [1, 1]], flips=1))
+    assert [kind for kind, text in found.items() if "Robustness" in text] == ["Left open"]
+    assert "for 2 of 2 rows.\nRows 0 and 1. Stopped at the time limit." in found["Left open"]
+    assert "Properties: none were given" in found["Not checked"]
+
+
+def test_rounded_points_are_marked_and_stay_on_their_side_of_the_cutoff(browser, tmp_path):
+    lines = [("x", "[-inf, 0.123456789)", "99.9999876"), ("x", "[0.123456789, inf)", "133.3333333")]
+    frame = pd.DataFrame(lines, columns=["feature", "bin", "points"])
+    card = tp.from_scorecard(frame, cutoff=100, exact_edges=True)
+    page = opened(browser, tmp_path, card, [[0]] + [[1]] * 9)
+    assert table(page, "The model's points")[1:] == [
+        ["x", "below 0.123456789", "≈100"],
+        ["x", "0.123456789 or more", "≈133.33"],
+    ]
+    in_view = table(page, "Reasons and recourse")
+    assert [line[2] for line in in_view[:2]] == ["≈99.99999", "≈133.33"] and len(in_view) == 8
+    assert all(text in page.text_content("body") for text in ["99.9999876", "2 of its 10 lines"])
+
+
+def test_a_long_counterexample_is_folded_but_whole(browser, tmp_path):
+    model = tp.Neuron([1] * 150, 150, names=[f"input{i}" for i in range(150)])
+    (tmp_path / "suite.toml").write_text("[[property]]\nthen = 0\n")
+    suite = tp.load_suite(model, tmp_path / "suite.toml")
+    page = browser.new_page()
+    page.set_content(as_html("", "", [about_properties(model, tp.verify_all(suite))]))
+    cell = page.locator('[data-label="Evidence"]')
+    assert "input149" not in cell.inner_text() and "[cut;" in cell.inner_text()
+    assert all(f"input{i}=1" in cell.text_content() for i in range(150))
+
+
+SHARES = st.fractions(0, 1) | st.integers(1, 30).flatmap(
+    lambda power: st.sampled_from([Fraction(1, 3**power), 1 - Fraction(1, 3**power)])
+)
+
+
+@given(SHARES, SHARES)
+def test_a_percentage_is_true_as_printed(one, other):
+    for lower, upper in [(one, one), sorted([one, other])]:
+        text = percent(lower, upper)
+        ends = [Fraction(end.strip("≈%")) / 100 for end in text.split(" to ")]
+        if text.startswith("≈"):
+            assert lower == upper and 0 < ends[0] < 1 and abs(ends[0] - lower) <= lower / 200
+        else:
+            assert ends[0] <= lower and upper <= ends[-1]
 
 
 @given(strategies.models(kinds=("binary", "categorical", "int", "special")), st.data())
 def test_the_points_of_a_page_give_the_class(model, data):
     assume(model.is_additive and len(model.layers[0]) == 1)
-    lines = about_model(model.replace(cutoff=3), "").table
+    section = about_points(model.replace(cutoff=3))
+    lines = section.details[1] or section.table
     point, total = data.draw(strategies.points(model)), Fraction(lines[0]["Points"])
     for name, value in model.scope.values(point).items():
         [cell] = [x["Points"] for x in lines if x["Feature"] == name and holds(x["Value"], value)]

@@ -10,12 +10,13 @@ from threshproof.circuit.bins import EndlessBinError
 from threshproof.circuit.decisions import predict
 from threshproof.core.budget import Budget, watcher
 from threshproof.core.errors import InputError
+from threshproof.core.labels import Value
 from threshproof.core.wording import plural, row_name
 from threshproof.crosschecker.run import crosscheck
 from threshproof.display import sections
-from threshproof.display.model_section import about_model
+from threshproof.display.model_section import about_points, about_scope, introduction
 from threshproof.display.page import as_html
-from threshproof.display.row_sections import Census, about_robustness, about_rows
+from threshproof.display.row_sections import Census, about_decisions, about_robustness, about_rows
 from threshproof.formats.files import PathLike, write
 from threshproof.model.document import to_document
 from threshproof.model.model import Model
@@ -39,6 +40,7 @@ from threshproof.rows.reader import ManyRows, OneRow, Row, Rows
 
 _MOST_ROWS, _MOST_FOR_A_NETWORK, _MOST_IMAGES = 1000, 200, 12
 _MOST_FITTED_CELLS = 10**6
+_MANY_FEATURES = 1000
 _CARD_FACTORS = 4
 _USEFUL_SECONDS = 0.05
 _PRECISION = 0.95
@@ -62,14 +64,14 @@ def report(
     id: str | None = None,
     time_limit: float | None = None,
 ) -> Written:
-    """Write one HTML file: the model, bounds, features, rows, properties and cross-check.
+    """Write one HTML file: what was refuted, proved and left open, then the evidence and the scope.
 
     Rows are drawn as pictures if `image` gives a width and height, if the model's input has an
     image's shape, or if there are 784 unnamed features. With `epsilon` or `flips`, each row is
     verified within them. Grey and colour images otherwise get the least epsilon that alters them.
     Those are drawn with a reason of precision 0.95.
     Rows go by their `id`, and have `top` factors as in `explain`: four for a scorecard, unless
-    that is given. The page says where the time limit left an answer partial.
+    that is given. Each part says what it covered, and what the time limit cut short.
     """
     budget, picture = Budget(time_limit, _DEFAULT_SECONDS), Image.of(model, image)
     is_near = epsilon is not None or flips is not None
@@ -85,7 +87,8 @@ def report(
     if top is not None and len(model.classes) > 2:
         raise InputError("a report has factors for two classes only; ask explain for them")
     batch, frozen = Rows(model, [] if rows is None else rows, id), list(frozen)
-    most = _MOST_IMAGES if picture else _MOST_ROWS if model.is_additive else _MOST_FOR_A_NETWORK
+    is_light = model.is_additive and len(model.features) <= _MANY_FEATURES
+    most = _MOST_IMAGES if picture else _MOST_ROWS if is_light else _MOST_FOR_A_NETWORK
     faults: dict[int, str] = {}
     classes = predict(batch, faults).tolist() if len(batch) else []
     shown = [_row(batch, number, faults) for number in range(min(len(batch), most))]
@@ -99,7 +102,7 @@ def report(
         size = picture and (picture.width, picture.height)
         top = _CARD_FACTORS if top is None and model.cutoff is not None else top
         asked = {"top": top, "widen": not picture and not model.scope.is_binary}
-        pairs = _reasons(model, shown, frozen, asked, budget.share(2 + is_near))
+        pairs = _reasons(model, shown, classes, frozen, asked, budget.share(2 + is_near))
         of_rows.append(about_rows(model, pairs, census, frozen, size))
     if shown and (is_near or is_shaded):
         turn = budget.share(2 if is_surveyed or suite else 1)
@@ -108,7 +111,11 @@ def report(
         of_rows.append(about_robustness(model, nearby, likely, census, picture))
     watcher.get()(1, 4, "properties and bounds")
     verdicts = verify_all(suite, time_limit=budget.remaining / (3 if is_surveyed else 1))
-    page = [*([sections.about_properties(model, verdicts)] if suite else []), *of_rows]
+    page = [about_decisions(model, census)] if shown else []
+    page += [sections.about_properties(model, verdicts)] if suite else []
+    page += of_rows
+    omitted = ["Properties: none were given."] * (not suite)
+    omitted += ["Rows: none were given."] * (not shown)
     answers: list[Result] = [*verdicts, *nearby]
     failures = [str(x) for x in (*verdicts, *nearby) if x.status and isinstance(x, Verdict)]
     is_refuted = any(answer.status == Status.REFUTED for answer in answers)
@@ -123,10 +130,9 @@ def report(
         checked = crosscheck(model, good[:_CHECKED_ROWS] or None, time_limit=budget.remaining)
         checked = replace(checked, total=len(batch)) if good else checked
         labels = [label for n, label in enumerate(census.labels) if n not in faults]
-        page = [
-            sections.about_bounds(shares, fitted, labels, refusal),
+        page += [
             sections.about_features(inspection),
-            *page,
+            sections.about_bounds(shares, fitted, labels, refusal),
             sections.about_crosscheck(checked),
         ]
         answers = [checked, inspection, *shares[:1], *fitted[:1], *answers]
@@ -134,9 +140,11 @@ def report(
         failures += inspection.about_unfinished
         failures += [checked.summary] * (not checked.agree)
         is_refuted |= not checked.agree
-    lead = "What this model decides, why, and what has been proved about it."
-    page.insert(0, about_model(model, digest(to_document(model))))
-    write(path, as_html(model.name or "Model report", lead, page))
+    else:
+        omitted.append("The features' influence, the classes' shares and the cross-check.")
+    page += [about_points(model)] if model.is_additive or model.has_steps else []
+    page.append(about_scope(model, digest(to_document(model))))
+    write(path, as_html(model.name or "Model report", introduction(model), page, omitted))
     errors = [faults[number] for number in sorted(faults)]
     if len(errors) > _FEW_ERRORS:
         errors[_FEW_ERRORS:] = [f"... and {len(errors) - _FEW_ERRORS:,} more bad rows"]
@@ -153,10 +161,15 @@ def _row(batch: Rows, number: int, faults: Mapping[int, str]) -> Row | BadRow:
     return replace(batch[number], number=None)
 
 
+def _seconds_for_bounds(model: Model, budget: Budget) -> float:
+    """A network's bounds take all the time that they get, and gain little from more."""
+    return min(budget.remaining / 4, 5 if model.is_additive or model.has_steps else 2)
+
+
 def _of_all_inputs(model: Model, budget: Budget) -> tuple[Sequence[Bounds], str]:
     """The classes' shares of all inputs, or why there are none."""
     try:
-        return bounds(model, time_limit=min(budget.remaining / 4, 5)), ""
+        return bounds(model, time_limit=_seconds_for_bounds(model, budget)), ""
     except EndlessBinError as error:
         return [], str(error)
 
@@ -170,24 +183,32 @@ def _under_the_frequencies(
     if not used:
         return []
     rows = [row.scope.values(row.point) for row in map(batch.__getitem__, used)]
-    shares = bounds(model, distribution=rows, time_limit=min(budget.remaining / 4, 5))
+    shares = bounds(model, distribution=rows, time_limit=_seconds_for_bounds(model, budget))
     words = f"the {'first ' * (len(used) < len(good))}{plural(len(used), 'row')}"
     words += " that could be read" * bool(faults)
     return [replace(x, measure=x.measure and replace(x.measure, fitted=words)) for x in shares]
 
 
 def _reasons(
-    model: Model, rows: Sequence[Row | BadRow], frozen: list[str], asked: Any, budget: Budget
+    model: Model,
+    rows: Sequence[Row | BadRow],
+    labels: Sequence[Value],
+    frozen: list[str],
+    asked: Any,
+    budget: Budget,
 ) -> list[tuple[Result, Result]]:
+    """Nothing says which class is the good one, so every row gets a change to another."""
     pairs: list[tuple[Result, Result]] = []
-    for row in rows:
+    for row, label in zip(rows, labels, strict=False):
         if isinstance(row, BadRow):
             pairs.append((row, row))
             continue
         share = max(budget.remaining / (len(rows) - len(pairs)), _USEFUL_SECONDS)
         seconds = min(share, budget.remaining) / 2
         why = explain(model, row, **asked, time_limit=seconds)
-        pairs.append((why, recourse(model, row, frozen=frozen, time_limit=seconds)))
+        others = [other for other in model.classes if other != label]
+        goal = others[0] if len(others) == 1 else None
+        pairs.append((why, recourse(model, row, label=goal, frozen=frozen, time_limit=seconds)))
     return pairs
 
 
