@@ -146,8 +146,11 @@ def _example(cases: Problem, budget: Budget) -> Point:
 
 def _codes(scope: Scope, cells: Mapping[str, Any]) -> dict[int, Number]:
     """The codes of a result's values, which are spelt as the model's source takes them."""
-    features = {name: scope.features[scope.index(name)] for name in cells}
-    return scope.codes({name: features[name].read(cell) for name, cell in cells.items()})
+    codes = {}
+    for name, cell in cells.items():
+        feature = scope.features[index := scope.index(name)]
+        codes[index] = feature.code(feature.read(cell))
+    return codes
 
 
 def _rewritten(scope: Scope, values: Mapping[str, Any]) -> dict[str, Any]:
