@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import threshproof as tp
-from tests.support.cards import Amount, Choice, Drawn
+from tests.support.cards import Amount, Choice, Drawn, Extra, Joined, Skorecard, Toad
 from threshproof.formats.tables import read_table
 
 FITTED_EVERY = 25
@@ -28,13 +28,14 @@ def case(seed: int) -> None:
 
 
 def printed(seed, folder):
-    drawn = Drawn(seed)
+    drawn = (Drawn, Toad, Drawn, Skorecard, Drawn, Drawn, Drawn)[seed % 7](seed)
     features, names = drawn.features, list(drawn.features)
     cells = {n: [c for c in f.cells if f.points(c) is not None] for n, f in features.items()}
     rows = [{name: drawn.pick(own) for name, own in cells.items()} for _ in range(30)]
     rows += [rows[0] | {name: cell} for name, own in cells.items() for cell in own]
     cutoff, frame = drawn.total(drawn.pick(rows)), pd.DataFrame(rows)
     data = frame.iloc[:5] if drawn.chance(0.3) and drawn.takes_data else None
+    data = frame if drawn.needs_data else data
     table, options = drawn.table(folder), {"cutoff": cutoff, "special": drawn.special, "data": data}
     options |= {"intercept": 0} if drawn.layout == "optbinning" else {}
     model = tp.from_scorecard(table, **options, exact_edges=drawn.layout != "hand")
@@ -56,7 +57,8 @@ def printed(seed, folder):
             for times in (1, 1001):
                 assert is_refused(model, [rows[0] | {name: cell}] * times), f"{cell}; {about}"
     for name, label, points in (line for line in drawn.lines if line[0] in features):
-        if str(label) != "Special" or drawn.special[name]:
+        is_taken = isinstance(label, Extra) and label in cells[name]  # by a category of that name
+        if not is_taken and (str(label) != "Special" or drawn.special[name]):
             total = drawn.total(rows[0]) - features[name].points(rows[0][name]) + points
             assert model.predict(rows[0] | {name: str(label)})[0] == (total >= cutoff), about
     if data is None:
@@ -69,6 +71,13 @@ def possible_points(drawn, name, cell):
     """What the card's tool may give a cell, for all that its table shows."""
     feature = drawn.features[name]
     own = feature.points(cell)
+    if isinstance(drawn, Joined):
+        is_unseen = isinstance(feature, Choice) and cell not in feature.values | feature.codes
+        is_unsure = (
+            feature.is_blank_in_doubt if pd.isna(cell) else is_unseen and feature.is_unseen_in_doubt
+        )
+        every = [line[2] for line in drawn.lines if line[0] == name]
+        return [0, *every] if own is None else every if is_unsure else [own]
     if pd.isna(cell):
         return [own]
     if drawn.layout == "scorecardpy":
@@ -87,14 +96,20 @@ def check_doubts(model, drawn, rows, about):
     """A row has a class just if all its possible totals give the same one."""
     points = [line[2] for line in drawn.lines]
     is_rounded = drawn.layout == "optbinning" and any(size % 1 for size in points)
+    is_rounded |= drawn.layout == "toad"
     # Each of three features may be off by half a unit of a first digit, or of a first decimal.
     is_long = any(size % 1 and abs(size) > 1 for size in points)
     margin = Decimal("0.16" if is_long else "1.6") * is_rounded
+    if drawn.layout == "skorecard":  # the tool takes the cells whose buckets are left out
+        rows = rows + [rows[0] | {n: c} for n, own in drawn.features.items() for c in own.cells]
+    decimals = max(0, *(-size.normalize().as_tuple().exponent for size in points))
+    dropped = Decimal("0.499") / 10**decimals * len(drawn.features) * (drawn.layout == "toad")
     for row, label in zip(rows, model.predict(rows), strict=True):
         parts = [possible_points(drawn, name, cell) for name, cell in row.items()]
         least, most = (drawn.base + sum(map(end, parts)) for end in (min, max))
         if label is not None:
-            assert (least >= model.cutoff) == (most >= model.cutoff) == label, f"{row}; {about}"
+            ends = {least - dropped >= model.cutoff, most + dropped >= model.cutoff}
+            assert ends == {label}, f"{row}; {about}"
         elif not (is_rounded and max(points) > 1000):  # their digits may be significant ones
             assert least - margin < model.cutoff <= most + margin, f"{row}; {about}"
 

@@ -10,7 +10,7 @@ from threshproof.cli.call import Call, pair
 from threshproof.core.budget import Limit, Stopped
 from threshproof.core.errors import InputError, located
 from threshproof.formats.files import parse_json, read_text, write
-from threshproof.formats.models import READERS
+from threshproof.formats.models import READERS, refuse_pmml
 from threshproof.model.derived import rounded
 from threshproof.model.model import Model
 from threshproof.properties.claims import CLAIMS
@@ -231,7 +231,7 @@ def _imported(call: Call) -> Model:
         estimator = read_skops(options.source)
         with located(options.source):
             return tp.from_sklearn(estimator, **given)
-    if kind in READERS:
+    if kind in READERS and not (kind == ".json" and options.cutoff):  # toad's card is JSON too
         call.refuse("with a model file", "domain", "cutoff", "range", "special", *_FOR_CARDS)
         if not options.group:
             call.refuse("with a model file, except for --group", "data")
@@ -240,6 +240,8 @@ def _imported(call: Call) -> Model:
         raise InputError(
             f"{options.source}: a pickle can run any code; save the estimator with skops"
         )
+    with located(options.source):
+        refuse_pmml(options.source)
     if options.cutoff is None:
         raise InputError(
             f"{options.source}: a scorecard needs --cutoff, the points that class 1 must reach"

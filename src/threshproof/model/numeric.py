@@ -148,8 +148,9 @@ class Numeric(HasSpecialValues):
     def read(self, cell: Any, *, is_text: bool = False) -> Number | None:
         """A cell as the source holds it, in or out of the range and type, or None if missing."""
         value = plain(cell)
-        if isinstance(value, str) and (self.aliases or self.unlisted):
-            value = self.by_spelling.get(squeezed(value), value)
+        is_label = isinstance(value, str) or type(value).__name__ == "Interval"  # as pd.cut gives
+        if is_label and (self.aliases or self.unlisted):
+            value = self.by_spelling.get(squeezed(str(value)), value)
         if is_blank(value):
             if not self.missing:
                 raise InputError("the value is missing, and the model has no rule for that")

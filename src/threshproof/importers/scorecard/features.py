@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from threshproof.core.axes import LARGEST, Axis, Dtype
 from threshproof.core.errors import InputError, located, quoted
-from threshproof.core.labels import MOST, IntervalLabel, Labels, Value, is_blank, loose
+from threshproof.core.labels import MOST, IntervalLabel, Labels, Value, as_interval, is_blank, loose
 from threshproof.core.numbers import Number, exact
 from threshproof.importers.features import absent_values, as_pair, unseen_value
 from threshproof.importers.scorecard.bins import (
@@ -21,7 +21,8 @@ from threshproof.importers.scorecard.bins import (
     NamedGroup,
     NumberLine,
 )
-from threshproof.importers.scorecard.labels import to_float
+from threshproof.importers.scorecard.groups import regrouped
+from threshproof.importers.scorecard.labels import JOIN, to_float
 from threshproof.model.features import Categorical, Feature, Numeric
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ def feature_of(
         with located(f"feature {quoted(name)}"):
             line = NumberLine(variable)
             stated = None if ends is None else _float_range(ends)
+            if names_bins(values or ()):
+                values = None
             column = _observed(values, sample.kind(index)) if sample and values else None
         # Whole numbers are counted one by one, which says nothing if they have no end.
         is_uncountable = line.gaps and line.is_endless and not (stated or column)
@@ -53,7 +56,15 @@ def feature_of(
         variable = line.as_names()
     if ends is not None:
         raise InputError(f"{quoted(name)} has categories, or gaps between its bins, so no range")
+    if variable.separator:
+        with located(f"feature {quoted(name)}"):
+            variable = regrouped(variable, values or ())
     return _categorical(name, variable, values, sample.order(index) if sample else {})
+
+
+def names_bins(values: Iterable[Any]) -> bool:
+    """Whether a column holds intervals, as `pd.cut` makes them. It then shows no numbers."""
+    return any(as_interval(str(value)) for value in values if not isinstance(value, int | float))
 
 
 def _observed(values: list[Any], kind: str) -> ObservedNumbers:
@@ -134,8 +145,11 @@ def _numeric(
 def _aliases(
     line: NumberLine, within: IntervalLabel, is_whole: bool
 ) -> Iterable[tuple[str, Value]]:
-    """A value for each label, for rows that name their bins."""
+    """A value for each label, for rows that name their bins, or one of the intervals in a bin."""
     for bin in line.variable.bins:
+        for part in map(str.strip, (bin.label or "").split(JOIN)):
+            if bin.members[1:] and (span := as_interval(part)) and span in bin.members:
+                yield part, _example(span, within, line.codes, is_whole)
         member: Member = next(
             (m for m in bin.members if isinstance(m, IntervalLabel)), bin.members[0]
         )
@@ -203,9 +217,7 @@ def _categorical(
     for value, bin in bins.items():
         if bin.label is not None and bin.label not in points and aliases.get(bin.label) is None:
             aliases[bin.label] = value
-    if variable.by_text:
-        aliases |= {value: value for value in values if _is_printed(value)}
-        aliases |= dict.fromkeys(("", "missing") if None in points else ())
+    aliases |= {text: value for text, value in variable.aliases.items() if value in points}
     if held is not None:
         held = {None if is_blank(value) and value not in points else value for value in held}
         absent = absent_values(special, held, missing=None in points)
@@ -217,6 +229,7 @@ def _categorical(
         special=special,
         absent=absent,
         unseen=unseen,
+        blanks={kind: t if t in points else unseen for kind, t in variable.blank_texts.items()},
         aliases=aliases,
     )
     return feature, list(points.values())
@@ -245,8 +258,3 @@ def _bins_by_value(name: str, variable: CardVariable) -> dict[Value, Bin]:
                 )
             bins[value] = spellings[key] = bin
     return bins
-
-
-def _is_printed(text: str) -> bool:
-    """Whether a cell that is not text may print as this."""
-    return text in ("True", "False") or text.lstrip("-")[:1].isdigit()

@@ -15,6 +15,9 @@ from threshproof.formats.tables import figure, marks_in, readings
 
 _INFINITY = re.compile(r"([-+\u2212]?) ?(?:inf|infinity|\u221e)", re.IGNORECASE)
 
+JOIN = "%,%"
+"""What scorecardpy puts between the parts of a label."""
+
 _PANDAS = re.compile(r"(?:<\w+>\s*)?(\[.*?\])\s*(?:Length: \d+|Categories \().*", re.DOTALL)
 _UNESCAPED = re.compile(r"\[\s*'((?:(?!\.\.\.[,\]]).)*)'\]", re.DOTALL)
 _LIST = re.compile(r"(?:array\(|Index\()?\[\s*(.*?)\](?:(?:,\s*dtype=.*)?\))?", re.DOTALL)
@@ -94,6 +97,11 @@ def amounts(texts: Iterable[str], marks: set[str]) -> dict[str, IntervalLabel | 
 def lower_end(label: str) -> str:
     """The lower end of an interval, as its label writes it. Of two ways to read it, the shorter."""
     return min((low for _, low, _, _ in _ways(label)), key=len, default="")
+
+
+def is_printed(text: str) -> bool:
+    """Whether a cell that is not text may print as this."""
+    return text in ("True", "False") or text.lstrip("-")[:1].isdigit()
 
 
 def to_float(value: object) -> float:

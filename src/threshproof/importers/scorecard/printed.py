@@ -1,4 +1,4 @@
-"""A card as a table: optbinning's, scorecardpy's, or one that was written by hand.
+"""A card as a table: optbinning's, scorecardpy's, toad's, skorecard's, or one written by hand.
 
 A tool rounds what it prints, so the real edges and points may differ a little from the table's.
 """
@@ -8,15 +8,19 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from os import PathLike
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from threshproof.core.axes import Axis
 from threshproof.core.errors import InputError, listed, located, quoted
 from threshproof.core.labels import MOST, IntervalLabel, Value, is_blank, loose, plain
 from threshproof.core.numbers import Number, exact, float_above
+from threshproof.formats.files import parse_json, read_text
+from threshproof.formats.models import refuse_pmml
 from threshproof.formats.tables import marks_in, read_table
 from threshproof.importers.features import is_list
+from threshproof.importers.scorecard import skorecard, toad
 from threshproof.importers.scorecard.bins import (
     Bin,
     Card,
@@ -24,14 +28,24 @@ from threshproof.importers.scorecard.bins import (
     Member,
     NamedGroup,
     Stretch,
+    Tool,
 )
-from threshproof.importers.scorecard.labels import amounts, as_list, lower_end, to_float
+from threshproof.importers.scorecard.labels import (
+    JOIN,
+    amounts,
+    as_list,
+    is_printed,
+    lower_end,
+    to_float,
+)
 from threshproof.rows.containers import Sheet, match_columns
 
-_Tool: TypeAlias = Literal["optbinning", "scorecardpy", None]
-
-_JOIN = "%,%"
-_COLUMNS = ("feature", "variable", "bin", "points")
+_BY_HAND = ("feature", "bin", "points")
+_OPTBINNING = ("variable", "bin", "points")
+_SKORECARD = ("feature", "map", "points")
+_TOAD = ("name", "value", "score")
+_LAYOUTS = (_BY_HAND, _OPTBINNING, _SKORECARD, _TOAD)
+_COLUMNS = tuple(dict.fromkeys(name for layout in _LAYOUTS for name in layout))
 
 _FULL_DIGITS = 16
 """Among floats that are printed in full, some have at least so many digits."""
@@ -46,14 +60,17 @@ class _PrintedRow(NamedTuple):
 
 
 def sheet_of(table: Any) -> Sheet:
-    """The cells of a file, of a DataFrame, or of a dict of DataFrames as scorecardpy returns."""
+    """The cells of a file, of a DataFrame, or of a dict as scorecardpy or toad returns it."""
     if isinstance(table, str | PathLike):
         return _read(table)
+    if _is_nested(table):
+        return _flattened(table, "the scorecard")
     frames = list(table.values()) if isinstance(table, Mapping) else [table]
     if not frames or not all(hasattr(frame, "notna") and frame.ndim == 2 for frame in frames):
         raise InputError(
             "a scorecard is a file, a DataFrame, a dict of DataFrames or optbinning's Scorecard, "
-            f"not {type(table).__name__}"
+            f"not {type(table).__name__}; of toad's card pass export(), and of skorecard's "
+            "get_scorecard_points()"
         )
     import pandas as pd
 
@@ -62,14 +79,41 @@ def sheet_of(table: Any) -> Sheet:
     return Sheet(list(frame.columns), cells, "the scorecard", range(2, len(cells) + 2))
 
 
+def _is_nested(table: Any) -> bool:
+    is_dict = isinstance(table, Mapping) and bool(table)
+    return is_dict and all(isinstance(own, Mapping) and own for own in table.values())
+
+
+def _flattened(card: Mapping[Any, Mapping[Any, Any]], source: str) -> Sheet:
+    """toad's points by feature and label, in the rows that its own table has."""
+    cells = [[name, *line] for name, own in card.items() for line in own.items()]
+    return Sheet(_TOAD, cells, source, range(2, len(cells) + 2))
+
+
 def _read(path: str | PathLike[str]) -> Sheet:
     """A file's cells. Labels keep their outer spaces, unless the header or points have some too."""
+    with located(path):
+        refuse_pmml(path)
+        if str(path).lower().endswith(".json"):
+            if not _is_nested(card := parse_json(read_text(path))):
+                raise InputError(
+                    "it is not toad's card, which has points by feature and label; "
+                    "a saved model takes no cutoff"
+                )
+            return _flattened(card, str(path))
     sheet = read_table(path, _COLUMNS, ["points"], verbatim=lambda cell: True)
-    places = [place for place, name in enumerate(sheet.columns) if loose(name) == "points"]
+    title = _layout(sheet)[2]
+    places = [place for place, name in enumerate(sheet.columns) if loose(name) == title]
     points = (cell for row in sheet.cells for place in places for cell in row[place : place + 1])
     if any(cell != cell.strip() for cell in (*sheet.columns, *points)):
         return read_table(path, _COLUMNS, ["points"])
     return sheet
+
+
+def _layout(sheet: Sheet) -> tuple[str, str, str]:
+    """The columns of the features, bins and points: those that the header has most of."""
+    header = set(map(loose, map(str, sheet.columns)))
+    return max(_LAYOUTS, key=lambda layout: len(header.intersection(layout)))
 
 
 def read_card(
@@ -80,10 +124,15 @@ def read_card(
     `groups` has the labels, by feature, that the user has called special bins.
     With `is_exact` the table is what is deployed. Otherwise its tool is, and may depart from it.
     """
-    header = set(map(loose, map(str, sheet.columns)))
-    first = "variable" if "variable" in header and "feature" not in header else "feature"
-    places = match_columns((first, "bin", "points"), sheet.columns)
+    layout = _layout(sheet)
+    places = match_columns(layout, sheet.columns)
     lines = _lines(sheet, places)
+    if card := _comma_card(sheet, layout, lines, is_exact):
+        return card._replace(base=card.base + (intercept or 0))
+    for name, own in lines.items():
+        if own[1:] and (nameless := [line.number for line in own if not line.label]):
+            number = max(nameless[0], own[1].number)
+            raise InputError(f"line {number}: a bin of {quoted(name)} has no name")
     bases = {n: own[0].points for n, own in lines.items() if not own[1:] and is_blank(own[0].label)}
     for name in bases:
         if loose(name) in ("total", "sum"):
@@ -91,7 +140,7 @@ def read_card(
         del lines[name]
     if not lines:
         raise InputError("it has no bins")
-    tool = _tool(lines.values(), bases) if first == "variable" else None
+    tool = _tool(lines.values(), bases) if layout == _OPTBINNING else None
     _refuse_slips(lines if tool is None else {})
     if intercept is not None and bases:
         raise InputError(f"it has base points in {listed(bases)}; leave out the intercept")
@@ -108,10 +157,68 @@ def read_card(
                 f"{quoted(name)} has one bin; check its spelling, "
                 "or for base points leave the bin empty"
             )
-    card = Card(variables, sum(bases.values()) + (intercept or 0), tool == "optbinning")
+    card = Card(variables, sum(bases.values()) + (intercept or 0), tool)
     if is_exact or tool is None:
         return card
     return _as_optbinning(card) if tool == "optbinning" else _as_scorecardpy(card)
+
+
+def _comma_card(
+    sheet: Sheet, layout: tuple[str, ...], lines: Mapping[str, list[_PrintedRow]], is_exact: bool
+) -> Card | None:
+    """The card, if it is toad's or skorecard's by its columns or by its labels."""
+    features = {
+        name: [Bin([], line.points, line.label, line.number) for line in own]
+        for name, own in lines.items()
+    }
+    labels = [line.label for own in lines.values() for line in own]
+    base: Number = 0
+    if layout == _TOAD or any(label.startswith(toad.FIRST_BIN) for label in labels):
+        tool: Tool = "toad"
+        read = partial(toad.read_variable, is_exact=is_exact)
+    else:
+        if len(features.get(skorecard.INTERCEPT, ())) == 1:
+            base = features.pop(skorecard.INTERCEPT)[0].points
+        indices = _bucket_numbers(sheet)
+        if layout == _SKORECARD:
+            skorecard.check_numbering(features.values(), indices.values())
+        elif layout != _BY_HAND or not skorecard.has_its_labels(features.values()):
+            return None
+        tool = "skorecard"
+        read = partial(
+            skorecard.read_variable,
+            indices=indices,
+            is_exact=is_exact,
+            is_sorted=layout == _SKORECARD,
+        )
+    variables = {}
+    for name, bins in features.items():
+        with located(f"feature {quoted(name)}"):
+            if len(bins) == 1 and not bins[0].label:
+                base += bins[0].points
+            else:
+                variables[name] = read(bins)
+    if not variables:
+        raise InputError("it has no bins")
+    card = Card(variables, base, tool)
+    if is_exact or tool == "skorecard":
+        return card
+    # toad rounds the points that it exports, to whole ones if it is asked to.
+    tables = [[bin.points for bin in bins] for bins in features.values()]
+    if not (misprint := misprint_of(tables)).error:
+        misprint = Misprint(Fraction(len(tables), 2), is_rounded=True)
+    return _misprinted(card, misprint)
+
+
+def _bucket_numbers(sheet: Sheet) -> dict[int, str]:
+    """Each line's cell in the column `bin_index`, if there is one, but for the intercept's."""
+    places = [place for place, name in enumerate(sheet.columns) if name == "bin_index"]
+    return {
+        line: str(row[place]).strip().removesuffix(".0")
+        for line, row in zip(sheet.lines, sheet.cells, strict=True)
+        for place in places
+        if skorecard.INTERCEPT not in row
+    }
 
 
 def _lines(sheet: Sheet, places: list[int]) -> dict[str, list[_PrintedRow]]:
@@ -127,8 +234,6 @@ def _lines(sheet: Sheet, places: list[int]) -> dict[str, list[_PrintedRow]]:
             if not name:
                 raise InputError("the feature has no name")
             own, label = lines.setdefault(name, []), str(cell)
-            if own and "" in (label, own[0].label):
-                raise InputError(f"a bin of {quoted(name)} has no name")
             with located(f"a bin of {quoted(name)}"):
                 items = list(map(plain, cell)) if is_list(cell) else as_list(label.strip())
             with located("points"):
@@ -136,7 +241,7 @@ def _lines(sheet: Sheet, places: list[int]) -> dict[str, list[_PrintedRow]]:
     return lines
 
 
-def _tool(features: Iterable[list[_PrintedRow]], bases: Collection[str]) -> _Tool:
+def _tool(features: Iterable[list[_PrintedRow]], bases: Collection[str]) -> Tool:
     """The tool whose layout a card has, which says how to score the cells that no bin holds."""
     if all(
         any(line.label.strip() == "Missing" for line in own)
@@ -172,19 +277,25 @@ def _as_optbinning(card: Card) -> Card:
 
     It rounds the edges that it prints, and `cat_unknown` may send unseen values to any bin.
     """
-    variables, tables, has_ties = {}, [], False
+    variables, tables = {}, []
     for name, variable in card.variables.items():
         tables.append([bin.points for bin in variable.bins])
         others = () if variable.unseen is None else tuple(tables[-1])
         bins = list(map(_with_start, variable.bins))
         variables[name] = variable._replace(bins=bins, unseen_others=others)
-        ordinary = [b.points for b in bins if not all(map(_is_special, b.members))]
-        has_ties |= len(set(ordinary)) < len(ordinary)
     error, is_rounded = misprint_of(tables)
     error += misprint_of([[card.base]]).error  # it may have been given with other digits
-    return card._replace(
-        variables=variables, is_float_sum=True, misprint=error, hides_falls=is_rounded and has_ties
-    )
+    return _misprinted(card._replace(variables=variables), Misprint(error, is_rounded))
+
+
+def _misprinted(card: Card, misprint: "Misprint") -> Card:
+    """The card as one whose tool adds up floats, of which it has printed these points."""
+    has_ties = False
+    for variable in card.variables.values():
+        ordinary = [b.points for b in variable.bins if not all(map(_is_special, b.members))]
+        has_ties |= len(set(ordinary)) < len(ordinary)
+    hides_falls = misprint.is_rounded and has_ties
+    return card._replace(is_float_sum=True, misprint=misprint.error, hides_falls=hides_falls)
 
 
 def _is_special(member: Member) -> bool:
@@ -208,7 +319,7 @@ def _as_scorecardpy(card: Card) -> Card:
 
 
 def _variable(
-    lines: list[_PrintedRow], tool: _Tool, marks: set[str], groups: Collection[str]
+    lines: list[_PrintedRow], tool: Tool, marks: set[str], groups: Collection[str]
 ) -> CardVariable:
     blank: Number | None = 0 if tool == "scorecardpy" else None  # its sum skips what has no points
     texts = [text for line in lines for text in _parts(line)]
@@ -223,7 +334,10 @@ def _variable(
     bins = [_listed_bin(line, tool, groups, "Missing" in texts) for line in lines]
     if tool == "scorecardpy":
         # To it, "Missing" is a category. A card that imitates it may mean the missing value.
-        return CardVariable(bins, 0, None if "missing" in map(loose, texts) else 0, by_text=True)
+        words = [member for bin in bins for member in bin.members if isinstance(member, str)]
+        aliases: dict[str, Value] = {word: word for word in words if is_printed(word)}
+        aliases |= {"": None, "missing": None}
+        return CardVariable(bins, 0, None if "missing" in map(loose, texts) else 0, aliases)
     # optbinning gives an unknown category the last bin, Missing. But if the lists could all be
     # closed intervals, only their ends score the same either way, and nothing else is taken.
     could_be_intervals = all(_is_rising_pair(line.label, line.items) for line in lists)
@@ -235,7 +349,7 @@ def _variable(
 
 
 def _parts(line: _PrintedRow) -> list[str]:
-    return [line.label] if line.items is not None else [p.strip() for p in line.label.split(_JOIN)]
+    return [line.label] if line.items is not None else [p.strip() for p in line.label.split(JOIN)]
 
 
 def _is_rising_pair(label: str, items: Any) -> bool:
@@ -246,7 +360,7 @@ def _is_rising_pair(label: str, items: Any) -> bool:
 def _numeric_bins(
     lines: list[_PrintedRow],
     read: Mapping[str, IntervalLabel | float],
-    tool: _Tool,
+    tool: Tool,
     groups: Collection[str],
 ) -> list[Bin] | None:
     """The bins as numbers, or None if some are names, such as "40+", for the rest of the line."""
@@ -272,7 +386,7 @@ def _numeric_bins(
     return bins
 
 
-def _listed_bin(line: _PrintedRow, tool: _Tool, groups: Collection[str], has_missing: bool) -> Bin:
+def _listed_bin(line: _PrintedRow, tool: Tool, groups: Collection[str], has_missing: bool) -> Bin:
     def member(text: str) -> Member:
         if tool == "scorecardpy":
             return None if text == "missing" else text
@@ -284,7 +398,7 @@ def _listed_bin(line: _PrintedRow, tool: _Tool, groups: Collection[str], has_mis
         is_group = tool == "optbinning" or text in groups or (text == "Special" and has_missing)
         return NamedGroup(text) if is_group else text
 
-    members = map(member, line.label.split(_JOIN)) if line.items is None else line.items
+    members = map(member, line.label.split(JOIN)) if line.items is None else line.items
     return Bin(list(members), line.points, line.label, line.number)
 
 

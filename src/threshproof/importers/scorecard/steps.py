@@ -54,7 +54,9 @@ def _of_numbers(
             yield PointsStep([state(start, edge) for start in starts], points - before)
         before = points
     for entry, start in enumerate(starts):
-        if start is None or start in feature.special:
+        if start is None:
+            yield from _of_special(entry, table, line.variable.blank_others)
+        elif start in feature.special:
             yield from _of_special(entry, table, line.overlooked(start))
 
 
@@ -62,11 +64,11 @@ def _of_categories(
     feature: Categorical, table: Sequence[Number], variable: CardVariable
 ) -> Iterator[PointsStep]:
     special = feature.special_codes
+    others = {feature.unseen: variable.unseen_others, None: variable.blank_others}
     before: Number | None = None
     for entry, points in enumerate(table):
         if entry in special:
-            is_unseen = feature.unseen is not None and feature.value(entry) == feature.unseen
-            yield from _of_special(entry, table, variable.unseen_others if is_unseen else ())
+            yield from _of_special(entry, table, others.get(feature.value(entry), ()))
         elif points != before:
             states = [_OFF if e < entry or e in special else _ON for e in range(len(table))]
             yield PointsStep(states, points - (before or 0))
