@@ -21,7 +21,7 @@ from threshproof.importers.onnx_graph.decisions import Label
 from threshproof.importers.onnx_graph.graph import Graph, batch_height, evaluated
 from threshproof.importers.onnx_graph.probe_rows import Ranges, Thresholds, far_rows, near_rows
 from threshproof.importers.onnx_graph.tensors import Tensor, Units
-from threshproof.model.matrices import Array, Dense
+from threshproof.model.matrices import Array, Dense, Matrix
 from threshproof.model.model import Model
 
 _MOST_ROWS = 1000
@@ -58,11 +58,12 @@ def check_import(
             for before, units in zip((None, *x.layers), x.layers, strict=False):
                 if units not in spans:
                     widened = (0, 0 * growths) if before else (x.origin.loose_error, growths)
-                    spans[units] = _states(units, spans[before], *widened)
+                    own = _sums(units.matrix, spans[before], of_units=bool(before))
+                    spans[units] = _states(units, spans[before], own, *widened)
             inputs = spans[x.layers[-1] if x.layers else None]
             if x.matrix is not None:
                 if id(x.matrix) not in sums:
-                    sums[id(x.matrix)] = x.matrix.bound(*inputs)
+                    sums[id(x.matrix)] = _sums(x.matrix, inputs, of_units=bool(x.layers))
                 x, inputs = replace(x, matrix=None), sums[id(x.matrix)]
             with located(node.place):
                 _check_tensor(x, inputs, growths, found.T)
@@ -89,9 +90,24 @@ def _thresholds(label: Label) -> Thresholds:
     return Thresholds(leads, np.diff(x.offsets), errors[1:] + errors[:-1])
 
 
-def _states(units: Units, inputs: Span, loose_error: float, growths: Array) -> Span:
+def _sums(matrix: Matrix, inputs: Span, *, of_units: bool) -> Span:
+    """The least and greatest sums, by cases. Only a case with a unit in doubt needs two sums."""
+    (low, high), values = inputs, matrix.values
+    if not of_units:
+        return matrix.bound(low, high)
+    if (values == np.rint(values)).all() and abs(values).sum(axis=-1).max() < 2**23:
+        matrix = matrix.mapped(lambda each: each.astype(np.float32))  # as exact, and quicker
+    centres = matrix.apply(((low + high) / 2).astype(matrix.values.dtype)).astype(float)
+    radii, doubtful = np.zeros(centres.shape), (low != high).any(axis=0)
+    if doubtful.any():
+        halves = ((high - low)[:, doubtful] / 2).astype(matrix.values.dtype)
+        radii[:, doubtful] = matrix.mapped(np.abs).apply(halves)
+    return centres - radii, centres + radii
+
+
+def _states(units: Units, inputs: Span, sums: Span, loose_error: float, growths: Array) -> Span:
     """Which units are surely on and which may be, by cases."""
-    low, high = units.matrix.bound(*inputs)
+    low, high = sums
     bands = np.where(growths, np.maximum(units.rounding, loose_error)[:, None] * growths, 0)
     bands = np.maximum(bands, units.rounding[:, None])
     rows = units.matrix.values.reshape(-1, units.matrix.values.shape[-1])
