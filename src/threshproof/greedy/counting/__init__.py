@@ -7,6 +7,8 @@ graph      dynamic programming over the merged search tree
 grid       convolution on a grid
 contour    numerical inversion of the moment generating function
 
+each_item  for a neuron with small whole weights: the exact probability with each input fixed
+
 And on the probability of an event that depends on two or three such sums.
 
 event      the event, from gates or a circuit
