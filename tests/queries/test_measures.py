@@ -308,7 +308,7 @@ def test_the_report_tells_the_rows_share_from_a_probability(tmp_path):
     tp.report(two_grades(), dependent_rows(), path=tmp_path / "report.html")
     text = text_of(tmp_path / "report.html")
     assert "Share of the rows Probability if features were independent" in text
-    assert "1 33.3% (10 of 30) about 0.1111111" in text
+    assert "1 ≈33.3% (10 of 30) ≈11.1%" in text
     assert "2 of 30 rows" in text
 
 

@@ -90,8 +90,8 @@ def weighed_bins(
         if is_split and _is_endless(axis, left):
             ends = (typed(end, axis.dtype) for end in (left[0][0], left[-1][1]))
             raise EndlessBinError(
-                f"feature {quoted(feature.name)}: a rule on several features splits its bin "
-                f"{between(*ends)}, which has no end, so the parts have no share; "
+                f"feature {quoted(feature.name)}: a condition, or a rule on several features, "
+                f"splits its bin {between(*ends)}, which has no end, so the parts have no share; "
                 "state a range for the feature, or give a distribution"
             )
         # A bin with no end has no width to share out, so what is left of it keeps all of its share.

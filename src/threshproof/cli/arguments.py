@@ -118,7 +118,7 @@ def _bounds(parser: ArgumentParser) -> None:
         metavar="Q",
         help="and the rarer class's bounds are within this ratio",
     )
-    options.given(parser)
+    options.given(parser, conditions=True)
     options.distribution(parser)
     options.neighbourhood(parser, "count the inputs within --epsilon or --flips of each row")
     add(
@@ -179,7 +179,8 @@ def _verify(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="VNN-COMP's list of networks, specs and seconds; -o resumes",
     )
-    options.neighbourhood(parser, "each of these rows keeps its class within --epsilon or --flips")
+    about = "each of these rows keeps its class within --epsilon or --flips, or as --ignores change"
+    options.neighbourhood(parser, about)
     add("--labels", metavar="COLUMN", help="the rows' true classes: a column, or a .npy file")
     options.engine(parser)
     options.batch(parser)
@@ -198,6 +199,7 @@ def _diff(parser: ArgumentParser) -> None:
 
 def _inspect(parser: ArgumentParser) -> None:
     options.model(parser)
+    options.distribution(parser)
     options.unit(parser)
     options.output(parser)
 

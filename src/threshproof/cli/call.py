@@ -2,16 +2,20 @@
 
 import re
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import threshproof as tp
+from threshproof.conditions.parser import parse
+from threshproof.conditions.trees import Junction, Stated, with_values
 from threshproof.core.budget import Budget
 from threshproof.core.errors import InputError, located, no_such, quoted
 from threshproof.core.wording import joined
 from threshproof.formats.files import parse_json, read_text
 from threshproof.formats.tables import read_array, read_table, read_texts
+from threshproof.model.binding import widened_for
 from threshproof.model.model import Model
 from threshproof.queries.measure import population
 from threshproof.rows.containers import Sheet
@@ -81,6 +85,27 @@ class Call:
         return {name: size for name in numbers for size in usual} | named
 
     @property
+    def given(self) -> Stated:
+        """Values for some features; or if any is a condition, the condition that all hold."""
+        texts = self.options.given
+        values = self.assignments([text for text in texts if self._is_assignment(text)])
+        conditions = [parse(text) for text in texts if not self._is_assignment(text)]
+        return Junction("and", (with_values(values), *conditions)) if conditions else values
+
+    def _is_assignment(self, text: str) -> bool:
+        """Whether a text is NAME=VALUE, and not a condition such as `a == 1` or `a=1 and b=2`."""
+        if not (splits := [each for each in _splits(text) if each[0] in self.model.names]):
+            return False
+        name, value = splits[-1]
+        if value in getattr(self.model.features[self.model.scope.index(name)], "values", ()):
+            return True
+        if re.search(r"\b(and|or|implies)\b|[&|]", value):
+            with suppress(InputError):  # it is only a value with such a word, as "R&D" is
+                widened_for(self.model.scope, parse(text))
+                return False
+        return not value.startswith("=")
+
+    @property
     def neighbourhood(self) -> dict[str, Any]:
         rows = self.table(self.options.around)
         return {"around": rows, "epsilon": self.epsilon, "flips": self.options.flips}
@@ -104,8 +129,7 @@ class Call:
         """NAME=VALUE pairs. Either side may hold "=" itself, so the model's names decide."""
         found: dict[str, str] = {}
         for text in texts:
-            splits = [(text[: m.start()].strip(), text[m.end() :]) for m in re.finditer("=", text)]
-            if not splits:
+            if not (splits := _splits(text)):
                 raise InputError(f"expected NAME=VALUE, not {quoted(text)}")
             name, value = next((s for s in reversed(splits) if s[0] in self.model.names), splits[0])
             if name not in self.model.names:
@@ -140,6 +164,11 @@ class Call:
         ]:
             spelt = (f"--{'if' if n == 'condition' else n}".replace("_", "-") for n in given)
             raise InputError(f"{joined(spelt)} cannot be used {cause}")
+
+
+def _splits(text: str) -> list[tuple[str, str]]:
+    """Each way to read a text as NAME=VALUE."""
+    return [(text[: m.start()].strip(), text[m.end() :]) for m in re.finditer("=", text)]
 
 
 def pair(text: str, separator: str, advice: str) -> tuple[int, int]:

@@ -59,7 +59,7 @@ def explain(call: Call) -> Any:
 def bounds(call: Call) -> Any:
     return tp.bounds(
         call.model,
-        given=call.assignments(call.options.given),
+        given=call.given,
         distribution=call.distribution,
         **call.neighbourhood,
         **call.passing("gap", "ratio", "samples", "tree", "steps", "id", "jobs"),
@@ -151,7 +151,7 @@ def diff(call: Call) -> Any:
 
 
 def inspect(call: Call) -> Any:
-    return tp.inspect(call.model, **call.passing())
+    return tp.inspect(call.model, distribution=call.distribution, **call.passing())
 
 
 def coverage(call: Call) -> Any:

@@ -138,8 +138,11 @@ def cost(parser: ArgumentParser) -> None:
     repeated(parser, "--cost", "NAME=COST", about)
 
 
-def given(parser: ArgumentParser) -> None:
-    repeated(parser, "--given", "NAME=VALUE", "fix a feature's value")
+def given(parser: ArgumentParser, *, conditions: bool = False) -> None:
+    about = (
+        "fix a feature's value" + ", or count only the inputs that meet a condition" * conditions
+    )
+    repeated(parser, "--given", "NAME=VALUE" + "|CONDITION" * conditions, about)
 
 
 def frozen(parser: ArgumentParser) -> None:

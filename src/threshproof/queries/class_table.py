@@ -1,6 +1,7 @@
 """The class of every input of a small model, as arrays with an axis for each feature it uses."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,15 @@ class ClassTable(NamedTuple):
     def limit(self) -> Limit | None:
         """What keeps some input that meets the rules from having a class, if anything does."""
         return rounding_limit(self.allowed[self.classes >= 0].sum(), self.allowed.sum())
+
+
+def total_mass(cells: Array, masses: Sequence[Sequence[int]]) -> int:
+    """The exact sum of some whole numbers, each times a mass along each of its axes."""
+    for own in reversed(masses):
+        fits = cells.dtype != object and int(cells.max(initial=1)) * sum(own) < 2**63
+        dtype = np.int64 if fits else object
+        cells = np.asarray(cells @ np.array(own, dtype), dtype)
+    return int(cells)
 
 
 def class_table(model: Model, budget: Budget) -> ClassTable | None:

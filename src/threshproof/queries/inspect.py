@@ -1,5 +1,7 @@
 """`inspect`: the shape of a whole model, and what each feature does."""
 
+from __future__ import annotations
+
 import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -7,15 +9,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
-from itertools import permutations
+from itertools import groupby, permutations
 
 import numpy as np
 
-from threshproof.circuit.bins import EndlessBinError, is_in_doubt
+from threshproof.circuit.bins import EndlessBinError, bins_of, is_in_doubt
 from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.gates import Gate, all_of
 from threshproof.circuit.lowering import Compiled, Goal, compiled
 from threshproof.circuit.problem import Bracket, Problem
+from threshproof.core.axes import intersection
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InputError
 from threshproof.core.numbers import Number
@@ -23,12 +26,15 @@ from threshproof.greedy.counting.event import MOST_SUMS
 from threshproof.greedy.counting.graph import count_minimal_sets
 from threshproof.greedy.prime_implicants import can_sum_to, relevant_span
 from threshproof.greedy.threshold import Threshold
+from threshproof.model.features import Numeric
+from threshproof.model.matrices import Array
 from threshproof.model.model import Model
+from threshproof.model.rounding import restated
 from threshproof.properties.effects import Effect
 from threshproof.properties.examples import readable
 from threshproof.properties.outcomes import NO_CONDITION
 from threshproof.queries.choose import choose, neuron_tests, solve
-from threshproof.queries.class_table import ClassTable, class_table
+from threshproof.queries.class_table import ClassTable, class_table, total_mass
 from threshproof.queries.explain.reasons import class_reasons
 from threshproof.queries.measure import (
     Population,
@@ -36,15 +42,25 @@ from threshproof.queries.measure import (
     class_sides,
     population,
     restricted_to,
+    sloped_features,
 )
 from threshproof.queries.run import limited, run_one
 from threshproof.queries.verdicts import decide
 from threshproof.results.surveys import FeatureFacts, Inspection
-from threshproof.rows.distributions import Bounded, Interval, Marginal, Piece, within_gap
+from threshproof.rows.distributions import (
+    Bounded,
+    Distribution,
+    Interval,
+    Marginal,
+    Piece,
+    within_gap,
+)
 from threshproof.search.listing import Wanted
 
 _MOST_VALUES = 64
 _SLICES = 32
+_FEW_FAIR_BITS, _FEW_BITS = 36, 20
+"""The shares of a neuron with no more inputs are counted exactly."""
 _MOST_LISTED = 20_000
 _GRAPH_STEPS = 2**22
 _FINE = 1e-5
@@ -60,17 +76,22 @@ _DIRECTIONS = {
 
 
 @limited
-def inspect(model: Model, *, time_limit: float | None = None) -> Inspection:
+def inspect(
+    model: Model, *, distribution: Distribution | None = None, time_limit: float | None = None
+) -> Inspection:
     """Bounds on the scores, what each feature does, and the number of reasons of each class.
 
-    Probabilities are as in `bounds` with no distribution. A feature whose figures a limit left
-    unfinished has that limit as its own `stopped`, and is not ranked.
+    Probabilities and influences are under `distribution`, as in `bounds`. Whether a feature
+    matters, and in which direction, is proved over the whole scope, whatever the distribution.
+    A feature whose figures a limit left unfinished has that limit as its own `stopped`, and is
+    not ranked.
     """
-    return run_one(partial(_inspect, model), time_limit)
+    return run_one(partial(_inspect, model, distribution), time_limit)
 
 
-def _inspect(model: Model, budget: Budget) -> Inspection:
-    table = None
+def _inspect(model: Model, distribution: object, budget: Budget) -> Inspection:
+    inputs, table = _weighed(model, distribution), None
+    model = inputs.model if inputs else model
     with suppress(Stopped):
         if model.rules and choose(compiled(model).allowed, "greedy").find({}, budget) is None:
             raise InputError("no input meets the model's rules, so there is nothing to inspect")
@@ -81,9 +102,8 @@ def _inspect(model: Model, budget: Budget) -> Inspection:
     constant = list(_constant_units(compiled(model), budget.share(4)))
     with suppress(Stopped):
         table = class_table(model, budget.share(2))
-    inputs = _weighed(model)
     if inputs and table is not None and not table.limit:
-        facts = [_from_table(inputs, table, index) for index in range(len(model.features))]
+        facts = _from_table(inputs, table, budget)
     else:
         facts = _from_search(model, inputs, budget)
     is_settled = all(
@@ -103,13 +123,39 @@ def _inspect(model: Model, budget: Budget) -> Inspection:
     )
 
 
-def _weighed(model: Model) -> Population | None:
-    """The inputs within the rules on one feature, or None if they have no probabilities."""
+def _weighed(model: Model, distribution: object) -> Population | None:
+    """The inputs within the rules on one feature, or None if they have no probabilities.
+
+    Their model's own scope holds the values of the distribution, so the proofs cover those too.
+    """
     try:
-        mass, inputs = restricted_to(population(model, model.scope), compiled(model).allowed.box)
+        inputs = population(model, model.scope, distribution)
     except EndlessBinError:
         return None
-    return inputs if mass else None
+    if inputs.scope.widened:
+        model = restated(model, inputs.scope)
+        inputs = inputs._replace(model=model, scope=model.scope)
+    mass, inputs = restricted_to(inputs, compiled(model).allowed.box)
+    if distribution is None:
+        return inputs if mass else None
+    if not mass:
+        raise inputs.nothing_to_count()
+    marginals, sloped = list(inputs.marginals), sloped_features(compiled(model))
+    for index, axis in enumerate(model.scope.axes):
+        if axis.dtype != "int" and index not in sloped:
+            marginals[index] = _by_bin(compiled(model), index, marginals[index])
+    return inputs._replace(marginals=marginals)
+
+
+def _by_bin(model: Compiled, index: int, marginal: Marginal) -> Marginal:
+    """A float that has no slope, with each bin's mass at the first value that the rules allow."""
+    allowed = model.allowed.box.get(index, model.scope.axes[index].domain)
+    bins = filter(None, (intersection(each, allowed) for each in bins_of([model], index)))
+    starts = sorted((low, spans[0][0]) for spans in bins for low, _ in spans)
+    masses: defaultdict[Number, Number] = defaultdict(int)
+    for low, _, mass in marginal.pieces:
+        masses[starts[bisect_right(starts, low, key=lambda pair: pair[0]) - 1][1]] += mass
+    return Marginal.of(masses)
 
 
 def _with_readable_bins(model: Model, facts: FeatureFacts) -> FeatureFacts:
@@ -153,44 +199,77 @@ def _constant_units(model: Compiled, budget: Budget) -> Iterator[tuple[int, int,
                         yield depth, unit, output
 
 
-def _from_table(inputs: Population, table: ClassTable, index: int) -> FeatureFacts:
-    model = inputs.model
-    feature, last = model.features[index], len(model.classes) - 1
-    if index not in compiled(model).used:
-        given = table.classes[table.counted]
-        share = Fraction(int((given == last).sum()), given.size or 1)
-        even = inputs.marginals[index]
-        codes = even.atoms() if even.size(feature.axis) <= _MOST_VALUES and given.size else {}
-        same = [(feature.value(code), Interval(share, share)) for code in codes]
-        return FeatureFacts(feature.name, False, "none", same or None, _NEVER)
+def _from_table(inputs: Population, table: ClassTable, budget: Budget) -> list[FeatureFacts]:
+    model, used = inputs.model, inputs.compiled.used
+    atoms = (inputs.marginals[index].atoms() for index in used)
+    masses = [[own.get(c, 0) for c in codes] for own, codes in zip(atoms, table.codes, strict=True)]
+    overall = _last_class_share(model, table.classes, table.allowed, masses)
+    if overall is None and (inputs.measure.fitted or inputs.measure.stated):
+        raise inputs.nothing_to_count()
+    facts = []
+    for index, (feature, own) in enumerate(zip(model.features, inputs.marginals, strict=True)):
+        if index not in used:
+            codes = own.atoms() if own.size(feature.axis) <= _MOST_VALUES else {}
+            same = overall and [(feature.value(code), overall) for code in codes]
+            facts.append(FeatureFacts(feature.name, False, "none", same or None, _NEVER))
+            continue
+        found = _effect_in_table(model, table, index)
+        if found.direction != "vacuous":
+            found = found._replace(stopped=budget.spent)
+            found = found if found.stopped else _weighed_in_table(model, table, masses, found)
+        facts.append(found)
+    return facts
+
+
+def _along(model: Model, table: ClassTable, index: int) -> tuple[int, Array, Array]:
+    """A feature's axis, and the classes and the allowed inputs with that axis first."""
     axis = compiled(model).used.index(index)
-    classes, allowed, weighed = (
-        np.moveaxis(x, axis, 0) for x in (table.classes, table.allowed, table.counted)
-    )
+    return axis, np.moveaxis(table.classes, axis, 0), np.moveaxis(table.allowed, axis, 0)
+
+
+def _effect_in_table(model: Model, table: ClassTable, index: int) -> FeatureFacts:
+    feature, (axis, classes, allowed) = model.features[index], _along(model, table, index)
     if model.rules and allowed.sum(axis=0).max() < 2:
         return FeatureFacts(feature.name, None, "vacuous")
     ordered = ~np.isin(np.array(table.codes[axis], object), np.array(feature.special_codes, object))
-    highs, lows = np.where(allowed, classes, -1), np.where(allowed, classes, last + 1)
+    highs, lows = np.where(allowed, classes, -1), np.where(allowed, classes, len(model.classes))
     rises = (highs[ordered] > np.minimum.accumulate(lows[ordered])).any()
     falls = (lows[ordered] < np.maximum.accumulate(highs[ordered])).any()
-    values = weighed.sum(axis=0)
-    pairs = int((values * (values - 1)).sum())
-    alike = sum(int((((classes == c) & weighed).sum(axis=0) ** 2).sum()) for c in range(last + 1))
-    influence = 1 - Fraction(alike - int(values.sum()), pairs) if pairs else Fraction(0)
-    marginals = [
-        (feature.value(code), Interval(*[Fraction(int((own[mask] == last).sum()), size)] * 2))
-        for code, own, mask in zip(
-            table.codes[axis][: _MOST_VALUES + 1], classes, weighed, strict=False
-        )
-        if (size := int(mask.sum()))
-    ]
-    return FeatureFacts(
-        feature.name,
-        bool((highs.max(axis=0) > lows.min(axis=0)).any()),
-        _DIRECTIONS[bool(rises), bool(falls)],
-        marginals if len(classes) <= _MOST_VALUES else None,
-        Interval(influence, influence),
-    )
+    matters = bool((highs.max(axis=0) > lows.min(axis=0)).any())
+    return FeatureFacts(feature.name, matters, _DIRECTIONS[bool(rises), bool(falls)])
+
+
+def _weighed_in_table(
+    model: Model, table: ClassTable, masses: list[list[int]], facts: FeatureFacts
+) -> FeatureFacts:
+    """The influence is over two draws of the feature that differ, with one of all the others."""
+    index = model.scope.index(facts.name)
+    axis, classes, allowed = _along(model, table, index)
+    others = [*masses[:axis], *masses[axis + 1 :]]
+    own = np.array(masses[axis], np.int64 if sum(masses[axis]) < 2**31 else object)
+
+    def both_in(inputs: Array) -> int:
+        return total_mass(np.asarray(np.tensordot(own, inputs, 1) ** 2, own.dtype), others)
+
+    pairs, same = both_in(allowed), total_mass(np.tensordot(own**2, allowed, 1), others)
+    alike = sum(both_in(allowed & (classes == c)) for c in range(len(model.classes)))
+    influence = Fraction(pairs - alike, pairs - same or 1)
+    marginals = None
+    if len(classes) <= _MOST_VALUES:
+        shares = map(partial(_last_class_share, model, masses=others), classes, allowed)
+        found = zip(table.codes[axis], own, shares, strict=True)
+        marginals = [(model.features[index].value(c), p) for c, mass, p in found if mass and p]
+    return facts._replace(marginals=marginals, influence=Interval(influence, influence))
+
+
+def _last_class_share(
+    model: Model, classes: Array, allowed: Array, masses: list[list[int]]
+) -> Interval | None:
+    """None if no allowed input has any weight."""
+    if not (whole := total_mass(allowed, masses)):
+        return None
+    share = Fraction(total_mass(allowed & (classes == len(model.classes) - 1), masses), whole)
+    return Interval(share, share)
 
 
 def _from_search(model: Model, inputs: Population | None, budget: Budget) -> list[FeatureFacts]:
@@ -250,7 +329,8 @@ def _with_shares(
 ) -> list[FeatureFacts]:
     """With one score, the better value passes wherever the worse does, so shares just subtract."""
     model, lead = inputs.model, inputs.compiled.lead(1, 0, surely=True)
-    gap = 1e-3 if not model.scope.is_binary else _FINE if len(compiled(model).used) > 36 else 0
+    is_few = len(compiled(model).used) <= (_FEW_FAIR_BITS if inputs.size else _FEW_BITS)
+    gap = 1e-3 if not model.scope.is_binary else 0 if is_few else _FINE
     excess = within_gap(gap)
     overall = class_share(inputs, 1, excess, budget.share(4))
     for index in sorted(range(len(facts)), key=lambda feature: -abs(lead.slopes.get(feature, 0))):
@@ -285,12 +365,17 @@ def _with_shares(
             p * q * max(a.upper - b.lower, b.upper - a.lower) for (p, a), (q, b) in pairs
         )
         values = None
-        if len(bands) == size:
+        if len(bands) == size and (feature.axis.dtype == "int" or index not in lead.slopes):
             values = [(feature.value(b[0][0]), s) for b, s in zip(bands, shares, strict=True)]
-        elif index in lead.slopes:  # both draws may fall in the one band that the threshold cuts
-            most += max(masses) ** 2
-        for (low, high, mass), *_ in bands:  # or on both sides of an edge that is in doubt
-            most += mass**2 if low < high and is_in_doubt(inputs.compiled, index, low) else 0
+        mixed = {
+            b[0][0]: m
+            for b, m in zip(bands, masses, strict=True)
+            if len(b) > 1 or b[0][0] < b[0][1]
+        }
+        if index in lead.slopes:  # both draws may fall in the one band that the threshold cuts
+            most += max(mixed.values(), default=0) ** 2
+        for low, mass in mixed.items():  # or on both sides of an edge that is in doubt
+            most += mass**2 if is_in_doubt(inputs.compiled, index, low) else 0
         again = _other_value(inputs, index)
         influence = facts[index].influence or Interval(least * again, most * again) & Interval()
         facts[index] = facts[index]._replace(
@@ -329,6 +414,11 @@ def _bands(marginal: Marginal, model: Model, lead: Gate, index: int) -> list[lis
         *(marginal.atoms() if size <= _MOST_VALUES else ()),
     ]
     cells = list(marginal.split(axis, cuts))
+    if len(cells) == size > _MOST_VALUES and isinstance(feature, Numeric):
+        if index in lead.slopes:
+            return _by_mass(sorted(cells, key=lambda cell: term(cell[0])))
+        bins = groupby(cells, lambda cell: bisect_right(feature.cuts, cell[0]))
+        return [list(band) for _, band in bins]
     if len(cells) == size or compiled(model).steps:
         return [[cell] for cell in cells]
     spans = [sorted((term(low), term(high))) for low, high, _ in cells]
@@ -340,6 +430,19 @@ def _bands(marginal: Marginal, model: Model, lead: Gate, index: int) -> list[lis
     for low, high, mass in marginal.split(axis, cuts):
         bands[bisect_right(levels, min(term(low), term(high)))].append((low, high, mass))
     return list(bands.values())
+
+
+def _by_mass(values: list[Piece]) -> list[list[Piece]]:
+    """Runs of values with like masses. A common value, such as 0 often is, stands alone."""
+    most = (1 - max(mass for _, _, mass in values)) / _SLICES
+    bands, room = list[list[Piece]](), Fraction(0)
+    for value in values:
+        if value[2] > room:
+            bands.append([])
+            room = most
+        bands[-1].append(value)
+        room -= value[2]
+    return bands
 
 
 def _levels(spans: list[list[Number]]) -> list[Number]:

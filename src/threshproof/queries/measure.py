@@ -7,12 +7,16 @@ from typing import Any, NamedTuple
 
 from threshproof.circuit.bins import bins_of, weighed_bins, without_edges
 from threshproof.circuit.circuit import Circuit
+from threshproof.circuit.conditions import gate_of
 from threshproof.circuit.lowering import Compiled, Goal, compiled
+from threshproof.conditions.trees import Condition
 from threshproof.core.axes import Box, Domain, contains, intersection
 from threshproof.core.budget import Budget, paced
 from threshproof.core.errors import InputError, located, quoted
 from threshproof.core.numbers import Number
-from threshproof.model.features import Feature
+from threshproof.core.wording import shown
+from threshproof.model.binding import bind, widened_for
+from threshproof.model.features import Categorical, Feature
 from threshproof.model.model import Model
 from threshproof.model.scope import Scope
 from threshproof.queries.choose import solve
@@ -29,10 +33,6 @@ from threshproof.rows.distributions import (
 from threshproof.rows.reader import Rows
 from threshproof.search.sides import Sides
 
-NOTHING_TO_COUNT = (
-    "no input meets the model's rules, or none that has any weight, so there is nothing to count"
-)
-
 
 class Population(NamedTuple):
     """A marginal for each feature. `size` is the number of inputs, if all are equally likely."""
@@ -46,6 +46,16 @@ class Population(NamedTuple):
     @property
     def compiled(self) -> Compiled:
         return compiled(self.model, self.scope)
+
+    def nothing_to_count(self) -> InputError:
+        """The error for when no input with any weight meets the scope's conditions."""
+        unmet = "the model's rules"
+        if condition := self.measure.condition:
+            rules = f" and {unmet}" * self.measure.is_ruled
+            unmet = f"the condition [{shown(condition)}]{rules} within the model's ranges"
+        return InputError(
+            f"no input meets {unmet}, or none that has any weight, so there is nothing to count"
+        )
 
 
 def _counted(feature: Feature) -> Domain:
@@ -62,7 +72,7 @@ def population(
     distribution: object = None,
     given: Mapping[str, object] | None = None,
     *,
-    condition: Circuit | None = None,
+    condition: Circuit | Condition | None = None,
     other: Compiled | None = None,
     domain: Callable[[Feature], Domain] = _counted,
     is_near: bool = False,
@@ -76,7 +86,8 @@ def population(
 
     A float is counted by bins if neither the model nor the `other` one gives it a slope. Its bins
     are narrowed to the box of the rules, and are split where the other rules or the `condition`
-    tell their values apart. The caller must still apply the rules.
+    tell their values apart. The caller must still apply the rules. A `condition` that is a tree
+    is given: it joins the rules of the population's scope, and the measure names it.
     """
     chosen: dict[int, dict[Any, Number]] = {}
     fitted, stated = "", tuple[str, ...]()
@@ -94,7 +105,11 @@ def population(
     chosen |= {scope.index(name): {value: 1} for name, value in (given or {}).items()}
     models = [compiled(model, scope), *([other] if other else [])]
     scope, listed = scope.admit_named({scope.names[i]: masses for i, masses in chosen.items()})
-    rules = compiled(model, scope).allowed
+    rules, bound = compiled(model, scope).allowed, None
+    if isinstance(condition, Condition):
+        scope = _with_categories_of(condition, scope)
+        bound = bind(condition, scope)
+        condition = Circuit(scope.axes, gate_of(bound, scope))
     sloped = {index for each in models for index in sloped_features(each)}
     tests = [gate for each in (rules.circuit, condition) if each for gate in each.gates]
     marginals, sizes, by_bin = [], Counter[int | None](), []
@@ -128,11 +143,23 @@ def population(
         has_uniform=bool(sizes),
         by_bin=tuple(by_bin),
         given={scope.names[i]: scope.features[i].value(listed[i][0]) for i in fixed},
+        condition="" if bound is None else str(bound),
         is_ruled=bool(model.rules),
         is_near=is_near,
-        is_plain=scope.is_binary and not chosen and not model.rules,
+        is_plain=scope.is_binary and not chosen and not model.rules and bound is None,
     )
+    if bound is not None:
+        scope = scope.varied(conditions=(*scope.conditions, bound))
     return Population(model, scope, marginals, total if is_uniform and total else None, measure)
+
+
+def _with_categories_of(condition: Condition, scope: Scope) -> Scope:
+    """The scope with the unseen categories that a condition names, which have no weight.
+
+    Its ranges and types stay as they are, since wider ones would be another measure.
+    """
+    wider = enumerate(widened_for(scope, condition).features)
+    return scope.with_features({i: each for i, each in wider if isinstance(each, Categorical)})
 
 
 def sloped_features(model: Compiled, rules: Circuit | None = None) -> set[int]:
@@ -170,7 +197,7 @@ def within_rules(inputs: Population) -> Population:
     """The inputs that the rules on one feature allow."""
     mass, inside = restricted_to(inputs, inputs.compiled.allowed.box)
     if not mass:
-        raise InputError(NOTHING_TO_COUNT)
+        raise inputs.nothing_to_count()
     return inside
 
 

@@ -13,7 +13,7 @@ from threshproof.core.budget import Limit, Stopped
 from threshproof.core.errors import InputError
 from threshproof.core.labels import Value
 from threshproof.core.numbers import Number, exact, to_integers
-from threshproof.core.wording import as_json, joined, plural, shown, stated
+from threshproof.core.wording import abridged, as_json, joined, plural, shown, stated
 from threshproof.model.features import Binary, Feature, Numeric
 from threshproof.rows.reader import ManyRows, Rows
 
@@ -163,6 +163,8 @@ class Measure:
     by_bin: tuple[str, ...] = ()
     """The uniform floats whose bins, and not whose values, are equally likely."""
     given: Mapping[str, Value] = field(default_factory=dict, hash=False)
+    condition: str = ""
+    """The condition that is given, as it prints."""
     is_ruled: bool = False
     is_near: bool = False
     """Whether it is given that the input lies in a row's neighbourhood."""
@@ -182,6 +184,7 @@ class Measure:
         if self.by_bin:
             parts.append(f"with equally likely bins for {_names(self.by_bin)}")
         conditions = [stated(self.given)] if self.given else []
+        conditions += [f"[{abridged(shown(self.condition))}] holds"] * bool(self.condition)
         conditions += ["the input is that near the row"] * self.is_near
         conditions += ["the rules hold"] * self.is_ruled
         if conditions:
@@ -200,6 +203,7 @@ class Measure:
             "stated": list(self.stated),
             "by_bin": list(self.by_bin),
             "given": as_json(self.given),
+            "condition": self.condition,
             "within_neighbourhood": self.is_near,
             "within_rules": self.is_ruled,
         }

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import partial
 from itertools import chain
 
+from threshproof.conditions.trees import Stated
 from threshproof.core.errors import InputError
 from threshproof.greedy.tree import Order
 from threshproof.model.model import Model
 from threshproof.queries.batches import each_row
 from threshproof.queries.bounds.answers import around_row, by_tree, of_population
 from threshproof.queries.bounds.counts import Aim
-from threshproof.queries.options import Epsilon, Label, check_count, check_id
+from threshproof.queries.options import Epsilon, check_count, check_id
 from threshproof.queries.run import limited, run_one
 from threshproof.results.base import Results
 from threshproof.results.shares import Bounds
@@ -29,7 +29,7 @@ def bounds(
     *,
     gap: float | None = None,
     ratio: float | None = None,
-    given: Mapping[str, Label] | None = None,
+    given: Stated | None = None,
     distribution: Distribution | None = None,
     around: OneRow | ManyRows | None = None,
     flips: int | None = None,
@@ -51,7 +51,9 @@ def bounds(
       default it is 1.01, if a few seconds reach that.
     - `distribution`: a table of rows whose frequencies are used, or a dict from names to
       {value: probability}. By default each feature is uniform.
-    - `given`: values for some features. The others keep their distribution.
+    - `given`: a condition, as a text or a tree from `col`. Only the inputs that meet it count, with
+      the weights that they have without it. Or a dict that sets some features to values, even ones
+      with no weight; the other features keep their distribution.
     - `around`: count instead the inputs within `flips` changes, or within `epsilon`, of each of
       these rows. `jobs` and `id` are then as in `explain`.
     - `samples`: add a confidence interval from so many samples. It is not a bound. By default
@@ -68,14 +70,15 @@ def bounds(
     if (around is None) != (flips is None and epsilon is None):
         raise InputError("around and flips go together, or around and epsilon")
     check_id(id, around)
+    given = {} if given is None else given
     if tree is not None:
-        if given or distribution is not None or around is not None:
+        if given != {} or distribution is not None or around is not None:
             raise InputError("tree cannot be combined with given, around or a distribution")
         check_count("steps", steps, 1)
         task = partial(by_tree, model, tree, steps, Aim(gap, None, samples))
         return Results(run_one(task, time_limit))
     if around is not None:
-        if distribution is not None or given:
+        if distribution is not None or given != {}:
             raise InputError("around cannot be combined with given or a distribution")
         near = Neighbourhood.of(model, epsilon, flips)
         rows, of_row = Rows(model, around, id), partial(around_row, near, Aim(gap, None, samples))

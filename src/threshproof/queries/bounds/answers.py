@@ -7,6 +7,8 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from threshproof.circuit.decisions import Decision
+from threshproof.conditions.parser import parsed
+from threshproof.conditions.trees import Stated
 from threshproof.core.axes import Ball, Domain, intersection
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InputError
@@ -15,8 +17,8 @@ from threshproof.model.features import Feature
 from threshproof.model.model import Model
 from threshproof.queries.bounds.counts import DEFAULT_GAP, Aim, Counts, class_counts
 from threshproof.queries.bounds.estimates import estimates
+from threshproof.queries.choose import choose
 from threshproof.queries.measure import Population, population, within_rules
-from threshproof.queries.options import Label
 from threshproof.queries.tighten import tighten
 from threshproof.results.shares import Bounds, Estimate, Share
 from threshproof.rows.distributions import Interval, uniform
@@ -25,14 +27,24 @@ from threshproof.search.shares import Shares
 from threshproof.search.sides import judged_shares
 
 _UNASKED_SAMPLES, _UNASKED_SECONDS = 10_000, 2
+_EXAMPLE_SECONDS = 2
 
 
 def of_population(
-    model: Model, distribution: object, given: Mapping[str, Label] | None, aim: Aim, budget: Budget
+    model: Model, distribution: object, given: Stated, aim: Aim, budget: Budget
 ) -> list[Bounds]:
-    inputs = within_rules(population(model, model.scope, distribution, given))
-    answers = class_bounds(inputs, None, aim, budget)
-    return [replace(answer, given=dict(given or {})) for answer in answers]
+    """Values that are `given` replace their features' marginals. A condition acts as a rule."""
+    if isinstance(given, Mapping):
+        inputs = within_rules(population(model, model.scope, distribution, given))
+        answers = class_bounds(inputs, None, aim, budget)
+        return [replace(answer, given=dict(given)) for answer in answers]
+    inputs = within_rules(population(model, model.scope, distribution, condition=parsed(given)))
+    with suppress(Stopped):  # splitting boxes of floats would never show that nothing meets it
+        allowed, turn = inputs.compiled.allowed, budget.share(4).within(_EXAMPLE_SECONDS)
+        if not allowed.is_box and choose(allowed, "auto").find({}, turn) is None:
+            raise inputs.nothing_to_count()
+    scope = inputs.scope.varied(conditions=model.rules)
+    return [replace(answer, scope=scope) for answer in class_bounds(inputs, None, aim, budget)]
 
 
 def class_bounds(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget) -> list[Bounds]:

@@ -12,11 +12,10 @@ from threshproof.circuit.circuit import Circuit
 from threshproof.circuit.lowering import Goal
 from threshproof.core.axes import Ball
 from threshproof.core.budget import Budget, Limit, Stopped
-from threshproof.core.errors import InputError
 from threshproof.network.splitting import split_boxes
 from threshproof.queries.bounds.proofs import by_proof, proved_shares
 from threshproof.queries.choose import choose, choose_counters, choose_counting, solve
-from threshproof.queries.measure import NOTHING_TO_COUNT, Population, class_share
+from threshproof.queries.measure import Population, class_share
 from threshproof.results.shares import Count, Share
 from threshproof.rows.distributions import Excess, Interval, Marginal, within_gap
 from threshproof.search.shares import Shares, adding_to_one
@@ -130,7 +129,7 @@ def _with_rules_as_sums(inputs: Population, excess: Excess, budget: Budget) -> C
     doubts, turn = [0] * len(rules.tests), budget.share(classes + 1)
     allowed = rules.mass(marginals, doubts, within_gap(_RULES_GAP, _RULES_RATIO), turn).interval
     if not allowed.upper:
-        raise InputError(NOTHING_TO_COUNT)
+        raise inputs.nothing_to_count()
     if not allowed.lower:
         return None
 
@@ -187,7 +186,7 @@ def _box_by_box(inputs: Population, ball: Ball | None, aim: Aim, budget: Budget)
     except Stopped as stop:
         stopped = stop.limit
     if not allowed + left:
-        raise InputError(NOTHING_TO_COUNT)
+        raise inputs.nothing_to_count()
     excess = within_gap(gap, aim.ratio if len(masses) == 2 else None)
     stopped = (stopped or Limit.METHOD) if any(map(excess, shares())) else None
     counted = [

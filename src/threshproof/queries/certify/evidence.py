@@ -73,6 +73,8 @@ def _claim(result: Result, budget: Budget) -> Claim:
             raise NoCertificate(_OWN_ROUNDING)
     if isinstance(result, Bounds) and result.neighbourhood:
         raise NoCertificate("a count within an epsilon has none")
+    if isinstance(result, Bounds) and result.measure and result.measure.condition:
+        raise NoCertificate("a count under a condition has none")
     if isinstance(result, Explanation):
         claim = _reasons(result, budget)
         return claim | _examples(result, budget) | _widened(result, budget)
