@@ -38,9 +38,9 @@ def run(case, cases, first_seed, phases=tuple(Phase)):
 
 
 def run_importers(cases, first_seed):
-    from tests.fuzz import additive, cards, graphs, scikit  # these need the optional libraries
+    from tests.fuzz import additive, cards, graphs, scikit, texts  # they need optional libraries
 
-    kinds = [scikit, graphs, cards, additive]
+    kinds = [scikit, graphs, cards, additive, texts]
     tallies = {kind: Tally() for kind in kinds}
     for done in range(cases):
         kind, own = kinds[done % len(kinds)], first_seed * 10**6 + done // len(kinds)

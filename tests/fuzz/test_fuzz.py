@@ -32,7 +32,7 @@ def test_a_common_excuse_fails_the_run(excuse):
 
 
 def test_importers_that_refuse_everything_fail_their_run(monkeypatch):
-    for kind in ("scikit", "graphs", "cards", "additive"):
+    for kind in ("scikit", "graphs", "cards", "additive", "texts"):
         monkeypatch.setattr(f"tests.fuzz.{kind}.case", lambda seed: {"not imported"})
     with pytest.raises(AssertionError, match="a common excuse"):
         run_importers(40, 0)

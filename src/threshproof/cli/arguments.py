@@ -93,7 +93,7 @@ def _explain(parser: ArgumentParser) -> None:
     add(
         "--active",
         action="store_true",
-        help="the fewest inputs to leave on, with the rest switched off",
+        help="the fewest inputs, or words of a text, that keep the class without the rest",
     )
     add(
         "--relevance",
@@ -260,6 +260,7 @@ def _convert(parser: ArgumentParser) -> None:
         help="what every input can be: binary, sign, or a range such as 0:255 or 0.0:1.0",
     )
     add("--data", metavar="ROWS", help="rows that show the features' categories and ranges")
+    add("--text", metavar="COLUMN", help="where tables hold a text model's texts (default text)")
     for option, kind, metavar, about in (
         ("--range", _named_range, "NAME=LOW:HIGH", "what one number can be"),
         (

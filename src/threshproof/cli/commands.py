@@ -219,6 +219,8 @@ def _imported(call: Call) -> Model:
     given = {key: value for key, value in given.items() if value is not None}
     if len(dict(options.range)) < len(set(options.range)):
         raise InputError("--range gives one feature two ranges")
+    if kind != ".skops":
+        call.refuse("except with a scikit-learn model", "text")
     if options.source.lower().endswith((".onnx", ".onnx.gz")):
         call.refuse("with an ONNX file", "range", "special", *_FOR_CARDS)
         return tp.from_onnx(options.source, **given)
@@ -230,7 +232,7 @@ def _imported(call: Call) -> Model:
             raise InputError("with a scikit-learn model, --special takes NAME=CODE")
         estimator = read_skops(options.source)
         with located(options.source):
-            return tp.from_sklearn(estimator, **given)
+            return tp.from_sklearn(estimator, text=options.text, **given)
     if kind in READERS and not (kind == ".json" and options.cutoff):  # toad's card is JSON too
         call.refuse("with a model file", "domain", "cutoff", "range", "special", *_FOR_CARDS)
         if not options.group:
