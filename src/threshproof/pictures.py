@@ -31,8 +31,8 @@ _STYLE: Any = {
     "text.parse_math": False,
     "text.usetex": False,
 }
-_WIDTH, _LINE = 7.0, 0.27
-"""Of a chart and of each of its lines, in inches."""
+_WIDTH, _LINE, _LEGEND = 7.0, 0.27, 0.3
+"""The width of a chart, and the height of one of its lines and of its legend, in inches."""
 
 
 class Figure(matplotlib.figure.Figure):
@@ -54,11 +54,12 @@ def with_notes(figure: Any, notes: Sequence[str]) -> Figure:
     width, height = figure.get_size_inches()
     if lines := textwrap.wrap(" ".join(notes), int(16 * width)):
         foot = 0.135 * len(lines) + 0.1
-        above = (0, foot / (height + foot), 1, height / (height + foot))
         figure.set_size_inches(width, height + foot)
-        figure.get_layout_engine().set(rect=above)
-        for legend in figure.legends:
-            legend.set_bbox_to_anchor(above)
+        bottom = foot / (height + foot)
+        for legend in figure.legends:  # the layout leaves no room for a legend with an anchor
+            legend.set_bbox_to_anchor((0, bottom, 1, 1 - bottom))
+            bottom += _LEGEND / (height + foot)
+        figure.get_layout_engine().set(rect=(0, bottom, 1, 1 - bottom))
         figure.text(
             0.015, 0.06 / (height + foot), "\n".join(lines), fontsize=7.5, color=FAINT, va="bottom"
         )
@@ -72,14 +73,14 @@ def _fitted(text: str, most: int) -> str:
 
 def _stacked(heights: Sequence[int], titles: Sequence[str], margin: float) -> tuple[Figure, Any]:
     """Axes above each other, each with so many lines, under a title of any length."""
-    titles = [textwrap.fill(title, 64) for title in titles]
+    titles = [textwrap.fill(title, 54) for title in titles]
     lines = [max(height, 1) for height in heights]
     headings = sum(0.17 * (title.count("\n") + 1) for title in titles if title)
     height = _LINE * sum(lines) + headings + margin * len(lines) + 0.35
     figure = Figure((_WIDTH, height), layout="constrained")
     grid = figure.subplots(len(lines), squeeze=False, height_ratios=lines)[:, 0]
     for axes, title, count in zip(grid, titles, lines, strict=True):
-        axes.set_title(title, fontsize=9.5, loc="right" if len(title) > 40 else "center")
+        axes.set_title(title, fontsize=9.5)
         axes.set_ylim(count - 0.4, -0.6)
         axes.tick_params(axis="y", length=0)
     return figure, grid
@@ -218,10 +219,10 @@ def reason_tables(tables: Sequence[ReasonTable]) -> Figure:
             for line, cell in enumerate(cells[: len(labels)]):
                 look = {"color": FREE, "alpha": 0.3} if cell is None else {"color": OFF}
                 axes.barh(line, 0.98, 0.88, column, **look)
-                words = _fitted(cell or "", 56 // len(columns))
-                axes.text(
-                    column + 0.49, line, words, ha="center", va="center", color="white", fontsize=8
-                )
+                words = textwrap.wrap(cell or "", 66 // len(columns), max_lines=2, placeholder=" …")
+                place = {"x": column + 0.49, "y": line, "ha": "center", "va": "center"}
+                size = 6.5 if len(words) > 1 else 7.5
+                axes.text(s="\n".join(words), color="white", fontsize=size, **place)
     patch = Patch(color=FREE, alpha=0.3, label="not in the reason")
     figure.legend(handles=[patch], loc="outside lower center", frameon=False)
     return figure

@@ -68,12 +68,12 @@ def test_a_batch_is_a_table_of_its_ends_and_builds_no_other_row():
 @pytest.mark.parametrize(
     ("ask", "said"),
     [
-        (lambda rows: tp.explain(NEURON, rows, flips=1), "force the class within 1 flips"),
+        (lambda rows: tp.explain(NEURON, rows, flips=1), "force the class within 1 flip"),
         (lambda rows: tp.explain(NEURON, rows, why_not=True), "can alter the class"),
         (lambda rows: tp.explain(NEURON, rows, precision=0.7), "(certified)"),
         (lambda rows: tp.explain(NEURON, rows, top=2), "x0 is 0: 3"),
         (lambda rows: tp.recourse(NEURON, rows, label=1), "give class 1"),
-        (lambda rows: tp.bounds(NEURON, around=rows, flips=1), "within 1 flips of the row"),
+        (lambda rows: tp.bounds(NEURON, around=rows, flips=1), "within 1 flip of the row"),
         (lambda rows: tp.verify(NEURON, around=rows, flips=1), "2 rows: 0 proved, 2 refuted"),
         (lambda rows: tp.robustness(tp.Neuron([1] * 3, 9), rows), "cannot be changed"),
         (lambda rows: tp.relevance(NEURON, rows), "x0, x2"),

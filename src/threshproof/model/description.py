@@ -115,6 +115,9 @@ class Description:
         if names := dict.fromkeys(name for each in self.unlisted.values() for name in each):
             bins = joined(cut(map(shown, names)), "or")
             text += f" It also assumes that no other value is an unlisted code of {bins}."
+        vectorizer = self.source and self.source.vectorizer
+        if vectorizer and not vectorizer.counts_words:
+            text += " It is about counts of n-grams, each on its own; editing a text moves several."
         return text
 
     def apart_from(self, usual: "Description") -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from threshproof.core.axes import Point
 from threshproof.core.decimals import between
+from threshproof.core.errors import InputError
 from threshproof.core.labels import Value
 from threshproof.core.numbers import float_below
 from threshproof.core.wording import (
@@ -246,6 +247,8 @@ class Explanation(AboutRow, Drawable):
         return Results([self]).plot(image=image)
 
     def _image(self, size: Sequence[int] | None = None) -> Image | None:
+        if size is not None and self.point is None:
+            raise InputError("an image needs a row, and these reasons are about a whole class")
         return None if self.point is None else Image.of(self.model, size)
 
     def _most_drawn(self, image: Sequence[int] | None = None) -> int:
@@ -312,7 +315,9 @@ class Explanation(AboutRow, Drawable):
             return f"{least}\n({'an estimate, not a proof' if self.confidence else 'certified'})"
         what = "the class" if self.rather_than is None else f"it over {shown(self.rather_than)}"
         verbs = {"why-not": "can alter the class", "active": "are enough to leave on"}
-        near = self.neighbourhood or (self.flips is not None and f"within {self.flips} flips")
+        near = self.neighbourhood or (
+            self.flips is not None and f"within {plural(self.flips, 'flip')}"
+        )
         return verbs.get(self.kind, f"force {what}") + f"\n{near}" * bool(near)
 
     @property
@@ -333,16 +338,19 @@ class Explanation(AboutRow, Drawable):
         if not self.reasons:
             nothing = "there is none" if self.complete else "none was found"
             return [first | {self._heading: nothing, "stopped": self.stopped}]
+        is_list = len(self.reasons) > 1 and bool(self._proved)
         how = f"estimated, with confidence {self.confidence}" if self.confidence else "certified"
         last = {
             "precision": self.precision and f"{self.least_precision} ({how})",
-            "proved": ", ".join(self._proved),
+            "proved": f"of all {len(self.reasons):,}: " * is_list + ", ".join(self._proved),
             "stopped": self.stopped,
         }
-        return [
-            first | {self._heading: self._summary(place), "size": len(reason)} | last
+        lines = [
+            {self._heading: self._summary(place), "size": len(reason)}
             for place, reason in enumerate(self.reasons)
         ]
+        again = {"row": self.row, "class": self.label}
+        return [first | lines[0] | last, *(again | line for line in lines[1:])]
 
     @property
     def _own_cells(self) -> Record:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_BARS = 50
+_MOST_STEPS, _MOST_NODES = 10_000, 500_000
 
 
 class Count(NamedTuple):
@@ -150,7 +151,7 @@ class Bounds(Counted, Drawable):
 
     @property
     def _near(self) -> str:
-        near = "" if self.flips is None else f" within {self.flips} flips"
+        near = "" if self.flips is None else f" within {plural(self.flips, 'flip')}"
         return f" {self.neighbourhood}" if self.neighbourhood else near
 
     @property
@@ -234,23 +235,27 @@ class Steps(Iterator[Step]):
     def __repr__(self) -> str:
         return "<The steps of a search tree: iterate over them, or plot() their bounds>"
 
-    def plot(self, steps: int = 10_000) -> "Figure":
+    def plot(self, steps: int | None = None) -> "Figure":
         """A matplotlib figure of the bounds after each of the first `steps` leaves.
 
-        It starts from the first leaf, and uses up none of this iterator's.
+        It starts from the first leaf, and uses up none of this iterator's. By default it takes
+        10,000 leaves, or fewer of a neuron with many inputs, whose leaves are deep.
         """
         from threshproof.pictures import Panel, line_charts, with_notes
 
+        inputs = len(self._neuron.features)
+        if steps is None:
+            steps = max(1, min(_MOST_STEPS, _MOST_NODES // max(1, inputs)))
         if not isinstance(steps, int) or steps < 1:
             raise InputError(f"steps must be a whole number, 1 or more, not {quoted(steps)}")
-        size = 2 ** len(self._neuron.features)
+        size = 2**inputs
         counts = list(islice(self._counts(), steps))
         leaves = range(1, len(counts) + 1)
         series = [
             ("upper bound", leaves, [[count.upper / size for count in counts]]),
             ("lower bound", leaves, [[count.lower / size for count in counts]]),
         ]
-        last = span(*(Fraction(count, size) for count in counts[-1]), digits=4)
+        last = span(Fraction(counts[-1].lower, size), Fraction(counts[-1].upper, size), digits=4)
         title = f"After {plural(len(counts), 'step')}, the share is {last}"
         share = f"share of the inputs with class {shown(self._neuron.classes[1])}"
         panel = Panel(title, "steps", share, series, log_x=len(counts) > 30)

@@ -133,13 +133,14 @@ class Inspection(Drawable):
         from threshproof.pictures import Bar, BarChart, bar_charts
 
         [found] = answers
-        bars = [
-            Bar(shown(name), float(x.lower), float(x.upper), _rough(x), is_unfinished=bool(stopped))
-            for name, _, _, _, x, stopped in found.ranked
-            if x
-        ]
-        if not bars:
+        if not any(facts.influence for facts in found.ranked):
             raise InputError("no feature is known to have an influence, so there is none to draw")
+        bars = []
+        for name, _, _, _, influence, stopped in found.ranked:
+            if influence or stopped:
+                low, high = map(float, influence or (0, 1))
+                words = _rough(influence) if influence else "?"
+                bars.append(Bar(shown(name), low, high, words, is_unfinished=bool(stopped)))
         drawn = [bar for bar in bars if not bar.is_unfinished][:_SHOWN]
         drawn += [bar for bar in bars if bar.is_unfinished][:_UNFINISHED_DRAWN]
         notes = found.about_unfinished
