@@ -1,10 +1,10 @@
-"""The first 100 MNIST test images within 1/255 and 8/255, on each dense export, with 10 s for each.
+"""MNIST test images within 1/255 and 8/255, on each export: 10 of them, with 0.5 s for each.
 
-python benchmarks/exports.py [NAME]...
+python benchmarks/exports.py [--images 100] [--seconds 10] [NAME]...
 """
 
+import argparse
 import gzip
-import sys
 import time
 from collections import Counter
 from fractions import Fraction
@@ -23,20 +23,29 @@ def intervals_settle(verdict):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--images", type=int, default=10)
+    parser.add_argument("--seconds", type=float, default=0.5)
+    options = parser.parse_args()
     data = gzip.decompress(reference("mnist/t10k-images-idx3-ubyte.gz").read_bytes())
-    images = np.frombuffer(data, np.uint8, offset=16).reshape(-1, 784)[:100].astype(np.float32)
+    images = np.frombuffer(data, np.uint8, offset=16).reshape(-1, 784)
+    images = images[: options.images].astype(np.float32)
     for path in sorted(reference("exports").glob("*.onnx")):
-        if sys.argv[1:] and path.stem not in sys.argv[1:]:
+        if options.names and path.stem not in options.names:
             continue
         top = 255 if path.stem in GREY_LEVELS else 1
         model, rows = tp.from_onnx(path, domain=(0.0, float(top))), images / np.float32(255 / top)
-        tp.verify(model, around=rows[0], epsilon=0)  # to warm up
+        tp.verify(model, around=rows[0], epsilon=0, time_limit=5)  # to warm up
         for levels in (1, 8):
             tally, quick = Counter(), []
             for image in rows:
                 started = time.process_time()
                 found = tp.verify(
-                    model, around=image, epsilon=Fraction(levels * top, 255), time_limit=10
+                    model,
+                    around=image,
+                    epsilon=Fraction(levels * top, 255),
+                    time_limit=options.seconds,
                 )
                 seconds = time.process_time() - started
                 tally[str(found.stopped or found.verdict)] += 1

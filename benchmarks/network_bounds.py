@@ -12,6 +12,7 @@ import numpy as np
 from common import main, reference, row
 
 import threshproof as tp
+from threshproof.experiments import mnist
 
 
 def most_of_a_box():
@@ -35,5 +36,15 @@ def most_of_a_box():
         )
 
 
+def as_time_passes():
+    """Every pixel of the study's first 2 is flipped with probability 0.005."""
+    model, test = mnist.network()[0], mnist.load("test")
+    image = test.pixels[test.labels == 2][0]
+    noise = {name: abs(int(on) - 0.005) for name, on in zip(model.names, image, strict=True)}
+    for seconds in (0.3, 3, 15):
+        found = tp.bounds(model, distribution=noise, time_limit=seconds)[2]
+        row(model.name, f"{seconds} s", f"at least {float(found.probability.lower):.4f}")
+
+
 if __name__ == "__main__":
-    main(most_of_a_box)
+    main(most_of_a_box, as_time_passes)

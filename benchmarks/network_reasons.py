@@ -55,11 +55,11 @@ def signs_30():
 
 
 def signs_48():
-    signs(48, 2)
+    signs(48, 3)
 
 
 def signs_64():
-    signs(64, 1)
+    signs(64, 3)
 
 
 if __name__ == "__main__":

@@ -47,6 +47,7 @@ def test_the_other_studies(tmp_path, monkeypatch):
     monkeypatch.setattr(mnist, "network", lambda: train(hidden=6, epochs=1))
     monkeypatch.setattr(network_study, "_DIGITS", [1])
     monkeypatch.setattr(network_study, "_BOXES", [1, 20])
+    monkeypatch.setattr(network_study, "_REASON_SECONDS", 2)
     facts = network_study.study(tmp_path).facts
     [row], [noisy] = facts["rows"], facts["tightening"]
     assert len(row["likely"]["reasons"][0]) < len(row["reason"]["reasons"][0])

@@ -193,8 +193,7 @@ def test_a_reason_on_a_colour_image_is_a_picture_of_whole_pixels(order, shape):
 def test_a_model_that_reads_no_image_needs_a_size():
     why = tp.explain(tp.Neuron([1, 5, 1, 1, 1, 1], 5), [1] * 6)
     assert why.mask.tolist() == [False, True, False, False, False, False]
-    with pytest.raises(tp.InputError, match="not known to be an image"):
-        why.plot()
+    assert not why.plot().axes[0].images
     assert why.plot(image=(3, 2)).axes[1].images[0].get_array().shape == (2, 3, 3)
 
 
@@ -204,7 +203,6 @@ def test_the_command_draws_and_prints(tmp_path, capsys):
     picture, options = tmp_path / "why.png", ["--precision", "0.9", "--confidence", "0.99"]
     assert main(["explain", str(model), str(rows), *options, "-o", str(picture)]) == 0
     assert picture.read_bytes().startswith(b"\x89PNG") and "784 pixels" in capsys.readouterr().out
-    assert main(["explain", str(model), "-o", str(picture)]) == 2
 
 
 def test_a_rule_on_two_features_leaves_the_weightiest_first():

@@ -28,7 +28,8 @@ from threshproof.results.shares import Estimate, interval_json
 from threshproof.rows.distributions import Interval
 
 _DIGITS = (0, 2, 3, 4, 5, 7)
-_REASON_SECONDS = 10
+_REASON_SECONDS = 30
+"""Enough for a reason to end minimal as a rule, and so not to depend on the clock."""
 _FLIPS = 3
 _PRECISION = 0.95
 _NOISE = 0.005
@@ -136,8 +137,8 @@ def study(path: PathLike, *, time_limit: float | None = None) -> Written:
             "Bounds that tighten",
             [
                 f"Each pixel is flipped with probability {_NOISE}, so there are too many images to "
-                "count. The bounds are certified, and a lower bound of 0 is not drawn. "
-                "The estimate comes from samples."
+                "count. The bounds are certified, and the sampled lines are an estimate. "
+                "A line at 0 is not drawn."
             ],
             [
                 Picture(
@@ -186,16 +187,17 @@ class _Tightening(NamedTuple):
     def panel(self, title: str) -> Panel:
         """The chance of another class is small, so it is drawn on a log scale."""
         boxes, kept = list(self.intervals), self.intervals.values()
-        curves = {
-            "certified upper bound": [[1 - each.lower for each in kept]],
-            "certified lower bound": [[1 - each.upper for each in kept]],
-            f"sampled estimate with {self.estimate.confidence:.0%} confidence, not a bound": [
-                [1 - end] * len(boxes) for end in (self.estimate.low, self.estimate.high)
-            ],
+        low, high, _, confidence = self.estimate
+        sampled = f"sampled with {confidence:.0%} confidence"
+        curves: dict[str, list[Any]] = {
+            "certified upper bound": [1 - each.lower for each in kept],
+            "certified lower bound": [1 - each.upper for each in kept],
+            f"at most, {sampled}": [1 - low for _ in kept],
+            f"at least, {sampled}": [1 - high for _ in kept],
         }
         series = [
-            (name, boxes, [[float(y) or math.nan for y in curve] for curve in each])
-            for name, each in curves.items()
+            (name, boxes, [[float(chance) or math.nan for chance in curve]])
+            for name, curve in curves.items()
         ]
         return Panel(title, "boxes", "chance of another class", series, log_y=True, style="lines")
 
