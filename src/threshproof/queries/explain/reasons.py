@@ -25,7 +25,7 @@ from threshproof.solvers.engines import Engine
 # For each option that changes the question, the others that it can be combined with.
 _COMPATIBLE = {
     "precision": set[str](),
-    "active": {"engine"},
+    "active": {"k", "engine"},
     "top": {"k", "costs", "rather_than", "widen", "engine"},
     "widen": {"k", "costs", "rather_than", "top", "engine"},
 }
