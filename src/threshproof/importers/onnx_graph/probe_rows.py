@@ -98,7 +98,7 @@ def _crossing_rows(
         places, weights = matrix.row(unit)
         row = turn % len(rows)
         if len(places) and not is_taken[row, places].any():
-            bias = biases[unit] - side * _CLEARANCE * rounding[unit]
+            bias = float(biases[unit] - side * _CLEARANCE * rounding[unit])
             rows[row, places] = _crossing(weights, bias, side, ranges.take(places), random)
             is_taken[row, places] = True
     return rows
