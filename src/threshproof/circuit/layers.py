@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from threshproof.circuit.gates import Gate, Steps
 from threshproof.core.budget import paced, tick
 from threshproof.core.caches import Recent
+from threshproof.core.numbers import Number
 from threshproof.model.features import Feature, Numeric
 from threshproof.model.layers import Layer, Table
 from threshproof.model.scope import Scope
@@ -27,6 +28,24 @@ _UNIT_WORK = 4
 """Making a view takes about as long as handling so many weights."""
 _MOST_KEPT_BLOCKS, _MOST_KEPT_WEIGHTS = 64, 2**16
 """The rows of one class ask about the same margins, so small blocks of those are kept."""
+
+
+class Lookup(NamedTuple):
+    """The `units` that read one feature alone, and their `sums` in each span between its `cuts`."""
+
+    feature: int
+    cuts: list[Number]
+    units: list[int]
+    sums: list[list[int]]
+
+    @staticmethod
+    def of(feature: int, gates: Mapping[int, Gate]) -> Lookup:
+        tables = [(g.constant, g.tables.get(feature, Steps((), (0,)))) for g in gates.values()]
+        cuts = sorted({cut for _, table in tables for cut in table.cuts})
+        sums = [[constant + table.scores[0] for constant, table in tables]]
+        for cut in paced(cuts, len(tables)):
+            sums.append([constant + table.at(cut) for constant, table in tables])
+        return Lookup(feature, cuts, list(gates), sums)
 
 
 class Sums:
@@ -115,6 +134,19 @@ class Sums:
         """Weights on these units. A doubt goes against the sum if `surely`, else for it."""
         units = self.units
         return {units[unit][(w > 0) != surely]: w for unit, w in paced(row.items()) if w}
+
+    @cached_property
+    def lookups(self) -> list[Lookup] | None:
+        """The first layer by feature, if each unit is a table of just one, as a card's are."""
+        if self.below or self.layer.matrix:
+            return None
+        units: dict[int, dict[int, Gate]] = {}
+        for unit in range(len(self.layer)):
+            gate = self.gate(unit)
+            if gate.slopes or len(gate.tables) > 1:
+                return None
+            units.setdefault(next(iter(gate.tables), 0), {})[unit] = gate
+        return [Lookup.of(feature, gates) for feature, gates in units.items()]
 
     # As arrays
 

@@ -4,6 +4,7 @@ In a large layer, floats settle every unit that is clear of its slack. The other
 of a small layer, are added up in Python integers.
 """
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -32,13 +33,18 @@ class Replay:
         layer = sums.layer
         on, maybe = [False] * len(layer), [False] * len(layer)
         unsettled: Sequence[int] = range(len(layer))
-        if len(layer) * layer.width > _FEW_WEIGHTS:
+        totals: dict[int, int] = {}
+        if sums.lookups:
+            for feature, cuts, units, table in sums.lookups:
+                span = bisect_right(cuts, self.point[feature])
+                totals.update(zip(units, table[span], strict=True))
+        elif len(layer) * layer.width > _FEW_WEIGHTS:
             on, maybe, unsettled = self._by_floats(sums)
         for unit in unsettled:
             if sums.below:
                 low, high = _span(layer.entries(unit), layer.biases[unit], self.states[-1])
             else:
-                low = high = sums.gate(unit).total(self.point)
+                low = high = totals[unit] if totals else sums.gate(unit).total(self.point)
             error, strict = layer.rounding[unit], layer.strict[unit]
             on[unit] = low > error if strict else low >= error
             maybe[unit] = high > -error if strict else high >= -error
