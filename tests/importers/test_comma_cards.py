@@ -60,6 +60,11 @@ def test_toad_rounds_its_points_even_if_they_are_whole():
         assert classes(card, [1], cutoff=near, exact_edges=True) == [0]
 
 
+def test_toad_scores_a_missing_number_with_no_bin_as_minus_one():
+    card = {"x": {"[-inf ~ -1.0)": 1, "[-1.0 ~ -0.5)": 9, "[-0.5 ~ inf)": 1}}
+    assert classes(card, [math.nan, -2, 0], cutoff=5) == [1, 0, 0]
+
+
 def test_only_nan_is_in_toads_bin_nan():
     cells = [math.nan, "nan", None, pd.NA, "new"]
     card = {"job": {"a,nan": 9, "else": 1}}
