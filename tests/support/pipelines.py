@@ -22,8 +22,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVC, LinearSVC
+from sklearn.pipeline import FeatureUnion, make_pipeline
+from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 
 ROWS = 24
 FLOATS = ["float64", "float64", "float32", "float32", "Float64", "Float32"]
@@ -41,6 +41,8 @@ THEMES = {
 
 A BinningProcess is slow to fit, so it has only its own theme.
 """
+VARIANTS = {14: "union", 15: "union", 16: "union", 17: "regressor", 18: "regressor"}
+"""Other shapes of estimator, by the seed's remainder."""
 
 
 @dataclass
@@ -80,8 +82,8 @@ class Drawn:
     `overwrites` says that a step works in place on a column that another branch reads.
     """
 
-    def __init__(self, random, theme):
-        self.random, self.theme, self.cutoff = random, theme, None
+    def __init__(self, random, theme, variant=None):
+        self.random, self.theme, self.variant, self.cutoff = random, theme, variant, None
         self.form = self.pick("frame", "frame", "frame", "frame", "array", "sparse", "objects")
         self.form = (
             "frame" if theme and (theme != "binning" or self.form == "sparse") else self.form
@@ -93,10 +95,53 @@ class Drawn:
         self.names = [f"x{index}" for index in range(count)]
         self.data = self.table([column.series(column.cells) for column in self.columns])
         self.labels = self._labels()
+        if variant == "regressor":
+            self._fit_regressor()
+            return
         self.estimator = self._estimator().fit(self.data.copy(), self.labels)
         self.predict(self.data)
         if self.chance(0.3 if self.is_calibrated else 0.05) and self._takes_cutoff():
             self.cutoff = self.pick(0.25, 0.5, 0.5, 2 / 3, 0.9)
+
+    def _fit_regressor(self):
+        """Its cut-off is often just what it predicts for some row."""
+        amounts = np.unique(self.labels, return_inverse=True)[1] + self.pick(0, 1, 1)
+        self.labels, final = np.arange(ROWS) % 2, self._regressor()
+        steps = self._chain(self.columns) if self.chance(0.5) else [self._side_by_side()]
+        self.estimator = make_pipeline(*steps, final) if steps else final
+        is_searched = self.chance(0.1)
+        if is_searched:
+            self.estimator = ms.GridSearchCV(self.estimator, {}, cv=2, error_score="raise")
+        self.estimator.fit(self.data.copy(), amounts[:, None] if self.chance(0.1) else amounts)
+        if not is_searched and not isinstance(final, SVR) and self.chance(0.3):  # ties
+            final.coef_, final.intercept_ = final.coef_.round(), np.round(final.intercept_)
+        own = float(np.ravel(self.estimator.predict(self.data.copy()))[0])
+        self.cutoff = self.pick(1, 0.3, 1.5, own if 1e-9 < own < 1e9 else 2)
+
+    def _regressor(self):
+        kinds = [lm.LinearRegression, lm.Ridge, lm.RidgeCV, lm.Lars, lm.HuberRegressor, LinearSVR]
+        kinds += [lm.SGDRegressor, lm.BayesianRidge, lm.ARDRegression, lm.LassoLarsIC]
+        kinds += [lm.OrthogonalMatchingPursuit, lm.PoissonRegressor, lm.GammaRegressor]
+        options = {"fit_intercept": self.flag(0.8)}
+        return self.pick(
+            *(kind(**options) for kind in kinds),
+            *(kind(alpha=0.02, **options) for kind in (lm.Lasso, lm.ElasticNet, lm.LassoLars)),
+            *(kind(cv=2) for kind in (lm.LassoCV, lm.ElasticNetCV, lm.LarsCV, lm.LassoLarsCV)),
+            lm.QuantileRegressor(alpha=0),
+            lm.TheilSenRegressor(max_subpopulation=10, random_state=0),
+            lm.TweedieRegressor(power=self.pick(0, 1.5), link=self.pick("auto", "identity", "log")),
+            SVR(kernel="linear", max_iter=50),
+        )
+
+    def _union(self):
+        branches = []
+        for number in range(self.pick(1, 2, 2, 3)):
+            steps = self._chain(self.columns) if self.chance(0.6) else [self._side_by_side()]
+            step = make_pipeline(*steps) if len(steps) > 1 else [*steps, "passthrough"][0]
+            branches.append((f"u{number}", "drop" if self.chance(0.1) else step))
+        self.overwrites |= len(branches) > 1
+        weights = {"u0": self.pick(2, -0.3, np.float32(0.7))} if self.chance(0.3) else None
+        return FeatureUnion(branches, transformer_weights=weights)
 
     def _takes_cutoff(self):
         return len(set(self.labels)) == 2 and hasattr(self.estimator, "predict_proba")
@@ -123,6 +168,8 @@ class Drawn:
     def predict(self, table):
         if self.cutoff is None:
             return self.estimator.predict(table.copy())
+        if self.variant == "regressor":
+            return 1 * (np.ravel(self.estimator.predict(table.copy())) >= self.cutoff)
         chances = self.estimator.predict_proba(table.copy())[:, 1]
         return self.estimator.classes_[(chances >= self.cutoff).astype(int)]
 
@@ -175,6 +222,8 @@ class Drawn:
     def _estimator(self):
         if self.theme == "singles":
             steps = [*[self._scaler()] * self.chance(0.3), self._cutter(self.columns)]
+        elif self.variant == "union":
+            steps = [self._union()]
         elif self.theme == "binning":
             steps = self._binned()
         elif self.form == "sparse" or self.chance(0.25):
@@ -478,4 +527,4 @@ def draw(seed):
         with suppress(
             ValueError, TypeError, IndexError, AttributeError, ArithmeticError, ArpackError
         ):
-            return Drawn(random, theme)
+            return Drawn(random, theme, VARIANTS.get(seed % 30))

@@ -51,6 +51,9 @@ def _of_steps(drawn):
         for branch, _, columns in step.transformers:
             if isinstance((step.transformer_weights or {}).get(branch), int):
                 yield from _of_whole_weight(drawn, columns)
+    for step in named(estimator, "FeatureUnion"):
+        if any(isinstance(weight, int) for weight in (step.transformer_weights or {}).values()):
+            yield from _of_whole_weight(drawn, drawn.names)
     has_codes = any(step.special_codes for step in named(estimator, "BinningProcess"))
     if has_codes and named(estimator, "Scaler"):
         yield "special codes must be binned before any scaler"

@@ -125,9 +125,7 @@ def explain(
     check_count("k", k, 1)
     check_count("top", top, 1)
     check_id(id, rows)
-    asked = given(
-        why_not=why_not, widen=widen, active=active, costs=bool(costs), k=k != 1 and not active
-    )
+    asked = given(why_not=why_not, widen=widen, active=active, costs=bool(costs), k=k != 1)
     asked += given(flips=flips, precision=precision, epsilon=epsilon, top=top)
     asked += given(rather_than=rather_than is not None, engine=engine != "greedy")
     check_combination(set(asked), rows is not None)

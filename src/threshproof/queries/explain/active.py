@@ -154,7 +154,7 @@ def _rise(feature: Feature, weight: int | Table, value: Number) -> Number:
 @per_object
 def _at_zero(model: Model) -> tuple[list[tuple[int | Table, ...]], list[Number]]:
     """Each score's weights, and its value where every feature is 0."""
-    rows, totals = list(model.layers[0].weights), []
+    rows, totals = list(model.layers[0].weights), list[Number]()
     for row, bias in zip(rows, model.layers[0].biases, strict=True):
         pairs = zip(model.features, row, strict=True)
         totals.append(bias + sum(score_of(f, w, 0) for f, w in pairs if isinstance(w, Table)))
