@@ -133,7 +133,9 @@ def certain(name, model, rows, seconds, channels=1, **options):
         f"median {median(len(each.reason) for each in found) / channels:g} "
         f"of {len(model.features) // channels:,} pixels, in {median(s for s, _ in runs):.1f} s; "
         f"median {median(needed):g} features known to be needed; "
-        f"{sum(each.minimal for each in found)} of {len(rows)} minimal",
+        f"{sum(each.minimal for each in found)} of {len(rows)} minimal "
+        f"({sum(not each.reason for each in found)} empty), "
+        f"{sum(each.stopped == 'rounding' for each in found)} stopped by rounding",
     )
 
 
@@ -152,28 +154,18 @@ def certain_signs():
         certain(f"a reason within 1, {side}x{side} signs", model, rows, 5, channels=3, epsilon=1)
 
 
-def within(name, first):
-    """Ten of the 20 images at a time, which take up to a minute."""
+def within(name):
     model = tp.from_onnx(reference(f"exports/{name}.onnx"), domain=(0.0, 1.0))
-    rows = (grey_digits(20) / 255).astype(np.float32)[first : first + 10]
-    title = f"a reason within 0.05, {name}, images {first} to {first + 9}"
-    certain(title, model, rows, 5, epsilon=0.05)
+    rows = (grey_digits(20) / 255).astype(np.float32)
+    certain(f"a reason within 0.05, {name}", model, rows, 5, epsilon=0.05)
 
 
 def within_dense():
-    within("dynamic-batch", 0)
-
-
-def within_dense_rest():
-    within("dynamic-batch", 10)
+    within("dynamic-batch")
 
 
 def within_deep():
-    within("TFC_1W1A", 0)
-
-
-def within_deep_rest():
-    within("TFC_1W1A", 10)
+    within("TFC_1W1A")
 
 
 def ten_million_weights():
@@ -219,9 +211,7 @@ if __name__ == "__main__":
         certain_reasons,
         certain_signs,
         within_dense,
-        within_dense_rest,
         within_deep,
-        within_deep_rest,
         ten_million_weights,
         propagation,
     )

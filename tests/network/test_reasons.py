@@ -24,6 +24,7 @@ LEVELS = np.array(list(product(range(3), repeat=SIZE)))
 def as_large(monkeypatch):
     for module in ("search.solver", "network.branch_and_bound"):
         monkeypatch.setattr(f"threshproof.{module}.FEW_LITERALS", 0)
+    monkeypatch.setattr("threshproof.network.branch_and_bound._FEW_FEATURES", 0)
 
 
 def case(seed):

@@ -38,6 +38,7 @@ ProofStep = list[Any]
 _FIRST_EFFORT = 256
 _SHORT_WALK = 30
 _FEW_MOVES = 6
+_FEW_FEATURES = 16
 _FEW_POINTS = 2**12
 _STEPS_FOR_A_NODE = 5
 _MOST_WEIGHTS_IN_A_BOX = 2**22
@@ -115,14 +116,14 @@ class BranchAndBound(Solver):
 
     def _enumeration(self, part: Problem, budget: Budget) -> Enumeration | None:
         """A search in bulk to go on beside the branching, if one fits. It leaves no proof."""
-        if self.recording or part.ball or part.leaves is None or not self._is_large:
+        if self.recording or part.ball or part.leaves is None or not self.stages.hidden:
             return None
-        if not self.stages.hidden or (bounds := part.bounds) is None:
+        if len(part.features) <= _FEW_FEATURES or (bounds := part.bounds) is None:
             return None
         if corners := Corners.of(part, bounds, budget):
             return corners
         # Patterns are refuted over real numbers, which says too little about bits.
-        if Patterns.fits(self.stages) and slides(part.region) > FEW_LITERALS:
+        if Patterns.fits(self.stages) and slides(part.region) > _FEW_FEATURES:
             return self._patterns.turned_to(part, ~bounds.off)
         return None
 
