@@ -1,4 +1,4 @@
-"""MNIST test images within 1/255 and 8/255, on each export: 10 of them, with 0.5 s for each.
+"""MNIST test images within 1/255 and 8/255, on each export: 20 of them, with 0.5 s for each.
 
 python benchmarks/exports.py [--images 100] [--seconds 10] [NAME]...
 """
@@ -25,7 +25,7 @@ def intervals_settle(verdict):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--images", type=int, default=10)
+    parser.add_argument("--images", type=int, default=20)
     parser.add_argument("--seconds", type=float, default=0.5)
     options = parser.parse_args()
     data = gzip.decompress(reference("mnist/t10k-images-idx3-ubyte.gz").read_bytes())
@@ -48,8 +48,9 @@ def main():
                     time_limit=options.seconds,
                 )
                 seconds = time.process_time() - started
-                tally[str(found.stopped or found.verdict)] += 1
-                quick += [seconds] * (found.verdict == "proved" and intervals_settle(found))
+                outcome = str(found.stopped or found.verdict)
+                tally[outcome] += 1
+                quick += [seconds] * (outcome == "proved" and intervals_settle(found))
             row(
                 path.stem,
                 f"{levels}/255",
