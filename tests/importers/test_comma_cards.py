@@ -2,6 +2,7 @@
 
 import json
 import math
+from fractions import Fraction
 
 import pandas as pd
 import pytest
@@ -135,6 +136,15 @@ def test_data_says_whether_skorecards_categories_are_numbers():
     table = frame([("grade", "1, 2", 9), ("grade", "Other", 1)], "feature map Points")
     for data, values in ((None, (1, 2)), (pd.DataFrame({"grade": ["1", "2"]}), ("1", "2"))):
         assert tp.from_scorecard(table, cutoff=5, data=data).features[0].values[:2] == values
+
+
+def test_skorecards_float_points_may_add_up_to_either_side_of_a_tie():
+    points = 0.1234567890123456, 0.2345678901234567, 0.3456789012345678
+    lines = [(name, "[-inf, inf) | Missing", x) for name, x in zip("abc", points, strict=True)]
+    table, total = frame(lines, "feature map Points"), sum(map(Fraction, points))
+    assert tp.from_scorecard(table, cutoff=total).predict([[1, 1, 1]]).tolist() == [None]
+    exact = tp.from_scorecard(table, cutoff=total, exact_edges=True)
+    assert exact.predict([[1, 1, 1]]).tolist() == [1]
 
 
 def test_the_import_asks_for_skorecards_specials():

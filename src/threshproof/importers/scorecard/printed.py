@@ -3,19 +3,15 @@
 A tool rounds what it prints, so the real edges and points may differ a little from the table's.
 """
 
-import math
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Collection, Iterable, Mapping
 from fractions import Fraction
 from functools import partial
 from os import PathLike
 from typing import Any, NamedTuple
 
-from threshproof.core.axes import Axis
 from threshproof.core.errors import InputError, listed, located, quoted
 from threshproof.core.labels import MOST, IntervalLabel, Value, is_blank, loose, plain
-from threshproof.core.numbers import Number, exact, float_above
+from threshproof.core.numbers import Number, exact
 from threshproof.formats.files import parse_json, read_text
 from threshproof.formats.models import refuse_pmml
 from threshproof.formats.tables import marks_in, read_table
@@ -27,7 +23,6 @@ from threshproof.importers.scorecard.bins import (
     CardVariable,
     Member,
     NamedGroup,
-    Stretch,
     Tool,
 )
 from threshproof.importers.scorecard.labels import (
@@ -36,8 +31,8 @@ from threshproof.importers.scorecard.labels import (
     as_list,
     is_printed,
     lower_end,
-    to_float,
 )
+from threshproof.importers.scorecard.misprints import Misprint, misprint_of, stretch_around
 from threshproof.rows.containers import Sheet, match_columns
 
 _BY_HAND = ("feature", "bin", "points")
@@ -46,9 +41,6 @@ _SKORECARD = ("feature", "map", "points")
 _TOAD = ("name", "value", "score")
 _LAYOUTS = (_BY_HAND, _OPTBINNING, _SKORECARD, _TOAD)
 _COLUMNS = tuple(dict.fromkeys(name for layout in _LAYOUTS for name in layout))
-
-_FULL_DIGITS = 16
-"""Among floats that are printed in full, some have at least so many digits."""
 
 
 class _PrintedRow(NamedTuple):
@@ -201,13 +193,10 @@ def _comma_card(
     if not variables:
         raise InputError("it has no bins")
     card = Card(variables, base, tool)
-    if is_exact or tool == "skorecard":
-        return card
-    # toad rounds the points that it exports, to whole ones if it is asked to.
-    tables = [[bin.points for bin in bins] for bins in features.values()]
-    if not (misprint := misprint_of(tables)).error:
-        misprint = Misprint(Fraction(len(tables), 2), is_rounded=True)
-    return _misprinted(card, misprint)
+    misprint = misprint_of([[bin.points for bin in bins] for bins in features.values()])
+    if not misprint.error and tool == "toad":  # it exports whole points if it is asked to round so
+        misprint = Misprint(Fraction(len(features), 2), is_rounded=True)
+    return _misprinted(card, misprint) if misprint.error and not is_exact else card
 
 
 def _bucket_numbers(sheet: Sheet) -> dict[int, str]:
@@ -288,7 +277,7 @@ def _as_optbinning(card: Card) -> Card:
     return _misprinted(card._replace(variables=variables), Misprint(error, is_rounded))
 
 
-def _misprinted(card: Card, misprint: "Misprint") -> Card:
+def _misprinted(card: Card, misprint: Misprint) -> Card:
     """The card as one whose tool adds up floats, of which it has printed these points."""
     has_ties = False
     for variable in card.variables.values():
@@ -400,42 +389,3 @@ def _listed_bin(line: _PrintedRow, tool: Tool, groups: Collection[str], has_miss
 
     members = map(member, line.label.split(JOIN)) if line.items is None else line.items
     return Bin(list(members), line.points, line.label, line.number)
-
-
-def stretch_around(edge: float, printed: str) -> Stretch:
-    """The floats that the real edge may be: within half a unit of the last `printed` digit."""
-    decimals = re.search(r"[.,](\d*)$", printed)
-    places = len(decimals[1]) if decimals else 0
-    half, axis = Fraction(1, 2 * 10**places), Axis((), "float64")
-    middle = round(Fraction(edge), places)
-    # In a very large number the digits are finer than the floats, and the edge is what it reads as.
-    least, most = float(axis.ceil(middle - half)), float(axis.floor(middle + half))
-    return Stretch(min(least, edge), max(most, edge))
-
-
-class Misprint(NamedTuple):
-    """The most that a total of printed points is off, and whether they were cut short."""
-
-    error: Number = 0
-    is_rounded: bool = False
-
-
-def misprint_of(tables: Collection[Sequence[Number]]) -> Misprint:
-    """How far a total of these printed points can be from the total of the real ones.
-
-    optbinning's points are whole, or have all a float's digits, until someone rounds them.
-    Zeros at the end may have been dropped, so the longest of them show how many digits were kept,
-    whether that was a number of decimals or of significant digits.
-    """
-    if all(points.denominator == 1 for table in tables for points in table):
-        return Misprint()
-    shown = {p: Decimal(repr(to_float(p))).normalize() for table in tables for p in table}
-    digits = max(len(number.as_tuple().digits) for number in shown.values())
-    finest = min(int(number.as_tuple().exponent) for number in shown.values())
-
-    def error(points: Number) -> Number:
-        place = max(finest, shown[points].adjusted() + 1 - digits)
-        return Fraction(10) ** place / 2 + exact(math.ulp(points))
-
-    total = sum(max(map(error, table)) for table in tables)
-    return Misprint(exact(float_above(total)), digits < _FULL_DIGITS)
