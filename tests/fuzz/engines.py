@@ -56,6 +56,24 @@ def verdict(model, point, data):
     return ask
 
 
+def ignored(model, point, data):
+    if not model.features:
+        return verdict(model, point, data)
+    free = data.draw(st.sets(st.sampled_from(model.names), min_size=1, max_size=2))
+    kept = [f for f, name in enumerate(model.names) if name not in free]
+    near = (p for p in brute.allowed(model) if p != point and all(p[f] == point[f] for f in kept))
+    [own], outcomes = brute.possible(model, point), [brute.possible(model, p) for p in near]
+    truth = "proved" if outcomes else "vacuous"
+    if any(classes != [own] for classes in outcomes):
+        truth = "refuted" if any(own not in classes for classes in outcomes) else "unknown"
+
+    def ask(engine):
+        result = tp.verify(model, ignores=free, around=model.scope.values(point), engine=engine)
+        return result, result.verdict, truth
+
+    return ask
+
+
 def class_reasons(model, point, data):
     if not all(axis.size for axis in model.scope.axes) or len(brute.points(model)) > 64:
         return verdict(model, point, data)
@@ -79,6 +97,7 @@ def case(data):
     point = data.draw(strategies.points(model), label="point")
     is_clear = len(brute.possible(model, point)) == 1
     questions = [reasons, flips_needed] * (2 * is_clear) + [verdict, verdict, class_reasons]
+    questions += [ignored] * is_clear
     ask = data.draw(st.sampled_from(questions))(model, point, data)
     excuses = set()
     for engine in ["cp-sat"] * has_cp_sat() + list(reversed(ENGINES)):
@@ -94,9 +113,14 @@ def case(data):
     elif not result.stopped and getattr(result, "verdict", None) != "vacuous":
         excuses.add("no certificate")
     if all(axis.size for axis in model.scope.axes):
-        outcomes = [brute.possible(model, other) for other in brute.counted(model)]
+        inputs, given = brute.counted(model), None
+        if model.features and data.draw(st.booleans()):
+            given = data.draw(strategies.conditions(model), label="given")
+            bound = brute.bound(model, given)
+            inputs = [other for other in inputs if brute.holds(bound, brute.values(model, other))]
+        outcomes = [brute.possible(model, other) for other in inputs]
         counts = [
             (outcomes.count([c]), sum(c in o for o in outcomes)) for c in range(len(model.classes))
         ]
-        assert not outcomes or [each.count for each in tp.bounds(model)] == counts
+        assert not outcomes or [each.count for each in tp.bounds(model, given=given)] == counts
     return excuses

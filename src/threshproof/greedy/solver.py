@@ -63,6 +63,21 @@ class ThresholdSolver(Solver):
         axes = self.problem.circuit.axes
         return gate_share(self.problem.tests[0], doubts[0], axes, marginals, excess, budget)
 
+    def leaving(
+        self,
+        feature: int,
+        marginals: Sequence[Marginal],
+        doubts: Sequence[int],
+        excess: Excess,
+        budget: Budget,
+    ) -> Bounded:
+        from threshproof.greedy.counting.event import event_of
+        from threshproof.greedy.counting.joint import joint_share
+
+        event, axes = event_of(self.problem.tests, doubts, all), self.problem.circuit.axes
+        assert event  # one test has one sum
+        return joint_share(event, axes, marginals, excess, budget, redrawn=feature)
+
     # Reasons
 
     def reasons(self, point: Point, wanted: Wanted, finder: Finder, budget: Budget) -> Listing:

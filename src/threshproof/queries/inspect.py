@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
-from itertools import groupby, permutations
+from itertools import accumulate, groupby
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from threshproof.core.axes import intersection
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.core.errors import InputError
 from threshproof.core.numbers import Number
+from threshproof.greedy.counting.each_item import has_small_table, shares_by_weight
 from threshproof.greedy.counting.event import MOST_SUMS
 from threshproof.greedy.counting.graph import count_minimal_sets
 from threshproof.greedy.prime_implicants import can_sum_to, relevant_span
@@ -284,9 +285,32 @@ def _from_search(model: Model, inputs: Population | None, budget: Budget) -> lis
         parts = max(1, (len(used) - done) / 4)
         effect = known.get(index) or _effect(model, index, searches.share(parts))
         facts[index] = FeatureFacts(model.names[index], *effect)
+    is_plain = inputs and inputs.size and not model.rules and not compiled(model).rounds
+    if tests and is_plain and has_small_table(tests.sure):
+        with suppress(Stopped):
+            return _with_neuron_shares(model, tests.sure, facts, budget)
     if inputs and has_one_score:
-        return _with_shares(inputs, facts, budget)
+        slopes = inputs.compiled.lead(1, 0, surely=True).slopes
+        if all(len(inputs.marginals[index].pieces) <= _MOST_VALUES for index in slopes):
+            return _with_shares(inputs, facts, budget)
+        # Each share is slow when a distribution lists so many values, so the ranking goes first.
+        return _with_marginals(inputs, _with_influences(inputs, facts, budget), budget)
     return _with_influences(inputs, facts, budget) if inputs and has_sums else facts
+
+
+def _with_neuron_shares(
+    model: Model, test: Threshold, facts: list[FeatureFacts], budget: Budget
+) -> list[FeatureFacts]:
+    """Exact figures for all the inputs at once, where each is as often 0 as 1."""
+    shares, against = shares_by_weight(test, budget), compiled(model).weights(1).best
+    weights = dict(zip(test.items, test.weights, strict=True))
+    for index, feature in enumerate(model.features):
+        low, high = shares[weights.get(index, 0)]
+        by_code = (high, low) if index in weights and against[index] else (low, high)
+        marginals = [(feature.value(code), Interval(p, p)) for code, p in enumerate(by_code)]
+        influence = Interval(high - low, high - low)
+        facts[index] = facts[index]._replace(marginals=marginals, influence=influence)
+    return facts
 
 
 def _has_few_sums(model: Model) -> bool:
@@ -324,6 +348,27 @@ def _with_influences(
     return facts
 
 
+def _with_marginals(
+    inputs: Population, facts: list[FeatureFacts], budget: Budget
+) -> list[FeatureFacts]:
+    """Those of the features with the fewest values come first, for as long as there is time."""
+    features, sloped = inputs.scope.features, sloped_features(inputs.compiled)
+    sizes = [own.size(each.axis) for own, each in zip(inputs.marginals, features, strict=True)]
+    for size, index in sorted((size, index) for index, size in enumerate(sizes)):
+        has_no_bins = index in sloped and features[index].axis.dtype != "int"
+        if size > _MOST_VALUES or has_no_bins or facts[index].direction == "vacuous":
+            continue
+        marginals, found = list(inputs.marginals), []
+        for code in inputs.marginals[index].atoms():
+            marginals[index] = Marginal.of({code: 1})
+            share = class_share(inputs._replace(marginals=marginals), 1, within_gap(_WIDE), budget)
+            if budget.spent:
+                return facts
+            found.append((features[index].value(code), share.interval))
+        facts[index] = facts[index]._replace(marginals=found)
+    return facts
+
+
 def _with_shares(
     inputs: Population, facts: list[FeatureFacts], budget: Budget
 ) -> list[FeatureFacts]:
@@ -356,14 +401,7 @@ def _with_shares(
                     class_share(inputs._replace(marginals=marginals), 1, excess, budget.share(8))
                 )
         shares = [each.interval for each in found]
-        pairs = list(permutations(zip(masses, shares, strict=True), 2))
-        least = sum(
-            p * q * max(a.lower - b.upper, b.lower - a.upper, Fraction(0))
-            for (p, a), (q, b) in pairs
-        )
-        most: Number = sum(
-            p * q * max(a.upper - b.lower, b.upper - a.lower) for (p, a), (q, b) in pairs
-        )
+        least, most = _mean_difference(masses, shares)
         values = None
         if len(bands) == size and (feature.axis.dtype == "int" or index not in lead.slopes):
             values = [(feature.value(b[0][0]), s) for b, s in zip(bands, shares, strict=True)]
@@ -382,6 +420,26 @@ def _with_shares(
             marginals=values, influence=influence, stopped=_unfinished(found, gap, influence)
         )
     return facts
+
+
+def _mean_difference(masses: Sequence[Number], shares: list[Interval]) -> Interval:
+    """Bounds on how far apart the shares of two drawn bands are, on average."""
+
+    def mean_lead(firsts: list[Fraction], seconds: list[Fraction]) -> Fraction:
+        """The mean of max(first - second, 0) over two draws."""
+        rising = sorted(zip(seconds, masses, strict=True))
+        below: list[Number] = [0, *accumulate(mass for _, mass in rising)]
+        sums: list[Number] = [0, *accumulate(second * mass for second, mass in rising)]
+        total = Fraction(0)
+        for first, mass in zip(firsts, masses, strict=True):
+            place = bisect_left(rising, (first, 0))
+            total += mass * (first * below[place] - sums[place])
+        return total
+
+    least = 2 * mean_lead([each.lower for each in shares], [each.upper for each in shares])
+    middles = [(each.lower + each.upper) / 2 for each in shares]
+    slack = sum(mass * (1 - mass) * each.gap for mass, each in zip(masses, shares, strict=True))
+    return Interval(least, 2 * mean_lead(middles, middles) + slack)
 
 
 def _other_value(inputs: Population, index: int) -> Fraction:
@@ -414,9 +472,7 @@ def _bands(marginal: Marginal, model: Model, lead: Gate, index: int) -> list[lis
         *(marginal.atoms() if size <= _MOST_VALUES else ()),
     ]
     cells = list(marginal.split(axis, cuts))
-    if len(cells) == size > _MOST_VALUES and isinstance(feature, Numeric):
-        if index in lead.slopes:
-            return _by_mass(sorted(cells, key=lambda cell: term(cell[0])))
+    if len(cells) == size > _MOST_VALUES and isinstance(feature, Numeric):  # it has no slope
         bins = groupby(cells, lambda cell: bisect_right(feature.cuts, cell[0]))
         return [list(band) for _, band in bins]
     if len(cells) == size or compiled(model).steps:
@@ -430,19 +486,6 @@ def _bands(marginal: Marginal, model: Model, lead: Gate, index: int) -> list[lis
     for low, high, mass in marginal.split(axis, cuts):
         bands[bisect_right(levels, min(term(low), term(high)))].append((low, high, mass))
     return list(bands.values())
-
-
-def _by_mass(values: list[Piece]) -> list[list[Piece]]:
-    """Runs of values with like masses. A common value, such as 0 often is, stands alone."""
-    most = (1 - max(mass for _, _, mass in values)) / _SLICES
-    bands, room = list[list[Piece]](), Fraction(0)
-    for value in values:
-        if value[2] > room:
-            bands.append([])
-            room = most
-        bands[-1].append(value)
-        room -= value[2]
-    return bands
 
 
 def _levels(spans: list[list[Number]]) -> list[Number]:

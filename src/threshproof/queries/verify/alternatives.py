@@ -26,6 +26,8 @@ from threshproof.rows.reader import Rows
 
 _MOST_CHANGES = 1024
 _FEW_CODES = 16
+_HUGE = 2**120
+"""A sum of floats might overflow on a code that is larger."""
 _KEPT, _ALONE, _OPEN = -1, -2, -3
 """What a row's outcome is if it is not the position of a change that alters its class."""
 
@@ -77,12 +79,13 @@ def _telling_codes(network: Compiled, rules: Circuit, index: int, is_linear: boo
     if size <= _FEW_CODES:
         codes += axis.codes()
     elif index not in sloped_features(network, rules):
-        codes += [*(min(cell, key=abs) for cell in cells), *feature.special_codes]
+        codes += [low if low + high >= 0 else high for low, high in cells]  # the smaller end
+        codes += feature.special_codes
     elif is_linear:
         codes += [*corners(cells), *feature.special_codes]
     elif size <= _MOST_CHANGES:
         codes += axis.codes()
-    return codes if all(abs(code) < 2**120 and float(code) == code for code in codes) else []
+    return codes if all(-_HUGE < code < _HUGE and float(code) == code for code in codes) else []
 
 
 def _plainest_first(network: Compiled, choices: dict[int, list[Number]]) -> list[Change]:
