@@ -9,16 +9,7 @@ from typing import Any
 from .features import Feature
 from .gates import Gates, Number, Sum, above, add, floor, nearest, number, over, require
 from .shapes import NUMBER
-from .wording import FEW, joined, short
-
-_MOST_SHOWN = 600  # characters
-_OPENING = 4
-
-
-def _abridged(texts: list[str], rest: str) -> list[str]:
-    """The start of a list that is too long to read, such as the bounds of an image's pixels."""
-    is_long = len(texts) > FEW and sum(map(len, texts)) > _MOST_SHOWN
-    return [*texts[:_OPENING], rest.format(len(texts) - _OPENING)] if is_long else texts
+from .wording import abridged, joined, short
 
 
 @dataclass
@@ -43,7 +34,7 @@ class Conditions:
         if word == "not":
             return self.gates.negation(names[0]), f"not {texts[0]}"
         text = (
-            f" {word} ".join(_abridged(texts, "{} more tests in the certificate"))
+            f" {word} ".join(abridged(texts, "{} more tests in the certificate"))
             or str(word == "and").lower()
         )
         return self.gates.at_least(names, int(word == "or")), text
@@ -60,7 +51,7 @@ class Conditions:
             codes += [feature.gap] if None in values and feature.gap is not None else []
         else:
             codes = [feature.code(value) for value in values]
-        words = joined(map(feature.word, codes), "or")
+        words = joined(abridged(map(feature.word, codes)), "or")
         text = f"{feature.name!r} is {f'({words})' if codes[1:] else words}" if codes else "false"
         return self.gates.within(self.axis[place], [(code, code) for code in codes]), text
 
@@ -87,7 +78,7 @@ class Conditions:
             parts.append((int(factor * scale), part))
             size = "" if factor in (1, -1) else f"{short(max(factor, -factor))} * "
             texts.append(f" {'-' if sign * factor < 0 else '+'} {size}{item}")
-        text = "".join(_abridged(texts, " + {} more terms in the certificate"))
+        text = "".join(abridged(texts, " + {} more terms in the certificate"))
         relation = (">" if sign > 0 else "<") + "=" * (not strict)
         text = f"{text[3:] or 0} {relation} {short(sign * shown, kind)}"
         total = add(parts, -int(limit * scale))

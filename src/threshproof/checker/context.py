@@ -9,11 +9,11 @@ from .gates import Domain, Number, Rejected, require
 from .model import Model
 from .proofs import check_empty, passes
 from .regions import Narrowing, Region, corners
-from .wording import FEW, joined
+from .wording import FEW, abridged, joined
 
 Literals = frozenset[tuple[int, Number]]
 MAX_STATES = 2**22
-_MOST_SHOWN = 64  # features
+_MOST_SHOWN = 24  # features
 
 
 class TooLarge(Rejected):
@@ -68,7 +68,7 @@ class Claim:
     def box_text(self, box: dict[int, Domain]) -> str:
         shown = sorted(box)[: FEW if len(box) > _MOST_SHOWN else None]
         limits = ((self.model.features[place], box[place]) for place in shown)
-        parts = [f"{f.name!r} is {joined(f.words(domain), 'or')}" for f, domain in limits]
+        parts = [f"{f.name!r} is {joined(abridged(f.words(own)), 'or')}" for f, own in limits]
         parts += [f"{len(box) - FEW} more features in the certificate"] * (len(shown) < len(box))
         return f"({'; '.join(parts) or 'no value is fixed'})"
 

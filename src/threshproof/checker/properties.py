@@ -9,7 +9,7 @@ from .leads import Leads
 from .model import Model
 from .proofs import check_empty, narrowed, passes
 from .regions import Narrowing, Region, cells, extremes
-from .wording import few, joined
+from .wording import abridged, few, joined
 
 _VERBS = {"ignores": "changes", "increasing": "lowers", "decreasing": "raises"}
 _WAYS = {"ignores": (1, -1), "increasing": (1,), "decreasing": (-1,)}
@@ -181,7 +181,7 @@ def _check_in_order(claim: Claim, total: Sum, place: int, domain: Domain) -> Non
 def _effect(model: Model, places: list[int], kind: str) -> str:
     feature = model.features[places[0]]
     if places[1:]:
-        names = joined(repr(model.features[place].name) for place in places)
+        names = joined(abridged(repr(model.features[place].name) for place in places))
         return f"{names} together never change the class"
     text = f"{feature.name!r} never {_VERBS[kind]} the class"
     if kind == "ignores":

@@ -7,7 +7,7 @@ from .context import Claim, Literals
 from .gates import Domain, Gates, Number, Sum, holds, require
 from .proofs import check_empty
 from .regions import Region
-from .wording import joined, plural
+from .wording import abridged, joined, plural
 
 
 def check_reasons(claim: Claim) -> str:
@@ -41,7 +41,7 @@ def check_reasons(claim: Claim) -> str:
     scope = "every input" if row is None else f"the row {claim.text(enumerate(row))}"
     scope += f" and only inputs within the limits {claim.box_text(box)}" if box else ""
     scope += f" and up to {plural(ball[1], 'change')}" if ball else ""
-    listed = joined(map(claim.text, reasons))
+    listed = joined(abridged(map(claim.text, reasons)))
     noun, verb = ("reasons", "are") if reasons[1:] else ("reason", "is")
     flags = [flag for flag in ("minimal", "shortest", "complete") if fields[flag]]
     text = f"for {scope}, the {noun} {listed} for {subject} {verb} {joined(['sufficient', *flags])}"
@@ -90,7 +90,7 @@ def _check_widened(claim: Claim, reasons: list[Literals], escape: str, ball: Any
         require(is_around, "the widened ranges do not hold their reason")
         claim.empty(claim.ruled(escape), widened["proof"], box, *ball)
         texts.append(claim.box_text(box))
-    return f", and still sufficient when widened to {joined(texts)}"
+    return f", and still sufficient when widened to {joined(abridged(texts))}"
 
 
 def _check_examples(claim: Claim, reasons: list[Literals]) -> str:

@@ -7,6 +7,8 @@ from fractions import Fraction
 from .gates import LARGEST, Number, above, nearest
 
 FEW = 8
+_MOST_SHOWN = 600  # characters
+_OPENING = 4
 _ENDLESS = 10**308
 
 
@@ -47,6 +49,13 @@ def few(texts: Iterable[str], word: str = "and") -> str:
     """A list that gives only its start and its length if it is long."""
     every = list(texts)
     return joined(every if len(every) <= FEW else [*every[:3], f"{len(every) - 3} more"], word)
+
+
+def abridged(texts: Iterable[str], rest: str = "{} more in the certificate") -> list[str]:
+    """The start of a list that is too long to read, such as the bounds of an image's pixels."""
+    every = list(texts)
+    is_long = len(every) > FEW and sum(map(len, every)) > _MOST_SHOWN
+    return [*every[:_OPENING], rest.format(len(every) - _OPENING)] if is_long else every
 
 
 def plural(count: int, noun: str) -> str:
