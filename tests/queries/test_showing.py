@@ -222,3 +222,10 @@ def test_a_command_with_no_picture_says_so(tmp_path, capsys):
     tp.save(NEURON, model := tmp_path / "model.json")
     assert main(["robustness", str(model), "-o", str(tmp_path / "a.png")]) == 2
     assert "draws no picture" in capsys.readouterr().err and not (tmp_path / "a.png").exists()
+
+
+def test_check_counts_the_reasons_that_it_does_not_print():
+    neuron = tp.Neuron([1] * 10, 5)
+    checked = tp.check(neuron, tp.certify(neuron, tp.explain(neuron, k=None)[1]))
+    assert checked and len(str(checked)) < 600
+    assert "and 248 more in the certificate" in str(checked)  # 4 of the 252 are printed
