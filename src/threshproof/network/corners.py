@@ -18,6 +18,8 @@ from threshproof.network.exhaustive import Sweep
 from threshproof.rows.distributions import Marginal
 
 _MOST_BITS = 30
+_MOST_WEIGHTS = 2**18
+"""With more, one step would keep the other searches waiting for seconds."""
 _CERTAIN = Fraction(1)
 
 
@@ -31,7 +33,9 @@ class Corners:
     def of(problem: Problem, bounds: GateBounds, budget: Budget) -> "Corners | None":
         """None unless the box suits a sweep."""
         network, region = problem.circuit.network, problem.region
-        if network is None or (moving := _moving(network, region, bounds)) is None:
+        if network is None or problem.circuit.hidden_weights > _MOST_WEIGHTS:
+            return None
+        if (moving := _moving(network, region, bounds)) is None:
             return None
         marginals = [Marginal(((code, code, _CERTAIN),)) for code in region.point({})]
         for feature in moving:

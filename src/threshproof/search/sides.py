@@ -148,7 +148,8 @@ class Sides:
         listing = ask(self.solvers.side(surely))
         doubted = listing.unproved(listing.stopped or Limit.ROUNDING)
         if not self.solvers.rounds or listing.by_search:
-            return doubted if self.doubted and not listing.rests_on_witnesses else listing
+            is_clear = not self.doubted or (wanted.k == 1 and listing.rests_on_witnesses)
+            return listing if is_clear else doubted
         other = self.solvers.side(not surely)
         with suppress(Stopped):
             if self.solvers.side(surely).has_same_points(other, budget):
