@@ -9,7 +9,7 @@ from threshproof.core.wording import cut, joined, plural, shown
 from threshproof.model.scope import Scope
 from threshproof.results.explanations import Explanation
 
-_NEW_NGRAMS = "This is about their counts: cutting the text itself can make new n-grams."
+_NEW_NGRAMS = "This is about counts of n-grams: cutting the text itself can make new n-grams."
 
 
 class OwnValues(Scope):
@@ -29,7 +29,11 @@ class OwnValues(Scope):
 
     @cached_property
     def about_inputs(self) -> str:
-        return f"This assumes {joined(self._about_rules())}." if self.conditions else ""
+        parts = [f"This assumes {joined(self._about_rules())}."] * bool(self.conditions)
+        vectorizer = self.source and self.source.vectorizer
+        if vectorizer and not vectorizer.counts_words:
+            parts.append(_NEW_NGRAMS)
+        return " ".join(parts)
 
     def __repr__(self) -> str:
         return f"Each feature is as in the row, or 0. {self.about_inputs}".strip()
@@ -57,8 +61,7 @@ class ActiveCounts(Explanation):
 
     @property
     def _meaning(self) -> str:
-        note = f" {_NEW_NGRAMS}" * (self._noun == "n-gram")
-        return f"Each active set keeps the class when {self._condition}.{note}"
+        return f"Each active set keeps the class when {self._condition}."
 
     def sentence(self, place: int = 0, *, whole: bool = True) -> str:
         counts = self.reasons[place]
@@ -76,8 +79,7 @@ class ActiveCounts(Explanation):
         if not self.reason:
             empty = "a row of zeros" if self._noun == "feature" else "an empty text"
             return f" needs no {self._noun}: {empty} has it too.", []
-        note = [_NEW_NGRAMS] * (self._noun == "n-gram")
-        return f" is kept by these alone, when {self._condition}:", lines + note
+        return f" is kept by these alone, when {self._condition}:", lines
 
     @property
     def _standing(self) -> str:
