@@ -29,7 +29,7 @@ from threshproof.rows.distributions import Interval
 
 _DIGITS = (0, 2, 3, 4, 5, 7)
 _REASON_SECONDS = 30
-"""Enough for a reason to end minimal as a rule, and so not to depend on the clock."""
+"""Enough for most of the certain reasons to end minimal."""
 _FLIPS = 3
 _PRECISION = 0.95
 _NOISE = 0.005
