@@ -157,7 +157,7 @@ def choose_counters(
         turns.append(CounterTurn(partial(class_by_class, others, marginals), parts=parts))
     elif not ball and is_network:
         neurons = partial(ByNeurons(problem).shares, marginals)
-        first = CounterTurn(neurons, BRIEF_SECONDS, 10 * parts)
+        first = CounterTurn(neurons, BRIEF_SECONDS, 4 * parts)
         turns = [first, *turns, CounterTurn(neurons, parts=parts)]
     return Counters(turns + sweeps, False, stopped)
 
