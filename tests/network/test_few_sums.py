@@ -181,8 +181,8 @@ def test_three_classes_over_floats():
 
 
 def test_influences_of_floats_among_three_classes(monkeypatch):
-    monkeypatch.setattr("threshproof.queries.inspect._effect", lambda *_: (True, "both"))
-    monkeypatch.setattr("threshproof.queries.inspect._WIDE", 0.05)
+    monkeypatch.setattr("threshproof.queries.inspect.by_search._effect", lambda *_: (True, "both"))
+    monkeypatch.setattr("threshproof.queries.inspect.influences._WIDE", 0.05)
     # The larger of the other two is m with density 2m, and lies between two draws with 2m(1 - m).
     for facts in tp.inspect(largest_of_three()).features:
         assert facts.influence.lower <= Fraction(1, 3) <= facts.influence.upper

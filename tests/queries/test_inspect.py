@@ -14,7 +14,8 @@ from tests.support import brute, strategies
 from threshproof.circuit.lowering import compiled
 from threshproof.core.budget import Stopped
 from threshproof.model.derived import rounded
-from threshproof.queries import class_table, inspect
+from threshproof.queries import class_table
+from threshproof.queries.inspect import influences
 
 FINITE = ("binary", "categorical", "int")
 
@@ -223,7 +224,7 @@ def test_influences_by_bands_hold_the_exact_ones(data):
     truth = tp.inspect(model).features[0].influence.lower
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(class_table, "MAX_INPUTS", 0)
-        patch.setattr(inspect, "_SLICES", data.draw(st.sampled_from([1, 4, 32])))
+        patch.setattr(influences, "_SLICES", data.draw(st.sampled_from([1, 4, 32])))
         lower, upper = tp.inspect(model).features[0].influence
     assert lower <= truth <= upper
 

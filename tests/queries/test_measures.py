@@ -12,7 +12,7 @@ import pytest
 
 import threshproof as tp
 from threshproof.core.budget import Budget
-from threshproof.queries import inspect as inspect_module
+from threshproof.queries.inspect import influences
 
 # The twin. A feature is a list of bins, each with its points and its spans; a lone value is a span
 # with equal ends. The rules and conditions cut only at whole numbers from -20 to 40.
@@ -264,7 +264,7 @@ def test_rules_that_no_sample_meets_are_reported():
 @pytest.fixture
 def weakest_cut_short(monkeypatch):
     """A model too large to list, whose last and weakest feature is counted with no time left."""
-    random, counted = Random(0), inspect_module.class_share
+    random, counted = Random(0), influences.class_share
     features = [tp.Categorical(f"f{i}", range(8)) for i in range(9)]
     points = [[random.randint(0, 40 * (9 - i)) for _ in range(8)] for i in range(8)]
     points.append([0, 1] * 4)
@@ -275,7 +275,7 @@ def weakest_cut_short(monkeypatch):
         is_last = len(last.pieces) == 1 and last.size(inputs.scope.axes[-1]) == 1
         return counted(inputs, winner, excess, Budget(0) if is_last else budget)
 
-    monkeypatch.setattr(inspect_module, "class_share", share)
+    monkeypatch.setattr(influences, "class_share", share)
     return tp.Model(features, [tp.Layer([list(map(tp.Table, points))], [-middle])])
 
 
