@@ -5,7 +5,6 @@ choose what to try. Each batch is proved by `propagate`.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from threshproof.circuit.problem import Problem
 from threshproof.circuit.propagation import GateBounds, Region, propagate
 from threshproof.circuit.stages import Stage
 from threshproof.core.axes import Ball, Point
-from threshproof.core.budget import Budget, Stopped
+from threshproof.core.budget import Budget
 from threshproof.model.matrices import Array
 from threshproof.search.listing import Group
 
@@ -55,11 +54,7 @@ class Intervals:
             self._sizes = np.concatenate(list(map(self._size, self._stages.stages)))
 
     def freed(self, budget: Budget) -> Iterator[list[Group]]:
-        """Ever longer lists of groups that can be free together.
-
-        If time allows, no other group can join the last. But after a first attempt, half of the
-        time is left to stronger means.
-        """
+        """Ever longer lists of groups that can be free together. No other can join the last."""
         best = nothing = np.zeros(len(self._groups), bool)
         if not self._starts_at_point or self._proof(nothing) is None:
             return
@@ -68,14 +63,12 @@ class Intervals:
             return
         for best in self._grown(nothing, _FIRST, _PATIENCE, budget):
             yield list(compress(self._groups, best))
-        with suppress(Stopped):
-            turn = budget.share(2)
-            for free in self._grown(nothing, _SECOND, _PATIENCE, turn):
-                if free.sum() > best.sum():
-                    best = free
-                    yield list(compress(self._groups, best))
-            for free in self._grown(best, _FIRST, len(best), turn):
-                yield list(compress(self._groups, free))
+        for free in self._grown(nothing, _SECOND, _PATIENCE, budget):
+            if free.sum() > best.sum():
+                best = free
+                yield list(compress(self._groups, best))
+        for free in self._grown(best, _FIRST, len(best), budget):
+            yield list(compress(self._groups, free))
 
     def _grown(
         self, free: Array, horizon: _Horizon, patience: int, budget: Budget
