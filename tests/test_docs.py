@@ -12,6 +12,7 @@ from threshproof.cli import arguments
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "encodings/README.md", *sorted(ROOT.glob("docs/*.md"))]
+LINKING = [*PAGES, ROOT / "CHANGELOG.md", ROOT / "src/threshproof/checker/README.md"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -21,8 +22,17 @@ def test_a_page(page, tmp_path, monkeypatch):
     if not (shutil.which("clasp") and shutil.which("cadical")):
         text = text.partition("## Your own solver")[0]
     assert run_page(text) == len(re.findall(r"^(>>>|\$) ", text, re.M))
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("page", LINKING, ids=lambda page: str(page.relative_to(ROOT)))
+def test_a_pages_links(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert anchor in slugs, (name, anchor)
 
 
 def test_the_reference_has_every_name_command_and_option():

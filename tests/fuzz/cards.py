@@ -95,7 +95,7 @@ def possible_points(drawn, name, cell):
 def check_doubts(model, drawn, rows, about):
     """A row has a class just if all its possible totals give the same one."""
     points = [line[2] for line in drawn.lines]
-    is_rounded = drawn.layout == "optbinning" and any(size % 1 for size in points)
+    is_rounded = drawn.layout in ("optbinning", "skorecard") and any(size % 1 for size in points)
     is_rounded |= drawn.layout == "toad"
     # Each of three features may be off by half a unit of a first digit, or of a first decimal.
     is_long = any(size % 1 and abs(size) > 1 for size in points)

@@ -1,15 +1,28 @@
 """Runs of many fuzz cases. A run fails if a case does, or if an excuse is common."""
 
+import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from tests.fuzz import engines, neighbourhoods, pairs, recourse
 from tests.support.excuses import Tally
 
+AS_IF_LARGE = [
+    [],
+    [],
+    ["branch_and_bound._FEW_FEATURES"],
+    ["branch_and_bound._FEW_FEATURES", "corners._MOST_WEIGHTS"],
+]
+"""Limits to set to 0, so that small models also meet the searches that are for large ones."""
+
 
 def question_case(data):
     others = [pairs.case, recourse.case, *[neighbourhoods.case] * 2]
-    return data.draw(st.sampled_from([*[engines.case] * 4, *others]))(data)
+    case = data.draw(st.sampled_from([*[engines.case] * 4, *others]))
+    with pytest.MonkeyPatch.context() as patch:
+        for name in data.draw(st.sampled_from(AS_IF_LARGE)):
+            patch.setattr(f"threshproof.network.{name}", 0)
+        return case(data)
 
 
 def run(case, cases, first_seed, phases=tuple(Phase)):

@@ -1,4 +1,18 @@
-"""The versioned JSON form of a model, which holds everything about it. See docs/formats.md."""
+"""The versioned JSON form of a model, which holds everything about it. See docs/formats.md.
+
+Importers write these keys too. Each has the name and the meaning of a field of the class beside it.
+
+Numeric       inferred, wider, limits, unlisted
+Categorical   inferred, wider, unlisted; blanks; aliases, which gives the value that some text, such
+              as a bin's label, stands for in a row
+Layer         rounding: for each unit, a bound on the source's floating-point error
+Model         rounds_monotonically, cutoff, spreads, dummies, source; and `worst_error`, as "drift"
+Source        each of its fields, under "source"
+
+Rules are text, or the trees that `save` writes. A card's cut-off is already subtracted from its
+bias. Each version only adds keys: version 2 added special values, limits, inferred ranges, the
+source and packed arrays, and version 3 added the source's `sparse` and `vectorizer`.
+"""
 
 import json
 from collections.abc import Callable

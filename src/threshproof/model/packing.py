@@ -1,4 +1,21 @@
-"""A matrix as JSON data: its structure, and its numbers packed into text. See docs/formats.md."""
+"""A matrix as JSON data: its structure, and its numbers packed into text.
+
+A convolution, a sparse matrix, or a dense array of more than 400 weights is saved with these keys:
+
+kind, shape     "dense" or "sparse", with the numbers of units and inputs; "shared", with the
+                numbers of sums and inputs; or "convolution", with the kernel's shape
+data, bits      the numbers in base64, row by row, with so many bits each and the lowest bits first.
+                At 32 or 64 bits they are IEEE floats
+values          at 1, 2, 4 or 8 bits, the list that the numbers index. Floats must hold these
+factor          a whole number that multiplies every weight, if it is not 1
+steps           shared: how many units in a row have each sum's weights
+counts, columns sparse: how many weights each unit has, and their inputs, rising within each unit
+image, stride, padding, dilation, groups, order
+                as for a Convolution, whose `shape` is `image` here
+
+Beside such an array, `biases`, `strict` and `rounding` may have fewer entries than there are units,
+if their number divides that of the units. Each entry then stands for a run, such as a channel.
+"""
 
 import base64
 import math

@@ -5,7 +5,17 @@ being on, and of being off. Later units read inputs that depend on each other. B
 of probability t, an input whose chance is at most q is on for at most a share q / t of the time.
 If a unit's sum falls short even with those shares, its own chance is below t.
 
-Every figure here is an upper bound, and is rounded up. docs/soundness.md has the errors.
+Every figure here is an upper bound, and is rounded up.
+
+In the first layer we take the best of Bennett's inequality, Cantelli's and a normal tail. That tail
+uses the variance for an even spread, the Kearns-Saul constant for any other, and Hoeffding's for a
+table. A class is no likelier than its lead over any one rival. An input that is in doubt counts
+both as on and as off.
+
+Each sum of n terms is allowed (n + 16) 2^-48 of its largest size. Scales and chances are raised,
+and exponents lowered, by one part in 2^20. A chance that is not 0 is at least 2^-100, so nothing
+underflows into a proof. A float feature is the float below an evenly spread real number, so each
+sum is also allowed one spacing for each such feature.
 """
 
 import math

@@ -16,4 +16,7 @@ joint      the choice among the two methods below: start here
 terms      what each feature adds to the sums
 sum_table  a table of the sums' values, exact for small whole weights
 clouds     rectangles in the plane of two sums, which meet in the middle
+
+`graph` and `halves` have no error: sums that are close in 62 bits are redone in full. `grid` and a
+rounded `sum_table` allow 2^-52 for each operation in floats, and `clouds` allows 2^-50.
 """

@@ -11,7 +11,12 @@ moving `a` by a few s each way undoes the blur. A tilt at the saddle point makes
 beside the probability itself, however far out in the tail.
 
 Nearly all the terms on the left are negligible. Whole blocks of them are bounded at once, and only
-those that survive are summed. docs/soundness.md lists the allowances for floating point.
+those that survive are summed.
+
+Four errors are each bounded and added to the interval: the blur, the aliasing, the terms that are
+cut off or skipped, and floating point. Phases are 64-bit fractions of a turn, so they wrap exactly.
+Each factor is allowed 64 units in the last place, which assumes that `exp`, `log`, `sin` and `cos`
+are good to a few.
 """
 
 import math
