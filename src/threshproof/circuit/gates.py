@@ -61,6 +61,8 @@ class Gate:
 
     def extremes(self, feature: int, axis: Axis, domain: Domain | None = None) -> Point:
         """The codes at which a feature's term is least and greatest."""
+        if domain and domain[0][0] == domain[-1][1]:  # as when a reason pins it
+            return domain[0]
         codes = corners(self.cells(feature, axis, domain))
         terms = self.terms(feature, codes)
         return codes[terms.index(min(terms))], codes[terms.index(max(terms))]

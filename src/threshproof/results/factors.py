@@ -180,9 +180,10 @@ def points(amount: Number | float, apart_from: Number = 0) -> str:
     exact = Fraction(amount)
     if exact == apart_from:
         return in_full(exact)
+    is_above = exact > apart_from
     for places in count(2):
-        units = round(exact * 10**places)
-        is_apart = (units - apart_from * 10**places) * (exact - apart_from) > 0
+        units, edge = round(exact * 10**places), apart_from * 10**places
+        is_apart = units > edge if is_above else units < edge
         if is_apart and (abs(units) >= 100 or not exact):
             break
     return f"{Decimal(f'{units}e-{places}'):f}".rstrip("0").rstrip(".")
