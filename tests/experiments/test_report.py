@@ -1,5 +1,6 @@
 """The report, in a real browser."""
 
+import html
 import math
 import os
 import re
@@ -15,6 +16,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from matplotlib.axes import Axes
 from playwright.sync_api import sync_playwright
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 
 import threshproof as tp
 from tests.support import brute, strategies
@@ -261,3 +265,16 @@ def holds(bins, value):
     spans = re.findall(r"from (\S+) to ([^;]+)", bins)
     is_inside = isinstance(value, int) and any(int(a) <= value <= int(b) for a, b in spans)
     return is_inside or ("missing" if value is None else str(value)) in bins.split("; ")
+
+
+def test_a_report_on_texts_gives_their_own_words_and_says_what_that_proves(tmp_path):
+    texts, labels = ["win a prize", "lunch after class"], ["spam", "ham"]
+    pipeline = make_pipeline(CountVectorizer(), MultinomialNB()).fit(texts, labels)
+    assert pipeline.predict(["prize", ""]).tolist() == ["spam", "ham"]
+    tp.report(
+        tp.from_sklearn(pipeline, data=texts), ["prize prize lunch"], path=tmp_path / "r.html"
+    )
+    page = html.unescape((tmp_path / "r.html").read_text())
+    assert "'prize' (2 times)" in page
+    assert "keeps the class when the other words are removed" in page
+    assert "forces the class whatever" not in page

@@ -13,6 +13,7 @@ from threshproof.display.page import Bar, Finding, Picture, Section
 from threshproof.display.sections import KINDS, first_few, limit_notes, own_scope, percent
 from threshproof.model.model import Model
 from threshproof.pictures import Tile, black_and_white
+from threshproof.results.active import ActiveCounts
 from threshproof.results.base import Result
 from threshproof.results.explanations import Explanation, Values
 from threshproof.results.factors import Ranked, points
@@ -99,10 +100,12 @@ def about_rows(
     image: tuple[int, int] | None,
 ) -> Section:
     """Each pair is a row's Explanation and Recourse, or what stands in for them."""
+    active = next((why for why, _ in pairs if isinstance(why, ActiveCounts)), None)
+    claim = f"keeps the class when {active.condition}" if active else "forces the class"
     paragraphs = [
-        "A reason is a set of conditions that the row meets, and that forces its class whatever "
-        "the other features are. None is shorter than a shortest one, and a minimal one has no "
-        "feature to spare.",
+        f"A reason is a set of conditions that the row meets, and that {claim}"
+        + " whatever the other features are" * (not active)
+        + ". None is shorter than a shortest one, and a minimal one has no feature to spare.",
         "The smallest change gives the row "
         + ("the other class" if len(model.classes) == 2 else "another class")
         + " by moving the fewest features"
@@ -157,7 +160,7 @@ def about_rows(
         for start in range(0, len(rows), 3)
         if image
     ]
-    findings = _row_findings(pairs, census, frozen)
+    findings = _row_findings(pairs, census, frozen, claim)
     cut = [f"Left open: t{x.text[1:]} {x.note}" for x in findings if x.kind == "Left open"]
     return Section(
         "Reasons and recourse",
@@ -171,7 +174,7 @@ def about_rows(
 
 
 def _row_findings(
-    pairs: Sequence[tuple[Result, Result]], census: Census, frozen: Sequence[str]
+    pairs: Sequence[tuple[Result, Result]], census: Census, frozen: Sequence[str], claim: str
 ) -> list[Finding]:
     explained, stuck, cut, limits = 0, [], [], []
     classes = Counter[Value]()
@@ -185,7 +188,7 @@ def _row_findings(
             limits += [why.stopped, change.stopped]
     findings = []
     if explained:
-        text = f"A reason that forces the class, for {census.among(explained)}."
+        text = f"A reason that {claim}, for {census.among(explained)}."
         findings.append(Finding("Proved", text))
     if stuck:
         allowed = f"change that leaves {first_few(list(map(shown, frozen)))} alone"

@@ -102,6 +102,8 @@ def report(
         size = picture and (picture.width, picture.height)
         top = _CARD_FACTORS if top is None and model.cutoff is not None else top
         asked = {"top": top, "widen": not picture and not model.scope.is_binary}
+        if model.source and model.source.vectorizer and top is None:
+            asked = {"active": True}  # a certain reason would list thousands of absent words
         pairs = _reasons(model, shown, classes, frozen, asked, budget.share(2 + is_near))
         of_rows.append(about_rows(model, pairs, census, frozen, size))
     if shown and (is_near or is_shaded):

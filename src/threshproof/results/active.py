@@ -54,14 +54,14 @@ class ActiveCounts(Explanation):
         return "word" if vectorizer.counts_words else "n-gram"
 
     @property
-    def _condition(self) -> str:
+    def condition(self) -> str:
         """What becomes of all that is not in a set."""
         fates = {"word": "removed", "n-gram": "not counted", "feature": "0"}
         return f"the other {self._noun}s are {fates[self._noun]}"
 
     @property
     def _meaning(self) -> str:
-        return f"Each active set keeps the class when {self._condition}."
+        return f"Each active set keeps the class when {self.condition}."
 
     def sentence(self, place: int = 0, *, whole: bool = True) -> str:
         counts = self.reasons[place]
@@ -79,7 +79,7 @@ class ActiveCounts(Explanation):
         if not self.reason:
             empty = "a row of zeros" if self._noun == "feature" else "an empty text"
             return f" needs no {self._noun}: {empty} has it too.", []
-        return f" is kept by these alone, when {self._condition}:", lines
+        return f" is kept by these alone, when {self.condition}:", lines
 
     @property
     def _standing(self) -> str:
