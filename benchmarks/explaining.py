@@ -143,6 +143,8 @@ def adult():
     row(
         "the fewest flips for each", f"{seconds:.2f} s, and {reading:.1f} s to replay and read them"
     )
+    seconds, totals = timed(lambda: tp.verify(model, ignores="sex", around=data).totals)
+    row("whether sex alone changes each", f"{seconds:.1f} s, with the totals: {totals}")
     jobs = data["occupation"].dropna().unique()
     claims = [{"increasing": name} for name in numbers] + [
         {"ignores": name} for name in ("sex", "race", "fnlwgt", "workclass")

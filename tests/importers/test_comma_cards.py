@@ -147,6 +147,12 @@ def test_skorecards_float_points_may_add_up_to_either_side_of_a_tie():
     assert exact.predict([[1, 1, 1]]).tolist() == [1]
 
 
+def test_a_row_of_totals_is_not_taken_for_base_points():
+    lines = [("age", "[-inf ~ inf)", 60.25), ("Total", "", 60.25)]
+    with pytest.raises(tp.InputError, match="the row 'Total' is not a feature"):
+        tp.from_scorecard(frame(lines, "name value score"), cutoff=100)
+
+
 def test_the_import_asks_for_skorecards_specials():
     with pytest.raises(tp.InputError, match=r"special=\{'age': \{'young': \[-999\]\}\}"):
         tp.from_scorecard(frame([("age", "Special: young", 3), *SKORECARD]), cutoff=5)

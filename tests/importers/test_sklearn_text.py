@@ -118,9 +118,10 @@ def test_the_command_reads_a_column_or_lines_of_texts(tmp_path, monkeypatch, cap
     pd.DataFrame({"n": 1, "body": [MESSAGE, 'a "body";\nlunch']}).to_csv("rows.csv", index=False)
     (tmp_path / "rows.txt").write_text(f"{MESSAGE}\nlunch\n")
     convert = ["convert", "spam.skops", "--data", "rows.csv", "-o", "spam.json"]
-    assert main(convert) == 2 and "names no column 'text'" in capsys.readouterr().err
+    assert main(convert) == 2 and "names the column 'text'" in capsys.readouterr().err
     assert main([*convert, "--text", "body"]) == 0
-    for name in ("rows.csv", "rows.txt"):
+    (tmp_path / "sheet.csv").write_text(f"Inbox\n\nn;Body\n1;{MESSAGE}\n;\n  \n2;lunch\n;\n")
+    for name in ("rows.csv", "rows.txt", "sheet.csv"):
         capsys.readouterr()
         assert main(["explain", "spam.json", name, "--active", "-k", "2", "--json"]) == 0
         found = [row["reasons"] for row in json.loads(capsys.readouterr().out)["results"]]

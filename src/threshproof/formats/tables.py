@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -78,23 +79,30 @@ def read_table(
 def read_texts(path: PathLike, column: str) -> Sheet:
     """Texts just as they are written: the lines of a .txt file, or a table with their `column`.
 
-    A text may hold any word or separator, so only the first line can be the header.
+    A text may hold any word or separator, so the header is the first line that names the column.
+    In a table of just that column, a blank text is a row too.
     """
     with located(path):
         text = read_text(path)
         if Path(path).suffix.lower() == ".txt":
             lines = [[line.removesuffix("\n")] for line in io.StringIO(text, newline=None)]
             return Sheet([column], lines, str(path), range(1, len(lines) + 1))
-        for separator in _SEPARATORS:
-            _, header = next(_records(text, separator, strict=False), (0, []))
-            if loose(column) in map(loose, header):
-                break
-        else:
+        naming = [
+            (line, separator)
+            for separator in _SEPARATORS
+            for line, cells in islice(_records(text, separator, strict=False), _TITLE_LINES)
+            if loose(column) in map(loose, cells)
+        ]
+        if not naming:
             raise InputError(
-                f"its first line names no column {quoted(column)}, which is where the model "
+                f"no header line names the column {quoted(column)}, which is where the model "
                 "looks for texts; rename the column, or give a .txt file with a text on each line"
             )
-        (_, header), *rows = _records(text, separator, verbatim=True)
+        first, separator = min(naming, key=itemgetter(0))
+        records = _records(text, separator, verbatim=True)
+        (_, header), *rows = (record for record in records if record[0] >= first)
+    if header[1:]:
+        rows = [(line, cells) for line, cells in rows if "".join(cells).strip()]
     faults = {
         number: f"it has {len(cells)} cells, and the header has {len(header)}"
         for number, (_, cells) in enumerate(rows)

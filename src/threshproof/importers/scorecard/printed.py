@@ -119,6 +119,9 @@ def read_card(
     layout = _layout(sheet)
     places = match_columns(layout, sheet.columns)
     lines = _lines(sheet, places)
+    for name, own in lines.items():
+        if loose(name) in ("total", "sum") and not own[1:] and is_blank(own[0].label):
+            raise InputError(f"the row {quoted(name)} is not a feature; remove it")
     if card := _comma_card(sheet, layout, lines, is_exact):
         return card._replace(base=card.base + (intercept or 0))
     for name, own in lines.items():
@@ -127,8 +130,6 @@ def read_card(
             raise InputError(f"line {number}: a bin of {quoted(name)} has no name")
     bases = {n: own[0].points for n, own in lines.items() if not own[1:] and is_blank(own[0].label)}
     for name in bases:
-        if loose(name) in ("total", "sum"):
-            raise InputError(f"the row {quoted(name)} is not a feature; remove it")
         del lines[name]
     if not lines:
         raise InputError("it has no bins")
