@@ -70,10 +70,9 @@ class Column:
         return pd.Series(np.array(cells) + zero) if is_numbers else pd.Series(cells, dtype=object)
 
     def _is_kept(self, cell, kept):
-        if pd.isna(cell) or pd.isna(kept):
-            is_gap = isinstance(cell, float) and pd.isna(cell) and pd.isna(kept)
-            return type(cell) is type(kept) or (is_gap and not self.is_text)
-        return cell == kept
+        if pd.isna(cell) and pd.isna(kept):
+            return type(cell) is type(kept) or (isinstance(cell, float) and not self.is_text)
+        return not (pd.isna(cell) or pd.isna(kept)) and cell == kept
 
 
 class Drawn:
