@@ -220,6 +220,7 @@ def check(graph, runtimes, options, columns):
         assert "onnx package" not in str(error), f"failed self-check: {error}"
         graph.excuse(graph.can_cancel, "cancel, so it acts only by rounding")
         graph.excuse(not graph.is_exact, "rounding can decide one of its steps")
+        graph.excuse(graph.has_tiny_doubles, "where it could overflow or vanish")
         assert any(cause in str(error) for cause in graph.excuses), f"refused graph: {error}"
         return {"refused"}
     return set().union(*(judge(graph, model, each, options, columns) for each in runtimes))

@@ -35,7 +35,7 @@ def machine(data=X, labels=Y, **options):
     return ExplainableBoostingClassifier(**QUICK | options).fit(data, labels)
 
 
-@pytest.mark.parametrize("seed", [*range(16), 3227, 3263])
+@pytest.mark.parametrize("seed", [*range(16), 3227, 3263, 402000163])
 def test_a_random_source_agrees_with_its_import(seed):
     fuzz_additive.case(seed)
 

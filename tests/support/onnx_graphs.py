@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import onnxruntime
-from onnx import helper
+from onnx import helper, numpy_helper
 
 QONNX = "qonnx.custom_op.general"
 ML = ("Scaler", "LinearClassifier", "ArrayFeatureExtractor")
@@ -78,6 +78,12 @@ class RandomGraph:
         first = takewhile(lambda name: name not in ("Sign", *COMPARISONS), operators)
         sums = ("MatMul", "Gemm", "LinearClassifier", "Concat", "Conv", "Gather", "Pad", *MEANS)
         return sum(name in sums for name in first) > 1
+
+    @property
+    def has_tiny_doubles(self):
+        """Whether a few float64 scales, multiplied together, could be too small for a float32."""
+        arrays = (abs(numpy_helper.to_array(x)) for x in self.constants if x.data_type == x.DOUBLE)
+        return any(((0 < sizes) & (sizes < 1e-8)).any() for sizes in arrays)
 
     def excuse(self, is_due, *causes):
         self.excuses.update(causes if is_due else ())

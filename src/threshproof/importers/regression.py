@@ -76,7 +76,9 @@ def from_statsmodels(
     )
 
     def score(table: Any) -> Any:
-        return results.predict(matrix(table), transform=False, which="linear")
+        design = matrix(table)
+        scores = results.predict(design, transform=False, which="linear")
+        return np.where(np.isnan(design).any(axis=1), np.nan, scores)  # BLAS may skip NaN * 0
 
     def predict(table: Any) -> Any:
         return results.predict(matrix(table), transform=False) >= float(exact(cutoff))
