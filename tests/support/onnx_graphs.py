@@ -83,7 +83,7 @@ class RandomGraph:
     def has_tiny_doubles(self):
         """Whether a few float64 scales, multiplied together, could be too small for a float32."""
         arrays = (abs(numpy_helper.to_array(x)) for x in self.constants if x.data_type == x.DOUBLE)
-        return any(((0 < sizes) & (sizes < 1e-8)).any() for sizes in arrays)
+        return any(((sizes > 0) & (sizes < 1e-8)).any() for sizes in arrays)
 
     def excuse(self, is_due, *causes):
         self.excuses.update(causes if is_due else ())
