@@ -97,9 +97,18 @@ def _of_wrappers(drawn):
     for wrapper in named(estimator, "CalibratedClassifierCV"):
         if named(wrapper.estimator, "CalibratedClassifierCV"):
             yield "calibrate once"
+        if any(_has_a_knot_at_certainty(each) for each in named(wrapper, "IsotonicRegression")):
+            yield "well between 0 and 1"
         if pd.unique(drawn.predict(drawn.data)).size == 1:
             yield "so every row gets one class"
             yield "well between 0 and 1"  # a nearly flat calibrator puts the cut-off out of reach
+
+
+def _has_a_knot_at_certainty(isotonic):
+    """Whether it tells apart probabilities that are within rounding of 0 or of 1."""
+    knots = isotonic.X_thresholds_
+    is_of_probabilities = knots.min() >= 0 and knots.max() <= 1
+    return is_of_probabilities and not 1e-12 < knots.min() <= knots.max() < 1 - 1e-12
 
 
 def _rivals(estimator):
