@@ -363,3 +363,11 @@ def test_the_command_takes_all_three(tmp_path, monkeypatch, capsys):
         ["--given", "sex=='male'", "--given", "years < 8"],
     ):
         assert ask("bounds", *options)["results"][1]["probability"]["lower"] == 1 / 16
+
+
+def test_a_missing_value_alone_can_change_a_row_whose_number_has_a_slope():
+    age = tp.Numeric("age", 0, 1000, "int", missing=True)
+    model = tp.Model([age, tp.Binary("b")], [tp.Layer([[tp.Table([-5, 0], 1), 10]], [0])])
+    verdicts = tp.verify(model, ignores="age", around=np.tile([[7, 0], [7, 1]], (1000, 1)))
+    assert [each.verdict for each in verdicts[:2]] == ["refuted", "proved"]
+    assert verdicts[0].counterexample == {"age": None}
