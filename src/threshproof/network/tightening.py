@@ -12,7 +12,7 @@ from threshproof.core.axes import Axis
 from threshproof.core.budget import Budget, Limit, Stopped
 from threshproof.network.branch_and_bound import BranchAndBound
 from threshproof.network.chances import ChanceBounds
-from threshproof.rows.distributions import Interval, Marginal, Piece
+from threshproof.rows.distributions import Interval, Marginal, Piece, normalized
 from threshproof.search.shares import Shares
 
 _ONE = 2**80
@@ -148,6 +148,6 @@ def _halves(marginal: Marginal, axis: Axis) -> Iterator[tuple[Fraction, Marginal
             return
         share = Fraction(cut - low, high + step - low)
         pieces = (low, cut - step, share), (cut, high, 1 - share)
-    for part in pieces[: len(pieces) // 2], pieces[len(pieces) // 2 :]:
-        share = sum((mass for _, _, mass in part), Fraction())
-        yield share, Marginal(tuple((low, high, mass / share) for low, high, mass in part))
+    middle = len(pieces) // 2
+    yield normalized(pieces[:middle])
+    yield normalized(pieces[middle:])

@@ -27,6 +27,7 @@ from threshproof.rows.distributions import (
     Measure,
     Piece,
     fitted_masses,
+    normalized,
     stated_masses,
     uniform,
 )
@@ -171,8 +172,7 @@ def sloped_features(model: Compiled, rules: Circuit | None = None) -> set[int]:
 
 def _of_bins(pieces: list[Piece], size: int | None, is_near: bool) -> tuple[Marginal, int | None]:
     """Bins have a count while each is whole. `size` is that of the values, for a neighbourhood."""
-    total = sum(mass for _, _, mass in pieces)
-    marginal = Marginal(tuple((low, high, mass / total) for low, high, mass in pieces))
+    _, marginal = normalized(pieces)
     if is_near:
         return marginal, size and len(pieces)
     is_whole = all(low == high and mass == 1 for low, high, mass in pieces)
@@ -186,9 +186,9 @@ def restricted_to(inputs: Population, box: Box) -> tuple[Fraction, Population]:
         axis = inputs.scope.axes[feature]
         cuts = [end for low, high in domain for end in (low, axis.above(high))]
         pieces = [p for p in marginals[feature].split(axis, cuts) if contains(domain, p[0])]
-        if not (share := sum(piece[2] for piece in pieces)):
+        if not any(piece[2] for piece in pieces):
             return Fraction(0), inputs
-        marginals[feature] = Marginal(tuple((low, high, m / share) for low, high, m in pieces))
+        share, marginals[feature] = normalized(pieces)
         mass *= share
     return mass, inputs._replace(marginals=marginals, size=inputs.size and int(inputs.size * mass))
 

@@ -134,6 +134,12 @@ class Marginal(NamedTuple):
 _FAIR_BIT = Marginal.of({0: 1, 1: 1})
 
 
+def normalized(pieces: Sequence[Piece]) -> tuple[Fraction, Marginal]:
+    """The total mass of some pieces, and the distribution over them alone."""
+    total = sum((mass for _, _, mass in pieces), Fraction())
+    return total, Marginal(tuple((low, high, mass / total) for low, high, mass in pieces))
+
+
 def uniform(feature: Feature, domain: Domain) -> tuple[Marginal, int | None]:
     """The uniform distribution on some of a feature's codes, and how many inputs it counts as.
 

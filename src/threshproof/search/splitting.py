@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from threshproof.core.axes import Axis, Domain
 from threshproof.core.budget import Budget
-from threshproof.rows.distributions import Interval, Marginal, Piece
+from threshproof.rows.distributions import Interval, Marginal, Piece, normalized
 
 NONE, ALL = Interval(Fraction(0), Fraction(0)), Interval(Fraction(1), Fraction(1))
 
@@ -56,8 +56,7 @@ def likeliest_first(
             yield BoxShare(-priority, box, found)
         elif found is not None:
             for pieces in found.groups:
-                share = sum((mass for _, _, mass in pieces), Fraction())
-                part = Marginal(tuple((low, high, mass / share) for low, high, mass in pieces))
+                share, part = normalized(pieces)
                 entry = priority * share, next(arrival), narrowed | {found.feature: part}
                 heapq.heappush(heap, entry)
 

@@ -19,7 +19,14 @@ from threshproof.model.features import Numeric
 from threshproof.model.model import Model
 from threshproof.queries.measure import Population, class_share, class_sides, sloped_features
 from threshproof.results.surveys import FeatureFacts
-from threshproof.rows.distributions import Bounded, Interval, Marginal, Piece, within_gap
+from threshproof.rows.distributions import (
+    Bounded,
+    Interval,
+    Marginal,
+    Piece,
+    normalized,
+    within_gap,
+)
 
 MOST_VALUES = 64
 _SLICES = 32
@@ -121,7 +128,7 @@ def with_shares(
                 found.append(overall._replace(interval=second & Interval()))
             else:
                 marginals = list(inputs.marginals)
-                marginals[index] = Marginal(tuple((low, high, m / mass) for low, high, m in band))
+                _, marginals[index] = normalized(band)
                 found.append(
                     class_share(inputs._replace(marginals=marginals), 1, excess, budget.share(8))
                 )
